@@ -1,0 +1,38 @@
+# Each file in make/ adds the targets of one subject. `make help` lists them all.
+export DAVIT_TOOLS ?= /var/tmp/davit-tools
+
+VERSION ?= 0.1.0
+COMMIT  ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
+MODULE  := github.com/davit-project/davit
+LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Commit=$(COMMIT)
+GOBUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '$(LDFLAGS)'
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,DAVIT_TOOLS env "PATH=$$PATH:/usr/sbin:/sbin")
+
+# The groups in scripts/setup.d that `make test` needs. Files in make/ add theirs.
+TEST_SETUP := containers
+
+.PHONY: build help setup test test-quick lint clean
+build: ## Build the programs into bin/
+	$(GOBUILD) -o bin/ ./cmd/...
+
+include $(sort $(wildcard make/*.mk))
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+setup: ## Install what the tests need, saying so first
+	@scripts/setup $(TEST_SETUP)
+
+test: setup ## Run every test, real containers included
+	$(AS_ROOT) go test -count=1 -timeout 40m ./...
+
+test-quick: ## Run the unit tests only
+	go test $$(go list ./... | grep -v /tests/)
+
+lint: ## Run go vet and golangci-lint
+	@scripts/setup lint
+	go vet ./...
+	$(DAVIT_TOOLS)/lint/bin/golangci-lint run ./...
+
+clean: ## Remove what was built
+	rm -rf bin dist out
