@@ -5,9 +5,11 @@ import (
 	"context"
 	"os"
 
+	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/command"
 )
 
 func main() {
+	probe.ServeIfChild()
 	os.Exit(command.Run(context.Background(), os.Args, os.Stdout, os.Stderr))
 }

@@ -22,7 +22,7 @@ func App() *cli.App {
 		Version: version.String(),
 		Flags:   globalFlags(),
 		Commands: []*cli.Command{
-			// In the order that help shows them.
+			listCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,

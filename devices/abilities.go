@@ -1,0 +1,4 @@
+package devices
+
+// Ability is something beyond discovery that a back end can do with a device.
+type Ability string

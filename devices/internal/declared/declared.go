@@ -1,0 +1,91 @@
+// Package declared is the back end for devices that the config describes.
+package declared
+
+import (
+	"log/slog"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/glob"
+)
+
+type backend struct {
+	host  host.Host
+	block config.Declared
+}
+
+// New returns the back end of one [[declared]] block.
+func New(h host.Host, block config.Declared) devices.Backend { return backend{h, block} }
+
+func (b backend) Discover() (devices.Found, error) {
+	found := devices.Found{}
+	found.Kind.Rules.NodeLinks = []string{host.DRMLinks}
+	for _, match := range b.number() {
+		device := devices.Device{Name: strconv.Itoa(match.index), Index: new(match.index), Model: b.block.Model}
+		// Engines do not follow a link to a node.
+		node := b.host.Dev.Resolve(match.path)
+		device.Nodes = []string{node}
+		if node != match.path {
+			device.ContainerPaths = map[string]string{node: match.path}
+		}
+		if address, ok := b.host.PCIAddressOfNode(node); ok {
+			b.host.PlaceOnBus(&device, address)
+		}
+		found.Devices = append(found.Devices, device)
+	}
+	return found, nil
+}
+
+type match struct {
+	path  string
+	index int
+}
+
+// number gives each node a number that the loss of another does not change, where there is one:
+// its own if a single pattern finds numbered nodes, else its place in the list.
+func (b backend) number() []match {
+	var matches []match
+	seen, next := map[string]bool{}, 0
+	for _, pattern := range b.block.Nodes {
+		paths := b.host.Dev.Glob(pattern)
+		if len(paths) == 0 && !glob.HasMeta(pattern) {
+			next++
+		}
+		for _, p := range paths {
+			if _, isNode := b.host.Dev.Node(p); !isNode {
+				slog.Warn(p + " is not a device node, so it is left out")
+			} else if !seen[p] {
+				seen[p] = true
+				matches = append(matches, match{p, next})
+				next++
+			}
+		}
+	}
+	if len(b.block.Nodes) > 1 || !glob.HasMeta(b.block.Nodes[0]) {
+		return matches
+	}
+	numbered, taken := make([]match, len(matches)), map[int]bool{}
+	for i, m := range matches {
+		n, ok := ownNumber(m.path)
+		if !ok || taken[n] {
+			return matches
+		}
+		numbered[i], taken[n] = match{m.path, n}, true
+	}
+	return numbered
+}
+
+func ownNumber(node string) (int, bool) {
+	const firstRenderMinor = 128
+	name := path.Base(node)
+	stem := strings.TrimRight(name, "0123456789")
+	n, err := strconv.Atoi(name[len(stem):])
+	if stem == "renderD" && n >= firstRenderMinor {
+		n -= firstRenderMinor
+	}
+	return n, err == nil
+}

@@ -1,0 +1,95 @@
+// Package dl loads vendor libraries without cgo, from any root, and converts their strings.
+package dl
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/hostfs"
+)
+
+// ErrNotFound means that the host does not have the library.
+var ErrNotFound = errors.New("not installed")
+
+// OnLoad is told of each library before any of its code runs, so that a crash can be laid at its door.
+var OnLoad = func(string) {}
+
+// Library is a loaded library.
+type Library struct {
+	// Path is below the root that it was loaded from.
+	Path    string
+	handle  uintptr
+	missing []string
+}
+
+// Open loads the library that Find finds.
+func Open(root hostfs.FS, name string, dirs ...string) (*Library, error) {
+	found, ok := Find(root, name, dirs...)
+	if !ok {
+		return nil, fmt.Errorf("%s is %w", name, ErrNotFound)
+	}
+	OnLoad(root.LinkPath(found))
+	preload(root, found, dirs, map[string]bool{})
+	handle, err := purego.Dlopen(root.Path(found), purego.RTLD_LAZY|purego.RTLD_GLOBAL)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load %s: %w; reinstall it", root.LinkPath(found), err)
+	}
+	return &Library{Path: found, handle: handle}, nil
+}
+
+// preload loads what a library needs, deepest first. The system's loader knows neither the root
+// nor the vendor's folders, and LD_LIBRARY_PATH would also bring in that root's C library.
+func preload(root hostfs.FS, file string, dirs []string, seen map[string]bool) {
+	library, _ := describe(root.Path(file))
+	dirs = slices.Concat([]string{path.Dir(root.Resolve(file))}, dirs)
+	for _, name := range library.Needed {
+		if name == "" || seen[name] || elfinfo.IsCLibrary(name) {
+			continue
+		}
+		seen[name] = true
+		if found, ok := Find(root, name, dirs...); ok {
+			preload(root, found, dirs, seen)
+			// If this fails, so does the library that needs it, with the better message.
+			_, _ = purego.Dlopen(root.Path(found), purego.RTLD_LAZY|purego.RTLD_GLOBAL)
+		}
+	}
+}
+
+// Optional binds *function to the first of the symbols that the library has, and leaves it nil if it has none.
+func Optional[F any](l *Library, function *F, symbols ...string) bool {
+	for _, symbol := range symbols {
+		if address, err := purego.Dlsym(l.handle, symbol); err == nil && address != 0 {
+			purego.RegisterFunc(function, address)
+			return true
+		}
+	}
+	return false
+}
+
+// Require is Optional for a symbol without which the library is of no use. Check reports those.
+func Require[F any](l *Library, function *F, symbols ...string) {
+	if !Optional(l, function, symbols...) {
+		l.missing = append(l.missing, symbols[0])
+	}
+}
+
+// Check fails if a required symbol was missing.
+func (l *Library) Check() error {
+	if len(l.missing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s lacks %s; upgrade or reinstall it", l.Path, strings.Join(l.missing, ", "))
+}
+
+// String reads a C string from a fixed array, whether or not it is terminated, as valid UTF-8.
+func String(array []byte) string {
+	content, _, _ := bytes.Cut(array, []byte{0})
+	return strings.ToValidUTF8(strings.TrimSpace(string(content)), "\uFFFD")
+}

@@ -1,0 +1,61 @@
+package dl
+
+import (
+	"os"
+	"path"
+	"slices"
+
+	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/ldcache"
+)
+
+// UsualDirs are the folders where distributions keep native libraries.
+func UsualDirs() []string {
+	triplet := elfinfo.Native().Triplet()
+	return []string{"/usr/lib/" + triplet, "/usr/lib64", "/usr/lib", "/lib/" + triplet, "/lib64", "/lib", "/usr/local/lib", "/usr/local/lib64"}
+}
+
+// Find returns the path below root of a native library: from root's own loader cache, then from
+// dirs, then from the usual folders. An absolute name is taken as it is.
+func Find(root hostfs.FS, name string, dirs ...string) (string, bool) {
+	candidates := []string{name}
+	if !path.IsAbs(name) {
+		candidates = cached(root, name)
+		for _, dir := range slices.Concat(dirs, UsualDirs()) {
+			candidates = append(candidates, path.Join(dir, name))
+		}
+	}
+	for _, candidate := range candidates {
+		// A damaged file counts as found, so that loading reports it and a good spec stays.
+		library, err := describe(root.Path(candidate))
+		if err == nil && library.Machine == elfinfo.Native() || err != nil && root.Exists(candidate) {
+			return candidate, true
+		}
+	}
+	return "", false
+}
+
+func cached(root hostfs.FS, name string) []string {
+	data, _ := os.ReadFile(root.Path(ldcache.Path))
+	cache, err := ldcache.Parse(data)
+	if err != nil {
+		return nil
+	}
+	var paths []string
+	for _, entry := range cache.Entries {
+		if entry.Name == name {
+			paths = append(paths, entry.Path)
+		}
+	}
+	return paths
+}
+
+func describe(file string) (elfinfo.Library, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return elfinfo.Library{}, err
+	}
+	defer f.Close()
+	return elfinfo.ReadWithNeeded(f)
+}

@@ -1,0 +1,26 @@
+// Package host is a back end's view of the machine: its roots, and the PCI and DRM look-ups that all vendors share.
+package host
+
+import (
+	"path/filepath"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/hostfs"
+)
+
+// Host is all that a back end is told.
+type Host struct {
+	// System holds /sys and /proc, Driver the driver's files, and Dev the nodes.
+	System, Driver, Dev hostfs.FS
+	// OnHost names the same places as the hook will see them.
+	OnHost devices.Roots
+	// StateDir is for what must be remembered between runs.
+	StateDir string
+	// Repair allows discovery to create what is missing, such as control nodes.
+	Repair bool
+	// HostLibraries asks for the host's user-space driver where images normally bring their own.
+	HostLibraries bool
+}
+
+// SystemPathOnHost returns where the hook finds a file of /sys or /proc.
+func (h Host) SystemPathOnHost(name string) string { return filepath.Join(h.OnHost.System, name) }

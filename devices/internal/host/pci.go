@@ -1,0 +1,110 @@
+package host
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+)
+
+const pciDevices = "/sys/bus/pci/devices"
+
+// PCIAddress spells an address as sysfs does.
+func PCIAddress(domain, bus, device, function uint32) string {
+	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function)
+}
+
+// ParsePCIAddress takes any vendor's spelling, such as 00000000:3B:00.0, and returns that of sysfs.
+func ParsePCIAddress(text string) (string, bool) {
+	rest, function, _ := strings.Cut(strings.TrimSpace(text), ".")
+	fields := append(strings.Split(rest, ":"), function)
+	if len(fields) == 3 {
+		fields = slices.Insert(fields, 0, "0")
+	}
+	if len(fields) != 4 {
+		return "", false
+	}
+	var numbers [4]uint32
+	for i, bits := range [...]int{32, 8, 5, 3} {
+		n, err := strconv.ParseUint(fields[i], 16, bits)
+		if err != nil {
+			return "", false
+		}
+		numbers[i] = uint32(n)
+	}
+	return PCIAddress(numbers[0], numbers[1], numbers[2], numbers[3]), true
+}
+
+// PCIDir is a device's folder in sysfs.
+func PCIDir(address string) string { return pciDevices + "/" + address }
+
+// PCIFunction is one entry of the PCI bus.
+type PCIFunction struct {
+	Address string
+	// Class is the base class and subclass, such as 0x0302.
+	Class uint16
+	// Driver is the kernel driver that has it, or "".
+	Driver string
+}
+
+// PCIFunctions lists one vendor's functions in bus order.
+func (h Host) PCIFunctions(vendor uint16) []PCIFunction {
+	var found []PCIFunction
+	for _, address := range h.System.List(pciDevices) {
+		dir := PCIDir(address)
+		if id, _ := h.System.Int(dir + "/vendor"); id != int64(vendor) {
+			continue
+		}
+		class, _ := h.System.Int(dir + "/class")
+		function := PCIFunction{Address: address, Class: uint16(class >> 8)}
+		if driver := h.System.Resolve(dir + "/driver"); driver != "" {
+			function.Driver = path.Base(driver)
+		}
+		found = append(found, function)
+	}
+	return found
+}
+
+// PlaceOnBus gives a device its PCI address, with what sysfs knows of that place.
+func (h Host) PlaceOnBus(device *devices.Device, address string) {
+	pci := &devices.PCI{Address: address}
+	device.PCI = pci
+	dir := h.System.Resolve(PCIDir(address))
+	if dir == "" {
+		return
+	}
+	if node, ok := h.System.Int(dir + "/numa_node"); ok && node >= 0 {
+		device.NUMANode = new(int(node))
+	}
+	// The kernel says 255 for a width that it does not know.
+	if width, ok := h.System.Int(dir + "/max_link_width"); ok && width > 0 && width <= 32 {
+		pci.Width = int(width)
+	}
+	pci.Generation = generation(h.System.Text(dir + "/max_link_speed"))
+	pci.CPUs = h.System.Text(dir + "/local_cpulist")
+	for element := range strings.SplitSeq(path.Dir(dir), "/") {
+		if _, isBridge := ParsePCIAddress(element); isBridge {
+			pci.Bridges = append(pci.Bridges, element)
+		} else if pci.Root == "" && strings.HasPrefix(element, "pci") && strings.Contains(element, ":") {
+			pci.Root = element
+		}
+	}
+}
+
+// PCIAddressOfNode returns the PCI function behind a character device.
+func (h Host) PCIAddressOfNode(name string) (string, bool) {
+	node, ok := h.Dev.Node(name)
+	if !ok || node.Block {
+		return "", false
+	}
+	return ParsePCIAddress(path.Base(h.System.Resolve("/sys/dev/char/" + node.Numbers() + "/device")))
+}
+
+// generation reads a speed such as "16.0 GT/s PCIe". It returns 0 for one that it does not know.
+func generation(speed string) int {
+	rate, _, _ := strings.Cut(speed, " ")
+	return slices.Index([]string{"2.5", "5", "8", "16", "32", "64", "128"}, strings.TrimSuffix(rate, ".0")) + 1
+}

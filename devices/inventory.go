@@ -1,0 +1,64 @@
+package devices
+
+import (
+	"github.com/davit-project/davit/devices/rules"
+)
+
+// InventoryVersion is the version of the JSON that this release writes.
+const InventoryVersion = 1
+
+// Inventory is everything that is known of a host.
+type Inventory struct {
+	Version int `json:"version"`
+	// Devices are ordered by kind and name, with partitions after their parents.
+	Devices []Device `json:"devices"`
+	// Kinds has an entry for each kind with a device.
+	Kinds    []Kind    `json:"kinds,omitempty"`
+	Failures []Failure `json:"failures,omitempty"`
+}
+
+// Kind is what comes with any device of one kind.
+type Kind struct {
+	Name   string `json:"kind"`
+	Shared Access `json:"shared"`
+	// Optional are nodes with CDI names of their own, which `all` does not hold.
+	Optional []Optional  `json:"optional,omitempty"`
+	Rules    rules.Rules `json:"rules"`
+	// Roots says where Davit sees the driver. The roots in Rules are the host's names for the same places.
+	Roots Roots `json:"roots"`
+}
+
+// Optional is a set of nodes that a container asks for by name, such as a switch.
+type Optional struct {
+	Name string `json:"name"`
+	Access
+}
+
+// Roots are the folders below which a host is read.
+type Roots struct {
+	// System holds /sys and /proc.
+	System string `json:"system"`
+	// Driver holds the driver's libraries, programs and files.
+	Driver string `json:"driver"`
+	// Dev holds /dev.
+	Dev string `json:"dev"`
+}
+
+// Failure is a kind whose back end gave no answer. Nothing is known of its devices.
+type Failure struct {
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+}
+
+func (f Failure) Error() string { return f.Kind + ": " + f.Message }
+
+// OfKind returns the devices and partitions of one kind.
+func (inv Inventory) OfKind(kind string) []Device {
+	var found []Device
+	for _, device := range inv.Devices {
+		if device.Kind == kind {
+			found = append(found, device)
+		}
+	}
+	return found
+}

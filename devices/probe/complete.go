@@ -1,0 +1,126 @@
+package probe
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// maxDevices limits one kind, partitions included.
+const maxDevices = 4096
+
+// complete does for every back end what is the same for all: names, roots, order and the config.
+func complete(found *devices.Found, s source, adjust config.Kind) error {
+	if len(found.Devices) > maxDevices {
+		return fmt.Errorf("it has %d devices, over the limit of %d; narrow its patterns or check its library", len(found.Devices), maxDevices)
+	}
+	if len(found.Devices) == 0 {
+		return nil
+	}
+	kind := &found.Kind
+	kind.Name = s.Kind
+	kind.Roots = devices.Roots{System: string(s.Host.System), Driver: string(s.Host.Driver), Dev: string(s.Host.Dev)}
+	kind.Rules.Format, kind.Rules.Kind = rules.Format, s.Kind
+	kind.Rules.Root, kind.Rules.DevRoot = strings.TrimSuffix(s.Host.OnHost.Driver, "/"), strings.TrimSuffix(s.Host.OnHost.Dev, "/")
+	add(kind, s.additions(), s.Host.Dev)
+	add(kind, adjust.Additions, s.Host.Dev)
+
+	kind.Rules.Exclude = append(kind.Rules.Exclude, adjust.ExcludeFiles...)
+	exclude(&kind.Shared, adjust)
+	for i := range kind.Optional {
+		exclude(&kind.Optional[i].Access, adjust)
+	}
+	kind.Optional = slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool { return len(o.Nodes) == 0 })
+	found.Devices = hide(found.Devices, adjust.Hide)
+	for i := range found.Devices {
+		device := &found.Devices[i]
+		device.Kind = s.Kind
+		exclude(&device.Access, adjust)
+		kind.Rules.CheckLists = kind.Rules.CheckLists || len(device.ListItems) > 0
+	}
+	// A partition's name starts with its parent's, so this also puts it after its parent.
+	slices.SortStableFunc(found.Devices, func(a, b devices.Device) int { return text.CompareNatural(a.Name, b.Name) })
+	return nil
+}
+
+func add(kind *devices.Kind, additions config.Additions, dev hostfs.FS) {
+	addNodes(&kind.Shared, additions.SharedNodes, dev)
+	for _, pattern := range additions.SharedNodes {
+		if len(dev.Nodes(pattern)) == 0 {
+			slog.With("kind", kind.Name).Warn("no device node matches " + pattern + " of shared_nodes")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(additions.OptionalNodes)) {
+		optional := devices.Optional{Name: name}
+		addNodes(&optional.Access, additions.OptionalNodes[name], dev)
+		kind.Optional = append(slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool { return o.Name == name }), optional)
+	}
+	if kind.Shared.Env == nil {
+		kind.Shared.Env = map[string]string{}
+	}
+	maps.Copy(kind.Shared.Env, additions.Env)
+	kind.Rules.Libraries = append(kind.Rules.Libraries, searches(additions.Libraries)...)
+	kind.Rules.Programs = append(kind.Rules.Programs, searches(additions.Programs)...)
+	kind.Rules.Files = append(kind.Rules.Files, searches(additions.Files)...)
+	if additions.RequestEnv != "" {
+		kind.Rules.RequestEnv = additions.RequestEnv
+	}
+}
+
+// addNodes follows links to nodes, because engines do not.
+func addNodes(access *devices.Access, patterns []string, dev hostfs.FS) {
+	for _, name := range dev.Nodes(patterns...) {
+		node := dev.Resolve(name)
+		if slices.Contains(access.Nodes, node) {
+			continue
+		}
+		access.Nodes = append(access.Nodes, node)
+		if node != name {
+			if access.ContainerPaths == nil {
+				access.ContainerPaths = map[string]string{}
+			}
+			access.ContainerPaths[node] = name
+		}
+	}
+}
+
+// searches turns the config's patterns into rules. What a user names must be there.
+func searches(patterns []string) []rules.Search {
+	var all []rules.Search
+	for _, pattern := range patterns {
+		all = append(all, rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true})
+	}
+	return all
+}
+
+func exclude(access *devices.Access, adjust config.Kind) {
+	kept := []string{} // never null in JSON
+	for _, node := range access.Nodes {
+		if !glob.MatchAny(adjust.ExcludeNodes, node) {
+			kept = append(kept, node)
+		}
+	}
+	access.Nodes = kept
+	maps.DeleteFunc(access.Env, func(name, _ string) bool { return glob.MatchAny(adjust.ExcludeEnv, name) })
+}
+
+// hide drops the named devices, and the partitions of those.
+func hide(all []devices.Device, names []string) []devices.Device {
+	hidden := map[string]bool{}
+	for _, device := range all {
+		hidden[device.Name] = slices.ContainsFunc(names, device.AnswersTo)
+	}
+	return slices.DeleteFunc(all, func(d devices.Device) bool {
+		return hidden[d.Name] || d.Partition != nil && hidden[d.Partition.Parent]
+	})
+}

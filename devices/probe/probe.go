@@ -1,0 +1,164 @@
+// Package probe runs the back ends, each in a child process with a deadline, so that a vendor
+// library that crashes, hangs or prints costs only its own kind.
+//
+// It serves Davit's own programs. One that uses it calls ServeIfChild first in main.
+package probe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// Options say which host to look at.
+type Options struct {
+	Config *config.Config
+	// Root is the folder that holds the host. Empty means "/".
+	Root string
+	// HostRoot is what the host calls Root. Empty means the same.
+	HostRoot string
+	// Kinds limits the probe to these, if there are any.
+	Kinds []string
+	// Repair lets back ends create what is missing, such as control nodes.
+	Repair bool
+}
+
+// Prober holds one child for each kind, started at its first call and kept until Close.
+// It is safe for concurrent use.
+type Prober struct {
+	config   *config.Config
+	children []*child
+}
+
+// New checks the options against the known kinds. It starts nothing.
+func New(options Options) (*Prober, error) {
+	if err := options.Config.CheckKinds(slices.Sorted(maps.Keys(builtIn))); err != nil {
+		return nil, err
+	}
+	root, err := filepath.Abs(cmp.Or(options.Root, "/"))
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("the root %s is not a folder; check --root", root)
+	}
+	options.Root, options.HostRoot = root, filepath.Clean(cmp.Or(options.HostRoot, root))
+	if !filepath.IsAbs(options.HostRoot) {
+		return nil, fmt.Errorf("the host root %s is not an absolute path; check --host-root", options.HostRoot)
+	}
+	all := sources(options.Config)
+	slices.SortFunc(all, func(a, b source) int { return strings.Compare(a.Kind, b.Kind) })
+	wanted, err := selectKinds(all, options.Kinds)
+	if err != nil {
+		return nil, err
+	}
+	p := &Prober{config: options.Config}
+	for _, s := range wanted {
+		if options.Config.Kind(s.Kind).IsEnabled() {
+			s.Host = hostFor(options, s.Kind)
+			p.children = append(p.children, newChild(s, options.Config.Timeout()))
+		}
+	}
+	return p, nil
+}
+
+// UnknownKindError is a kind that neither Davit nor the config knows.
+type UnknownKindError struct {
+	kind  string
+	known []string
+}
+
+func (e UnknownKindError) Error() string {
+	return fmt.Sprintf("unknown kind %q%s; the kinds are %s", e.kind, text.DidYouMean(e.kind, e.known), strings.Join(e.known, ", "))
+}
+
+func selectKinds(all []source, kinds []string) ([]source, error) {
+	var known []string
+	for _, s := range all {
+		known = append(known, s.Kind)
+	}
+	wanted := map[string]bool{}
+	for _, kind := range kinds {
+		at := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(kind)) })
+		if at < 0 {
+			return nil, UnknownKindError{kind, known}
+		}
+		wanted[known[at]] = true
+	}
+	return slices.DeleteFunc(all, func(s source) bool { return len(kinds) > 0 && !wanted[s.Kind] }), nil
+}
+
+func hostFor(options Options, kind string) host.Host {
+	adjust := options.Config.Kind(kind)
+	return host.Host{
+		System: hostfs.FS(options.Root),
+		Driver: hostfs.FS(filepath.Join(options.Root, adjust.DriverRoot)),
+		Dev:    hostfs.FS(filepath.Join(options.Root, adjust.DevRoot)),
+		OnHost: devices.Roots{
+			System: options.HostRoot,
+			Driver: cmp.Or(adjust.HostDriverRoot, filepath.Join(options.HostRoot, adjust.DriverRoot)),
+			Dev:    cmp.Or(adjust.HostDevRoot, filepath.Join(options.HostRoot, adjust.DevRoot)),
+		},
+		StateDir:      options.Config.StateDir,
+		Repair:        options.Repair,
+		HostLibraries: adjust.HostLibraries != nil && *adjust.HostLibraries,
+	}
+}
+
+// Inventory asks every back end at once. A kind that fails is listed in Failures.
+func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
+	answers, failures := askAll(p, func(c *child) (devices.Found, error) {
+		found, err := discover.call(ctx, c, struct{}{})
+		if err != nil {
+			return found, err
+		}
+		return found, complete(&found, c.source, p.config.Kind(c.source.Kind))
+	})
+	inventory := devices.Inventory{Version: devices.InventoryVersion, Devices: []devices.Device{}, Failures: failures}
+	for _, found := range answers {
+		if len(found.Devices) > 0 {
+			inventory.Devices = append(inventory.Devices, found.Devices...)
+			inventory.Kinds = append(inventory.Kinds, found.Kind)
+		}
+	}
+	return inventory
+}
+
+// askAll runs ask for every kind at once, and returns the answers in the order of the kinds.
+func askAll[T any](p *Prober, ask func(*child) (T, error)) ([]T, []devices.Failure) {
+	results, errs := make([]T, len(p.children)), make([]error, len(p.children))
+	var group sync.WaitGroup
+	for i, c := range p.children {
+		group.Go(func() { results[i], errs[i] = ask(c) })
+	}
+	group.Wait()
+	var answers []T
+	var failures []devices.Failure
+	for i, err := range errs {
+		if err != nil {
+			failures = append(failures, devices.Failure{Kind: p.children[i].source.Kind, Message: err.Error()})
+		} else {
+			answers = append(answers, results[i])
+		}
+	}
+	return answers, failures
+}
+
+// Close ends the children.
+func (p *Prober) Close() {
+	for _, c := range p.children {
+		c.close()
+	}
+}

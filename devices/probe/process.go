@@ -1,0 +1,145 @@
+package probe
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// process is one run of a back end.
+type process struct {
+	cmd      *exec.Cmd
+	pipes    [2]*os.File
+	requests *json.Encoder
+	replies  chan reply
+	killed   chan struct{}
+	exited   chan struct{}
+	output   *output
+	// library is the last one that the back end began to load.
+	library string
+}
+
+func startProcess(s source) (*process, error) {
+	requestReader, requestWriter, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer requestReader.Close()
+	replyReader, replyWriter, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, requestWriter.Close())
+	}
+	defer replyWriter.Close()
+
+	p := &process{
+		pipes:    [2]*os.File{requestWriter, replyReader},
+		requests: json.NewEncoder(requestWriter),
+		replies:  make(chan reply),
+		killed:   make(chan struct{}),
+		exited:   make(chan struct{}),
+		output:   &output{kind: s.Kind},
+		library:  "its back end",
+	}
+	// This path is the running program even after a package upgrade has replaced the file.
+	p.cmd = exec.Command("/proc/self/exe", childArgument, s.Kind)
+	p.cmd.Args[0] = os.Args[0]
+	p.cmd.ExtraFiles = []*os.File{requestReader, replyWriter}
+	p.cmd.Stdout, p.cmd.Stderr = p.output, p.output
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.WaitDelay = 100 * time.Millisecond
+	if err := p.cmd.Start(); err != nil {
+		return nil, errors.Join(err, requestWriter.Close(), replyReader.Close())
+	}
+	go func() {
+		_ = p.cmd.Wait() // causeOfDeath reads the status
+		close(p.exited)
+	}()
+	go p.readReplies(json.NewDecoder(replyReader))
+	_ = p.requests.Encode(s) // a failure shows as the end of the replies
+	return p, nil
+}
+
+func (p *process) readReplies(in *json.Decoder) {
+	defer close(p.replies)
+	for {
+		var message reply
+		if in.Decode(&message) != nil {
+			return
+		}
+		select {
+		case p.replies <- message:
+		case <-p.killed:
+			return
+		}
+	}
+}
+
+// kill does not wait: a process that is stuck in a driver may never end.
+func (p *process) kill() {
+	close(p.killed)
+	select {
+	case <-p.exited:
+	default:
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+	}
+	for _, pipe := range p.pipes {
+		pipe.Close()
+	}
+}
+
+// causeOfDeath completes a sentence about the library.
+func (p *process) causeOfDeath() error {
+	const fix = "reinstall it, or switch the kind off in the config"
+	select {
+	case <-p.exited:
+	case <-time.After(time.Second):
+		return errors.New("broke the connection to Davit; " + fix)
+	}
+	said := p.output.firstWords()
+	// Go catches a library's fatal signal, prints its name, and exits.
+	for line := range strings.Lines(said) {
+		if strings.HasPrefix(line, "SIG") && strings.Contains(line, ": ") {
+			return fmt.Errorf("crashed (%s); %s", strings.TrimSpace(line), fix)
+		}
+	}
+	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return fmt.Errorf("crashed (%s); %s", status.Signal(), fix)
+	}
+	if said, _, _ = strings.Cut(strings.TrimSpace(said), "\n"); said != "" {
+		said = fmt.Sprintf(" after printing %.200q", said)
+	}
+	return fmt.Errorf("called exit with status %d%s; %s", p.cmd.ProcessState.ExitCode(), said, fix)
+}
+
+// output logs the start of what a child prints, and drops the rest.
+type output struct {
+	kind  string
+	mutex sync.Mutex
+	kept  bytes.Buffer
+}
+
+func (o *output) Write(b []byte) (int, error) {
+	const limit = 64 << 10
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	part := b[:min(len(b), limit-o.kept.Len())]
+	o.kept.Write(part)
+	for line := range bytes.Lines(part) {
+		slog.With("kind", o.kind).Debug(string(bytes.TrimSpace(line)))
+	}
+	return len(b), nil
+}
+
+func (o *output) firstWords() string {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.kept.String()
+}

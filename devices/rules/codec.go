@@ -1,0 +1,109 @@
+package rules
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// maxBytes keeps encoded rules below the kernel's limit for one argument.
+const maxBytes = 120 << 10
+
+// Encode returns the rules as the hook's argument.
+func (r Rules) Encode() (string, error) {
+	if err := r.validate(); err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(r)
+	if len(data) > maxBytes {
+		return "", errTooLong(len(data))
+	}
+	return string(data), err
+}
+
+// Decode reads rules of this or any earlier format.
+func Decode(encoded string) (Rules, error) {
+	if len(encoded) > maxBytes {
+		return Rules{}, errTooLong(len(encoded))
+	}
+	var r Rules
+	// A newer format may give a field another type, so its number is the better message.
+	if err := json.Unmarshal([]byte(encoded), &r); err != nil && r.Format <= Format {
+		return Rules{}, fmt.Errorf("the driver rules are damaged (%w); run `davit generate`", err)
+	}
+	return r, r.validate()
+}
+
+// Dir is the tmpfs in the container that holds a kind's driver files.
+func Dir(kind string) string { return "/run/davit/" + Slug(kind) }
+
+// Slug spells a kind as one element of a path: vendor.com/gpu is vendor.com-gpu.
+func Slug(kind string) string { return strings.ReplaceAll(kind, "/", "-") }
+
+func errTooLong(size int) error {
+	return fmt.Errorf("the driver rules take %d bytes, over the limit of %d; use wildcards in place of long lists", size, maxBytes)
+}
+
+func (r Rules) validate() error {
+	if r.Format > Format {
+		return fmt.Errorf("the driver rules have format %d, and this Davit reads up to %d; upgrade Davit or run `davit generate`", r.Format, Format)
+	}
+	if err := r.validateFields(); err != nil {
+		return fmt.Errorf("the driver rules of %q are invalid: %w; run `davit generate`", r.Kind, err)
+	}
+	return nil
+}
+
+func (r Rules) validateFields() error {
+	if r.Format < 1 {
+		return errors.New("they state no format")
+	}
+	if vendor, class, _ := strings.Cut(r.Kind, "/"); !isElement(vendor) || !isElement(class) {
+		return errors.New("the kind is not vendor/class")
+	}
+	paths := slices.Clone(r.NodeLinks)
+	optional := []string{r.Root, r.DevRoot}
+	for _, search := range slices.Concat(r.Libraries, r.Libraries32, r.Programs, r.Files) {
+		paths = append(paths, search.Dirs...)
+		optional = append(optional, search.Into)
+		for _, name := range search.Names {
+			if name == "" {
+				return errors.New("a name is empty")
+			}
+			paths = append(paths, "/"+name)
+		}
+	}
+	for _, link := range r.Links {
+		if !isElement(link.Target) {
+			return fmt.Errorf("the link target %q is not a library's name", link.Target)
+		}
+		if !isElement(link.Path) {
+			paths = append(paths, strings.TrimPrefix(link.Path, LibDirVar))
+		}
+	}
+	for _, mask := range r.NodeMasks {
+		paths = append(paths, mask.Prefix, mask.Path)
+	}
+	for _, rewrite := range r.Rewrites {
+		paths = append(paths, rewrite.Path)
+	}
+	if r.Version != nil {
+		paths = append(paths, r.Version.File)
+	}
+	if r.Newer != nil {
+		paths = append(paths, r.Newer.Dir)
+	}
+	for _, p := range append(paths, slices.DeleteFunc(optional, func(p string) bool { return p == "" })...) {
+		if !path.IsAbs(p) || path.Clean(p) != p || strings.ContainsAny(p, "\x00\n") {
+			return fmt.Errorf("%q is not a clean absolute path", p)
+		}
+	}
+	return nil
+}
+
+func isElement(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00\n:")
+}

@@ -1,0 +1,119 @@
+// Package rules is the stored format that tells the hook which driver files a kind needs.
+//
+// A spec holds rules, not results: the hook resolves them against the host at each start,
+// so they outlive a driver upgrade. Every later hook reads every earlier Format.
+package rules
+
+// Format is the version that this release writes.
+const Format = 1
+
+// Placeholders that paths and patterns may hold.
+const (
+	VersionVar = "{version}" // the running driver's version
+	KernelVar  = "{kernel}"  // the running kernel's release
+	LibDirVar  = "{libdir}"  // the image's own library folder; only at the start of a Link's Path
+)
+
+// Rules describes one kind's driver. Paths are absolute and, unless noted, below Root.
+type Rules struct {
+	Format int    `json:"format"`
+	Kind   string `json:"kind"`
+	// Root and DevRoot are where the host keeps the driver's files and nodes. Empty means "/".
+	Root    string   `json:"root,omitempty"`
+	DevRoot string   `json:"devRoot,omitempty"`
+	Version *Version `json:"version,omitempty"`
+
+	// Libraries become loadable by SONAME.
+	Libraries []Search `json:"libraries,omitempty"`
+	// Libraries32 are searched as well for an image that can run 32-bit programs.
+	Libraries32 []Search `json:"libraries32,omitempty"`
+	// Programs go on the usual PATH.
+	Programs []Search `json:"programs,omitempty"`
+	// Files are files, folders and sockets.
+	Files []Search `json:"files,omitempty"`
+	Links []Link   `json:"links,omitempty"`
+	// Exclude leaves out what it matches: by name, or by path if the pattern has a slash.
+	Exclude []string `json:"exclude,omitempty"`
+
+	// NodeLinks are folders of links to nodes, such as /dev/dri/by-path. The container
+	// gets those links that lead to its own nodes.
+	NodeLinks []string   `json:"nodeLinks,omitempty"`
+	NodeMasks []NodeMask `json:"nodeMasks,omitempty"`
+	Rewrites  []Rewrite  `json:"rewrites,omitempty"`
+	Newer     *Newer     `json:"newer,omitempty"`
+	// CheckLists makes the hook compare list variables with the markers of the container's devices.
+	CheckLists bool `json:"checkLists,omitempty"`
+
+	// The rest serves requests by variable.
+
+	// RequestEnv is a variable that asks for this kind's devices.
+	RequestEnv string `json:"requestEnv,omitempty"`
+	// Groups gives patterns, like Exclude's, for the files and nodes of each purpose. Where a
+	// request names groups, whatever belongs only to other groups is left out.
+	Groups map[string][]string `json:"groups,omitempty"`
+	Facts  []Facts             `json:"facts,omitempty"`
+}
+
+// Version says how to learn which driver is running.
+type Version struct {
+	// File holds the version. It is a path on the host, not below Root.
+	File string `json:"file"`
+	// Witness is a library that every installed driver has, such as "libx.so.{version}".
+	// Finding it only at another version means that the host awaits a reboot.
+	Witness string `json:"witness,omitempty"`
+}
+
+// Search finds each of Names in Dirs. Both may hold wildcards and placeholders, and a name may
+// have several elements. Where folders offer the same name, the first one wins.
+type Search struct {
+	Dirs  []string `json:"dirs"`
+	Names []string `json:"names"`
+	// Into takes the place of the folder in the container. Without it a file keeps its path.
+	Into string `json:"into,omitempty"`
+	// Required stops the start when nothing matches.
+	Required bool `json:"required,omitempty"`
+	Writable bool `json:"writable,omitempty"`
+}
+
+// Link is a further name for a library. It is made only if that library is there.
+type Link struct {
+	// Path is a bare name beside the libraries, or a path in the image.
+	Path string `json:"path"`
+	// Target is the library's SONAME or file name.
+	Target string `json:"target"`
+}
+
+// NodeMask writes a file that tells the driver which nodes the container has.
+type NodeMask struct {
+	// Prefix followed by a number N is the node that sets bit N.
+	Prefix string `json:"prefix"`
+	Path   string `json:"path"`
+	// Text is the content, with "{mask}" for the mask in hex.
+	Text string `json:"text"`
+}
+
+// Rewrite covers a file of the container's /proc with a copy in which From reads To.
+type Rewrite struct {
+	Path string `json:"path"`
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Newer lets an image's own user-space driver win where it is newer than the host's and fits it.
+type Newer struct {
+	// Dir is the folder in the image.
+	Dir string `json:"dir"`
+	// Library, such as "libx.so.{version}", gives the version of what is in Dir.
+	Library string `json:"library"`
+	// Note is an ELF note section of Library with a JSON object, whose NoteKey lists the
+	// major driver versions that it fits. Without the note, a higher major version wins.
+	Note    string `json:"note,omitempty"`
+	NoteKey string `json:"noteKey,omitempty"`
+}
+
+// Facts are what an image's stated requirements are compared with.
+type Facts struct {
+	// Nodes are those of the devices that Values describes. Empty means every device.
+	Nodes  []string          `json:"nodes,omitempty"`
+	Values map[string]string `json:"values"`
+}

@@ -1,0 +1,208 @@
+package config
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tags.cncf.io/container-device-interface/pkg/parser"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// checker tidies and checks one file's values, and keeps the first fault.
+type checker struct {
+	doc     *document
+	origins map[string]Origin
+	err     error
+}
+
+// key is the path to a value.
+type key []string
+
+func (k key) with(elements ...string) key { return slices.Concat(k, elements) }
+
+// origin returns the line of the key or, for one that is missing, of its block.
+func (c *checker) origin(at key) Origin {
+	for ; len(at) > 0; at = at[:len(at)-1] {
+		if origin, ok := c.origins[originKey(at)]; ok {
+			return origin
+		}
+	}
+	return Origin{c.doc.file, 1}
+}
+
+func (c *checker) failf(at key, format string, args ...any) {
+	if c.err == nil {
+		c.err = c.origin(at).Errorf(format, args...)
+	}
+}
+
+func (c *checker) config(config *Config) error {
+	c.origins = c.doc.origins()
+	if v := config.Version; v != nil && (*v < 1 || *v > formatVersion) {
+		c.failf(key{"version"}, "this Davit reads config version %d, not %d; upgrade Davit or write version = %[1]d", formatVersion, *v)
+	}
+	c.path(key{"state_dir"}, &config.StateDir)
+	c.path(key{"requests", "log_file"}, &config.Requests.LogFile)
+	config.Runtime.Program = strings.TrimSpace(config.Runtime.Program)
+	for i := range config.Declared {
+		declared, at := &config.Declared[i], key{"declared", strconv.Itoa(i)}
+		declared.Origin = c.origin(at.with("kind"))
+		c.kindName(at.with("kind"), &declared.Kind)
+		if len(declared.Nodes) == 0 {
+			c.failf(at.with("nodes"), `[[declared]] needs nodes, like nodes = ["/dev/vendor[0-9]*"]`)
+		}
+		c.pathPatterns(at.with("nodes"), declared.Nodes)
+		c.additions(at, &declared.Additions)
+	}
+	for i := range config.Providers {
+		provider, at := &config.Providers[i], key{"provider", strconv.Itoa(i)}
+		provider.Origin = c.origin(at.with("kind"))
+		c.kindName(at.with("kind"), &provider.Kind)
+		if c.path(at.with("library"), &provider.Library); provider.Library == "" {
+			c.failf(at.with("library"), `[[provider]] needs a library, like library = "/usr/lib/libaccelerator.so"`)
+		}
+		c.additions(at, &provider.Additions)
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Kinds)) {
+		kind := config.Kinds[name]
+		c.kind(key{"kind", name}, &kind)
+		config.Kinds[name] = kind
+	}
+	return c.err
+}
+
+func (c *checker) kind(at key, kind *Kind) {
+	kind.Origin = c.origin(at)
+	c.kindName(at, new(at[1]))
+	c.path(at.with("driver_root"), &kind.DriverRoot)
+	c.path(at.with("dev_root"), &kind.DevRoot)
+	c.path(at.with("host_driver_root"), &kind.HostDriverRoot)
+	c.path(at.with("host_dev_root"), &kind.HostDevRoot)
+	c.additions(at, &kind.Additions)
+	c.patterns(at.with("hide"), kind.Hide)
+	c.patterns(at.with("exclude_files"), kind.ExcludeFiles)
+	c.patterns(at.with("exclude_nodes"), kind.ExcludeNodes)
+	c.patterns(at.with("exclude_env"), kind.ExcludeEnv)
+}
+
+func (c *checker) additions(at key, a *Additions) {
+	c.pathPatterns(at.with("shared_nodes"), a.SharedNodes)
+	c.pathPatterns(at.with("libraries"), a.Libraries)
+	c.pathPatterns(at.with("programs"), a.Programs)
+	c.pathPatterns(at.with("files"), a.Files)
+	for _, name := range slices.Sorted(maps.Keys(a.OptionalNodes)) {
+		if parser.ValidateDeviceName(name) != nil || name == "all" {
+			c.failf(at.with("optional_nodes", name), "%q cannot name nodes; use letters, digits and dashes, and not \"all\"", name)
+		}
+		c.pathPatterns(at.with("optional_nodes", name), a.OptionalNodes[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Env)) {
+		c.variable(at.with("env", name), name)
+		if strings.ContainsRune(a.Env[name], 0) {
+			c.failf(at.with("env", name), "the value of %s has a NUL character; remove it", name)
+		}
+	}
+	if a.RequestEnv = strings.TrimSpace(a.RequestEnv); a.RequestEnv != "" {
+		c.variable(at.with("request_env"), a.RequestEnv)
+	}
+}
+
+func (c *checker) variable(at key, name string) {
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == '=' || r > '~' }) {
+		c.failf(at, "%q is not a variable's name; use letters, digits and underscores", name)
+	}
+}
+
+func (c *checker) kindName(at key, kind *string) {
+	*kind = strings.TrimSpace(*kind)
+	vendor, class := parser.ParseQualifier(*kind)
+	// The CDI library cannot take a part of one character.
+	if len(vendor) < 2 || len(class) < 2 || len(*kind) > 200 || parser.ValidateVendorName(vendor) != nil ||
+		parser.ValidateClassName(class) != nil || strings.Contains(class, ".") {
+		c.failf(at, `%q is not a kind; write vendor/class in letters, digits and dashes, like kind = "vendor.com/gpu"`, *kind)
+	}
+}
+
+// path takes an absolute path, or none.
+func (c *checker) path(at key, p *string) {
+	if *p = strings.TrimSpace(*p); *p == "" {
+		return
+	}
+	if !path.IsAbs(*p) || strings.ContainsAny(*p, "\x00\n") {
+		c.failf(at, "%q is not an absolute path; write it in full, starting with /", *p)
+	}
+	*p = path.Clean(*p)
+}
+
+func (c *checker) patterns(at key, patterns []string) {
+	for i := range patterns {
+		patterns[i] = strings.TrimSpace(patterns[i])
+		if patterns[i] == "" || !glob.Valid(patterns[i]) {
+			c.failf(at.with(strconv.Itoa(i)), `%q is not a valid pattern; use *, ? and closed ranges like [0-9]`, patterns[i])
+		}
+		// Shells negate with !, and Go with ^.
+		patterns[i] = strings.ReplaceAll(patterns[i], "[!", "[^")
+	}
+}
+
+func (c *checker) pathPatterns(at key, patterns []string) {
+	c.patterns(at, patterns)
+	for i := range patterns {
+		if c.path(at.with(strconv.Itoa(i)), &patterns[i]); patterns[i] == "/" {
+			c.failf(at.with(strconv.Itoa(i)), "the whole root cannot go into a container; name what the driver needs")
+		}
+	}
+}
+
+// definition is a block that makes a kind.
+type definition struct {
+	kind   string
+	origin Origin
+}
+
+func (c *Config) definitions() []definition {
+	var all []definition
+	for _, declared := range c.Declared {
+		all = append(all, definition{declared.Kind, declared.Origin})
+	}
+	for _, provider := range c.Providers {
+		all = append(all, definition{provider.Kind, provider.Origin})
+	}
+	return all
+}
+
+// checkDistinctKinds compares the kinds as their spec files are named.
+func (c *Config) checkDistinctKinds() error {
+	first := map[string]definition{}
+	for _, d := range c.definitions() {
+		slug := strings.ToLower(rules.Slug(d.kind))
+		if earlier, ok := first[slug]; ok {
+			return d.origin.Errorf("%s is already defined as %s at %s; merge the two blocks or rename one", d.kind, earlier.kind, earlier.origin)
+		}
+		first[slug] = d
+	}
+	return nil
+}
+
+// CheckKinds compares the config with the built-in kinds, which this package does not know.
+func (c *Config) CheckKinds(builtIn []string) error {
+	known := slices.Clone(builtIn)
+	for _, d := range c.definitions() {
+		if slices.Contains(builtIn, strings.ToLower(d.kind)) {
+			return d.origin.Errorf("%s is built in; adjust it under [kind.%[1]q], or choose another name", d.kind)
+		}
+		known = append(known, strings.ToLower(d.kind))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
+		if !slices.Contains(known, name) {
+			return c.Kinds[name].Origin.Errorf("unknown kind %q%s; the kinds are %s", name, text.DidYouMean(name, known), strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
