@@ -23,6 +23,8 @@ func App() *cli.App {
 		Flags:   globalFlags(),
 		Commands: []*cli.Command{
 			listCommand(),
+			// In the order that help shows them.
+			configureCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,
