@@ -1,4 +1,78 @@
 package devices
 
-// Ability is something beyond discovery that a back end can do with a device.
+import "slices"
+
+// Ability is something beyond discovery that a back end can do with a device. The back end lists
+// it in Device.Abilities, and is asked only about such devices, as Discover returned them.
 type Ability string
+
+// The abilities, with the interface behind each.
+const (
+	CanPartition Ability = "partition" // Partitioner
+	CanLink      Ability = "links"     // Linker
+	CanMeasure   Ability = "metrics"   // Measurer
+	CanLimit     Ability = "limits"    // none: the kind's rules have a Limiter
+	CanSnapshot  Ability = "snapshot"  // Snapshotter
+)
+
+// Can reports whether the device has an ability.
+func (d Device) Can(ability Ability) bool { return slices.Contains(d.Abilities, ability) }
+
+// Partitioner splits devices. It is also a PartitionDeleter, a Rejoiner, or both.
+type Partitioner interface {
+	// Templates returns none if the driver cannot list them, and any name is then tried.
+	Templates(parent Device) ([]Template, error)
+	// CreatePartitions leaves nothing behind when it fails.
+	// The count is 1 unless the template's partitions come Together.
+	CreatePartitions(parent Device, template string, count int) error
+}
+
+// PartitionDeleter deletes partitions one by one.
+type PartitionDeleter interface {
+	DeletePartition(parent, partition Device) error
+}
+
+// Rejoiner makes a device whole again. That ends its partitions, if they came Together.
+type Rejoiner interface {
+	Rejoin(parent Device) error
+}
+
+// Mender clears away what a killed Partitioner left half made, and Discover does not show.
+type Mender interface {
+	Mend(parent Device) error
+}
+
+// Template is a shape of partition.
+type Template struct {
+	Name         string `json:"name"`
+	MemoryBytes  uint64 `json:"memoryBytes,omitempty"`
+	ComputeUnits int    `json:"computeUnits,omitempty"`
+	// Fits is how many more there is room for.
+	Fits *int `json:"fits,omitempty"`
+	// Together means that all of a device's partitions are made in one step, and deleted in one.
+	Together bool `json:"together,omitempty"`
+	// Yields is how many that step makes, where there is no choice.
+	Yields int `json:"yields,omitempty"`
+}
+
+// Linker knows how its devices are joined, beyond what the PCI tree shows.
+type Linker interface {
+	Links(among []Device) ([]Link, error)
+}
+
+// Measurer reads sensors and counters. It leaves out a device that does not answer.
+type Measurer interface {
+	Measure(of []Device) ([]Reading, error)
+}
+
+// Snapshotter parks the state that processes have on a device, and brings it back.
+type Snapshotter interface {
+	Snapshot(Workload) error
+	Resume(Workload) error
+}
+
+// Workload is everything on one device or, without one, some processes on any.
+type Workload struct {
+	Device *Device `json:"device,omitempty"`
+	PIDs   []int   `json:"pids,omitempty"`
+}

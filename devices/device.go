@@ -79,6 +79,10 @@ type Partition struct {
 	// Type is the vendor's word for it: mig, tile, vnpu.
 	Type     string `json:"type"`
 	Template string `json:"template,omitempty"`
+	// ID is the driver's handle for it, which lasts as long as it does. One without is fixed in hardware.
+	ID string `json:"id,omitempty"`
+	// Busy means that the driver knows of a user.
+	Busy bool `json:"busy,omitempty"`
 }
 
 // ListItem is a device's entry in a variable such as VISIBLE_DEVICES=a,b. Engines let the last

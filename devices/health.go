@@ -15,3 +15,11 @@ type Health struct {
 	State    HealthState `json:"state"`
 	Problems []string    `json:"problems,omitempty"`
 }
+
+// HealthOf is Healthy unless there are problems.
+func HealthOf(problems []string) *Health {
+	if len(problems) == 0 {
+		return &Health{State: Healthy}
+	}
+	return &Health{State: Unhealthy, Problems: problems}
+}

@@ -50,8 +50,21 @@ type Rules struct {
 	RequestEnv string `json:"requestEnv,omitempty"`
 	// Groups gives patterns, like Exclude's, for the files and nodes of each purpose. Where a
 	// request names groups, whatever belongs only to other groups is left out.
-	Groups map[string][]string `json:"groups,omitempty"`
-	Facts  []Facts             `json:"facts,omitempty"`
+	Groups  map[string][]string `json:"groups,omitempty"`
+	Facts   []Facts             `json:"facts,omitempty"`
+	Limiter *Limiter            `json:"limiter,omitempty"`
+}
+
+// Limiter is a library that enforces limits from inside the workload.
+type Limiter struct {
+	// Library is preloaded. Files has brought it to this path.
+	Library string `json:"library"`
+	// MemoryEnv takes a number of MemoryUnit bytes, and ComputeEnv a percentage.
+	MemoryEnv  string `json:"memoryEnv,omitempty"`
+	MemoryUnit uint64 `json:"memoryUnit,omitempty"`
+	ComputeEnv string `json:"computeEnv,omitempty"`
+	// Devices are all CDI names for which it works.
+	Devices []string `json:"devices"`
 }
 
 // Version says how to learn which driver is running.

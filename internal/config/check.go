@@ -68,6 +68,10 @@ func (c *checker) config(config *Config) error {
 			c.failf(at.with("library"), `[[provider]] needs a library, like library = "/usr/lib/libaccelerator.so"`)
 		}
 		c.additions(at, &provider.Additions)
+		c.providerAbilities(at, provider)
+	}
+	for i := range config.Layouts {
+		c.layout(key{"layout", strconv.Itoa(i)}, &config.Layouts[i])
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.Kinds)) {
 		kind := config.Kinds[name]
@@ -198,6 +202,11 @@ func (c *Config) CheckKinds(builtIn []string) error {
 			return d.origin.Errorf("%s is built in; adjust it under [kind.%[1]q], or choose another name", d.kind)
 		}
 		known = append(known, strings.ToLower(d.kind))
+	}
+	for _, layout := range c.Layouts {
+		if !slices.Contains(known, strings.ToLower(layout.Kind)) {
+			return layout.Origin.Errorf("unknown kind %q%s; the kinds are %s", layout.Kind, text.DidYouMean(layout.Kind, known), strings.Join(known, ", "))
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
 		if !slices.Contains(known, name) {

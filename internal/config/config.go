@@ -26,6 +26,7 @@ type Config struct {
 
 	Declared  []Declared `toml:"declared"`
 	Providers []Provider `toml:"provider"`
+	Layouts   []Layout   `toml:"layout"`
 	// Kinds is keyed by the kind in lower case.
 	Kinds map[string]Kind `toml:"kind"`
 
@@ -58,8 +59,31 @@ type Declared struct {
 type Provider struct {
 	Kind    string `toml:"kind"`
 	Library string `toml:"library"`
+	// ListEnv is the variable in which the vendor's runtime expects a list of devices.
+	ListEnv string `toml:"list_env"`
+	// Templates are listed here because the ABI has no call for it.
+	Templates []string `toml:"templates"`
+	Limiter
 	Additions
 	Origin Origin `toml:"-"`
+}
+
+// Limiter names a provider's preloaded library, and the variables that it reads.
+type Limiter struct {
+	LimiterLibrary  string `toml:"limiter"`
+	MemoryLimitEnv  string `toml:"memory_limit_env"`
+	MemoryLimitUnit string `toml:"memory_limit_unit"`
+	ComputeLimitEnv string `toml:"compute_limit_env"`
+}
+
+// Layout is the partitions that some devices of one kind should have.
+type Layout struct {
+	Kind string `toml:"kind"`
+	// Devices are names, or "all". Of several layouts for a device, the last one counts.
+	Devices []string `toml:"devices"`
+	// Partitions gives the count for each template. None means that the device stays whole.
+	Partitions map[string]int `toml:"partitions"`
+	Origin     Origin         `toml:"-"`
 }
 
 // Kind adjusts a kind, whichever back end serves it.
@@ -124,6 +148,7 @@ func (c *Config) merge(later *Config) {
 	override(&c.Runtime.Program, later.Runtime.Program)
 	c.Declared = append(c.Declared, later.Declared...)
 	c.Providers = append(c.Providers, later.Providers...)
+	c.Layouts = append(c.Layouts, later.Layouts...)
 	for _, name := range slices.Sorted(maps.Keys(later.Kinds)) {
 		key := strings.ToLower(strings.TrimSpace(name))
 		kind := c.Kinds[key]

@@ -1,0 +1,46 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// Set writes a sysfs attribute, and explains the kernel's usual refusals.
+func (h Host) Set(attribute, value string) error {
+	file, err := os.OpenFile(h.System.Path(attribute), os.O_WRONLY|os.O_TRUNC, 0)
+	if err == nil {
+		_, err = file.WriteString(value + "\n")
+		err = errors.Join(err, file.Close())
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; run this as root on the host", err)
+	case errors.Is(err, syscall.EBUSY):
+		return fmt.Errorf("%w; stop what uses the device", err)
+	default:
+		return fmt.Errorf("the kernel refused %s: %w; dmesg says why", value, err)
+	}
+}
+
+// ReadSensors fills in power and temperature from the hwmon folder of the device with this sysfs folder.
+func (h Host) ReadSensors(sysfsDir string, reading *devices.Reading) {
+	first := func(scale float64, names ...string) *float64 {
+		for _, name := range names {
+			for _, file := range h.System.Glob(sysfsDir + "/hwmon/hwmon*/" + name) {
+				if n, ok := h.System.Int(file); ok {
+					return new(float64(n) / scale)
+				}
+			}
+		}
+		return nil
+	}
+	reading.PowerWatts = first(1e6, "power1_average", "power1_input")
+	reading.TemperatureCelsius = first(1e3, "temp1_input", "temp2_input")
+}

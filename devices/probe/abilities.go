@@ -1,0 +1,155 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+)
+
+type creation struct {
+	Parent   devices.Device
+	Template string
+	Count    int
+}
+
+type deletion struct{ Parent, Partition devices.Device }
+
+// effect adapts a method that returns only an error.
+func effect[B, In any](run func(B, In) error) func(B, In) (struct{}, error) {
+	return func(b B, in In) (struct{}, error) { return struct{}{}, run(b, in) }
+}
+
+// ifAble adapts a step that only some back ends need.
+func ifAble[B any](run func(B, devices.Device) error) func(devices.Backend, devices.Device) (struct{}, error) {
+	return effect(func(backend devices.Backend, device devices.Device) error {
+		if able, ok := backend.(B); ok {
+			return run(able, device)
+		}
+		return nil
+	})
+}
+
+var (
+	links     = define("report links", devices.Linker.Links)
+	measure   = define("measure", devices.Measurer.Measure)
+	snapshot  = define("snapshot", effect(devices.Snapshotter.Snapshot))
+	resume    = define("resume", effect(devices.Snapshotter.Resume))
+	templates = define("list templates", devices.Partitioner.Templates)
+	rejoin    = define("rejoin a device", ifAble(devices.Rejoiner.Rejoin))
+	mend      = define("mend a device", ifAble(devices.Mender.Mend))
+
+	createPartitions = define("create partitions", effect(func(b devices.Partitioner, c creation) error {
+		return b.CreatePartitions(c.Parent, c.Template, c.Count)
+	}))
+	deletePartition = define("delete a single partition", effect(func(b devices.PartitionDeleter, d deletion) error {
+		return b.DeletePartition(d.Parent, d.Partition)
+	}))
+)
+
+// Kinds returns the kinds that the prober asks, whether or not they have devices.
+func (p *Prober) Kinds() []string {
+	var kinds []string
+	for _, c := range p.children {
+		kinds = append(kinds, c.source.Kind)
+	}
+	return kinds
+}
+
+func ask[In, Out any](ctx context.Context, p *Prober, kind string, o operation[In, Out], in In) (Out, error) {
+	c, err := p.child(kind)
+	if err != nil {
+		return *new(Out), err
+	}
+	return o.call(ctx, c, in)
+}
+
+func tell[In any](ctx context.Context, p *Prober, kind string, o operation[In, struct{}], in In) error {
+	_, err := ask(ctx, p, kind, o, in)
+	return err
+}
+
+func (p *Prober) child(kind string) (*child, error) {
+	for _, c := range p.children {
+		if strings.EqualFold(c.source.Kind, kind) {
+			return c, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is unknown or switched off in the config", kind)
+}
+
+// Devices discovers one kind afresh. Unlike Inventory it shows a visible device's hidden
+// partitions, because they take up room on it.
+func (p *Prober) Devices(ctx context.Context, kind string) ([]devices.Device, error) {
+	c, err := p.child(kind)
+	if err != nil {
+		return nil, err
+	}
+	found, err := discover.call(ctx, c, struct{}{})
+	if err != nil {
+		return nil, err
+	}
+	adjust := p.config.Kind(kind)
+	adjust.Hide = slices.DeleteFunc(slices.Clone(adjust.Hide), func(name string) bool {
+		return slices.ContainsFunc(found.Devices, func(d devices.Device) bool { return d.Partition != nil && d.AnswersTo(name) })
+	})
+	err = complete(&found, c.source, adjust)
+	return found.Devices, err
+}
+
+func able(all []devices.Device, ability devices.Ability) []devices.Device {
+	return slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool { return !d.Can(ability) || d.Lost() })
+}
+
+// Links returns what the driver knows of the links among devices of one kind, which may be nothing.
+func (p *Prober) Links(ctx context.Context, among []devices.Device) ([]devices.Link, error) {
+	if among = able(among, devices.CanLink); len(among) < 2 {
+		return nil, nil
+	}
+	return ask(ctx, p, among[0].Kind, links, among)
+}
+
+// Measure reads those of one kind's devices that have figures.
+func (p *Prober) Measure(ctx context.Context, of []devices.Device) ([]devices.Reading, error) {
+	if of = able(of, devices.CanMeasure); len(of) == 0 {
+		return nil, nil
+	}
+	return ask(ctx, p, of[0].Kind, measure, of)
+}
+
+// Snapshot asks a kind's devices.Snapshotter.
+func (p *Prober) Snapshot(ctx context.Context, kind string, w devices.Workload) error {
+	return tell(ctx, p, kind, snapshot, w)
+}
+
+// Resume asks a kind's devices.Snapshotter.
+func (p *Prober) Resume(ctx context.Context, kind string, w devices.Workload) error {
+	return tell(ctx, p, kind, resume, w)
+}
+
+// Templates asks the device's devices.Partitioner.
+func (p *Prober) Templates(ctx context.Context, parent devices.Device) ([]devices.Template, error) {
+	return ask(ctx, p, parent.Kind, templates, parent)
+}
+
+// CreatePartitions asks the device's devices.Partitioner.
+func (p *Prober) CreatePartitions(ctx context.Context, parent devices.Device, template string, count int) error {
+	return tell(ctx, p, parent.Kind, createPartitions, creation{parent, template, count})
+}
+
+// DeletePartition asks the device's devices.PartitionDeleter.
+func (p *Prober) DeletePartition(ctx context.Context, parent, partition devices.Device) error {
+	return tell(ctx, p, parent.Kind, deletePartition, deletion{parent, partition})
+}
+
+// Rejoin asks the device's devices.Rejoiner, if it has one.
+func (p *Prober) Rejoin(ctx context.Context, parent devices.Device) error {
+	return tell(ctx, p, parent.Kind, rejoin, parent)
+}
+
+// Mend asks the device's devices.Mender, if it has one.
+func (p *Prober) Mend(ctx context.Context, parent devices.Device) error {
+	return tell(ctx, p, parent.Kind, mend, parent)
+}
