@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/engines"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -135,7 +136,14 @@ func installedPrograms(c *cli.Context, engine engines.Engine) (engines.Programs,
 }
 
 // wrapperDelegate returns the runtime that davit-runtime would hand over to, or "" if PATH has none.
-func wrapperDelegate(_ *cli.Context) (string, error) {
+func wrapperDelegate(c *cli.Context) (string, error) {
+	settings, err := config.Load(c.String("config"))
+	if err != nil {
+		return "", err
+	}
+	if settings.Runtime.Program != "" {
+		return settings.Runtime.Program, nil
+	}
 	for _, name := range []string{"runc", "crun"} {
 		if _, err := exec.LookPath(name); err == nil {
 			return name, nil

@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/davit-project/davit/internal/engines/internal/document"
@@ -33,6 +34,9 @@ func appendTo(key document.Key, list any, item string) change {
 func (c *change) apply(doc *document.Document) (bool, error) {
 	if c.Old = doc.Get(c.Key); document.Equal(c.Old, c.New) {
 		return false, nil
+	}
+	if c.Old != nil && typeName(c.Old) != typeName(c.New) {
+		return false, fmt.Errorf("%s must be %s, but it is %s", c.Key, typeName(c.New), typeName(c.Old))
 	}
 	for c.Existing < len(c.Key)-1 && doc.Get(c.Key[:c.Existing+1]) != nil {
 		c.Existing++
