@@ -1,0 +1,46 @@
+package daemons
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/davit-project/davit/tests/need"
+)
+
+// Docker is Debian's dockerd with its containerd, on a Machine of its own. Must("docker", …) reaches it.
+type Docker struct {
+	*Machine
+	stop func()
+}
+
+// NewDocker prepares a daemon that reads /etc/docker/daemon.json, which does not exist yet. Start follows.
+func NewDocker(tb testing.TB) *Docker {
+	tb.Helper()
+	sbin := filepath.Dir(need.Tool(tb, "docker/usr/sbin/dockerd"))
+	need.Program(tb, "runc")
+	d := &Docker{Machine: NewMachine(tb), stop: func() {}}
+	d.PrependPath(sbin)
+	d.PrependPath(filepath.Join(sbin, "../bin"))
+	return d
+}
+
+// Start starts the daemon, or restarts it. Docker looks for hooks on its PATH only now.
+func (d *Docker) Start() {
+	d.tb.Helper()
+	d.stop()
+	d.stop = d.startDaemon(func() error { _, err := d.Try("docker", "version"); return err },
+		"dockerd", "--storage-driver=vfs", "--exec-opt=native.cgroupdriver=cgroupfs", "--cgroup-parent="+d.cgroup,
+		"--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false")
+}
+
+// Import makes an image of a root folder, and returns its name.
+func (d *Docker) Import(root string) string {
+	d.tb.Helper()
+	d.Must("docker", "load", "--input", d.imageArchive(imageName(root), root))
+	return imageName(root)
+}
+
+// Run is `docker run --rm` with more flags, the image and the command.
+func (d *Docker) Run(args ...string) (string, error) {
+	return d.Try(append([]string{"docker", "run", "--rm", "--network=none", "--pull=never"}, args...)...)
+}

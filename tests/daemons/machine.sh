@@ -1,0 +1,36 @@
+# The first process of a Machine. $1 is an empty folder.
+set -eu
+mount -t proc proc /proc
+mount -t tmpfs scratch "$1"
+cd "$1"
+
+# These device nodes are an overlay's mark for "deleted": the real machine's engines stay out of sight.
+mkdir -p upper/etc upper/var/lib
+for hidden in etc/cdi etc/containerd etc/crio etc/davit etc/docker \
+	var/lib/containerd var/lib/containers var/lib/davit var/lib/docker; do
+	mknod "upper/$hidden" c 0 0
+done
+for dir in etc opt usr var/cache var/lib var/log; do
+	mkdir -p "upper/$dir" "work/$dir"
+	mount -t overlay overlay -o "lowerdir=/$dir,upperdir=upper/$dir,workdir=work/$dir" "/$dir"
+done
+
+mkdir dev
+mount -t tmpfs -o mode=755 dev dev
+cp -ax /dev/. dev
+mkdir -p dev/pts dev/shm
+mount --bind /dev/pts dev/pts
+mount -t tmpfs shm dev/shm
+mount --no-mtab --move dev /dev
+mount -t tmpfs -o mode=755 run /run
+mkdir /run/home /run/lock
+
+# crun refuses a mix of both cgroup versions.
+if mountpoint -q /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi
+busybox ip link set lo up
+
+# Collect orphans until the test closes standard input, or dies.
+exec 3<&0
+cat <&3 >/dev/null &
+echo ready
+wait $!

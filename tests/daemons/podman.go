@@ -1,0 +1,50 @@
+package daemons
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/davit-project/davit/tests/need"
+)
+
+// Podman is podman on a Machine of its own. Must("podman", …) reaches it.
+type Podman struct{ *Machine }
+
+// NewPodman sets up the distribution's podman.
+func NewPodman(tb testing.TB) Podman {
+	tb.Helper()
+	need.Program(tb, "podman")
+	p := Podman{NewMachine(tb)}
+	p.WriteFile("/etc/containers/storage.conf", `[storage]
+driver = "vfs"
+graphroot = "/var/lib/containers/storage"
+runroot = "/run/containers/storage"
+`)
+	// Root may lack CAP_SYS_RESOURCE, which the default limits need.
+	p.WriteFile("/etc/containers/containers.conf", `[containers]
+default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
+
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "none"
+`)
+	return p
+}
+
+// NewPodman5 sets up podman 5, with current releases of runc and crun.
+func NewPodman5(tb testing.TB) Podman {
+	tb.Helper()
+	bin := filepath.Dir(need.Tool(tb, "podman5/bin/podman"))
+	p := NewPodman(tb)
+	p.PrependPath(bin)
+	// podman tries fixed places before PATH.
+	p.Must("ln", "-sf", bin+"/conmon", bin+"/crun", bin+"/runc", "/usr/bin")
+	// This build has its own folder compiled in where the distributions' have /etc.
+	p.Must("mount", "--bind", "/etc/containers", filepath.Join(bin, "../etc/containers"))
+	return p
+}
+
+// Run is `podman run --rm` with more flags, `--rootfs DIR` and the command.
+func (p Podman) Run(args ...string) (string, error) {
+	return p.Try(append([]string{"podman", "run", "--rm", "--network=none", "--cgroup-parent=" + p.cgroup}, args...)...)
+}
