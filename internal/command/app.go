@@ -25,6 +25,7 @@ func App() *cli.App {
 			listCommand(),
 			// In the order that help shows them.
 			configureCommand(),
+			watchCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,

@@ -1,0 +1,101 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/urfave/cli/v2"
+
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/watch"
+)
+
+const (
+	// longestBootDelay is how long engines wait at boot for a driver that is not up.
+	longestBootDelay = 20 * time.Second
+	// longestRun ends a run that hangs outside the probes, which have a deadline of their own.
+	longestRun = 10 * time.Minute
+)
+
+func watchCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "watch",
+		Usage: "run generate now and after every change of devices, drivers, config or other tools' specs",
+		Description: "This is what davit.service runs. A burst of changes leads to one run, and a run that fails is repeated\n" +
+			"after 1, 2, 4 seconds and so on, up to 5 minutes.",
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "event-file", Usage: "also run when `FILE` is touched, as the udev rules do", TakesFile: true},
+			&cli.StringSliceFlag{Name: "tree", Usage: "also run when a name appears or goes below `DIR`, such as a driver's folder in /proc", TakesFile: true},
+		},
+		Action: runWatch,
+	}
+}
+
+func runWatch(c *cli.Context) error {
+	// Each run is a new process: it starts with a fresh config, and after an upgrade with the new program.
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	var globals []string
+	for _, name := range []string{"root", "host-root", "config", "verbose"} {
+		if c.IsSet(name) {
+			globals = append(globals, fmt.Sprintf("--%s=%v", name, c.Value(name)))
+		}
+	}
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	run := func(args ...string) bool {
+		ctx, cancel := context.WithTimeout(ctx, longestRun)
+		defer cancel()
+		cmd := exec.CommandContext(ctx, self, append(globals, args...)...)
+		cmd.Stdout, cmd.Stderr = c.App.Writer, c.App.ErrWriter
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+		cmd.WaitDelay = 5 * time.Second
+		err := cmd.Run()
+		if err != nil && ctx.Err() != context.Canceled {
+			notef(c, "%s failed (%v), and will be tried again", strings.Join(args, " "), err)
+		}
+		return err == nil
+	}
+	ready := sync.OnceFunc(func() {
+		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+			notef(c, "cannot tell systemd that the specs are ready: %v", err)
+		}
+	})
+	defer time.AfterFunc(longestBootDelay, ready).Stop()
+	watch.Loop(ctx, func() string { return hostState(c) }, func() bool {
+		done := run("generate")
+		if done {
+			ready()
+		}
+		return done
+	})
+	return nil
+}
+
+// hostState describes everything that a spec depends on.
+func hostState(c *cli.Context) string {
+	root, configFile := c.String("root"), cmp.Or(c.String("config"), config.DefaultPath)
+	isOwn := func(name string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "."), "davit-") }
+	state := watch.Nodes(filepath.Join(root, "dev")) + watch.Files("/run/cdi", isOwn) + watch.Files("/etc/cdi", isOwn)
+	// Installing or removing a driver's libraries ends with ldconfig.
+	files := []string{filepath.Join(root, "etc/ld.so.cache"), configFile, filepath.Join(filepath.Dir(configFile), "config.d")}
+	for _, path := range append(files, c.StringSlice("event-file")...) {
+		state += watch.Files(path, nil)
+	}
+	for _, dir := range c.StringSlice("tree") {
+		state += watch.Names(dir)
+	}
+	return state
+}
