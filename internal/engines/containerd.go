@@ -86,7 +86,7 @@ func (c containerd) versionOf(file *layer) (int64, error) {
 	if stated := file.Get(versionKey); stated != nil {
 		version, _ := stated.(int64)
 		if criSections[version] == nil {
-			return 0, fmt.Errorf("%s has version = %#v, and Davit knows the numbers 1 to 4", file.path, stated)
+			return 0, fmt.Errorf("%s has version = %#v, and Davit knows the numbers 1 to 4, written without quotes", file.path, stated)
 		}
 		return version, nil
 	}

@@ -26,7 +26,7 @@ func (jsonSyntax) decode(text string) (Table, error) {
 	}
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d: %w", lineNumber(text, max(int(syntax.Offset)-1, 0)), err)
+			return nil, fmt.Errorf("line %d: %w (JSON allows no comments, and no comma after a last item)", lineNumber(text, max(int(syntax.Offset)-1, 0)), err)
 		}
 		return nil, err
 	}
