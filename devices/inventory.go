@@ -28,6 +28,13 @@ type Kind struct {
 	Roots Roots `json:"roots"`
 }
 
+// LocalRules returns the rules with the roots as Davit sees them, for resolving outside the hook.
+func (k Kind) LocalRules() rules.Rules {
+	local := k.Rules
+	local.Root, local.DevRoot, local.SysRoot = k.Roots.Driver, k.Roots.Dev, k.Roots.System
+	return local
+}
+
 // Optional is a set of nodes that a container asks for by name, such as a switch.
 type Optional struct {
 	Name string `json:"name"`

@@ -18,8 +18,9 @@ const (
 type Rules struct {
 	Format int    `json:"format"`
 	Kind   string `json:"kind"`
-	// Root and DevRoot are where the host keeps the driver's files and nodes. Empty means "/".
+	// Root, DevRoot and SysRoot hold the driver's files, /dev and /sys. Empty means "/".
 	Root    string   `json:"root,omitempty"`
+	SysRoot string   `json:"sysRoot,omitempty"`
 	DevRoot string   `json:"devRoot,omitempty"`
 	Version *Version `json:"version,omitempty"`
 
@@ -69,7 +70,7 @@ type Limiter struct {
 
 // Version says how to learn which driver is running.
 type Version struct {
-	// File holds the version. It is a path on the host, not below Root.
+	// File holds the version. It is below SysRoot.
 	File string `json:"file"`
 	// Witness is a library that every installed driver has, such as "libx.so.{version}".
 	// Finding it only at another version means that the host awaits a reboot.
@@ -78,6 +79,9 @@ type Version struct {
 
 // Search finds each of Names in Dirs. Both may hold wildcards and placeholders, and a name may
 // have several elements. Where folders offer the same name, the first one wins.
+//
+// A file found below a folder named for the version, as with "x/{version}", brings the folder
+// above that one, so that no path with a version is left in an image.
 type Search struct {
 	Dirs  []string `json:"dirs"`
 	Names []string `json:"names"`

@@ -23,6 +23,7 @@ func App() *cli.App {
 		Flags:   globalFlags(),
 		Commands: []*cli.Command{
 			listCommand(),
+			generateCommand(),
 			// In the order that help shows them.
 			configureCommand(),
 			watchCommand(),

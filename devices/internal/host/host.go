@@ -2,8 +2,6 @@
 package host
 
 import (
-	"path/filepath"
-
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/hostfs"
 )
@@ -21,6 +19,3 @@ type Host struct {
 	// HostLibraries asks for the host's user-space driver where images normally bring their own.
 	HostLibraries bool
 }
-
-// SystemPathOnHost returns where the hook finds a file of /sys or /proc.
-func (h Host) SystemPathOnHost(name string) string { return filepath.Join(h.OnHost.System, name) }

@@ -1,0 +1,199 @@
+// Package cdi turns an inventory into CDI specs, and keeps a folder of them up to date.
+package cdi
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+
+	library "tags.cncf.io/container-device-interface/pkg/cdi"
+	"tags.cncf.io/container-device-interface/pkg/parser"
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/envlist"
+	"github.com/davit-project/davit/internal/hookcall"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// DefaultVersion is the newest that podman 4.3 takes.
+const DefaultVersion = "0.5.0"
+
+// Options shape a spec.
+type Options struct {
+	// Version is the cdiVersion. Empty means DefaultVersion.
+	Version  string
+	HookPath string
+	// Plain, if set, stands in for the hook.
+	Plain *Plain
+	// BindNodes mounts a node whose path differs in the container, as rootless engines need.
+	BindNodes bool
+	// NodeGroups gives each node's group, for versions that can add it to the process.
+	NodeGroups map[string]uint32
+}
+
+// Plain is a driver as it is today, for runtimes that run no hook.
+type Plain struct {
+	Mounts []*specs.Mount
+	// NodeAliases gives further paths for a node, in place of links.
+	NodeAliases map[string][]string
+}
+
+// Make returns the spec of one kind: the same for the same input. It is nil if no device can be used.
+func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec, error) {
+	options.Version = cmp.Or(options.Version, DefaultVersion)
+	m := maker{kind, options}
+	usable := slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool {
+		return d.Lost() || len(d.Nodes)+len(d.Env)+len(d.ListItems) == 0
+	})
+	spec := &specs.Spec{Version: options.Version, Kind: kind.Name}
+	names := assignNames(usable, kind.Optional)
+	for i, device := range usable {
+		if options.Plain != nil && len(envlist.Merge(markers(device))) > 0 {
+			continue // without the hook, nothing would notice a list that was not merged
+		}
+		edits := m.deviceEdits(device)
+		for _, name := range names[i] {
+			spec.Devices = append(spec.Devices, specs.Device{Name: name, Annotations: m.annotations(device), ContainerEdits: edits})
+		}
+	}
+	if members := membersOfAll(usable, all); len(members) > 0 {
+		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.deviceEdits(members...)})
+	}
+	if len(spec.Devices) == 0 {
+		return nil, nil
+	}
+	for _, optional := range kind.Optional {
+		spec.Devices = append(spec.Devices, specs.Device{Name: optional.Name, ContainerEdits: m.accessEdits(optional.Access)})
+	}
+	var err error
+	if spec.ContainerEdits, err = m.kindEdits(); err == nil {
+		err = validate(spec)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a valid spec: %w", err)
+	}
+	return spec, nil
+}
+
+type maker struct {
+	kind devices.Kind
+	Options
+}
+
+func (m maker) atLeast(version string) bool { return text.CompareNatural(m.Version, version) >= 0 }
+
+// kindEdits has the one hook. Engines would run a device's hook once for each device.
+func (m maker) kindEdits() (specs.ContainerEdits, error) {
+	edits := m.accessEdits(m.kind.Shared)
+	if m.Plain != nil {
+		edits.Mounts = append(edits.Mounts, m.Plain.Mounts...)
+		return edits, nil
+	}
+	args, err := hookcall.Call{Rules: m.kind.Rules}.Args()
+	edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: "tmpfs", ContainerPath: rules.Dir(m.kind.Name), Type: "tmpfs", Options: hookcall.StageOptions()})
+	// The runtime waits longer than the hook, so that the hook can say why it gave up.
+	edits.Hooks = []*specs.Hook{{HookName: library.CreateContainerHook, Path: m.HookPath, Args: args, Env: hookcall.Env(), Timeout: new(hookcall.TimeoutSeconds + 10)}}
+	return edits, err
+}
+
+func (m maker) deviceEdits(members ...devices.Device) specs.ContainerEdits {
+	var accesses []devices.Access
+	var marks []string
+	for _, device := range members {
+		accesses, marks = append(accesses, device.Access), append(marks, markers(device)...)
+	}
+	edits := m.accessEdits(accesses...)
+	edits.Env = slices.Concat(edits.Env, marks, envlist.Merge(marks))
+	if len(marks) > 0 && m.Plain == nil {
+		token := path.Join(rules.Dir(m.kind.Name), envlist.TokenDir, envlist.Token(marks))
+		edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: "tmpfs", ContainerPath: token, Type: "tmpfs", Options: []string{"size=4k"}})
+	}
+	return edits
+}
+
+func markers(device devices.Device) []string {
+	var all []string
+	for _, item := range device.ListItems {
+		all = append(all, envlist.Marker(device.QualifiedName(), item))
+	}
+	return all
+}
+
+func (m maker) accessEdits(accesses ...devices.Access) specs.ContainerEdits {
+	var edits specs.ContainerEdits
+	env, seen := map[string]string{}, map[string]bool{}
+	for _, access := range accesses {
+		maps.Copy(env, access.Env)
+		for _, node := range access.Nodes {
+			if inside := access.ContainerPath(node); !seen[inside] {
+				seen[inside] = true
+				m.addNode(&edits, node, inside)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		edits.Env = append(edits.Env, name+"="+env[name])
+	}
+	return edits
+}
+
+// addNode gives a node by path only, so that the engine looks up today's numbers.
+func (m maker) addNode(edits *specs.ContainerEdits, node, inside string) {
+	outside := path.Join(m.kind.Rules.DevRoot, node)
+	paths := []string{inside}
+	if m.Plain != nil {
+		paths = append(paths, m.Plain.NodeAliases[node]...)
+	}
+	for _, inside := range paths {
+		if m.BindNodes && inside != outside {
+			edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: outside, ContainerPath: inside, Options: []string{"bind", "nosuid"}})
+			continue
+		}
+		// The container's node is its own, so any of its users may open it, whatever the host's group.
+		entry := &specs.DeviceNode{Path: inside, FileMode: new(os.FileMode(0o666))}
+		if inside != outside {
+			entry.HostPath = outside
+		}
+		edits.DeviceNodes = append(edits.DeviceNodes, entry)
+	}
+	if group := m.NodeGroups[node]; group != 0 && m.atLeast("0.7.0") && !slices.Contains(edits.AdditionalGIDs, group) {
+		edits.AdditionalGIDs = append(edits.AdditionalGIDs, group)
+	}
+}
+
+func (m maker) annotations(device devices.Device) map[string]string {
+	if !m.atLeast("0.6.0") {
+		return nil
+	}
+	annotations := map[string]string{"name": device.Name, "model": device.Model, "uuid": device.UUID}
+	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+	return annotations
+}
+
+// validate applies the library's checks, which it offers as a whole only for a file.
+func validate(spec *specs.Spec) error {
+	vendor, class := parser.ParseQualifier(spec.Kind)
+	if len(vendor) < 2 || len(class) < 2 {
+		return fmt.Errorf("%q is not a kind like vendor.com/gpu", spec.Kind)
+	}
+	if err := cmp.Or(specs.ValidateVersion(spec), parser.ValidateVendorName(vendor), parser.ValidateClassName(class),
+		(&library.ContainerEdits{ContainerEdits: &spec.ContainerEdits}).Validate()); err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for _, device := range spec.Devices {
+		if err := cmp.Or(parser.ValidateDeviceName(device.Name), (&library.ContainerEdits{ContainerEdits: &device.ContainerEdits}).Validate()); err != nil {
+			return err
+		}
+		if seen[device.Name] {
+			return fmt.Errorf("two devices are named %q", device.Name)
+		}
+		seen[device.Name] = true
+	}
+	return nil
+}

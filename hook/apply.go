@@ -1,0 +1,85 @@
+// Package hook puts a driver into a container as it starts. It knows no vendor, starts no
+// process, and treats the image as hostile. Main and its siblings are the programs' entry points.
+package hook
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/envlist"
+	"github.com/davit-project/davit/internal/hookcall"
+	"github.com/davit-project/davit/internal/resolve"
+)
+
+// runApply is the createContainer hook. It runs in the container's mount namespace before the
+// pivot, so it sees the host, and the container's mounts below its root.
+func runApply(args []string, stdin io.Reader) error {
+	call, err := hookcall.Parse(args)
+	if err != nil {
+		return err
+	}
+	s, err := readState(stdin)
+	if err != nil {
+		return err
+	}
+	// In a user namespace the config may be out of reach, so everything here can do without it.
+	config, _ := s.readSummary()
+	root, err := s.openRoot(config, call.Rules.Kind)
+	if err == nil {
+		err = apply(&image{root: root, readOnly: config != nil && config.Root.Readonly}, call, config)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
+	}
+	return nil
+}
+
+// apply gives the container one kind's driver.
+func apply(img *image, call hookcall.Call, config *summary) error {
+	if err := img.prepare(call.Rules.Kind); errors.Is(err, errApplied) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := checkLists(img, call, config); err != nil {
+		return err
+	}
+	runs32Bit := elfinfo.Native() == elfinfo.AMD64 && len(call.Rules.Libraries32) > 0 && img.root.Exists("/lib/ld-linux.so.2")
+	driver, err := resolve.Rules(call.Rules, resolve.Options{Groups: call.Groups, With32Bit: runs32Bit})
+	if err != nil {
+		return err
+	}
+	defer driver.Close()
+	in := injection{image: img, rules: call.Rules, driver: driver}
+	for _, step := range []func() error{
+		in.files, in.libraries, in.programs, in.imageLinks, in.nodeLinks, in.nodeMasks, in.rewrites, img.seal,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkLists refuses a container that would silently get other devices than it asked for.
+func checkLists(img *image, call hookcall.Call, config *summary) error {
+	if !call.Rules.CheckLists || call.Merged {
+		return nil
+	}
+	if config != nil {
+		return envlist.Check(config.Process.Env)
+	}
+	dir, err := img.stage.fd.Entry(envlist.TokenDir, 0)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	tokens, err := dir.Names(maxFolderNames)
+	if err == nil && len(tokens) > 1 && strings.Contains(strings.Join(tokens, " "), envlist.SetsToken) {
+		return errors.New("the devices asked for need one merged variable, which the engine cannot make; " + envlist.Fix)
+	}
+	return err
+}

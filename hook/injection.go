@@ -1,0 +1,102 @@
+package hook
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/resolve"
+)
+
+// injection is one kind's driver on its way into one container.
+type injection struct {
+	*image
+	rules  rules.Rules
+	driver *resolve.Driver
+}
+
+func (in injection) files() error {
+	// Folders first, so that a file inside one is not hidden by it.
+	slices.SortStableFunc(in.driver.Files, func(a, b resolve.File) int {
+		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
+	})
+	for _, file := range in.driver.Files {
+		if err := optional(file.Destination, in.file(file)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in injection) file(file resolve.File) error {
+	// A socket works on a read-only mount too.
+	if file.Writable && file.Type != unix.S_IFSOCK {
+		return in.placeMount(file.Destination, file.FD, file.IsDir(), mount.Writable)
+	}
+	if file.IsDir() {
+		return in.placeMount(file.Destination, file.FD, true, mount.ReadOnly)
+	}
+	staged, err := in.stage.bind(file.FD, "files", flatten(file.Destination))
+	if err != nil {
+		return err
+	}
+	return in.placeFile(file.Destination, file.FD, staged, shadowIfReadOnly)
+}
+
+// flatten spells a path as one name that no other path has, and that is the same at each start.
+func flatten(file string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(file[1:], "+", "++"), "/", "+_")
+}
+
+func (in injection) programs() error {
+	for _, program := range in.driver.Programs {
+		staged, err := in.stage.bind(program.FD, "bin", program.Destination)
+		if err != nil {
+			return err
+		}
+		file := "/usr/bin/" + program.Destination
+		err = in.placeFile(file, program.FD, staged, ifWritable)
+		if errors.Is(err, errLeftAlone) && !in.root.Exists(file) {
+			// This folder is on the usual PATH too, and far cheaper to shadow.
+			file = "/usr/local/bin/" + program.Destination
+			err = in.placeFile(file, program.FD, staged, shadowIfReadOnly)
+		}
+		if err := optional(file, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in injection) imageLinks() error {
+	libDir := ""
+	for _, link := range in.driver.ImageLinks {
+		file, inLibDir := strings.CutPrefix(link.Path, rules.LibDirVar)
+		if inLibDir {
+			if libDir == "" {
+				libDir = in.libDir()
+			}
+			file = libDir + file
+		}
+		if err := optional(file, in.link(file, path.Join(in.stage.path, libraryDir(elfinfo.Native()), link.Target))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// libDir is where the image's distribution keeps its libraries.
+func (img *image) libDir() string {
+	for _, dir := range [...]string{"/usr/lib/" + elfinfo.Native().Triplet(), "/usr/lib64"} {
+		if img.root.Exists(dir) {
+			return dir
+		}
+	}
+	return "/usr/lib"
+}

@@ -1,0 +1,101 @@
+// Package mount mounts onto descriptors, never onto paths that an image could swap.
+// It uses the calls of Linux 5.12 where they work, and mount(2) through /proc elsewhere.
+package mount
+
+import (
+	"errors"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/internal/rootfs"
+)
+
+// Modern reports whether the kernel has the new calls, and lets this process use them.
+var Modern = sync.OnceValue(func() bool {
+	return errors.Is(unix.MountSetattr(-1, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}), unix.EBADF)
+})
+
+// Mode says how a bind mount may be used.
+type Mode int
+
+const (
+	// ReadOnly is for driver files.
+	ReadOnly Mode = iota
+	// SealedLater is ReadOnly for a mount below one that gets a Seal, which saves a call for each.
+	SealedLater
+	// Writable is for what a driver and its daemon share.
+	Writable
+	// AsItIs carries a tree over with its submounts and flags.
+	AsItIs
+	// Node keeps a device node usable.
+	Node
+)
+
+const (
+	harmless = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly = harmless | unix.MOUNT_ATTR_RDONLY
+)
+
+// Bind mounts source onto the entry name of dir. It does not follow a link there, but covers it.
+func Bind(source, dir rootfs.FD, name string, mode Mode) error {
+	if !Modern() {
+		return bindOld(source, dir, name, mode)
+	}
+	flags := uint(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_EMPTY_PATH)
+	if mode != SealedLater {
+		flags |= unix.AT_RECURSIVE
+	}
+	tree, err := unix.OpenTree(int(source), "", flags)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	switch mode {
+	case ReadOnly:
+		err = setAll(tree, readOnly)
+	case Writable:
+		err = setAll(tree, harmless)
+	case Node:
+		err = setAll(tree, unix.MOUNT_ATTR_NOSUID)
+	}
+	if err != nil {
+		return err
+	}
+	return unix.MoveMount(tree, "", int(dir), name, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// setAll also cuts the mounts off from the host's, so that later mounts do not spread either way.
+func setAll(tree int, attributes uint64) error {
+	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE})
+}
+
+// Seal makes a mount read-only, with those below it that were bound as SealedLater.
+func Seal(mount rootfs.FD) error {
+	if Modern() {
+		return setAll(int(mount), readOnly)
+	}
+	return SealTop(mount)
+}
+
+// SealTop makes one mount read-only, and leaves those below it alone.
+func SealTop(mount rootfs.FD) error { return remount(mount, unix.MS_RDONLY, 0) }
+
+// WritableClone returns a private view of a read-only mount that takes writes.
+// On old kernels it is made, for a moment, at the entry "clone" of scratch.
+func WritableClone(mount, scratch rootfs.FD) (rootfs.FD, error) {
+	if !Modern() {
+		return writableCloneOld(mount, scratch)
+	}
+	tree, err := unix.OpenTree(int(mount), "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+	if err != nil {
+		return -1, err
+	}
+	return rootfs.FD(tree), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+}
+
+// IsReadOnly reports whether the file's mount or file system refuses writes.
+func IsReadOnly(fd rootfs.FD) bool {
+	var stat unix.Statfs_t
+	return unix.Fstatfs(int(fd), &stat) == nil && stat.Flags&unix.ST_RDONLY != 0
+}

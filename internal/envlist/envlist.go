@@ -1,0 +1,131 @@
+// Package envlist handles variables that list all of a container's devices.
+//
+// When two devices set one variable, engines keep the last value. So each such device also sets
+// a marker variable of its own. From the markers, the right value can be built or a wrong one noticed.
+package envlist
+
+import (
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// A marker reads DAVIT_LIST_<id>=VARIABLE=value, or DAVIT_RANK_<id>=VARIABLE=order[.part].
+const (
+	listPrefix = "DAVIT_LIST_"
+	rankPrefix = "DAVIT_RANK_"
+)
+
+// Where the hook cannot read the environment, it counts mounts: each device has one in
+// TokenDir, whose name starts with SetsToken if the device sets a variable.
+const (
+	TokenDir  = "lists"
+	SetsToken = "sets-"
+)
+
+// Marker returns the variable that stands for one item of the device with this qualified name.
+func Marker(device string, item devices.ListItem) string {
+	id := hash(device + " " + item.Variable)
+	if !item.Ranked {
+		return listPrefix + id + "=" + item.Variable + "=" + item.Value
+	}
+	marker := rankPrefix + id + "=" + item.Variable + "=" + strconv.Itoa(item.Order)
+	if item.Part != nil {
+		marker += "." + strconv.Itoa(*item.Part)
+	}
+	return marker
+}
+
+// Token returns the name of the mount that stands for a device with these markers.
+func Token(markers []string) string {
+	if len(Merge(markers)) > 0 {
+		return SetsToken + hash(strings.Join(markers, "\n"))
+	}
+	return hash(strings.Join(markers, "\n"))
+}
+
+func hash(s string) string {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(s)) // a hash takes every write
+	return fmt.Sprintf("%016X", h.Sum64())
+}
+
+// Merge returns the NAME=value pairs that the markers in env call for, ordered by name.
+func Merge(env []string) []string {
+	listed, ranked := map[string][]string{}, map[string][]string{}
+	seen := map[string]bool{}
+	for _, pair := range env {
+		name, marker, _ := strings.Cut(pair, "=")
+		variable, entry, ok := strings.Cut(marker, "=")
+		switch {
+		case !ok || variable == "" || seen[marker]:
+		case strings.HasPrefix(name, listPrefix):
+			listed[variable], seen[marker] = append(listed[variable], entry), true
+		case strings.HasPrefix(name, rankPrefix):
+			ranked[variable], seen[marker] = append(ranked[variable], entry), true
+		}
+	}
+	for variable, entries := range ranked {
+		if slices.ContainsFunc(entries, func(entry string) bool { return strings.Contains(entry, ".") }) {
+			listed[variable] = rank(entries)
+		}
+	}
+	var merged []string
+	for _, variable := range slices.Sorted(maps.Keys(listed)) {
+		merged = append(merged, variable+"="+strings.Join(listed[variable], ","))
+	}
+	return merged
+}
+
+// rank renumbers devices from 0. A whole device covers its own parts.
+func rank(entries []string) []string {
+	slices.SortFunc(entries, text.CompareNatural)
+	var out []string
+	position, current, whole := -1, "", false
+	for _, entry := range entries {
+		order, part, isPart := strings.Cut(entry, ".")
+		if position < 0 || order != current {
+			position, current, whole = position+1, order, false
+		}
+		if !isPart {
+			out, whole = append(out, strconv.Itoa(position)), true
+		} else if !whole {
+			out = append(out, strconv.Itoa(position)+"."+part)
+		}
+	}
+	return out
+}
+
+// Fix is what a user does about a list that was not merged.
+const Fix = "use the precreate hook or davit-runtime, which merge it, or ask for one device or `all`"
+
+// Check fails if a variable of env does not list what the markers call for.
+func Check(env []string) error {
+	for _, pair := range Merge(env) {
+		variable, want, _ := strings.Cut(pair, "=")
+		if got, _ := Lookup(env, variable); !slices.Equal(sortedEntries(got), sortedEntries(want)) {
+			return fmt.Errorf("the devices asked for need %s=%s, but the container has %q; %s", variable, want, got, Fix)
+		}
+	}
+	return nil
+}
+
+func sortedEntries(list string) []string {
+	return slices.Compact(slices.Sorted(strings.SplitSeq(list, ",")))
+}
+
+// Lookup returns the last value of a variable, as runtimes take it.
+func Lookup(env []string, name string) (string, bool) {
+	for _, pair := range slices.Backward(env) {
+		if len(pair) > len(name) && pair[len(name)] == '=' && strings.HasPrefix(pair, name) {
+			return pair[len(name)+1:], true
+		}
+	}
+	return "", false
+}

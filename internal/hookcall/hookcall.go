@@ -1,0 +1,78 @@
+// Package hookcall is how a spec calls the hook: its arguments and the mounts that it expects.
+// Specs and containers store these, so every later hook must go on taking them.
+package hookcall
+
+import (
+	"errors"
+	"flag"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices/rules"
+)
+
+// Program is the hook's file name.
+const Program = "davit-hook"
+
+// TimeoutSeconds bounds one run of the hook.
+const TimeoutSeconds = 20
+
+// StageKiB is the size of a kind's tmpfs. It is an odd one, by which the hook knows that tmpfs from a volume.
+const StageKiB = 49216
+
+// Env is the hook's whole environment. Without one, runc would hand it the image's.
+// One thread starts sooner than many, and the hook ends before it needs a collector.
+func Env() []string { return []string{"GOMAXPROCS=1"} }
+
+// StageOptions are the mount options of a kind's tmpfs.
+func StageOptions() []string {
+	return []string{"nosuid", "nodev", "exec", "mode=755", "size=" + strconv.Itoa(StageKiB) + "k", "rprivate"}
+}
+
+// Call is one run of `davit-hook apply`.
+type Call struct {
+	Rules rules.Rules
+	// Groups limits the files to these purposes. Nil means all.
+	Groups []string
+	// Merged says that list variables were merged when the config was edited.
+	Merged bool
+}
+
+// Args returns the hook's arguments, its name first.
+func (c Call) Args() ([]string, error) {
+	encoded, err := c.Rules.Encode()
+	args := []string{Program, "apply", "--rules", encoded}
+	if c.Groups != nil {
+		args = append(args, "--groups", strings.Join(c.Groups, ","))
+	}
+	if c.Merged {
+		args = append(args, "--merged")
+	}
+	return args, err
+}
+
+// Is reports whether these arguments are those of a Call.
+func Is(args []string) bool { return len(args) > 1 && args[0] == Program && args[1] == "apply" }
+
+// ErrUsage marks arguments that no spec would hold.
+var ErrUsage = errors.New("apply takes --rules JSON [--groups LIST] [--merged], as `davit generate` writes them into a spec")
+
+// Parse reads what Args returned.
+func Parse(args []string) (Call, error) {
+	var call Call
+	flags := flag.NewFlagSet("apply", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	encoded := flags.String("rules", "", "")
+	flags.BoolVar(&call.Merged, "merged", false, "")
+	flags.Func("groups", "", func(list string) error {
+		call.Groups = strings.Split(list, ",")
+		return nil
+	})
+	if len(args) < 2 || flags.Parse(args[2:]) != nil || flags.NArg() > 0 || *encoded == "" {
+		return call, ErrUsage
+	}
+	var err error
+	call.Rules, err = rules.Decode(*encoded)
+	return call, err
+}

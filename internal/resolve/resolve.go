@@ -1,0 +1,160 @@
+// Package resolve turns a kind's driver rules into the files that the host has right now.
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/rootfs"
+)
+
+// Options narrow or widen what a container gets.
+type Options struct {
+	// Groups are the purposes asked for. Nil means all.
+	Groups []string
+	// With32Bit adds 32-bit libraries.
+	With32Bit bool
+}
+
+// Driver is the outcome. Its files stay open until Close, so that an upgrade cannot swap them.
+type Driver struct {
+	// Version is empty for a driver that states none.
+	Version   string
+	Libraries []*Library
+	// Programs and Files have a Destination: for a program, its name.
+	Programs, Files []File
+	// ImageLinks are names for libraries at places of the image.
+	ImageLinks []rules.Link
+
+	open []rootfs.FD
+}
+
+// File is one of the host's files or folders.
+type File struct {
+	FD rootfs.FD
+	rootfs.Info
+	// Source is its path below the driver's root.
+	Source      string
+	Destination string
+	Writable    bool
+}
+
+// Close gives up the files.
+func (d *Driver) Close() {
+	for _, fd := range d.open {
+		fd.Close()
+	}
+}
+
+// Rules resolves a kind's rules.
+func Rules(r rules.Rules, options Options) (*Driver, error) {
+	root, err := rootfs.Open(cmp.Or(r.Root, "/"))
+	if err != nil {
+		return nil, fmt.Errorf("the driver's root is gone: %w; start the driver, or run `davit generate`", err)
+	}
+	s := &searcher{rules: r, options: options, root: root, driver: &Driver{open: []rootfs.FD{root.FD}}, dirs: map[string]*folder{}}
+	for _, step := range []func() error{s.readVersion, s.findLibraries, s.findPrograms, s.findFiles} {
+		if err := step(); err != nil {
+			s.driver.Close()
+			return nil, err
+		}
+	}
+	return s.driver, nil
+}
+
+// RunningVersion returns the version of the loaded driver, or "" if the rules know of none.
+func RunningVersion(r rules.Rules) (string, error) {
+	if r.Version == nil {
+		return "", nil
+	}
+	file := path.Join(r.SysRoot, r.Version.File)
+	data, err := os.ReadFile(file)
+	version := strings.TrimSpace(string(data))
+	if err != nil {
+		return "", fmt.Errorf("the driver is not loaded (%w); load its kernel module, or reboot", err)
+	}
+	if version == "" || strings.ContainsAny(version, "/\n\x00") || version[0] == '.' {
+		return "", fmt.Errorf("%s holds %.40q, which is not a version; reload the driver", file, version)
+	}
+	return version, nil
+}
+
+func (s *searcher) readVersion() (err error) {
+	s.driver.Version, err = RunningVersion(s.rules)
+	return err
+}
+
+// Wanted reports whether a file or node belongs in a container that asked for these groups.
+func Wanted(r rules.Rules, groups []string, file string) bool {
+	if groups == nil {
+		return true
+	}
+	grouped := false
+	for group, patterns := range r.Groups {
+		if glob.MatchAny(patterns, file) {
+			if slices.Contains(groups, group) {
+				return true
+			}
+			grouped = true
+		}
+	}
+	return !grouped
+}
+
+func (s *searcher) findPrograms() error {
+	taken := map[string]bool{}
+	return s.each(s.rules.Programs, "program", taken, s.root.Handle, func(m match) error {
+		if m.Type == unix.S_IFREG && !elfinfo.IsCLibrary(path.Base(m.Source)) {
+			m.Destination = path.Base(m.Source)
+			s.driver.Programs = append(s.driver.Programs, m.File)
+		}
+		return nil
+	})
+}
+
+func (s *searcher) findFiles() error {
+	return s.each(s.rules.Files, "file", nil, s.root.Handle, func(m match) error {
+		if err := s.dropVersion(&m); err != nil {
+			return err
+		}
+		if m.IsDir() && holdsCLibrary(m.FD) {
+			return fmt.Errorf("%s holds the host's C library, which would break the image; name the driver's own files in the config", m.Source)
+		}
+		known := slices.ContainsFunc(s.driver.Files, func(f File) bool { return f.Destination == m.Destination })
+		if !known && !elfinfo.IsCLibrary(path.Base(m.Source)) && m.Type != unix.S_IFCHR && m.Type != unix.S_IFBLK {
+			s.driver.Files = append(s.driver.Files, m.File)
+		}
+		return nil
+	})
+}
+
+// dropVersion moves a match up to the folder above the one that is named for the version.
+func (s *searcher) dropVersion(m *match) error {
+	_, below, versioned := strings.Cut(m.pattern, "/"+rules.VersionVar)
+	if !versioned {
+		return nil
+	}
+	for range strings.Count(below, "/") + 1 {
+		m.Source, m.Destination = path.Dir(m.Source), path.Dir(m.Destination)
+	}
+	return s.openFile(&m.File, s.root.Dir)
+}
+
+func holdsCLibrary(dir rootfs.FD) bool {
+	triplet := elfinfo.Native().Triplet()
+	for _, below := range [...]string{"", "lib64/", triplet + "/", "lib/" + triplet + "/", "lib/"} {
+		if unix.Faccessat(int(dir), below+"libc.so.6", unix.F_OK, 0) == nil {
+			return true
+		}
+	}
+	return false
+}

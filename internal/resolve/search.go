@@ -1,0 +1,160 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/rootfs"
+)
+
+// Limits, far above real use.
+const (
+	maxFiles       = 900 // they are all open at once, and a hook may have no more than 1,024
+	maxFolderNames = 1 << 20
+)
+
+type searcher struct {
+	rules   rules.Rules
+	options Options
+	root    rootfs.Root
+	driver  *Driver
+	// dirs has each folder that was tried, and nil for one that is missing.
+	dirs   map[string]*folder
+	kernel string
+}
+
+// folder is listed at most once, and only if a wildcard needs it.
+type folder struct {
+	fd     rootfs.FD
+	id     rootfs.FileID
+	names  []string
+	listed bool
+}
+
+type match struct {
+	File
+	pattern string
+}
+
+func (s *searcher) folder(dir string) *folder {
+	f, tried := s.dirs[dir]
+	if tried {
+		return f
+	}
+	if fd, err := s.root.Dir(dir); err == nil {
+		s.driver.open = append(s.driver.open, fd)
+		info, _ := fd.Stat()
+		f = &folder{fd: fd, id: info.ID}
+		for _, other := range s.dirs {
+			if other != nil && other.id == info.ID {
+				f = other
+			}
+		}
+	}
+	s.dirs[dir] = f
+	return f
+}
+
+func (s *searcher) list(dir string) []string {
+	f := s.folder(dir)
+	if f == nil {
+		return nil
+	}
+	if !f.listed {
+		f.names, _ = f.fd.Names(maxFolderNames)
+		f.listed = true
+	}
+	return f.names
+}
+
+// expand fills in the placeholders, as text that matches only itself.
+func (s *searcher) expand(pattern string) string {
+	if strings.Contains(pattern, rules.KernelVar) {
+		if s.kernel == "" {
+			var name unix.Utsname
+			_ = unix.Uname(&name) // fails only for a bad pointer
+			s.kernel = unix.ByteSliceToString(name.Release[:])
+		}
+		pattern = strings.ReplaceAll(pattern, rules.KernelVar, glob.Escape(s.kernel))
+	}
+	return strings.ReplaceAll(pattern, rules.VersionVar, glob.Escape(s.driver.Version))
+}
+
+// folders returns those of a search that exist, each once: /lib is often /usr/lib.
+func (s *searcher) folders(search rules.Search) []string {
+	var dirs []string
+	var seen []*folder
+	for _, pattern := range search.Dirs {
+		for _, dir := range glob.Expand(s.expand(pattern), s.list) {
+			if f := s.folder(dir); f != nil && !slices.Contains(seen, f) {
+				dirs, seen = append(dirs, dir), append(seen, f)
+			}
+		}
+	}
+	return dirs
+}
+
+// each opens what the searches find. With taken, a name is found only once.
+func (s *searcher) each(searches []rules.Search, noun string, taken map[string]bool, open func(string) (rootfs.FD, error), use func(match) error) error {
+	for _, search := range searches {
+		found := false
+		for _, m := range s.candidates(search) {
+			name := path.Base(m.Source)
+			if taken[name] || glob.MatchAny(s.rules.Exclude, m.Source) || !Wanted(s.rules, s.options.Groups, m.Source) {
+				found = true
+				continue
+			}
+			err := s.openFile(&m.File, open)
+			if rootfs.IsAbsent(err) || !search.Required && errors.Is(err, unix.EACCES) {
+				continue
+			} else if err != nil {
+				return fmt.Errorf("cannot open the %s %s: %w; make it readable, or add it to exclude_files in the config", noun, path.Join(s.rules.Root, m.Source), err)
+			}
+			if found = true; taken != nil {
+				taken[name] = true
+			}
+			if err := use(m); err != nil {
+				return err
+			}
+		}
+		if search.Required && !found {
+			return fmt.Errorf("no %s matches %s in %s; install the driver, or correct the config and run `davit generate`",
+				noun, s.expand(strings.Join(search.Names, ", ")), path.Join(s.rules.Root, strings.Join(search.Dirs, ", ")))
+		}
+	}
+	return nil
+}
+
+// candidates may not exist. Of one pattern's matches in a folder, the highest version is first.
+func (s *searcher) candidates(search rules.Search) []match {
+	var matches []match
+	for _, dir := range s.folders(search) {
+		for _, pattern := range search.Names {
+			for _, source := range slices.Backward(glob.Expand(path.Join(glob.Escape(dir), s.expand(pattern)), s.list)) {
+				destination := path.Join(cmp.Or(search.Into, dir), strings.TrimPrefix(source, dir))
+				matches = append(matches, match{File{Source: source, Destination: destination, Writable: search.Writable}, pattern})
+			}
+		}
+	}
+	return matches
+}
+
+func (s *searcher) openFile(file *File, open func(string) (rootfs.FD, error)) (err error) {
+	if len(s.driver.open) >= maxFiles {
+		return fmt.Errorf("the driver has over %d files, which is the limit", maxFiles)
+	}
+	if file.FD, err = open(file.Source); err != nil {
+		return err
+	}
+	s.driver.open = append(s.driver.open, file.FD)
+	file.Info, err = file.FD.Stat()
+	return err
+}

@@ -1,0 +1,89 @@
+package rootfs
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// FD is an open file. It is a bare descriptor, because a start opens hundreds of them.
+type FD int
+
+// Close gives up the descriptor.
+func (fd FD) Close() { unix.Close(int(fd)) }
+
+// ProcPath names this very file to calls that take only a path, whatever was renamed meanwhile.
+func (fd FD) ProcPath() string { return "/proc/self/fd/" + strconv.Itoa(int(fd)) }
+
+// ReadAt reads as a file does.
+func (fd FD) ReadAt(b []byte, offset int64) (int, error) {
+	n, err := unix.Pread(int(fd), b, offset)
+	if err == nil && n < len(b) {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+// Info is what Stat tells.
+type Info struct {
+	// Type is one of the S_IF constants.
+	Type uint32
+	Size int64
+	ID   FileID
+}
+
+// FileID is the same for every name of one file.
+type FileID struct{ device, inode uint64 }
+
+// IsDir reports whether the file is a folder.
+func (i Info) IsDir() bool { return i.Type == unix.S_IFDIR }
+
+// Stat describes the file.
+func (fd FD) Stat() (Info, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(fd), &stat)
+	return Info{Type: stat.Mode & unix.S_IFMT, Size: stat.Size, ID: FileID{stat.Dev, stat.Ino}}, err
+}
+
+// Entry returns a handle on one name in this folder, without following a link.
+func (fd FD) Entry(name string, flags int) (FD, error) {
+	entry, err := unix.Openat(int(fd), name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC|flags, 0)
+	return FD(entry), err
+}
+
+// Readlink reads one link in this folder.
+func (fd FD) Readlink(name string) (string, error) {
+	var target [unix.PathMax]byte
+	n, err := unix.Readlinkat(int(fd), name, target[:])
+	return string(target[:max(n, 0)]), err
+}
+
+// Names lists this folder. It fails with E2BIG once it has seen more than limit names.
+func (fd FD) Names(limit int) ([]string, error) {
+	dir, err := unix.Openat(int(fd), ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(dir)
+	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
+	var names []string
+	var buffer [16 << 10]byte
+	for len(names) <= limit {
+		n, err := unix.Getdents(dir, buffer[:])
+		if n <= 0 {
+			return names, err
+		}
+		// One string for the batch, of which the names are slices.
+		batch := string(buffer[:n])
+		for at := 0; at < n; at += int(binary.NativeEndian.Uint16(buffer[at+lengthAt:])) {
+			start := at + nameAt
+			if name := batch[start : start+bytes.IndexByte(buffer[start:n], 0)]; name != "." && name != ".." {
+				names = append(names, name)
+			}
+		}
+	}
+	return nil, unix.E2BIG
+}
