@@ -7,11 +7,14 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/declared"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/devices/internal/nvidia"
 	"github.com/davit-project/davit/internal/config"
 )
 
 // builtIn is the one place outside a vendor's folder that names its back end.
-var builtIn = map[string]func(host.Host) devices.Backend{}
+var builtIn = map[string]func(host.Host) devices.Backend{
+	nvidia.Kind: nvidia.New,
+}
 
 // source says which back end serves a kind. It travels to the child process.
 type source struct {

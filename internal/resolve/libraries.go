@@ -67,7 +67,7 @@ func (s *searcher) collect(searches []rules.Search, machine elfinfo.Machine) err
 		alias(library.soname, library)
 	}
 	for _, link := range s.rules.Links {
-		switch library := named[link.Target]; {
+		switch library := named[strings.ReplaceAll(link.Target, rules.VersionVar, s.driver.Version)]; {
 		case library == nil:
 		case !strings.Contains(link.Path, "/"):
 			alias(link.Path, library)

@@ -18,9 +18,13 @@ var scenarios embed.FS
 // Scenario describes a host. Each vendor has a field, and a file in this package.
 type Scenario struct {
 	Declared *Declared `toml:"declared"`
+	NVIDIA   *NVIDIA   `toml:"nvidia"`
 }
 
 func (s Scenario) build(h *Host) {
+	if s.NVIDIA != nil {
+		s.NVIDIA.build(h)
+	}
 	if s.Declared != nil {
 		s.Declared.build(h)
 	}

@@ -1,0 +1,120 @@
+// Package nvidia is the back end for NVIDIA GPUs and their MIG devices, through NVML.
+package nvidia
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/devices/internal/host"
+)
+
+// Kind is what this back end serves.
+const Kind = "nvidia.com/gpu"
+
+const (
+	libraryName = "libnvidia-ml.so.1"
+	pciVendor   = 0x10de
+	versionFile = "/sys/module/nvidia/version"
+)
+
+type backend struct {
+	host host.Host
+	nvml *nvml
+}
+
+// New returns the back end.
+func New(h host.Host) devices.Backend { return &backend{host: h} }
+
+// errNoGPU is a host that has nothing for this back end, which is no failure.
+var errNoGPU = errors.New("no NVIDIA GPU")
+
+func (b *backend) Discover() (devices.Found, error) {
+	var found devices.Found
+	err := b.session(func() (err error) {
+		if found.Devices, err = b.gpus(); err == nil && len(found.Devices) > 0 {
+			found.Kind = b.kind(found.Devices)
+		}
+		return err
+	})
+	if errors.Is(err, errNoGPU) {
+		return devices.Found{}, nil
+	}
+	return found, err
+}
+
+// session runs work with NVML initialised. Between sessions Davit holds no GPU open,
+// which would block a reset or a change of MIG mode.
+func (b *backend) session(work func() error) error {
+	if b.nvml == nil {
+		if err := b.load(); err != nil {
+			return err
+		}
+	}
+	if r := b.nvml.init(); r != success {
+		return b.initFailure(r)
+	}
+	if b.nvml.shutdown != nil {
+		defer b.nvml.shutdown()
+	}
+	return work()
+}
+
+func (b *backend) load() error {
+	library, err := dl.Open(b.host.Driver, libraryName, libraryDirs()...)
+	if errors.Is(err, dl.ErrNotFound) {
+		if !b.host.System.Exists(versionFile) {
+			return errNoGPU
+		}
+		return fmt.Errorf("the kernel driver is loaded, but %w; install it, or set driver_root if the driver runs in a container", err)
+	} else if err != nil {
+		return err
+	}
+	bound, err := bind(library)
+	if err == nil {
+		b.nvml = bound
+	}
+	return err
+}
+
+func (b *backend) initFailure(r result) error {
+	running := b.host.System.Text(versionFile)
+	switch {
+	case r == versionMismatch:
+		_, installed, _ := strings.Cut(path.Base(b.host.Driver.Resolve(b.nvml.Path)), ".so.")
+		return fmt.Errorf("driver %s is running, but %s is version %s; reboot to finish the upgrade", running, b.nvml.Path, installed)
+	case running == "" && !b.awaitsDriver():
+		return errNoGPU
+	case r == driverNotLoaded:
+		return fmt.Errorf("%s finds no running driver; run `modprobe nvidia`, and see dmesg if that fails", b.nvml.Path)
+	case r == noPermission:
+		return fmt.Errorf("%s may not open /dev/nvidiactl; run as root, or join that node's group", b.nvml.Path)
+	default:
+		return fmt.Errorf("%s does not start: %s; see dmesg", b.nvml.Path, b.nvml.describe(r))
+	}
+}
+
+// awaitsDriver reports whether the bus has a GPU that no other driver, such as vfio-pci, has taken.
+func (b *backend) awaitsDriver() bool {
+	const displayClass = 0x03
+	return slices.ContainsFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool {
+		return f.Class>>8 == displayClass && (f.Driver == "" || f.Driver == "nvidia")
+	})
+}
+
+func (b *backend) kind(all []devices.Device) devices.Kind {
+	// This keeps NVIDIA's own hook, if it is installed, from injecting a second time.
+	kind := devices.Kind{Shared: devices.Access{Env: map[string]string{"NVIDIA_VISIBLE_DEVICES": "void"}}}
+	if b.isWSL() {
+		kind.Rules = wslRules()
+	} else {
+		kind.Shared.Nodes, kind.Optional = b.controlNodes(), b.optionalNodes()
+		kind.Rules = b.driverRules(all)
+	}
+	kind.Rules.Facts = facts(all)
+	return kind
+}

@@ -1,0 +1,178 @@
+package nvidia
+
+import (
+	"fmt"
+
+	"github.com/davit-project/davit/devices/internal/dl"
+)
+
+// result is nvmlReturn_t.
+type result int32
+
+const (
+	success         result = 0
+	notSupported    result = 3
+	noPermission    result = 4
+	notFound        result = 6
+	driverNotLoaded result = 9
+	gpuIsLost       result = 15
+	versionMismatch result = 18
+)
+
+// Buffer sizes and enumerations.
+const (
+	uuidBytes          = 96
+	nameBytes          = 96
+	driverVersionBytes = 80
+	vbiosBytes         = 32
+	migEnabled         = 1
+	brandGeForce       = 5
+	brandTitan         = 6
+	brandGeForceRTX    = 15
+	brandTitanRTX      = 16
+)
+
+// brands spells nvmlBrandType_t as NVIDIA_REQUIRE_CUDA does.
+var brands = [...]string{
+	"unknown", "quadro", "tesla", "nvs", "grid", brandGeForce: "geforce", brandTitan: "titan", "vapps", "vpc", "vcs", "vws", "cloudgaming",
+	"quadrortx", "nvidiartx", "nvidia", brandGeForceRTX: "geforcertx", brandTitanRTX: "titanrtx",
+}
+
+// handle is nvmlDevice_t.
+type handle uintptr
+
+// pciInfo is nvmlPciInfo_t.
+type pciInfo struct {
+	BusIDLegacy    [16]byte
+	Domain         uint32
+	Bus            uint32
+	Device         uint32
+	PCIDeviceID    uint32
+	PCISubSystemID uint32
+	BusID          [32]byte
+}
+
+// memory is nvmlMemory_t.
+type memory struct{ Total, Free, Used uint64 }
+
+// attributes is nvmlDeviceAttributes_t.
+type attributes struct {
+	MultiprocessorCount       uint32
+	SharedCopyEngineCount     uint32
+	SharedDecoderCount        uint32
+	SharedEncoderCount        uint32
+	SharedJpegCount           uint32
+	SharedOfaCount            uint32
+	GPUInstanceSliceCount     uint32
+	ComputeInstanceSliceCount uint32
+	MemorySizeMB              uint64
+}
+
+// getter and textGetter are the shapes of most calls. Either is nil where the library lacks the symbol.
+type (
+	getter[T any] func(handle, *T) result
+	textGetter    func(handle, *byte, uint32) result
+)
+
+func (get getter[T]) of(h handle) (value T, ok bool) {
+	if get == nil || get(h, &value) != success {
+		var absent T
+		return absent, false
+	}
+	return value, true
+}
+
+func (get textGetter) of(h handle, size int) (string, result) {
+	if get == nil {
+		return "", notSupported
+	}
+	buffer := make([]byte, size)
+	if r := get(h, &buffer[0], uint32(size)); r != success {
+		return "", r
+	}
+	return dl.String(buffer), success
+}
+
+// nvml holds the calls that discovery uses.
+type nvml struct {
+	*dl.Library
+
+	init          func() result
+	count         func(*uint32) result
+	handleByIndex func(uint32, *handle) result
+	uuid          textGetter
+	minorNumber   getter[uint32]
+
+	shutdown          func() result
+	errorString       func(result) string
+	driverVersion     func(*byte, uint32) result
+	cudaVersion       func(*int32) result
+	name, vbios       textGetter
+	pci               getter[pciInfo]
+	memory            getter[memory]
+	brand, cores      getter[uint32]
+	pcieGeneration    getter[uint32]
+	pcieWidth         getter[uint32]
+	attributes        getter[attributes]
+	computeCapability func(handle, *int32, *int32) result
+
+	migMode           func(handle, *uint32, *uint32) result
+	migSlots          getter[uint32]
+	migHandle         func(handle, uint32, *handle) result
+	gpuInstanceID     getter[uint32]
+	computeInstanceID getter[uint32]
+}
+
+func bind(library *dl.Library) (*nvml, error) {
+	n := &nvml{Library: library}
+	dl.Require(library, &n.init, "nvmlInit_v2")
+	dl.Require(library, &n.count, "nvmlDeviceGetCount_v2")
+	dl.Require(library, &n.handleByIndex, "nvmlDeviceGetHandleByIndex_v2")
+	dl.Require(library, &n.uuid, "nvmlDeviceGetUUID")
+	dl.Require(library, &n.minorNumber, "nvmlDeviceGetMinorNumber")
+
+	dl.Optional(library, &n.shutdown, "nvmlShutdown")
+	dl.Optional(library, &n.errorString, "nvmlErrorString")
+	dl.Optional(library, &n.driverVersion, "nvmlSystemGetDriverVersion")
+	dl.Optional(library, &n.cudaVersion, "nvmlSystemGetCudaDriverVersion_v2", "nvmlSystemGetCudaDriverVersion")
+	dl.Optional(library, &n.name, "nvmlDeviceGetName")
+	dl.Optional(library, &n.vbios, "nvmlDeviceGetVbiosVersion")
+	dl.Optional(library, &n.pci, "nvmlDeviceGetPciInfo_v3")
+	dl.Optional(library, &n.memory, "nvmlDeviceGetMemoryInfo")
+	dl.Optional(library, &n.brand, "nvmlDeviceGetBrand")
+	dl.Optional(library, &n.cores, "nvmlDeviceGetNumGpuCores")
+	dl.Optional(library, &n.pcieGeneration, "nvmlDeviceGetMaxPcieLinkGeneration")
+	dl.Optional(library, &n.pcieWidth, "nvmlDeviceGetMaxPcieLinkWidth")
+	dl.Optional(library, &n.attributes, "nvmlDeviceGetAttributes_v2")
+	dl.Optional(library, &n.computeCapability, "nvmlDeviceGetCudaComputeCapability")
+	dl.Optional(library, &n.migMode, "nvmlDeviceGetMigMode")
+	dl.Optional(library, &n.migSlots, "nvmlDeviceGetMaxMigDeviceCount")
+	dl.Optional(library, &n.migHandle, "nvmlDeviceGetMigDeviceHandleByIndex")
+	dl.Optional(library, &n.gpuInstanceID, "nvmlDeviceGetGpuInstanceId")
+	dl.Optional(library, &n.computeInstanceID, "nvmlDeviceGetComputeInstanceId")
+	return n, library.Check()
+}
+
+func (n *nvml) describe(r result) string {
+	if n.errorString == nil {
+		return fmt.Sprintf("NVML error %d", r)
+	}
+	return fmt.Sprintf("%s (NVML error %d)", n.errorString(r), r)
+}
+
+func (n *nvml) version() string {
+	var buffer [driverVersionBytes]byte
+	if n.driverVersion == nil || n.driverVersion(&buffer[0], driverVersionBytes) != success {
+		return ""
+	}
+	return dl.String(buffer[:])
+}
+
+// cuda returns the newest CUDA version that the driver runs, such as 12.4.
+func (n *nvml) cuda() string {
+	var version int32
+	if n.cudaVersion == nil || n.cudaVersion(&version) != success {
+		return ""
+	}
+	return fmt.Sprintf("%d.%d", version/1000, version%1000/10)
+}
