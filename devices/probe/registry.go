@@ -5,15 +5,23 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/amd"
+	"github.com/davit-project/davit/devices/internal/ascend"
 	"github.com/davit-project/davit/devices/internal/declared"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/devices/internal/intel"
 	"github.com/davit-project/davit/devices/internal/nvidia"
+	"github.com/davit-project/davit/devices/internal/provider"
 	"github.com/davit-project/davit/internal/config"
 )
 
 // builtIn is the one place outside a vendor's folder that names its back end.
 var builtIn = map[string]func(host.Host) devices.Backend{
-	nvidia.Kind: nvidia.New,
+	amd.Kind:      amd.New,
+	ascend.Kind:   ascend.New,
+	intel.GPUKind: intel.NewGPU,
+	intel.NPUKind: intel.NewNPU,
+	nvidia.Kind:   nvidia.New,
 }
 
 // source says which back end serves a kind. It travels to the child process.
@@ -32,10 +40,16 @@ func sources(c *config.Config) []source {
 	for _, block := range c.Declared {
 		all = append(all, source{Kind: block.Kind, Declared: &block})
 	}
+	for _, block := range c.Providers {
+		all = append(all, source{Kind: block.Kind, Provider: &block})
+	}
 	return all
 }
 
 func (s source) backend() devices.Backend {
+	if s.Provider != nil {
+		return provider.New(s.Host, *s.Provider)
+	}
 	if s.Declared != nil {
 		return declared.New(s.Host, *s.Declared)
 	}

@@ -69,6 +69,9 @@ func (r Rules) validateFields() error {
 	for _, search := range slices.Concat(r.Libraries, r.Libraries32, r.Programs, r.Files) {
 		paths = append(paths, search.Dirs...)
 		optional = append(optional, search.Into)
+		if search.As != "" && !isElement(search.As) {
+			return fmt.Errorf("%q is not a file's name", search.As)
+		}
 		for _, name := range search.Names {
 			if name == "" {
 				return errors.New("a name is empty")
@@ -92,6 +95,9 @@ func (r Rules) validateFields() error {
 	}
 	if r.Version != nil {
 		paths = append(paths, r.Version.File)
+	}
+	if r.Limiter != nil {
+		paths = append(paths, r.Limiter.Library)
 	}
 	if r.Newer != nil {
 		paths = append(paths, r.Newer.Dir)

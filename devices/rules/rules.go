@@ -87,6 +87,8 @@ type Search struct {
 	Names []string `json:"names"`
 	// Into takes the place of the folder in the container. Without it a file keeps its path.
 	Into string `json:"into,omitempty"`
+	// As takes the place of a single file's name in the container.
+	As string `json:"as,omitempty"`
 	// Required stops the start when nothing matches.
 	Required bool `json:"required,omitempty"`
 	Writable bool `json:"writable,omitempty"`

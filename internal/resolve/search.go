@@ -139,7 +139,7 @@ func (s *searcher) candidates(search rules.Search) []match {
 	for _, dir := range s.folders(search) {
 		for _, pattern := range search.Names {
 			for _, source := range slices.Backward(glob.Expand(path.Join(glob.Escape(dir), s.expand(pattern)), s.list)) {
-				destination := path.Join(cmp.Or(search.Into, dir), strings.TrimPrefix(source, dir))
+				destination := path.Join(cmp.Or(search.Into, dir), cmp.Or(search.As, strings.TrimPrefix(source, dir)))
 				matches = append(matches, match{File{Source: source, Destination: destination, Writable: search.Writable}, pattern})
 			}
 		}

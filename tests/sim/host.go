@@ -17,7 +17,8 @@ type Host struct {
 	Root string
 	err  error
 	// cards counts DRM devices, which all vendors number together.
-	cards int
+	cards      int
+	attributes []*attribute
 }
 
 // Err returns the first error of any method.

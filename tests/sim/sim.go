@@ -19,11 +19,27 @@ var scenarios embed.FS
 type Scenario struct {
 	Declared *Declared `toml:"declared"`
 	NVIDIA   *NVIDIA   `toml:"nvidia"`
+	Intel    *Intel    `toml:"intel"`
+	Ascend   *Ascend   `toml:"ascend"`
+	AMD      *AMD      `toml:"amd"`
+	Provider *Provider `toml:"provider"`
 }
 
 func (s Scenario) build(h *Host) {
 	if s.NVIDIA != nil {
 		s.NVIDIA.build(h)
+	}
+	if s.Intel != nil {
+		s.Intel.build(h)
+	}
+	if s.Ascend != nil {
+		s.Ascend.build(h)
+	}
+	if s.AMD != nil {
+		s.AMD.build(h)
+	}
+	if s.Provider != nil {
+		s.Provider.build(h)
 	}
 	if s.Declared != nil {
 		s.Declared.build(h)

@@ -1,0 +1,67 @@
+package ascend
+
+import "github.com/davit-project/davit/devices"
+
+var pairLinks = map[int64]devices.Link{
+	pairHCCS:       {Fabric: "HCCS"},
+	pairHCCSSwitch: {Fabric: "HCCS", Switched: true},
+	pairSIO:        {Fabric: "SIO", Path: devices.SameBoard},
+	pairPIX:        {Path: devices.OneSwitch},
+	pairPIB:        {Path: devices.ManySwitches},
+	pairPHB:        {Path: devices.HostBridge},
+	pairSYS:        {Path: devices.AcrossNUMA},
+}
+
+func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
+	if err := b.enumerate(); err != nil {
+		return nil, err
+	}
+	var links []devices.Link
+	for i, from := range among {
+		for _, to := range among[i+1:] {
+			x, hasFrom := b.logicIDs[*from.Index]
+			y, hasTo := b.logicIDs[*to.Index]
+			var how int64
+			if !hasFrom || !hasTo || b.cann.pair(x, y, pairTopology, &how) != 0 {
+				continue
+			}
+			if link, known := pairLinks[how]; known {
+				link.From, link.To = from.Name, to.Name
+				links = append(links, link)
+			}
+		}
+	}
+	return links, nil
+}
+
+func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
+	var readings []devices.Reading
+	for _, chip := range of {
+		at, err := b.placeOf(chip)
+		if err != nil {
+			continue
+		}
+		d, reading := b.dcmi, devices.Reading{Device: chip.Name}
+		if percent, ok := getPart(d.utilization, at, utilizationAICore); ok && percent <= 100 {
+			reading.Utilization = new(float64(percent) / 100)
+		}
+		if _, used, ok := d.memory(at); ok {
+			reading.MemoryUsedBytes = &used
+		}
+		if tenths, ok := get(d.power, at); ok && tenths >= 0 {
+			reading.PowerWatts = new(float64(tenths) / 10)
+		}
+		if degrees, ok := get(d.temperature, at); ok {
+			reading.TemperatureCelsius = new(float64(degrees))
+		}
+		// The call is not told the array's length, so this is far above the driver's limit.
+		processes := make([]processInfo, 1024)
+		if count := new(int32); d.processes(at, &processes[0], count, 0, 0) == success {
+			for _, p := range processes[:min(max(int(*count), 0), len(processes))] {
+				reading.Processes = append(reading.Processes, devices.Process{PID: int(p.PID), MemoryBytes: new(p.Bytes)})
+			}
+		}
+		readings = append(readings, reading)
+	}
+	return readings, nil
+}

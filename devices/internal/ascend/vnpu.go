@@ -1,0 +1,143 @@
+package ascend
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
+)
+
+// families lists templates, because no call does. The first family that fits a model counts.
+var families = []struct{ model, templates string }{
+	{"Ascend310P", "vir01 vir02 vir02_1c vir04 vir04_3c vir04_3c_ndvpp vir04_4c_dvpp"},
+	{"Ascend910_93", "vir05_1c_16g vir06_1c_16g vir10_3c_32g vir12_3c_32g"},
+	{`Ascend910B\d`, "vir03_1c_8g vir05_1c_8g vir05_1c_16g vir06_1c_16g vir10_3c_16g vir10_3c_16g_nm vir10_3c_32g vir10_4c_16g_m vir12_3c_32g"},
+	{`Ascend910(A|B|Pro.*|Premium.*)?$`, "vir01 vir02 vir04 vir08 vir16"},
+}
+
+// templateName states AI cores, then maybe AI CPUs and GiB.
+var templateName = regexp.MustCompile(`^vir(\d+)(?:_(\d+)c)?(?:_(\d+)g)?`)
+
+// vnpus returns a chip's partitions, and notes in the chip that it has them or could.
+func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error) {
+	var total totalResource
+	// Chips and drivers without vNPUs refuse in several ways, so only the nodes tell a fault from that.
+	if s := askVNPU(b.dcmi, at, queryTotal, &total); s != success {
+		if s != notSupported && !chip.Lost() && len(b.host.Dev.Nodes("/dev/vdavinci[0-9]*")) > 0 {
+			return nil, fmt.Errorf("cannot list the vNPUs of chip %s: %w", chip.Name, s)
+		}
+		return nil, nil
+	}
+	if _, known := chip.Properties["vectorCores"]; !known {
+		setCount(chip, "vectorCores", int64(total.Compute.VectorCores))
+	}
+	if b.dcmi.canSplit {
+		chip.Abilities = slices.Insert(chip.Abilities, 0, devices.CanPartition)
+	}
+	var found []devices.Device
+	for _, id := range total.IDs[:min(int(total.Count), len(total.IDs))] {
+		info := vnpuInfo{ID: id}
+		if s := askVNPU(b.dcmi, at, queryOne, &info); s != success {
+			return nil, fmt.Errorf("cannot read vNPU %d of chip %s: %w", id, chip.Name, s)
+		}
+		number := fmt.Sprint(id)
+		node := "/dev/vdavinci" + number
+		vnpu := devices.Device{
+			Name: chip.Name + ":" + number, Aliases: []string{"v" + number}, Model: chip.Model, NUMANode: chip.NUMANode, Health: chip.Health,
+			MemoryBytes: info.Compute.MemoryMiB << 20, ComputeUnits: int(info.Compute.AICores),
+			Access:    devices.Access{Nodes: b.host.Dev.Nodes(node), ContainerPaths: map[string]string{node: nodePrefix + number}},
+			Partition: &devices.Partition{Parent: chip.Name, Type: "vnpu", Template: dl.String(info.Template[:]), ID: number, Busy: info.InContainer != 0},
+		}
+		if len(vnpu.Nodes) == 0 {
+			vnpu.Health = lost(node + " is missing")
+		}
+		found = append(found, vnpu)
+	}
+	chip.Split = len(found) > 0
+	return found, nil
+}
+
+func (b *backend) placeOf(chip devices.Device) (place, error) {
+	if b.places == nil {
+		if err := b.enumerate(); err != nil {
+			return place{}, err
+		}
+	}
+	at, ok := b.places[*chip.Index]
+	if !ok {
+		return at, fmt.Errorf("DCMI no longer reports chip %s; see `npu-smi info`", chip.Name)
+	}
+	return at, nil
+}
+
+func (b *backend) Templates(chip devices.Device) ([]devices.Template, error) {
+	at, err := b.placeOf(chip)
+	if err != nil {
+		return nil, err
+	}
+	var free freeResource
+	if s := askVNPU(b.dcmi, at, queryFree, &free); s != success {
+		return nil, s
+	}
+	for _, family := range families {
+		if regexp.MustCompile(family.model).MatchString(chip.Model) {
+			return fit(strings.Fields(family.templates), free.Compute, chip.ComputeUnits), nil
+		}
+	}
+	return nil, nil
+}
+
+// fit estimates from the names how many of each template the free resources hold. The driver has the last word.
+func fit(names []string, free computeResource, chipCores int) []devices.Template {
+	var templates []devices.Template
+	for _, name := range names {
+		var wants [3]int
+		for i, digits := range templateName.FindStringSubmatch(name)[1:] {
+			wants[i], _ = strconv.Atoi(digits)
+		}
+		cores, cpus, gib := wants[0], wants[1], wants[2]
+		// Chips of 20 and of 24 cores are one family with different templates. One more core may be a spare.
+		if gib > 0 && chipCores&^1%cores != 0 {
+			continue
+		}
+		fits := int(free.AICores) / cores
+		if cpus > 0 {
+			fits = min(fits, int(free.AICPUs)/cpus)
+		}
+		if gib > 0 {
+			// A name states its share of the nominal memory, of which the driver keeps some.
+			const step = 8 << 10
+			fits = min(fits, int((free.MemoryMiB+step/2)/step*8)/gib)
+		}
+		templates = append(templates, devices.Template{Name: name, ComputeUnits: cores, MemoryBytes: uint64(gib) << 30, Fits: &fits})
+	}
+	return templates
+}
+
+func (b *backend) CreatePartitions(chip devices.Device, template string, _ int) error {
+	at, err := b.placeOf(chip)
+	if err != nil {
+		return err
+	}
+	request := vnpuRequest{ID: anyID, Group: anyID}
+	if copy(request.Template[:], template) == len(request.Template) {
+		return fmt.Errorf("a template's name has at most %d characters", len(request.Template)-1)
+	}
+	return b.dcmi.create(at, &request, new(vnpuCreated), 0, 0).err()
+}
+
+func (b *backend) DeletePartition(chip, vnpu devices.Device) error {
+	at, err := b.placeOf(chip)
+	if err != nil {
+		return err
+	}
+	id, err := strconv.ParseUint(vnpu.Partition.ID, 10, 32)
+	if err != nil {
+		return err
+	}
+	return b.dcmi.destroy(at, uint32(id), 0, 0, 0).err()
+}

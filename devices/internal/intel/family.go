@@ -1,0 +1,59 @@
+package intel
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/devices/rules"
+)
+
+// family is what differs between GPUs and NPUs.
+type family struct {
+	has          func(host.PCIFunction) bool
+	initFlag     uint32
+	spellVersion func(uint32) string
+	// drivers stand behind the loader, and libraries behind those.
+	drivers, libraries []string
+	programs           []string
+	nodeLinks          []string
+}
+
+var gpus = family{
+	has:          func(f host.PCIFunction) bool { return f.Class>>8 == 0x03 },
+	initFlag:     initGPU,
+	spellVersion: func(v uint32) string { return fmt.Sprintf("%d.%d.%d", v>>24, v>>16&0xff, v&0xffff) },
+	drivers:      []string{"libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so.1"},
+	libraries:    []string{"libigdgmm.so.*", "libigc.so.*", "libiga64.so.*", "libigdfcl.so.*", "libopencl-clang*.so.*"},
+	programs:     []string{"xpu-smi"},
+	nodeLinks:    []string{host.DRMLinks},
+}
+
+var npus = family{
+	// Other Intel accelerators have the same class.
+	has:          func(f host.PCIFunction) bool { return f.Driver == "intel_vpu" },
+	initFlag:     initNPU,
+	spellVersion: func(v uint32) string { return strconv.FormatUint(uint64(v), 10) },
+	drivers:      []string{"libze_intel_npu.so.1", "libze_intel_vpu.so.1"},
+	libraries:    []string{"libnpu_driver_compiler.so*"},
+	nodeLinks:    []string{"/dev/accel/by-path"},
+}
+
+// rules leave the user-space driver to the image, unless the config asks for the host's.
+func (f family) rules(hostLibraries bool) rules.Rules {
+	r := rules.Rules{NodeLinks: f.nodeLinks}
+	if !hostLibraries {
+		return r
+	}
+	dirs := dl.UsualDirs()
+	r.Libraries = []rules.Search{
+		{Dirs: dirs, Names: []string{"libze_loader.so.1"}, Required: true},
+		{Dirs: dirs, Names: f.drivers, Required: true},
+		{Dirs: dirs, Names: append([]string{"libze_*_layer.so.1"}, f.libraries...)},
+	}
+	if len(f.programs) > 0 {
+		r.Programs = []rules.Search{{Dirs: []string{"/usr/bin", "/usr/local/bin"}, Names: f.programs}}
+	}
+	return r
+}

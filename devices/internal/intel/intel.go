@@ -1,0 +1,182 @@
+// Package intel is the back end for Intel GPUs and NPUs. Sysfs finds them, and Level Zero
+// describes them where the host has it.
+package intel
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/devices/internal/host"
+)
+
+// The kinds that this back end serves.
+const (
+	GPUKind = "intel.com/gpu"
+	NPUKind = "intel.com/npu"
+)
+
+const (
+	pciVendor         = 0x8086
+	maskVariable      = "ZE_AFFINITY_MASK"
+	hierarchyVariable = "ZE_FLAT_DEVICE_HIERARCHY"
+	orderVariable     = "ZE_ENABLE_PCI_ID_DEVICE_ORDER"
+)
+
+type backend struct {
+	host   host.Host
+	family family
+	ze     *levelZero
+	// earlier holds the counters of the last measurement, from which rates follow.
+	earlier map[handle]sample
+}
+
+// NewGPU returns the back end of intel.com/gpu.
+func NewGPU(h host.Host) devices.Backend { return &backend{host: h, family: gpus} }
+
+// NewNPU returns the back end of intel.com/npu.
+func NewNPU(h host.Host) devices.Backend { return &backend{host: h, family: npus} }
+
+func (b *backend) open() (err error) {
+	if b.ze == nil {
+		b.ze, err = openLevelZero(b.host.Driver, b.family)
+	}
+	return err
+}
+
+func (b *backend) Discover() (devices.Found, error) {
+	found := devices.Found{Kind: devices.Kind{Rules: b.family.rules(b.host.HostLibraries)}}
+	functions := slices.DeleteFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool { return !b.family.has(f) })
+	// A card that another driver has, or that is lost, keeps its number.
+	index := -1
+	for _, function := range functions {
+		dir := host.PCIDir(function.Address)
+		if b.host.System.Exists(dir + "/physfn") {
+			continue
+		}
+		index++
+		if len(b.host.DRMNodes(dir)) == 0 {
+			continue
+		}
+		if err := b.open(); err != nil {
+			return found, err
+		}
+		found.Devices = append(found.Devices, b.describeCard(index, function.Address)...)
+	}
+	rankForMask(found.Devices, functions)
+	return found, nil
+}
+
+// describeCard returns a card, its tiles and its SR-IOV functions.
+func (b *backend) describeCard(index int, address string) []devices.Device {
+	dir, known := host.PCIDir(address), b.ze.byAddress[address]
+	card := b.describeFunction(strconv.Itoa(index), address)
+	card.Index = new(index)
+	if most, _ := b.host.System.Int(dir + "/sriov_totalvfs"); most > 0 {
+		card.Abilities = append(card.Abilities, devices.CanPartition)
+	}
+	if known.core != 0 && b.ze.p2p != nil {
+		card.Abilities = append(card.Abilities, devices.CanLink)
+	}
+	if known.management != 0 || b.host.System.Exists(dir+"/hwmon") {
+		card.Abilities = append(card.Abilities, devices.CanMeasure)
+	}
+	all := []devices.Device{card}
+
+	var tiles []handle
+	if known.core != 0 {
+		tiles = b.ze.tiles.of(known.core, 0)
+	} else {
+		tiles = make([]handle, len(b.host.System.Glob(dir+"/tile[0-9]*")))
+	}
+	for i, tile := range tiles {
+		if len(tiles) == 1 {
+			break
+		}
+		part := devices.Device{
+			Name: fmt.Sprintf("%d:%d", index, i), NUMANode: card.NUMANode, Health: card.Health,
+			Partition: &devices.Partition{Parent: card.Name, Type: "tile"},
+			ListItems: []devices.ListItem{{Part: new(i)}},
+			// Under another hierarchy or order, the same mask would mean another tile.
+			Access: devices.Access{Nodes: card.Nodes, Env: map[string]string{hierarchyVariable: "COMPOSITE", orderVariable: "1"}},
+		}
+		b.ze.describe(&part, tile)
+		all = append(all, part)
+	}
+
+	for _, link := range b.host.System.Glob(dir + "/virtfn[0-9]*") {
+		number, vfAddress := strings.TrimPrefix(path.Base(link), "virtfn"), path.Base(b.host.System.Resolve(link))
+		vf := b.describeFunction(card.Name+":vf"+number, vfAddress)
+		vf.Partition = &devices.Partition{Parent: card.Name, Type: "sriov", Template: vfTemplate, ID: vfAddress}
+		if len(vf.Nodes) == 0 {
+			// It still counts, or deleting its siblings would take it from a virtual machine unasked.
+			driver := b.host.System.Resolve(link + "/driver")
+			vf.Partition.Busy = driver != ""
+			vf.Health = &devices.Health{State: devices.Lost, Problems: []string{"it has no DRM node: no graphics driver of the host has it"}}
+		}
+		all = append(all, vf)
+	}
+	return all
+}
+
+func (b *backend) describeFunction(name, address string) devices.Device {
+	dir, known := host.PCIDir(address), b.ze.byAddress[address]
+	device := devices.Device{Name: name, Access: devices.Access{Nodes: b.host.DRMNodes(dir)}, Properties: map[string]string{}}
+	b.host.PlaceOnBus(&device, address)
+	if id := b.host.System.Text(dir + "/device"); id != "" {
+		device.Properties["deviceID"] = id
+	}
+	if driver := b.host.System.Resolve(dir + "/driver"); driver != "" {
+		device.Properties["kernelDriver"] = path.Base(driver)
+	}
+	if known.core == 0 {
+		return device
+	}
+	flags := b.ze.describe(&device, known.core)
+	maps.Copy(device.Properties, map[string]string{
+		"integrated": strconv.FormatBool(flags&flagIntegrated != 0), "ecc": strconv.FormatBool(flags&flagECC != 0),
+	})
+	if p, ok := b.ze.driverProperties.of(known.driver, driverProperties{header: header{Type: typeDriverProperties}}); ok && p.Version > 0 {
+		device.DriverVersion = b.family.spellVersion(p.Version)
+	}
+	device.Health = b.ze.health(known)
+	return device
+}
+
+// describe fills in what cards and tiles both have, and returns the property flags.
+func (z *levelZero) describe(device *devices.Device, object handle) uint32 {
+	p, ok := z.properties.of(object, deviceProperties{header: header{Type: typeDeviceProperties}})
+	if !ok {
+		return 0
+	}
+	device.Model, device.UUID = dl.String(p.Name[:]), dl.UUID(p.UUID)
+	device.ComputeUnits = int(p.UnitsPerSubslice * p.SubslicesPerSlice * p.Slices)
+	for _, memory := range z.memories.of(object, memoryProperties{header: header{Type: typeMemoryProperties}}) {
+		device.MemoryBytes += memory.TotalSize
+	}
+	return p.Flags
+}
+
+// rankForMask gives every device its entry in the affinity mask, if there are tiles. A mask
+// hides whatever it does not name, so whole cards beside a tile must be in it too.
+func rankForMask(all []devices.Device, bus []host.PCIFunction) {
+	if !slices.ContainsFunc(all, func(d devices.Device) bool { return len(d.ListItems) > 0 }) {
+		return
+	}
+	order := 0
+	for i, device := range all {
+		item := devices.ListItem{Variable: maskVariable, Ranked: true}
+		if device.PCI != nil {
+			order = slices.IndexFunc(bus, func(f host.PCIFunction) bool { return f.Address == device.PCI.Address })
+		} else {
+			item.Part = device.ListItems[0].Part // a tile, which follows its card
+		}
+		item.Order = order
+		all[i].ListItems = []devices.ListItem{item}
+	}
+}

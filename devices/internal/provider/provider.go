@@ -1,0 +1,266 @@
+// Package provider is the back end for libraries with TensorFusion's accelerator ABI.
+// Nothing that such a library returns is trusted to be well formed.
+package provider
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/quantity"
+)
+
+const maxDevices, maxMounts = 1024, 256
+
+type backend struct {
+	host    host.Host
+	block   config.Provider
+	library *library
+}
+
+// New returns the back end of one [[provider]] block.
+func New(h host.Host, block config.Provider) devices.Backend { return &backend{host: h, block: block} }
+
+func (b *backend) open() (err error) {
+	if b.library == nil {
+		b.library, err = openLibrary(b.host.Driver, b.block.Library)
+	}
+	return err
+}
+
+// reopen is open for a call about a device that was there.
+func (b *backend) reopen() error {
+	err := b.open()
+	if err == nil && b.library == nil {
+		return fmt.Errorf("%s no longer finds its hardware", b.block.Library)
+	}
+	return err
+}
+
+func (b *backend) Discover() (devices.Found, error) {
+	var found devices.Found
+	if err := b.open(); err != nil || b.library == nil {
+		return found, err
+	}
+	var count uint64
+	if r := b.library.count(&count); r != success && r != notFound {
+		return found, b.library.failure("AccelGetDeviceCount", r)
+	} else if count > maxDevices {
+		return found, fmt.Errorf("%s reports %d devices, over the limit of %d; check the library", b.block.Library, count, maxDevices)
+	}
+	infos, err := fill(b.library, "AccelGetAllDevices", b.library.devices, count, "devices")
+	if err == nil && len(infos) > 0 {
+		found, err = b.describeAll(infos)
+	}
+	if err != nil {
+		return found, fmt.Errorf("%s: %w", b.block.Library, err)
+	}
+	return found, nil
+}
+
+func (b *backend) describeAll(infos []deviceInfo) (found devices.Found, err error) {
+	for i := range infos {
+		device, err := b.describe(&infos[i])
+		if err != nil {
+			return found, fmt.Errorf("device %d: %w", infos[i].Index, err)
+		}
+		for _, other := range found.Devices {
+			if other.Name == device.Name || device.UUID != "" && other.UUID == device.UUID {
+				return found, fmt.Errorf("two devices have the index %s or the UUID %q; fix the library", device.Name, device.UUID)
+			}
+		}
+		found.Devices = append(found.Devices, device)
+	}
+	partitions, err := b.partitions(found.Devices)
+	if err != nil {
+		return found, err
+	}
+	found.Devices = append(found.Devices, partitions...)
+	mounts, err := fill(b.library, "AccelGetVendorMountLibs", b.library.mounts, maxMounts, "mounts")
+	if err != nil {
+		return found, err
+	}
+	if found.Kind.Rules, err = mountRules(mounts); err != nil {
+		return found, err
+	}
+	found.Kind.Rules.NodeLinks = []string{host.DRMLinks}
+	b.addLimiter(&found)
+	return found, nil
+}
+
+func (b *backend) describe(info *deviceInfo) (devices.Device, error) {
+	if info.Index < 0 {
+		return devices.Device{}, fmt.Errorf("its index is negative; fix the library")
+	}
+	device := devices.Device{
+		Name: fmt.Sprint(info.Index), Index: new(int(info.Index)), UUID: dl.String(info.UUID[:]), Model: dl.String(info.Model[:]),
+		DriverVersion: dl.String(info.DriverVersion[:]), FirmwareVersion: dl.String(info.FirmwareVersion[:]),
+		MemoryBytes: info.MemoryBytes, ComputeUnits: int(min(info.ComputeUnits, math.MaxInt32)),
+		Abilities: b.abilities(info),
+	}
+	var err error
+	if device.Properties, err = properties(info); err != nil {
+		return device, err
+	}
+	if node := dl.String(info.Node[:]); node != "" {
+		if err := b.addNode(&device, node, node); err != nil {
+			return device, err
+		}
+		if address, ok := b.host.PCIAddressOfNode(node); ok {
+			b.host.PlaceOnBus(&device, address)
+		}
+	}
+	if info.NUMANode >= 0 {
+		device.NUMANode = new(int(info.NUMANode))
+	}
+	if b.block.ListEnv != "" {
+		device.ListItems = []devices.ListItem{{Variable: b.block.ListEnv, Value: device.UUID}}
+		if device.UUID == "" || strings.Contains(device.UUID, ",") {
+			return device, fmt.Errorf("its UUID %q cannot stand in %s; remove list_env", device.UUID, b.block.ListEnv)
+		}
+	}
+	return device, nil
+}
+
+func (b *backend) abilities(info *deviceInfo) []devices.Ability {
+	// Every call addresses a device by its UUID.
+	if info.UUID[0] == 0 {
+		return nil
+	}
+	var abilities []devices.Ability
+	add := func(ability devices.Ability, has bool) {
+		if has {
+			abilities = append(abilities, ability)
+		}
+	}
+	l := b.library
+	add(devices.CanPartition, info.Partitions != 0 && l.assign != nil && l.remove != nil)
+	add(devices.CanLink, l.topology != nil)
+	add(devices.CanMeasure, info.Metrics != 0 && l.metrics != nil)
+	add(devices.CanLimit, info.HardIsolation != 0 && b.block.LimiterLibrary != "")
+	add(devices.CanSnapshot, info.Snapshots != 0 && l.snapshot != nil && l.resume != nil)
+	return abilities
+}
+
+func properties(info *deviceInfo) (map[string]string, error) {
+	pairs, err := counted(info.Properties[:], info.PropertyCount, "properties")
+	all := map[string]string{}
+	set := func(key, value string) {
+		if key != "" && value != "" && value != "0" && value != "false" {
+			all[key] = value
+		}
+	}
+	for _, pair := range pairs {
+		if key := dl.String(pair.Key[:]); key != "" {
+			all[key] = dl.String(pair.Value[:])
+		}
+	}
+	set("vendor", dl.String(info.Vendor[:]))
+	set("tflops", strconv.FormatFloat(info.TFLOPS, 'g', -1, 64))
+	set("pcieGeneration", fmt.Sprint(info.PCIeGeneration))
+	set("pcieWidth", fmt.Sprint(info.PCIeWidth))
+	set("maxPartitions", fmt.Sprint(info.MaxPartitions))
+	set("maxWorkers", fmt.Sprint(info.MaxWorkers))
+	set("softIsolation", fmt.Sprint(info.SoftIsolation != 0))
+	set("hardIsolation", fmt.Sprint(info.HardIsolation != 0))
+	set("remoting", fmt.Sprint(info.Remoting != 0))
+	return all, err
+}
+
+// cleanPath refuses what is not one plain, absolute path other than the root.
+func cleanPath(p string) (string, error) {
+	if !path.IsAbs(p) || path.Clean(p) == "/" || slices.Contains(strings.Split(p, "/"), "..") ||
+		strings.ContainsFunc(p, func(r rune) bool { return r < ' ' || r == '{' }) {
+		return "", fmt.Errorf("%q is not a plain absolute path; fix the library", p)
+	}
+	return path.Clean(p), nil
+}
+
+// addNode marks the device lost if the host lacks the node.
+func (b *backend) addNode(device *devices.Device, onHost, inContainer string) (err error) {
+	for _, p := range []*string{&onHost, &inContainer} {
+		if *p, err = cleanPath(*p); err != nil {
+			return fmt.Errorf("the node %w", err)
+		}
+	}
+	if _, isNode := b.host.Dev.Node(onHost); !isNode {
+		device.Health = &devices.Health{State: devices.Lost, Problems: []string{onHost + " is missing, or is not a device node"}}
+		return nil
+	}
+	// Engines do not follow a link to a node.
+	if onHost = b.host.Dev.Resolve(onHost); slices.Contains(device.Nodes, onHost) {
+		return nil
+	}
+	device.Nodes = append(device.Nodes, onHost)
+	if onHost != inContainer {
+		if device.ContainerPaths == nil {
+			device.ContainerPaths = map[string]string{}
+		}
+		device.ContainerPaths[onHost] = inContainer
+	}
+	return nil
+}
+
+func mountRules(mounts []mountPath) (rules.Rules, error) {
+	var r rules.Rules
+	for _, mount := range mounts {
+		onHost, err := cleanPath(dl.String(mount.Host[:]))
+		inContainer := onHost
+		if guest := dl.String(mount.Guest[:]); err == nil && guest != "" {
+			inContainer, err = cleanPath(guest)
+		}
+		if err != nil {
+			return r, fmt.Errorf("the mount %w", err)
+		}
+		search := exactly(onHost)
+		if name := path.Base(onHost); strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") {
+			r.Libraries = append(r.Libraries, search)
+		}
+		search.Into = path.Dir(inContainer)
+		if name := path.Base(inContainer); name != path.Base(onHost) {
+			search.As = name
+		}
+		r.Files = append(r.Files, search)
+	}
+	return r, nil
+}
+
+func exactly(file string) rules.Search {
+	return rules.Search{Dirs: []string{glob.Escape(path.Dir(file))}, Names: []string{glob.Escape(path.Base(file))}, Required: true}
+}
+
+// addLimiter tells the hook for which names it may pass limits on.
+func (b *backend) addLimiter(found *devices.Found) {
+	if b.block.LimiterLibrary == "" {
+		return
+	}
+	unit, _ := quantity.ParseBytes("1" + b.block.MemoryLimitUnit)
+	limiter := &rules.Limiter{Library: b.block.LimiterLibrary, MemoryEnv: b.block.MemoryLimitEnv, MemoryUnit: unit, ComputeEnv: b.block.ComputeLimitEnv}
+	everyDevice := true
+	for _, device := range found.Devices {
+		if device.Can(devices.CanLimit) {
+			limiter.Devices = append(limiter.Devices, device.Names()...)
+		} else {
+			everyDevice = false
+		}
+	}
+	if len(limiter.Devices) == 0 {
+		slog.Warn("no device reports hard isolation, so the limiter is not used")
+		return
+	}
+	if everyDevice {
+		limiter.Devices = append(limiter.Devices, "all")
+	}
+	found.Kind.Rules.Limiter = limiter
+	found.Kind.Rules.Files = append(found.Kind.Rules.Files, exactly(limiter.Library))
+}

@@ -1,0 +1,33 @@
+// For drivers whose state changes.
+#include "sim.h"
+
+// sim_step marks a moment at which a caller can be killed. The key "kill_at" counts them down,
+// and the last one ends the back end and the Davit that started it, as a power cut would.
+__attribute__((unused)) static void sim_step(void) {
+	long long left = sim_number(0, "kill_at");
+	char value[32];
+	if (left <= 0) return;
+	snprintf(value, sizeof value, "%lld", left - 1);
+	sim_set(value, "kill_at");
+	if (left > 1) return;
+	kill(getppid(), SIGKILL);
+	raise(SIGKILL);
+}
+
+// sim_count adds one to a key, and returns the sum.
+__attribute__((unused)) static long long sim_count(const char *key) {
+	long long sum = sim_number(0, "%s", key) + 1;
+	char value[32];
+	snprintf(value, sizeof value, "%lld", sum);
+	sim_set(value, "%s", key);
+	return sum;
+}
+
+// sim_node makes a character device below the root, or removes it if major is 0.
+SIM_FORMAT(3) static void sim_node(int major, int minor, const char *format, ...) {
+	SIM_KEY(name, format);
+	char path[PATH_MAX];
+	snprintf(path, sizeof path, "%s%s", sim_root(), name);
+	unlink(path);
+	if (major && !mknod(path, S_IFCHR, makedev(major, minor))) chmod(path, 0666);
+}
