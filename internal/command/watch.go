@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/specdir"
 	"github.com/davit-project/davit/internal/watch"
 )
 
@@ -33,10 +35,10 @@ func watchCommand() *cli.Command {
 		Usage: "run generate now and after every change of devices, drivers, config or other tools' specs",
 		Description: "This is what davit.service runs. A burst of changes leads to one run, and a run that fails is repeated\n" +
 			"after 1, 2, 4 seconds and so on, up to 5 minutes.",
-		Flags: []cli.Flag{
+		Flags: append(specFlags(),
 			&cli.StringSliceFlag{Name: "event-file", Usage: "also run when `FILE` is touched, as the udev rules do", TakesFile: true},
 			&cli.StringSliceFlag{Name: "tree", Usage: "also run when a name appears or goes below `DIR`, such as a driver's folder in /proc", TakesFile: true},
-		},
+		),
 		Action: runWatch,
 	}
 }
@@ -47,18 +49,16 @@ func runWatch(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	var globals []string
-	for _, name := range []string{"root", "host-root", "config", "verbose"} {
-		if c.IsSet(name) {
-			globals = append(globals, fmt.Sprintf("--%s=%v", name, c.Value(name)))
-		}
+	if _, err := specOptions(c); err != nil {
+		return err
 	}
+	globals, generate := givenFlags(c, globalFlags()), append([]string{"generate"}, givenFlags(c, specFlags())...)
 	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	run := func(args ...string) bool {
 		ctx, cancel := context.WithTimeout(ctx, longestRun)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, self, append(globals, args...)...)
+		cmd := exec.CommandContext(ctx, self, slices.Concat(globals, args)...)
 		cmd.Stdout, cmd.Stderr = c.App.Writer, c.App.ErrWriter
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 		cmd.WaitDelay = 5 * time.Second
@@ -75,7 +75,7 @@ func runWatch(c *cli.Context) error {
 	})
 	defer time.AfterFunc(longestBootDelay, ready).Stop()
 	watch.Loop(ctx, func() string { return hostState(c) }, func() bool {
-		done := run("generate")
+		done := run(generate...)
 		if done {
 			ready()
 		}
@@ -84,11 +84,24 @@ func runWatch(c *cli.Context) error {
 	return nil
 }
 
+// givenFlags spells out those of the flags that are set, for passing on.
+func givenFlags(c *cli.Context, flags []cli.Flag) (args []string) {
+	for _, flag := range flags {
+		if name := flag.Names()[0]; c.IsSet(name) {
+			args = append(args, fmt.Sprintf("--%s=%v", name, c.Value(name)))
+		}
+	}
+	return args
+}
+
 // hostState describes everything that a spec depends on.
 func hostState(c *cli.Context) string {
 	root, configFile := c.String("root"), cmp.Or(c.String("config"), config.DefaultPath)
 	isOwn := func(name string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "."), "davit-") }
-	state := watch.Nodes(filepath.Join(root, "dev")) + watch.Files("/run/cdi", isOwn) + watch.Files("/etc/cdi", isOwn)
+	state := watch.Nodes(filepath.Join(root, "dev"))
+	for _, dir := range []string{specdir.Static, specdir.Dynamic, c.String("output-dir")} {
+		state += watch.Files(dir, isOwn)
+	}
 	// Installing or removing a driver's libraries ends with ldconfig.
 	files := []string{filepath.Join(root, "etc/ld.so.cache"), configFile, filepath.Join(filepath.Dir(configFile), "config.d")}
 	for _, path := range append(files, c.StringSlice("event-file")...) {
