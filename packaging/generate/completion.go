@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+// The completions are static, so that pressing Tab never runs a program or probes a driver.
+// Each finds the command by reading the words so far, and then offers that command's choices.
+
+// cases returns the arms of a shell case statement on "COMMAND:PREVIOUS-WORD".
+func cases(pages []page, files string, offer func(page) string) string {
+	var out strings.Builder
+	for _, p := range pages {
+		for _, f := range p.flags {
+			switch {
+			case f.isFile:
+				fmt.Fprintf(&out, "\t'%s:--%s') %s ;;\n", p.words, f.name, files)
+			case f.value != "":
+				fmt.Fprintf(&out, "\t'%s:--%s') ;;\n", p.words, f.name)
+			}
+		}
+		fmt.Fprintf(&out, "\t'%s:'*) %s ;;\n", p.words, offer(p))
+	}
+	return out.String()
+}
+
+func commandPattern(pages []page) string {
+	var quoted []string
+	for _, p := range pages[1:] {
+		quoted = append(quoted, "'"+p.words+"'")
+	}
+	return strings.Join(quoted, " | ")
+}
+
+func (p page) offered() string {
+	words := p.choices()
+	for _, f := range p.flags {
+		words = append(words, "--"+f.name)
+	}
+	return strings.Join(words, " ")
+}
+
+func bash(pages []page) string {
+	return `# bash completion for davit
+_davit() {
+	local command=davit word choices=
+	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+		case "$command $word" in ` + commandPattern(pages) + `) command+=" $word" ;; esac
+	done
+	case "$command:$3" in
+` + cases(pages, "compopt -o default", func(p page) string { return "choices='" + p.offered() + "'" }) + `	esac
+	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$2")
+}
+complete -F _davit davit
+`
+}
+
+func zsh(pages []page) string {
+	return `#compdef davit
+local command=davit word
+for word in "${(@)words[2,CURRENT-1]}"; do
+	case "$command $word" in ` + commandPattern(pages) + `) command+=" $word" ;; esac
+done
+case "$command:${words[CURRENT-1]}" in
+` + cases(pages, "_files", func(p page) string { return "compadd -- " + p.offered() }) + "esac\n"
+}
+
+func fish(pages []page) string {
+	quote := func(s string) string { return "'" + strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(s) + "'" }
+	var out strings.Builder
+	out.WriteString(`# fish completion for davit
+function __davit_is
+    set -l found davit
+    for word in (commandline -opc)[2..-1]
+        contains -- "$found $word" ` + strings.ReplaceAll(commandPattern(pages), " | ", " ") + `; and set found "$found $word"
+    end
+    test "$found" = "$argv"
+end
+complete -c davit -f
+`)
+	for _, p := range pages {
+		start := "complete -c davit -n '__davit_is " + p.words + "'"
+		for _, choice := range p.choices() {
+			usage := ""
+			if sub := p.Command.Command(choice); sub != nil {
+				usage = sub.Usage
+			}
+			fmt.Fprintln(&out, start, "-a", choice, "-d", quote(usage))
+		}
+		for _, f := range p.flags {
+			kind := ""
+			if f.isFile {
+				kind = " -rF"
+			} else if f.value != "" {
+				kind = " -x"
+			}
+			fmt.Fprintln(&out, start+kind, "-l", f.name, "-d", quote(f.usage))
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,43 @@
+# The optional package that takes nvidia-container-toolkit's place. See ../nfpm.yaml.
+name: davit-nvidia-compat
+arch: all
+version: ${VERSION}
+release: 1
+section: admin
+priority: optional
+maintainer: The Davit project <davit-project@users.noreply.github.com>
+homepage: https://github.com/davit-project/davit
+license: Apache-2.0
+changelog: packaging/changelog.yaml
+description: |-
+  Davit under the program names of NVIDIA's container toolkit
+  Docker's --gpus flag, k3s and existing engine configs call these names.
+  With this package they get Davit's hook and runtime wrapper.
+
+depends: [davit]
+provides: [nvidia-container-toolkit, nvidia-container-runtime, nvidia-container-runtime-hook]
+conflicts: [nvidia-container-toolkit, nvidia-container-toolkit-base, nvidia-container-runtime, nvidia-container-runtime-hook]
+
+contents:
+  - {src: davit-runtime, dst: /usr/bin/nvidia-container-runtime, type: symlink}
+  - {src: davit-hook, dst: /usr/bin/nvidia-container-runtime-hook, type: symlink}
+  - {packager: deb, src: davit-runtime.1.gz, dst: /usr/share/man/man1/nvidia-container-runtime.1.gz, type: symlink}
+  - {packager: deb, src: davit-hook.1.gz, dst: /usr/share/man/man1/nvidia-container-runtime-hook.1.gz, type: symlink}
+  - {packager: deb, src: packaging/copyright, dst: /usr/share/doc/davit-nvidia-compat/copyright, file_info: {mode: 0644}}
+
+scripts:
+  preremove: ${SCRIPTS}/compat-preremove
+
+overrides:
+  deb:
+    # Not for rpm, where this would mean Obsoletes, and swap the toolkit out unasked.
+    replaces: [nvidia-container-toolkit, nvidia-container-toolkit-base, nvidia-container-runtime, nvidia-container-runtime-hook]
+    scripts:
+      postinstall: ${SCRIPTS}/compat-postinstall
+
+rpm:
+  buildhost: davit.invalid
+  group: System Environment/Base
+  scripts:
+    # rpm erases the toolkit only after it has installed this package.
+    posttrans: ${SCRIPTS}/compat-postinstall
