@@ -49,6 +49,8 @@ type Template struct {
 	ComputeUnits int    `json:"computeUnits,omitempty"`
 	// Fits is how many more there is room for.
 	Fits *int `json:"fits,omitempty"`
+	// Most is how many a device without other partitions has room for.
+	Most int `json:"most,omitempty"`
 	// Together means that all of a device's partitions are made in one step, and deleted in one.
 	Together bool `json:"together,omitempty"`
 	// Yields is how many that step makes, where there is no choice.

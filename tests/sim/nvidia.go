@@ -19,8 +19,10 @@ type NVIDIA struct {
 	// Consumer makes them GeForce cards.
 	Consumer bool `toml:"consumer"`
 	// Fabric adds NVSwitch, IMEX, InfiniBand and GDS nodes.
-	Fabric bool  `toml:"fabric"`
-	MIG    []MIG `toml:"mig"`
+	Fabric bool `toml:"fabric"`
+	// Bridged joins each pair of GPUs with NVLink bridges.
+	Bridged bool  `toml:"bridged"`
+	MIG     []MIG `toml:"mig"`
 }
 
 // MIG is one MIG device, which puts its GPU into MIG mode.
@@ -64,6 +66,11 @@ func (n NVIDIA) build(h *Host) {
 	set := func(key string, value int) { h.Set("nvidia", key, fmt.Sprint(value)) }
 	set("count", n.GPUs)
 	set("cuda", 12040)
+	if n.Fabric {
+		set("nvlink", 2)
+	} else if n.Bridged {
+		set("nvlink", 1)
+	}
 	for index := range n.GPUs {
 		n.buildGPU(h, index)
 	}
@@ -145,6 +152,7 @@ func (n NVIDIA) buildMIG(h *Host) {
 		_, err := fmt.Sscanf(mig.Profile, "%dg.%dgb", &computeSlices, &gigabytes)
 		h.check(err)
 		h.Set("nvidia", fmt.Sprintf("gpu%d.mig_mode", mig.GPU), "1")
+		h.Set("nvidia", fmt.Sprintf("gpu%d.gi%d", mig.GPU, mig.GPUInstance), mig.Profile)
 		for key, value := range map[string]string{
 			"uuid": fmt.Sprintf("MIG-%04x%04x-77aa-5b3e-9c11-0f1e2d3c4b5a", mig.GPU, mig.GPUInstance), "name": "NVIDIA H100 80GB HBM3 MIG " + mig.Profile,
 			"gi": fmt.Sprint(mig.GPUInstance), "ci": "0", "memory_mib": fmt.Sprint(gigabytes*1024 - 256), "multiprocessors": fmt.Sprint(computeSlices * 16),

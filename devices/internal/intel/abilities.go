@@ -19,10 +19,11 @@ const vfTemplate = "vf"
 func (b *backend) Templates(card devices.Device) ([]devices.Template, error) {
 	dir := host.PCIDir(card.PCI.Address)
 	most, _ := b.host.System.Int(dir + "/sriov_totalvfs")
-	if now, _ := b.host.System.Int(dir + "/sriov_numvfs"); now > 0 {
-		most = 0
+	template := devices.Template{Name: vfTemplate, Fits: new(0), Most: int(most), Together: true}
+	if now, _ := b.host.System.Int(dir + "/sriov_numvfs"); now == 0 {
+		template.Fits = new(template.Most)
 	}
-	return []devices.Template{{Name: vfTemplate, Fits: new(int(most)), Together: true}}, nil
+	return []devices.Template{template}, nil
 }
 
 func (b *backend) CreatePartitions(card devices.Device, _ string, count int) error {

@@ -54,6 +54,7 @@ func (b *backend) addMIGNodes(mig *devices.Device, gpu devices.Device, h handle,
 		return "the driver does not give its instance IDs"
 	}
 	mig.Properties["gpuInstance"], mig.Properties["computeInstance"] = strconv.Itoa(int(gi)), strconv.Itoa(int(ci))
+	mig.Partition.ID, mig.Partition.Busy = fmt.Sprintf("%d/%d", gi, ci), len(b.nvml.processes(h)) > 0
 	// The name that drivers before 470 gave, and that scripts still use.
 	mig.Aliases = []string{devices.SafeName(fmt.Sprintf("MIG-%s/%d/%d", gpu.UUID, gi, ci))}
 	mig.Nodes = []string{gpu.Nodes[0]}

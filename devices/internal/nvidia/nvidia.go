@@ -25,6 +25,8 @@ const (
 type backend struct {
 	host host.Host
 	nvml *nvml
+	// staysStarted is set once a session is kept open for measuring.
+	staysStarted bool
 }
 
 // New returns the back end.
@@ -37,6 +39,7 @@ func (b *backend) Discover() (devices.Found, error) {
 	var found devices.Found
 	err := b.session(func() (err error) {
 		if found.Devices, err = b.gpus(); err == nil && len(found.Devices) > 0 {
+			b.assess(found.Devices)
 			found.Kind = b.kind(found.Devices)
 		}
 		return err
@@ -47,7 +50,7 @@ func (b *backend) Discover() (devices.Found, error) {
 	return found, err
 }
 
-// session runs work with NVML initialised. Between sessions Davit holds no GPU open,
+// session runs work with NVML initialised. Unless it measures, Davit holds no GPU open between sessions,
 // which would block a reset or a change of MIG mode.
 func (b *backend) session(work func() error) error {
 	if b.nvml == nil {

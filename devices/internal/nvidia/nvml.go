@@ -93,7 +93,7 @@ func (get textGetter) of(h handle, size int) (string, result) {
 	return dl.String(buffer), success
 }
 
-// nvml holds the calls that discovery uses.
+// nvml holds the library's calls.
 type nvml struct {
 	*dl.Library
 
@@ -121,6 +121,8 @@ type nvml struct {
 	migHandle         func(handle, uint32, *handle) result
 	gpuInstanceID     getter[uint32]
 	computeInstanceID getter[uint32]
+
+	abilityCalls
 }
 
 func bind(library *dl.Library) (*nvml, error) {
@@ -150,6 +152,7 @@ func bind(library *dl.Library) (*nvml, error) {
 	dl.Optional(library, &n.migHandle, "nvmlDeviceGetMigDeviceHandleByIndex")
 	dl.Optional(library, &n.gpuInstanceID, "nvmlDeviceGetGpuInstanceId")
 	dl.Optional(library, &n.computeInstanceID, "nvmlDeviceGetComputeInstanceId")
+	n.abilityCalls.bind(library)
 	return n, library.Check()
 }
 

@@ -1,6 +1,6 @@
 // A simulated NVML. Its keys are written by nvidia.go.
 #define SIM_NAME "nvidia"
-#include "sim.h"
+#include "steps.h"
 
 enum { OK = 0, UNINITIALIZED = 1, INVALID = 2, NOT_SUPPORTED = 3, NOT_FOUND = 6, TOO_SMALL = 7, NOT_LOADED = 9, LOST = 15, MISMATCH = 18 };
 enum { MIG_SLOTS = 7 };
@@ -48,7 +48,8 @@ int nvmlInit_v2(void) {
 		fclose(f);
 		if (fields != 1 || strcmp(running, VERSION)) return MISMATCH;
 	}
-	sessions++;
+	if (!sessions++) sim_count("starts");
+	sim_step();
 	return OK;
 }
 
@@ -59,6 +60,9 @@ const char *nvmlErrorString(int r) {
 	switch (r) {
 	case NOT_SUPPORTED: return "Not Supported";
 	case NOT_LOADED: return "Driver Not Loaded";
+	case 4: return "Insufficient Permissions";
+	case 19: return "In use by another client";
+	case 23: return "Insufficient Resources";
 	case LOST: return "GPU is lost";
 	case MISMATCH: return "Driver/library version mismatch";
 	default: return "Unknown Error";
@@ -143,3 +147,5 @@ int nvmlDeviceGetMigDeviceHandleByIndex(device d, unsigned slot, device *out) {
 	unsigned gi;
 	return number(*out = make_handle(gpu_of(d), slot), "gi", &gi) == OK ? OK : NOT_FOUND;
 }
+
+#include "nvml_abilities.h"

@@ -1,0 +1,102 @@
+package nvidia
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/davit-project/davit/devices"
+)
+
+var (
+	// linkErrorCounters is indexed by nvmlNvLinkErrorCounter_t. From Blackwell on, linkErrorFields count instead.
+	linkErrorCounters = []string{"replay", "recovery", "crc_flit", "crc_data", "ecc_data"}
+	linkErrorFields   = map[uint32]string{206: "malformed", 207: "overrun", 208: "receive", 211: "integrity", 215: "recovery", 219: "effective", 221: "symbol"}
+)
+
+func (b *backend) Measure(of []devices.Device) (readings []devices.Reading, err error) {
+	err = b.session(func() error {
+		// Whoever measures does so again, and starting NVML can take seconds. Its starts are counted.
+		if !b.staysStarted {
+			b.staysStarted = b.nvml.init() == success
+		}
+		for _, gpu := range of {
+			if h, err := b.nvml.handleOf(gpu); err == nil {
+				reading := b.nvml.read(h)
+				reading.Device = gpu.Name
+				readings = append(readings, reading)
+			}
+		}
+		return nil
+	})
+	return readings, err
+}
+
+func (n *nvml) read(h handle) devices.Reading {
+	reading := devices.Reading{Processes: n.processes(h)}
+	if u, ok := n.utilization.of(h); ok {
+		reading.Utilization = new(float64(u.GPU) / 100)
+	}
+	if m, ok := n.memory.of(h); ok {
+		reading.MemoryUsedBytes = &m.Used
+	}
+	if milliwatts, ok := n.milliwatts.of(h); ok {
+		reading.PowerWatts = new(float64(milliwatts) / 1000)
+	}
+	if degrees, ok := n.temperature.of(h, 0); ok {
+		reading.TemperatureCelsius = new(float64(degrees))
+	}
+	if received, ok := n.pcieThroughput.of(h, pcieReceived); ok {
+		if transmitted, ok := n.pcieThroughput.of(h, pcieTransmitted); ok {
+			reading.PCIeRate = &devices.Traffic{Received: uint64(received) << 10, Transmitted: uint64(transmitted) << 10}
+		}
+	}
+	for link := range uint32(maxLinks) {
+		if state, ok := n.linkState.of(h, link); ok {
+			reading.Ports = append(reading.Ports, n.readLink(h, link, state != 0))
+		}
+	}
+	return reading
+}
+
+func (n *nvml) readLink(h handle, link uint32, up bool) devices.PortReading {
+	port := devices.PortReading{Port: int(link), Up: up, Errors: map[string]uint64{}}
+	fields := n.fieldsOf(h, link, slices.AppendSeq([]uint32{fieldSentKiB, fieldReceivedKiB}, maps.Keys(linkErrorFields))...)
+	if sent, ok := fields[fieldSentKiB]; ok {
+		port.Bytes = &devices.Traffic{Received: fields[fieldReceivedKiB] << 10, Transmitted: sent << 10}
+	}
+	for id, name := range linkErrorFields {
+		if count, ok := fields[id]; ok {
+			port.Errors[name] = count
+		}
+	}
+	for counter, name := range linkErrorCounters {
+		if count, ok := n.linkErrors.of(h, link, uint32(counter)); ok {
+			port.Errors[name] = count
+		}
+	}
+	return port
+}
+
+// processes serves GPUs and MIG devices alike. One that both computes and draws is listed once.
+func (n *nvml) processes(h handle) []devices.Process {
+	const most = 4096
+	var found []devices.Process
+	infos := make([]processInfo, most)
+	for _, list := range n.processLists {
+		count := uint32(most)
+		if list == nil || list(h, &count, &infos[0]) != success {
+			continue
+		}
+		for _, info := range infos[:min(count, most)] {
+			process := devices.Process{PID: int(info.PID)}
+			if info.Memory != math.MaxUint64 {
+				process.MemoryBytes = new(info.Memory)
+			}
+			if !slices.ContainsFunc(found, func(p devices.Process) bool { return p.PID == process.PID }) {
+				found = append(found, process)
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,75 @@
+package nvidia
+
+import (
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/devices/internal/host"
+)
+
+var (
+	// linkVersions is indexed by nvmlNvlinkVersion_t, and linkCapabilities by nvmlNvLinkCapability_t.
+	linkVersions     = []string{"", "1.0", "2.0", "2.2", "3.0", "3.1", "4.0", "5.0"}
+	linkCapabilities = []devices.Capability{devices.PeerAccess, devices.SystemAccess, devices.PeerAtomics, devices.SystemAtomics}
+)
+
+// toSwitch stands for the address of any NVSwitch.
+const toSwitch = "switch"
+
+// activeLinks returns a GPU's working links, by the address at which they end.
+func (n *nvml) activeLinks(h handle) map[string][]uint32 {
+	active := map[string][]uint32{}
+	for link := range uint32(maxLinks) {
+		if state, ok := n.linkState.of(h, link); !ok || state == 0 {
+			continue
+		}
+		end := toSwitch
+		if remote, ok := n.linkRemoteType.of(h, link); !ok || remote != remoteSwitch {
+			info, _ := n.linkRemotePCI.of(h, link)
+			end, _ = host.ParsePCIAddress(dl.String(info.BusID[:]))
+		}
+		active[end] = append(active[end], link)
+	}
+	return active
+}
+
+func (b *backend) Links(among []devices.Device) (links []devices.Link, err error) {
+	err = b.session(func() error {
+		handles, active := make([]handle, len(among)), make([]map[string][]uint32, len(among))
+		for i, gpu := range among {
+			if h, err := b.nvml.handleOf(gpu); err == nil {
+				handles[i], active[i] = h, b.nvml.activeLinks(h)
+			}
+		}
+		for i, from := range among {
+			for j := i + 1; j < len(among); j++ {
+				// Through switches neither GPU names the other, and the one with fewer links sets the pace.
+				usable := active[i][toSwitch][:min(len(active[i][toSwitch]), len(active[j][toSwitch]))]
+				switched := len(usable) > 0
+				if !switched && among[j].PCI != nil {
+					usable = active[i][among[j].PCI.Address]
+				}
+				if len(usable) > 0 {
+					link := b.nvml.describeLinks(handles[i], usable)
+					link.From, link.To, link.Switched = from.Name, among[j].Name, switched
+					links = append(links, link)
+				}
+			}
+		}
+		return nil
+	})
+	return links, err
+}
+
+func (n *nvml) describeLinks(h handle, usable []uint32) devices.Link {
+	link := devices.Link{Fabric: "NVLink", Count: len(usable)}
+	if version, ok := n.linkVersion.of(h, usable[0]); ok && int(version) < len(linkVersions) {
+		link.Version = linkVersions[version]
+	}
+	for number, capability := range linkCapabilities {
+		if has, ok := n.linkCapability.of(h, usable[0], uint32(number)); ok && has != 0 {
+			link.Capabilities = append(link.Capabilities, capability)
+		}
+	}
+	link.BytesPerSecond = n.fieldsOf(h, 0, fieldLinkSpeed)[fieldLinkSpeed] * 1e6 * uint64(len(usable))
+	return link
+}

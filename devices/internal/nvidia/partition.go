@@ -1,0 +1,166 @@
+package nvidia
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
+)
+
+// A partition that Davit makes is a GPU instance with one compute instance that fills it.
+
+func (p gpuProfile) template() string { return strings.TrimPrefix(dl.String(p.Name[:]), "MIG ") }
+
+// profiles returns none on drivers that tell them only in MIG mode.
+func (m *migCalls) profiles(gpu handle) []gpuProfile {
+	var all []gpuProfile
+	for number := range uint32(gpuProfiles) {
+		if p := (gpuProfile{Version: gpuProfileVersion}); m.gpuProfile(gpu, number, &p) == success {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+func (b *backend) Templates(gpu devices.Device) (templates []devices.Template, err error) {
+	err = b.withGPU(gpu, func(h handle) error {
+		for _, p := range b.nvml.mig.profiles(h) {
+			t := devices.Template{Name: p.template(), MemoryBytes: p.MemoryMiB << 20, ComputeUnits: int(p.Multiprocessors), Most: int(p.Most)}
+			if !gpu.Split {
+				t.Fits = new(t.Most)
+			} else if fits, ok := b.nvml.mig.capacity.of(h, p.ID); ok {
+				t.Fits = new(int(fits))
+			}
+			templates = append(templates, t)
+		}
+		return nil
+	})
+	return templates, err
+}
+
+func (b *backend) setMIGMode(h handle, mode uint32) error {
+	var activation result
+	if err := b.nvml.failure(b.nvml.mig.setMode(h, mode, &activation)); err != nil {
+		return fmt.Errorf("cannot change MIG mode: %w", err)
+	}
+	if b.inMIGMode(h) == (mode == migEnabled) {
+		return nil
+	}
+	// Left pending, the change would take effect unasked at the next reset.
+	b.nvml.mig.setMode(h, migEnabled-mode, new(result))
+	if activation == success {
+		activation = resetRequired
+	}
+	return fmt.Errorf("cannot change MIG mode now: %w; or change it with `nvidia-smi -mig %d` and reboot", b.nvml.failure(activation), mode)
+}
+
+func (b *backend) CreatePartitions(gpu devices.Device, template string, _ int) error {
+	return b.withGPU(gpu, func(h handle) error {
+		if b.inMIGMode(h) {
+			return b.createInstance(h, template)
+		}
+		err := b.setMIGMode(h, migEnabled)
+		if err != nil {
+			return err
+		}
+		if err = b.createInstance(h, template); err != nil {
+			err = errors.Join(err, b.setMIGMode(h, 0))
+		}
+		return err
+	})
+}
+
+func (b *backend) createInstance(gpu handle, template string) error {
+	n, m := b.nvml, b.nvml.mig
+	var names []string
+	profiles := m.profiles(gpu)
+	for _, p := range profiles {
+		names = append(names, p.template())
+	}
+	at := slices.Index(names, template)
+	if at < 0 {
+		return fmt.Errorf("it has no template %q; its templates are %s", template, strings.Join(names, ", "))
+	}
+	var instance handle
+	if err := n.failure(m.createGPU(gpu, profiles[at].ID, &instance)); err != nil {
+		return err
+	}
+	var largest computeProfile
+	for number := range uint32(computeProfiles) {
+		if p, ok := m.computeProfile.of(instance, number, 0); ok && p.Slices == profiles[at].Slices && p.Multiprocessors >= largest.Multiprocessors {
+			largest = p
+		}
+	}
+	r := notSupported
+	if largest.Slices > 0 {
+		r = m.createCompute(instance, largest.ID, new(handle))
+	}
+	if r != success {
+		return errors.Join(fmt.Errorf("cannot make its compute instance: %w", n.failure(r)), n.failure(m.destroyGPU(instance)))
+	}
+	return nil
+}
+
+func (b *backend) DeletePartition(gpu, mig devices.Device) error {
+	var gi, ci uint32
+	if _, err := fmt.Sscanf(mig.Partition.ID, "%d/%d", &gi, &ci); err != nil {
+		return err
+	}
+	return b.withGPU(gpu, func(h handle) error {
+		n, m := b.nvml, b.nvml.mig
+		var instance, compute handle
+		r := m.gpuByID(h, gi, &instance)
+		if r == success {
+			r = m.computeByID(instance, ci, &compute)
+		}
+		if r == success {
+			r = m.destroyCompute(compute)
+		}
+		if r != success {
+			return n.failure(r)
+		}
+		return b.destroyIfEmpty(instance)
+	})
+}
+
+// destroyIfEmpty spares a GPU instance that another tool gave several compute instances.
+func (b *backend) destroyIfEmpty(instance handle) error {
+	m := b.nvml.mig
+	for number := range uint32(computeProfiles) {
+		if p, ok := m.computeProfile.of(instance, number, 0); ok {
+			if inside, r := m.computeInstances.of(instance, p.ID); r != success || len(inside) > 0 {
+				return b.nvml.failure(r)
+			}
+		}
+	}
+	return b.nvml.failure(m.destroyGPU(instance))
+}
+
+// Mend destroys GPU instances without a compute instance, which take room and are no device.
+func (b *backend) Mend(gpu devices.Device) error {
+	return b.withGPU(gpu, func(h handle) (err error) {
+		if !b.inMIGMode(h) {
+			return nil
+		}
+		for _, p := range b.nvml.mig.profiles(h) {
+			instances, r := b.nvml.mig.gpuInstances.of(h, p.ID)
+			if r != success {
+				return b.nvml.failure(r)
+			}
+			for _, instance := range instances {
+				err = errors.Join(err, b.destroyIfEmpty(instance))
+			}
+		}
+		return err
+	})
+}
+
+func (b *backend) Rejoin(gpu devices.Device) error {
+	if err := b.Mend(gpu); err != nil {
+		return err
+	}
+	return b.withGPU(gpu, func(h handle) error { return b.setMIGMode(h, 0) })
+}
