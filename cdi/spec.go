@@ -94,7 +94,7 @@ func (m maker) kindEdits() (specs.ContainerEdits, error) {
 		edits.Mounts = append(edits.Mounts, m.Plain.Mounts...)
 		return edits, nil
 	}
-	args, err := hookcall.Call{Rules: m.kind.Rules}.Args()
+	args, err := hookcall.Args(m.kind.Rules)
 	edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: "tmpfs", ContainerPath: rules.Dir(m.kind.Name), Type: "tmpfs", Options: hookcall.StageOptions()})
 	// The runtime waits longer than the hook, so that the hook can say why it gave up.
 	edits.Hooks = []*specs.Hook{{HookName: library.CreateContainerHook, Path: m.HookPath, Args: args, Env: hookcall.Env(), Timeout: new(hookcall.TimeoutSeconds + 10)}}

@@ -1,5 +1,5 @@
 // Package hook puts a driver into a container as it starts. It knows no vendor, starts no
-// process, and treats the image as hostile. Main and its siblings are the programs' entry points.
+// process, and treats the image as hostile. Main and WrapperMain are the programs' entry points.
 package hook
 
 import (
@@ -8,10 +8,12 @@ import (
 	"io"
 	"strings"
 
+	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/internal/elfinfo"
 	"github.com/davit-project/davit/internal/envlist"
 	"github.com/davit-project/davit/internal/hookcall"
 	"github.com/davit-project/davit/internal/resolve"
+	"github.com/davit-project/davit/internal/rootfs"
 )
 
 // runApply is the createContainer hook. It runs in the container's mount namespace before the
@@ -28,8 +30,21 @@ func runApply(args []string, stdin io.Reader) error {
 	// In a user namespace the config may be out of reach, so everything here can do without it.
 	config, _ := s.readSummary()
 	root, err := s.openRoot(config, call.Rules.Kind)
+	if err != nil {
+		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
+	}
+	return apply(s, root, config != nil && config.Root.Readonly, call, config)
+}
+
+// apply gives the container one kind's driver.
+func apply(s state, root rootfs.Root, readOnly bool, call hookcall.Call, config *summary) error {
+	img, err := newImage(root, readOnly)
 	if err == nil {
-		err = apply(&image{root: root, readOnly: config != nil && config.Root.Readonly}, call, config)
+		img.stage, err = openStage(root, call.Rules.Kind)
+	}
+	// A stage that is read-only already has been filled by another mode.
+	if err == nil && !mount.IsReadOnly(img.stage.fd) {
+		err = fill(s, img, call, config)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
@@ -37,13 +52,7 @@ func runApply(args []string, stdin io.Reader) error {
 	return nil
 }
 
-// apply gives the container one kind's driver.
-func apply(img *image, call hookcall.Call, config *summary) error {
-	if err := img.prepare(call.Rules.Kind); errors.Is(err, errApplied) {
-		return nil
-	} else if err != nil {
-		return err
-	}
+func fill(s state, img *image, call hookcall.Call, config *summary) error {
 	if err := checkLists(img, call, config); err != nil {
 		return err
 	}
@@ -61,6 +70,8 @@ func apply(img *image, call hookcall.Call, config *summary) error {
 			return err
 		}
 	}
+	logInjection(call.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
+		s.ID, call.Rules.Kind, driver.Version, len(driver.Libraries), len(driver.Programs), len(driver.Files))
 	return nil
 }
 

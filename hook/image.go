@@ -20,6 +20,7 @@ type image struct {
 	// readOnly roots may be shared by containers, so their files are covered, never replaced.
 	readOnly bool
 
+	// stage is nil while the prestart hook does the runtime's part.
 	stage     *stage
 	rootMount mount.ID
 	// sealed says that the runtime has already made the root read-only.
@@ -31,22 +32,11 @@ type image struct {
 	folders map[string]*folder
 }
 
-// errApplied means that this kind's hook has run for this container before.
-var errApplied = errors.New("already applied")
-
-func (img *image) prepare(kind string) (err error) {
+func newImage(root rootfs.Root, readOnly bool) (*image, error) {
 	unix.Umask(0)
-	if img.stage, err = openStage(img.root, kind); err != nil {
-		return err
-	}
-	if mount.IsReadOnly(img.stage.fd) {
-		return errApplied
-	}
-	img.sealed = mount.IsReadOnly(img.root.FD)
-	img.readOnly = img.readOnly || img.sealed
-	img.owned, img.folders = map[mount.ID]bool{}, map[string]*folder{}
-	img.rootMount, err = mount.IDOf(img.root.FD)
-	return err
+	id, err := mount.IDOf(root.FD)
+	sealed := mount.IsReadOnly(root.FD)
+	return &image{root: root, readOnly: readOnly || sealed, rootMount: id, sealed: sealed, owned: map[mount.ID]bool{}, folders: map[string]*folder{}}, err
 }
 
 func (img *image) seal() error {
@@ -168,7 +158,7 @@ func (img *image) create(f *folder, e effort, makeEntry func(pen rootfs.FD) erro
 	refused := errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EOVERFLOW)
 	if refused || errors.Is(err, errLeftAlone) {
 		readOnly := refused || mount.IsReadOnly(f.view)
-		if e == ifWritable || e == shadowIfReadOnly && !readOnly || f.owner == aSharedVolume {
+		if e == ifWritable || e == shadowIfReadOnly && !readOnly || f.owner == aSharedVolume || img.stage == nil {
 			return errLeftAlone
 		}
 		if err = img.shadow(f); err == nil {
@@ -195,7 +185,11 @@ func (img *image) findPen(f *folder) bool {
 // throughClone finds the same folder in a writable view of the root, or returns -1.
 func (img *image) throughClone(f *folder) rootfs.FD {
 	if img.clone == nil {
-		fd, err := mount.WritableClone(img.root.FD, img.stage.fd)
+		scratch := rootfs.FD(-1)
+		if img.stage != nil {
+			scratch = img.stage.fd
+		}
+		fd, err := mount.WritableClone(img.root.FD, scratch)
 		if err != nil {
 			fd = -1
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/elfinfo"
 	"github.com/davit-project/davit/internal/ldcache"
@@ -102,9 +104,9 @@ func (in injection) keepAcrossLdconfig(dirs []string) error {
 
 func (img *image) putIfWritable(file string, content []byte) error {
 	s, err := img.spot(file, ifWritable)
-	if err == nil && s.owner == theImage && s.holder == theImage {
+	if err == nil && s.owner == theImage && s.holder == theImage && s.kind != unix.S_IFDIR {
 		// An image that takes no write here takes none from its ldconfig either.
-		_ = replace(s, content)
+		_ = replaceFile(s.view, s.name, content, nil)
 	}
 	return optional(file, err)
 }

@@ -4,18 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"path/filepath"
 	"time"
 
 	"github.com/davit-project/davit/internal/hookcall"
-	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/version"
 )
 
 const usage = `usage: davit-hook apply --rules JSON
+       davit-hook prestart|precreate [--config FILE] [--spec-dir DIR]...
 
-A container runtime calls this program; see davit(1).
+A container engine or runtime calls this program; see davit(1).
   apply      the createContainer hook of Davit's CDI specs
+  prestart   the OCI prestart or createRuntime hook: serves a container's requests
+  precreate  podman's precreate hook: edits the config on standard input
 `
 
 // Main runs davit-hook and returns its exit status.
@@ -29,10 +31,18 @@ func Main(args []string) int {
 	if len(args) > 1 {
 		mode = args[1]
 	}
+	// Under the name of another toolkit's hook it gets that one's flags first, and the stage last.
+	if last := args[len(args)-1]; filepath.Base(args[0]) != hookcall.Program && last == "prestart" {
+		mode, args = last, []string{args[0], last}
+	}
 	var err error
 	switch mode {
 	case "apply":
 		err = runApply(args, os.Stdin)
+	case "prestart", "createRuntime":
+		err = runPrestart(args[2:], os.Stdin)
+	case "precreate":
+		err = runPrecreate(args[2:], os.Stdin, os.Stdout)
 	case "--version":
 		fmt.Println(hookcall.Program, "version", version.String())
 	case "--help", "-h":
@@ -49,26 +59,4 @@ func Main(args []string) int {
 		return 2
 	}
 	return 1
-}
-
-// report prints one line where the engine will show it. crun gives its hooks /dev/null
-// for output, so then the line goes to crun's own standard error.
-func report(program string, err error) {
-	out := os.Stderr
-	ours, _ := out.Stat()
-	if null, _ := os.Stat(os.DevNull); os.SameFile(ours, null) {
-		if parents, err := os.OpenFile("/proc/"+parentID()+"/fd/2", os.O_WRONLY|os.O_APPEND, 0); err == nil {
-			defer parents.Close()
-			out = parents
-		}
-	}
-	fmt.Fprintln(out, program+":", text.Line(err.Error()))
-}
-
-// parentID is the parent as /proc knows it, which in a new PID namespace is not what getppid says.
-func parentID() string {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
-	id, _, _ := strings.Cut(rest, "\n")
-	return id
 }

@@ -3,9 +3,7 @@ package hook
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -135,11 +133,11 @@ func (img *image) putFile(file string, content, blank []byte) error {
 	if s.kind == unix.S_IFDIR {
 		return errFolderInTheWay
 	}
-	if !img.readOnly && s.owner == theImage && s.holder == theImage && replace(s, content) == nil {
+	if !img.readOnly && s.owner == theImage && s.holder == theImage && replaceFile(s.view, s.name, content, nil) == nil {
 		return nil
 	}
 	if s.kind == 0 {
-		if err := img.create(s.folder, shadowAlways, func(pen rootfs.FD) error { return createFile(pen, s.name, blank) }); err != nil {
+		if err := img.create(s.folder, shadowAlways, func(pen rootfs.FD) error { return createFile(pen, s.name, blank, nil) }); err != nil {
 			return err
 		}
 	}
@@ -149,23 +147,6 @@ func (img *image) putFile(file string, content, blank []byte) error {
 	}
 	defer source.Close()
 	return s.cover(source, mount.ReadOnly)
-}
-
-// replace puts a new file in the spot at once, without touching the old one's content.
-func replace(s spot, content []byte) error {
-	dir, temp := int(s.view), ".davit-"+strconv.FormatUint(rand.Uint64(), 36)
-	if err := createFile(s.view, temp, content); err != nil {
-		return err
-	}
-	// A rename over a file makes ext4 write the new one to disk first. An exchange does not.
-	if s.kind != 0 && unix.Renameat2(dir, temp, dir, s.name, unix.RENAME_EXCHANGE) == nil {
-		return unix.Unlinkat(dir, temp, 0)
-	}
-	err := unix.Renameat(dir, temp, dir, s.name)
-	if err != nil {
-		_ = unix.Unlinkat(dir, temp, 0)
-	}
-	return err
 }
 
 // optional words the outcome of placing something that a user's volume may take the place of.

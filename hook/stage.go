@@ -66,7 +66,7 @@ func (s *stage) bind(source rootfs.FD, dir, name string) (string, error) {
 
 // write makes a file, and returns a handle on it and the container's path for it.
 func (s *stage) write(name string, content []byte) (rootfs.FD, string, error) {
-	if err := createFile(s.fd, name, content); err != nil {
+	if err := createFile(s.fd, name, content, nil); err != nil {
 		return -1, "", err
 	}
 	fd, err := s.fd.Entry(name, 0)
@@ -76,22 +76,4 @@ func (s *stage) write(name string, content []byte) (rootfs.FD, string, error) {
 func (s *stage) uniqueName(prefix string) string {
 	s.next++
 	return prefix + "." + strconv.Itoa(s.next)
-}
-
-// createFile makes a new file. It never writes to one that exists, which may be a hard link to anything.
-func createFile(dir rootfs.FD, name string, content []byte) error {
-	fd, err := unix.Openat(int(dir), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
-	if err != nil {
-		return err
-	}
-	for n := 0; len(content) > 0 && err == nil; content = content[max(n, 0):] {
-		n, err = unix.Write(fd, content)
-	}
-	if closeErr := unix.Close(fd); err == nil {
-		err = closeErr
-	}
-	if err != nil {
-		_ = unix.Unlinkat(int(dir), name, 0)
-	}
-	return err
 }

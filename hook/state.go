@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/rootfs"
 	"github.com/davit-project/davit/internal/textfile"
@@ -15,6 +17,8 @@ import (
 
 // maxConfigBytes limits a container's state and config.json. A large real one has 100 KiB.
 const maxConfigBytes = 16 << 20
+
+const configName = "config.json"
 
 // state is what a runtime tells its hooks.
 type state struct {
@@ -49,12 +53,27 @@ func readState(stdin io.Reader) (state, error) {
 }
 
 func readConfig(bundle string) ([]byte, error) {
-	f, err := os.Open(filepath.Join(bundle, "config.json"))
+	f, err := os.Open(filepath.Join(bundle, configName))
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
 	return textfile.ReadAll(f, f.Name(), maxConfigBytes)
+}
+
+// replaceConfig keeps the file's mode and owner. It does not wait for the disk:
+// after a crash no container is running, and engines write the config anew.
+func replaceConfig(bundle string, content []byte) error {
+	dir, err := rootfs.Open(bundle)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	var old unix.Stat_t
+	if err := unix.Fstatat(int(dir.FD), configName, &old, 0); err != nil {
+		return err
+	}
+	return replaceFile(dir.FD, configName, content, &old)
 }
 
 func (s state) readSummary() (*summary, error) {

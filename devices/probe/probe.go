@@ -124,6 +124,7 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 		if err != nil {
 			return found, err
 		}
+		found.Kind.Rules.LogFile = p.config.Requests.LogFile
 		return found, complete(&found, c.source, p.config.Kind(c.source.Kind))
 	})
 	inventory := devices.Inventory{Version: devices.InventoryVersion, Devices: []devices.Device{}, Failures: failures}

@@ -65,7 +65,7 @@ func (r Rules) validateFields() error {
 		return errors.New("the kind is not vendor/class")
 	}
 	paths := slices.Clone(r.NodeLinks)
-	optional := []string{r.Root, r.DevRoot, r.SysRoot}
+	optional := []string{r.Root, r.DevRoot, r.SysRoot, r.LogFile}
 	for _, search := range slices.Concat(r.Libraries, r.Libraries32, r.Programs, r.Files) {
 		paths = append(paths, search.Dirs...)
 		optional = append(optional, search.Into)

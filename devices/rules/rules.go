@@ -44,6 +44,8 @@ type Rules struct {
 	Newer     *Newer     `json:"newer,omitempty"`
 	// CheckLists makes the hook compare list variables with the markers of the container's devices.
 	CheckLists bool `json:"checkLists,omitempty"`
+	// LogFile, a path on the host, gets a line for each container.
+	LogFile string `json:"logFile,omitempty"`
 
 	// The rest serves requests by variable.
 

@@ -42,6 +42,11 @@ func Marker(device string, item devices.ListItem) string {
 	return marker
 }
 
+// IsMarker reports whether a NAME=value pair is one.
+func IsMarker(pair string) bool {
+	return strings.HasPrefix(pair, listPrefix) || strings.HasPrefix(pair, rankPrefix)
+}
+
 // Token returns the name of the mount that stands for a device with these markers.
 func Token(markers []string) string {
 	if len(Merge(markers)) > 0 {

@@ -5,7 +5,9 @@ package hookcall
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +24,7 @@ const TimeoutSeconds = 20
 const StageKiB = 49216
 
 // Env is the hook's whole environment. Without one, runc would hand it the image's.
-// One thread starts sooner than many, and the hook ends before it needs a collector.
+// One thread starts sooner than many.
 func Env() []string { return []string{"GOMAXPROCS=1"} }
 
 // StageOptions are the mount options of a kind's tmpfs.
@@ -39,24 +41,28 @@ type Call struct {
 	Merged bool
 }
 
-// Args returns the hook's arguments, its name first.
-func (c Call) Args() ([]string, error) {
-	encoded, err := c.Rules.Encode()
-	args := []string{Program, "apply", "--rules", encoded}
-	if c.Groups != nil {
-		args = append(args, "--groups", strings.Join(c.Groups, ","))
+// MergedFlag, added to a call's arguments, sets Merged.
+const MergedFlag = "--merged"
+
+// Args returns the arguments that a spec gives the hook, its name first.
+func Args(r rules.Rules) ([]string, error) {
+	encoded, err := r.Encode()
+	return []string{Program, "apply", "--rules", encoded}, err
+}
+
+// WithGroups returns a call's arguments with Groups set.
+func WithGroups(args, groups []string) []string {
+	if groups == nil {
+		return args
 	}
-	if c.Merged {
-		args = append(args, "--merged")
-	}
-	return args, err
+	return slices.Concat(args, []string{"--groups", strings.Join(groups, ",")})
 }
 
 // Is reports whether these arguments are those of a Call.
 func Is(args []string) bool { return len(args) > 1 && args[0] == Program && args[1] == "apply" }
 
-// ErrUsage marks arguments that no spec would hold.
-var ErrUsage = errors.New("apply takes --rules JSON [--groups LIST] [--merged], as `davit generate` writes them into a spec")
+// ErrUsage marks arguments that the hook does not take.
+var ErrUsage = errors.New("wrong usage")
 
 // Parse reads what Args returned.
 func Parse(args []string) (Call, error) {
@@ -70,7 +76,7 @@ func Parse(args []string) (Call, error) {
 		return nil
 	})
 	if len(args) < 2 || flags.Parse(args[2:]) != nil || flags.NArg() > 0 || *encoded == "" {
-		return call, ErrUsage
+		return call, fmt.Errorf("%w: apply takes the arguments that `davit generate` writes into a spec", ErrUsage)
 	}
 	var err error
 	call.Rules, err = rules.Decode(*encoded)

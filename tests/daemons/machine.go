@@ -219,3 +219,6 @@ func (m *Machine) check(err error) {
 		m.tb.Fatal(err)
 	}
 }
+
+// Cgroup is the path below which the machine's containers belong. It is removed with the machine.
+func (m *Machine) Cgroup() string { return m.cgroup }

@@ -19,6 +19,7 @@ func (r *Rig) Rootless() *Rig {
 	r.tb.Helper()
 	need.Program(r.tb, "newuidmap")
 	r.WriteFile("/etc/passwd", r.ReadFile("/etc/passwd")+fmt.Sprintf("tester:x:%d:%[1]d::/run/tester:/bin/sh\n", User))
+	r.WriteFile("/etc/group", r.ReadFile("/etc/group")+fmt.Sprintf("tester:x:%d:\n", User))
 	r.WriteFile("/etc/subuid", "tester:200000:65536\n")
 	r.WriteFile("/etc/subgid", "tester:200000:65536\n")
 	r.WriteFile("/run/tester/.config/containers/storage.conf", "[storage]\ndriver = \"vfs\"\n")
@@ -50,6 +51,11 @@ func (r *Rig) Run(args ...string) (string, error) {
 		return r.podman.Run(args...)
 	}
 	return r.Podman(append([]string{"run", "--rm", "--network=none"}, args...)...)
+}
+
+// Keep is Run for a container that stays, under this name, when it ends.
+func (r *Rig) Keep(name string, args ...string) (string, error) {
+	return r.Run(append([]string{"--rm=false", "--name=" + name}, args...)...)
 }
 
 // Answers maps questions for /probe, such as "load libcuda.so.1", to its answers.

@@ -1,0 +1,96 @@
+package devcgroup
+
+import (
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// This file binds the five commands of bpf(2) that the filter needs. A BPF library
+// would be initialised at every start of the hook, in every mode.
+
+// instruction is struct bpf_insn.
+type instruction struct {
+	code, registers uint8
+	offset          int16
+	immediate       int32
+}
+
+// bpf passes the start of union bpf_attr. The kernel takes the rest as zero.
+func bpf[T any](command uintptr, attributes *T) (int, error) {
+	result, _, errno := unix.Syscall(unix.SYS_BPF, command, uintptr(unsafe.Pointer(attributes)), unsafe.Sizeof(*attributes))
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(result), nil
+}
+
+func attachedFilters(cgroup int) (ids []uint32, flags uint32, err error) {
+	const most = 64 // the kernel's own limit
+	found := new([most]uint32)
+	query := struct {
+		target, attachType, queryFlags, attachFlags uint32
+		ids                                         *[most]uint32
+		count                                       uint32
+		// Newer kernels write a revision at byte 56.
+		_ [36]byte
+	}{target: uint32(cgroup), attachType: unix.BPF_CGROUP_DEVICE, ids: found, count: most}
+	if _, err := bpf(unix.BPF_PROG_QUERY, &query); err != nil {
+		return nil, 0, err
+	}
+	return found[:query.count], query.attachFlags, nil
+}
+
+func openProgram(id uint32) (int, error) { return bpf(unix.BPF_PROG_GET_FD_BY_ID, &id) }
+
+// programInfo is the start of struct bpf_prog_info.
+type programInfo struct {
+	_           [20]byte
+	xlatedBytes uint32
+	_           uint64
+	xlated      *instruction
+}
+
+func instructionsOf(program int) ([]instruction, error) {
+	ask := func(info *programInfo) error {
+		_, err := bpf(unix.BPF_OBJ_GET_INFO_BY_FD, &struct {
+			program, size uint32
+			info          *programInfo
+		}{uint32(program), uint32(unsafe.Sizeof(*info)), info})
+		return err
+	}
+	var sized programInfo
+	if err := ask(&sized); err != nil {
+		return nil, err
+	}
+	code := make([]instruction, sized.xlatedBytes/8)
+	filled := programInfo{xlatedBytes: sized.xlatedBytes, xlated: unsafe.SliceData(code)}
+	if err := ask(&filled); err != nil {
+		return nil, err
+	}
+	if len(code) == 0 || filled.xlated == nil {
+		return nil, errors.New("the kernel hides its instructions")
+	}
+	return code, nil
+}
+
+func load(code []instruction) (int, error) {
+	license := []byte("Apache\x00")
+	attributes := struct {
+		programType, count uint32
+		code               *instruction
+		license            *byte
+	}{unix.BPF_PROG_TYPE_CGROUP_DEVICE, uint32(len(code)), &code[0], &license[0]}
+	for {
+		// The verifier gives up when a signal arrives, and Go's runtime sends them.
+		if fd, err := bpf(unix.BPF_PROG_LOAD, &attributes); !errors.Is(err, unix.EAGAIN) {
+			return fd, err
+		}
+	}
+}
+
+func attachment(command uintptr, cgroup, program int, flags uint32, replaced int) error {
+	_, err := bpf(command, &[...]uint32{uint32(cgroup), uint32(program), unix.BPF_CGROUP_DEVICE, flags, uint32(replaced)})
+	return err
+}

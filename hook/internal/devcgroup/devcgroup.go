@@ -1,0 +1,71 @@
+// Package devcgroup lets a running container's cgroup use further devices.
+package devcgroup
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const mountPoint = "/sys/fs/cgroup"
+
+// Device is one that may be used.
+type Device struct {
+	Block        bool
+	Major, Minor uint32
+	// Access is some of "rwm".
+	Access string
+}
+
+// Allow widens the device cgroup of a process, under cgroup v1 or v2.
+func Allow(pid int, devices []Device) error {
+	membership, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cgroup")
+	if err != nil || len(devices) == 0 {
+		return err
+	}
+	v1, v2 := parseMembership(string(membership))
+	switch {
+	case v1 != "":
+		return allowV1(path.Join(mountPoint, "devices", v1), devices)
+	case v2 != "":
+		return ExtendFilters(path.Join(mountPoint, v2), devices)
+	default:
+		return nil // nothing restricts devices
+	}
+}
+
+// parseMembership returns the process's cgroup in the devices hierarchy and in the unified one.
+func parseMembership(content string) (v1, v2 string) {
+	for line := range strings.Lines(content) {
+		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
+		switch {
+		case len(fields) < 3:
+		case slices.Contains(strings.Split(fields[1], ","), "devices"):
+			v1 = fields[2]
+		case fields[0] == "0":
+			v2 = fields[2]
+		}
+	}
+	return v1, v2
+}
+
+func allowV1(dir string, devices []Device) error {
+	f, err := os.OpenFile(dir+"/devices.allow", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	for _, device := range devices {
+		kind := 'c'
+		if device.Block {
+			kind = 'b'
+		}
+		if _, err = fmt.Fprintf(f, "%c %d:%d %s", kind, device.Major, device.Minor, device.Access); err != nil {
+			break
+		}
+	}
+	return errors.Join(err, f.Close())
+}

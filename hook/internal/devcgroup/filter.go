@@ -1,0 +1,96 @@
+package devcgroup
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// ExtendFilters widens each BPF filter of a cgroup v2 folder. A further filter could not do that,
+// because all of them must agree. So each is replaced by itself with a prologue that allows the devices.
+func ExtendFilters(dir string, devices []Device) error {
+	cgroup, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("open %s: %w", dir, err)
+	}
+	defer unix.Close(cgroup)
+	ids, flags, err := attachedFilters(cgroup)
+	for _, id := range ids {
+		if err == nil {
+			err = extend(cgroup, id, flags, devices)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("extend the device filter of %s: %w", dir, err)
+	}
+	return nil
+}
+
+func extend(cgroup int, id, flags uint32, devices []Device) error {
+	old, err := openProgram(id)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(old)
+	body, err := instructionsOf(old)
+	if err != nil {
+		return err
+	}
+	// Jumps are relative, so the old body needs no change.
+	widened, err := load(append(prologue(devices), body...))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(widened)
+	if flags&unix.BPF_F_ALLOW_MULTI == 0 {
+		return attachment(unix.BPF_PROG_ATTACH, cgroup, widened, flags, 0)
+	}
+	err = attachment(unix.BPF_PROG_ATTACH, cgroup, widened, flags|unix.BPF_F_REPLACE, old)
+	if errors.Is(err, unix.EINVAL) {
+		// Before Linux 5.6. In this order the cgroup is never without a filter.
+		if err = attachment(unix.BPF_PROG_ATTACH, cgroup, widened, flags, 0); err == nil {
+			err = attachment(unix.BPF_PROG_DETACH, cgroup, old, 0, 0)
+		}
+	}
+	return err
+}
+
+// prologue returns 1 for the devices, and otherwise falls through with r1 still at the context:
+// struct bpf_cgroup_dev_ctx { u32 access_type /* access << 16 | type */, major, minor; }.
+func prologue(devices []Device) []instruction {
+	const (
+		loadWord   = unix.BPF_LDX | unix.BPF_MEM | unix.BPF_W
+		and        = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
+		move       = unix.BPF_ALU64 | unix.BPF_MOV | unix.BPF_K
+		skipUnless = unix.BPF_JMP | unix.BPF_JNE | unix.BPF_K
+		exit       = unix.BPF_JMP | unix.BPF_EXIT
+		r2         = 2
+		r2FromR1   = 1<<4 | r2
+	)
+	var code []instruction
+	for _, device := range devices {
+		kind, allowed := int32(unix.BPF_DEVCG_DEV_CHAR), int32(0)
+		if device.Block {
+			kind = unix.BPF_DEVCG_DEV_BLOCK
+		}
+		for letter, bit := range map[string]int32{"r": unix.BPF_DEVCG_ACC_READ, "w": unix.BPF_DEVCG_ACC_WRITE, "m": unix.BPF_DEVCG_ACC_MKNOD} {
+			if strings.Contains(device.Access, letter) {
+				allowed |= bit << 16
+			}
+		}
+		code = append(code,
+			instruction{loadWord, r2FromR1, 0, 0},
+			instruction{and, r2, 0, ^allowed & 0x7fffffff}, // leaves the type, and any access that is not allowed
+			instruction{skipUnless, r2, 6, kind},
+			instruction{loadWord, r2FromR1, 4, 0},
+			instruction{skipUnless, r2, 4, int32(device.Major)},
+			instruction{loadWord, r2FromR1, 8, 0},
+			instruction{skipUnless, r2, 2, int32(device.Minor)},
+			instruction{move, 0, 0, 1},
+			instruction{exit, 0, 0, 0},
+		)
+	}
+	return code
+}

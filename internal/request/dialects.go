@@ -1,0 +1,68 @@
+package request
+
+import (
+	"strings"
+)
+
+// dialect is how the users of one vendor's toolkit ask for devices. This table is where the
+// hook, which loads no back end and may have no spec to go by, learns the vendors' variables.
+type dialect struct {
+	kind, variable string
+	// name turns one entry into a device's name. Options are those in optionsVariable.
+	name            func(entry string, options []string) string
+	optionsVariable string
+	options         []string
+	// noDriverOption asks for nodes only.
+	noDriverOption string
+	// groupsVariable picks among groups. A container without it gets defaultGroups.
+	groupsVariable        string
+	groups, defaultGroups []string
+	// requirePrefix starts the variables with requirements, which skipVariable switches off.
+	requirePrefix, skipVariable string
+	// switches ask for optional nodes, by the value "enabled" or "all".
+	switches [][2]string
+	// channelsVariable lists numbers, each of which asks for channelPrefix and that number.
+	channelsVariable, channelPrefix string
+	// templateVariable asks for a partition that is made for the container.
+	templateVariable string
+}
+
+func dialects() []dialect {
+	return []dialect{{
+		kind: "nvidia.com/gpu", variable: "NVIDIA_VISIBLE_DEVICES",
+		name:           func(entry string, _ []string) string { return strings.ReplaceAll(entry, "/", "_") },
+		groupsVariable: "NVIDIA_DRIVER_CAPABILITIES",
+		groups:         []string{"compute", "utility", "video", "graphics", "display", "ngx", "compat32"},
+		defaultGroups:  []string{"compute", "utility"},
+		requirePrefix:  "NVIDIA_REQUIRE_", skipVariable: "NVIDIA_DISABLE_REQUIRE",
+		switches: [][2]string{
+			{"NVIDIA_NVSWITCH", "nvswitch"}, {"NVIDIA_GDS", "gds"}, {"NVIDIA_GDRCOPY", "gdrcopy"}, {"NVIDIA_MOFED", "infiniband"},
+			{"NVIDIA_MIG_MONITOR_DEVICES", "mig-monitor"}, {"NVIDIA_MIG_CONFIG_DEVICES", "mig-config"},
+		},
+		channelsVariable: "NVIDIA_IMEX_CHANNELS", channelPrefix: "imex-",
+	}, {
+		kind: "ascend.com/npu", variable: "ASCEND_VISIBLE_DEVICES",
+		name:            ascendName,
+		optionsVariable: "ASCEND_RUNTIME_OPTIONS", options: []string{"nodrv", "virtual"}, noDriverOption: "nodrv",
+		templateVariable: "ASCEND_VNPU_SPECS",
+	}, {
+		kind: "amd.com/gpu", variable: "AMD_VISIBLE_DEVICES",
+	}}
+}
+
+// ascendName takes 3, Ascend910-3, and the device plugin's Ascend910-2c-100-3 for the vNPU 100.
+func ascendName(entry string, options []string) string {
+	if fields := strings.Split(entry, "-"); strings.HasPrefix(strings.ToLower(entry), "ascend") || strings.EqualFold(fields[0], "npu") {
+		if len(fields) == 4 {
+			return "v" + fields[2]
+		} else if len(fields) == 2 {
+			entry = fields[1]
+		}
+	}
+	for _, option := range options {
+		if option == "virtual" && !strings.ContainsAny(entry, "vV:") {
+			return "v" + entry
+		}
+	}
+	return entry
+}

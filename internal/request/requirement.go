@@ -1,0 +1,97 @@
+package request
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Requirement is what an image says that it needs, such as "cuda>=12.4 brand=tesla,driver>=470".
+// Spaces separate alternatives, and commas the terms that must all hold.
+type Requirement struct {
+	Variable, Expression string
+	// skipVariable switches the check off.
+	skipVariable string
+}
+
+func requirements(env []string, prefix, skipVariable string) []Requirement {
+	values := map[string]string{}
+	for _, pair := range env {
+		// Jetson's images use the prefix for something else.
+		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, prefix+"JETPACK") {
+			values[name] = value
+		}
+	}
+	var all []Requirement
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		all = append(all, Requirement{name, values[name], skipVariable})
+	}
+	return all
+}
+
+// Check fails unless the facts meet the requirement. A fact that the driver did not report cannot fail it.
+func (r Requirement) Check(facts map[string]string) error {
+	alternatives := strings.Fields(r.Expression)
+	for _, alternative := range alternatives {
+		met := true
+		for term := range strings.FieldsFuncSeq(alternative, func(c rune) bool { return c == ',' }) {
+			holds, err := holds(term, facts)
+			if err != nil {
+				return fmt.Errorf("%s: %w; correct it, or set %s=1", r.Variable, err, r.skipVariable)
+			}
+			met = met && holds
+		}
+		if met {
+			return nil
+		}
+	}
+	if len(alternatives) == 0 {
+		return nil
+	}
+	var have []string
+	for _, name := range slices.Sorted(maps.Keys(facts)) {
+		have = append(have, name+"="+facts[name])
+	}
+	return fmt.Errorf("the image needs %.80s (%s), but this host has %s; upgrade the driver, use an older image, or set %s=1",
+		alternatives[0], r.Variable, strings.Join(have, ", "), r.skipVariable)
+}
+
+func holds(term string, facts map[string]string) (bool, error) {
+	at := strings.IndexAny(term, "<>=!")
+	want := strings.TrimLeft(term[max(at, 0):], "<>=!")
+	if at <= 0 || want == "" {
+		return false, fmt.Errorf("%.80q is not a comparison like cuda>=12.4", term)
+	}
+	operator := term[at : len(term)-len(want)]
+	have, known := facts[strings.ToLower(term[:at])]
+	order := compareVersions(have, want)
+	outcome, valid := map[string]bool{
+		"=": order == 0, "==": order == 0, "!=": order != 0, "<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0,
+	}[operator]
+	if !valid {
+		return false, fmt.Errorf("%.80q has an unknown operator", term)
+	}
+	return outcome || !known, nil
+}
+
+// compareVersions counts a missing number as 0, and compares words in any letter case.
+func compareVersions(a, b string) int {
+	for a != "" || b != "" {
+		var x, y string
+		x, a, _ = strings.Cut(a, ".")
+		y, b, _ = strings.Cut(b, ".")
+		m, errX := strconv.Atoi(cmp.Or(x, "0"))
+		n, errY := strconv.Atoi(cmp.Or(y, "0"))
+		order := cmp.Compare(m, n)
+		if errX != nil || errY != nil {
+			order = strings.Compare(strings.ToLower(x), strings.ToLower(y))
+		}
+		if order != 0 {
+			return order
+		}
+	}
+	return 0
+}
