@@ -77,4 +77,6 @@ type Snapshotter interface {
 type Workload struct {
 	Device *Device `json:"device,omitempty"`
 	PIDs   []int   `json:"pids,omitempty"`
+	// Some says that only some of the processes may use a device, as in a container.
+	Some bool `json:"some,omitempty"`
 }

@@ -163,3 +163,10 @@ func (p *Prober) Close() {
 		c.close()
 	}
 }
+
+// Only returns a view of some of the kinds. It shares their children, and needs no Close of its own.
+func (p *Prober) Only(kinds []string) *Prober {
+	return &Prober{config: p.config, children: slices.DeleteFunc(slices.Clone(p.children), func(c *child) bool {
+		return !slices.Contains(kinds, c.source.Kind)
+	})}
+}

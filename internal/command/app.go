@@ -27,6 +27,13 @@ func App() *cli.App {
 			// In the order that help shows them.
 			configureCommand(),
 			watchCommand(),
+			partitionCommand(),
+			topoCommand(),
+			pickCommand(),
+			topCommand(),
+			metricsCommand(),
+			snapshotCommand(),
+			resumeCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,

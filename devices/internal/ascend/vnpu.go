@@ -85,14 +85,14 @@ func (b *backend) Templates(chip devices.Device) ([]devices.Template, error) {
 	}
 	for _, family := range families {
 		if regexp.MustCompile(family.model).MatchString(chip.Model) {
-			return fit(strings.Fields(family.templates), free.Compute, chip.ComputeUnits), nil
+			return fit(strings.Fields(family.templates), free.Compute, chip), nil
 		}
 	}
 	return nil, nil
 }
 
 // fit estimates from the names how many of each template the free resources hold. The driver has the last word.
-func fit(names []string, free computeResource, chipCores int) []devices.Template {
+func fit(names []string, free computeResource, chip devices.Device) []devices.Template {
 	var templates []devices.Template
 	for _, name := range names {
 		var wants [3]int
@@ -100,8 +100,7 @@ func fit(names []string, free computeResource, chipCores int) []devices.Template
 			wants[i], _ = strconv.Atoi(digits)
 		}
 		cores, cpus, gib := wants[0], wants[1], wants[2]
-		// Chips of 20 and of 24 cores are one family with different templates. One more core may be a spare.
-		if gib > 0 && chipCores&^1%cores != 0 {
+		if gib > 0 && !divides(cores, gib, chip) {
 			continue
 		}
 		fits := int(free.AICores) / cores
@@ -116,6 +115,14 @@ func fit(names []string, free computeResource, chipCores int) []devices.Template
 		templates = append(templates, devices.Template{Name: name, ComputeUnits: cores, MemoryBytes: uint64(gib) << 30, Fits: &fits})
 	}
 	return templates
+}
+
+// divides reports whether a template is the same share of a chip's cores as of its memory.
+// One family has chips of several sizes, each with its own templates.
+func divides(cores, gib int, chip devices.Device) bool {
+	usable, chipGiB := chip.ComputeUnits-chip.ComputeUnits%2, int(chip.MemoryBytes>>30) // an odd core is a spare
+	nominalGiB := gib * usable / cores
+	return usable == 0 || usable%cores == 0 && (chipGiB == 0 || nominalGiB >= chipGiB && nominalGiB < chipGiB*3/2)
 }
 
 func (b *backend) CreatePartitions(chip devices.Device, template string, _ int) error {

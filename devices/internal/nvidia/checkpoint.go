@@ -70,6 +70,16 @@ func (c *cuda) advance(pids []int, from int32, verb string, call checkpointCall,
 	return err
 }
 
+// narrow drops the processes that do not use CUDA, if the workload may have such.
+func (c *cuda) narrow(w *devices.Workload) error {
+	if w.Some {
+		if w.PIDs = slices.DeleteFunc(w.PIDs, func(pid int) bool { return c.state(int32(pid), new(int32)) != 0 }); len(w.PIDs) == 0 {
+			return errors.New("none of them uses CUDA")
+		}
+	}
+	return nil
+}
+
 func (c *cuda) resume(pids []int) error {
 	return errors.Join(c.advance(pids, processCheckpointed, "restore", c.restore, checkpointArgs{}), c.advance(pids, processLocked, "unlock", c.unlock, checkpointArgs{}))
 }
@@ -98,6 +108,9 @@ func (b *backend) Snapshot(w devices.Workload) error {
 		}
 	}
 	c, err := b.openCUDA()
+	if err == nil {
+		err = c.narrow(&w)
+	}
 	if err != nil {
 		return err
 	}
@@ -113,6 +126,9 @@ func (b *backend) Snapshot(w devices.Workload) error {
 
 func (b *backend) Resume(w devices.Workload) error {
 	c, err := b.openCUDA()
+	if err == nil {
+		err = c.narrow(&w)
+	}
 	if err != nil {
 		return err
 	}

@@ -125,6 +125,15 @@ func (b *backend) callWith(w devices.Workload, function string, call func(*snaps
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	var context snapshotContext
+	// A parked process may no longer be listed, so all are passed on if none is.
+	if processes, _ := fill(b.library, "", b.library.processes, maxProcesses, ""); w.Some {
+		users := slices.DeleteFunc(slices.Clone(w.PIDs), func(pid int) bool {
+			return !slices.ContainsFunc(processes, func(p processInfo) bool { return dl.String(p.PID[:]) == strconv.Itoa(pid) })
+		})
+		if len(users) > 0 {
+			w.PIDs = users
+		}
+	}
 	switch {
 	case w.Device != nil:
 		context.UUID = cString(w.Device.UUID)
