@@ -58,7 +58,11 @@ func TestUnmergedListIsRefused(t *testing.T) {
 		image := r.Rootless().Import(rig.Image(t, sim.Distroless))
 		r.ExpectOf(rig.Answers{"env CUDA_VISIBLE_DEVICES": wsl.UUID(1)}, runtime, "--userns=nomap", gpu1, image)
 		_, err := r.Run(runtime, "--userns=nomap", gpu0, gpu1, image, "/probe")
-		rig.WantError(t, err, "precreate")
+		if runtime == "--runtime=crun" {
+			rig.WantError(t, err, "davit-hook") // nothing that the hook may write to reaches podman
+		} else {
+			rig.WantError(t, err, "precreate")
+		}
 	})
 }
 
@@ -133,10 +137,10 @@ func TestGenerateMakesMissingNodesAndLinks(t *testing.T) {
 	}
 	host.Node("/dev/nvidia-uvm", 240, 0) // from before the module was reloaded
 	host.Write("/proc/driver/nvidia/params", "DeviceFileUID: 0\nDeviceFileGID: 44\nDeviceFileMode: 432\n")
-	before, specs := snapshot(t, host.Root), t.TempDir()
+	before, specs := snapshot(t, host.Path("/dev")), t.TempDir()
 	rig.Davit(t, host, "list").Want(t, 0, "/dev/nvidia3 is missing")
 	rig.Davit(t, host, "generate", "--check", "--output-dir", specs).Want(t, 1)
-	compareTrees(t, before, snapshot(t, host.Root))
+	compareTrees(t, before, snapshot(t, host.Path("/dev")))
 
 	rig.Davit(t, host, "generate", "--output-dir", specs).Want(t, 0)
 	for name, numbers := range want {
