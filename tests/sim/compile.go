@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"embed"
@@ -11,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 //go:embed csrc
@@ -83,4 +85,23 @@ func (h *Host) Library(name, soname, source string, flags ...string) {
 // It needs no C library, so it loads under glibc and musl alike.
 func (h *Host) Stub(name, soname string, flags ...string) {
 	h.Library(name, soname, "stub.c", append([]string{"-nostdlib", fmt.Sprintf("-DSIM_IDENTITY=%q", path.Base(name))}, flags...)...)
+}
+
+// Filler makes a library with any SONAME, without compiling: it fills the name into a copy of one stub.
+func (h *Host) Filler(name, soname string, flags ...string) {
+	placeholder := strings.Repeat("N", 100)
+	built, err := Compile("stub.c", append([]string{"-shared", "-fPIC", "-nostdlib", "-s", "-Wl,-soname," + placeholder, `-DSIM_IDENTITY="filler"`}, flags...)...)
+	h.check(err)
+	content, err := os.ReadFile(built)
+	h.check(err)
+	padded := soname + strings.Repeat("\x00", len(placeholder)-len(soname))
+	h.check(os.WriteFile(h.vacate(name), bytes.Replace(content, []byte(placeholder), []byte(padded), 1), 0o755))
+}
+
+// Fillers puts this many unrelated libraries into dir. Ldconfig makes their links.
+func (h *Host) Fillers(dir string, count int) {
+	for i := range count {
+		soname := fmt.Sprintf("libfiller%d.so.%d", i, i%7)
+		h.Filler(dir+"/"+soname+".1.0", soname)
+	}
 }

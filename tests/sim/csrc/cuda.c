@@ -1,19 +1,19 @@
-// CUDA's checkpoint calls. The key processN is the state of a process that uses CUDA.
-#define SIM_NAME "nvidia"
-#include "sim.h"
+// Enough of the CUDA driver API to rehearse the hardware check. The processor stands in for the kernel.
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-enum { OK, NOT_INITIALIZED = 3, ILLEGAL_STATE = 401 };
-enum { RUNNING, LOCKED, CHECKPOINTED };
+int cuInit(unsigned flags) { return access("/dev/nvidiactl", F_OK) ? 100 : 0; }
+int cuDeviceGetCount(int *count) { return *count = 1, 0; }
+int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
+int cuCtxCreate_v2(void **context, unsigned flags, int device) { return *context = context, 0; }
+int cuModuleLoadData(char **module, const char *ptx) { return *module = strdup(ptx), 0; }
+int cuModuleGetFunction(char **function, char *module, const char *name) { return (*function = strstr(module, name)) ? 0 : 500; }
+int cuMemAlloc_v2(void **memory, size_t size) { return *memory = calloc(1, size), 0; }
+int cuMemcpyDtoH_v2(void *to, void *from, size_t size) { return memcpy(to, from, size), 0; }
 
-static int move(int pid, int from, int to) {
-	if (sim_number(-1, "process%d", pid) != from || (to == CHECKPOINTED && sim_number(0, "unparkable") == pid)) return ILLEGAL_STATE;
-	sim_set((char[]){'0' + to, 0}, "process%d", pid);
-	return OK;
+int cuLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                   unsigned shared, void *stream, unsigned ***parameters, void **extra) {
+	for (unsigned i = 0; i < bx; i++) (*parameters[0])[i] = i * i;
+	return 0;
 }
-
-int cuInit(unsigned flags) { return OK; }
-int cuCheckpointProcessGetState(int pid, int *state) { return (*state = sim_number(-1, "process%d", pid)) < 0 ? NOT_INITIALIZED : OK; }
-int cuCheckpointProcessLock(int pid, void *args) { return move(pid, RUNNING, LOCKED); }
-int cuCheckpointProcessCheckpoint(int pid, void *args) { return move(pid, LOCKED, CHECKPOINTED); }
-int cuCheckpointProcessRestore(int pid, void *args) { return move(pid, CHECKPOINTED, LOCKED); }
-int cuCheckpointProcessUnlock(int pid, void *args) { return move(pid, LOCKED, RUNNING); }

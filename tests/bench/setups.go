@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+	"tags.cncf.io/container-device-interface/pkg/cdi"
+
+	"github.com/davit-project/davit/tests/peer"
+	"github.com/davit-project/davit/tests/rig"
+	"github.com/davit-project/davit/tests/sim"
+)
+
+const allGPUs = "nvidia.com/gpu=all"
+
+// setup is one way to start a container.
+type setup struct {
+	name   string
+	config func(command ...string) *oci.Spec
+	// start runs the bundle to its end, and returns its output.
+	start func(bundle string) []byte
+	// peer is the set-up that this one is compared with.
+	peer      string
+	hasDriver bool
+}
+
+const (
+	bare, floor           = "no devices", "floor"
+	peerCDI, davitCDI     = "peer, CDI", "Davit, CDI"
+	peerWrap, davitWrap   = "peer, wrapper", "Davit, wrapper"
+	davitPrecreate        = "Davit, precreate"
+	driverLibrary, loaded = "libcuda.so.1", "libcuda.so.550"
+)
+
+func (b bench) davit(host *sim.Host, args ...string) *exec.Cmd {
+	return exec.Command(b.bin+"/davit", append([]string{"--root", host.Root, "--config", host.ConfigFile()}, args...)...)
+}
+
+// setups returns those of an engine with CDI, and those that serve a request. Each list starts with its baseline.
+func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
+	ours, theirs := b.dir(), b.dir()
+	timed(b.davit(host, "generate", "--output-dir", ours))
+	timed(peer.Generate(host, theirs))
+	plain := func(command ...string) *oci.Spec { return rig.Config("rootfs", command...) }
+	// An engine does this before it calls the runtime, so it is not timed for either tool.
+	injected := func(dir string) func(...string) *oci.Spec {
+		cache := must(cdi.NewCache(cdi.WithSpecDirs(dir), cdi.WithAutoRefresh(false)))
+		return func(command ...string) *oci.Spec {
+			config := plain(command...)
+			must(cache.InjectDevices(config, allGPUs))
+			return config
+		}
+	}
+	davitConfig := injected(ours)
+	floorConfig := func(command ...string) *oci.Spec {
+		config := davitConfig(command...)
+		config.Mounts, config.Hooks = plain().Mounts, &oci.Hooks{CreateContainer: []oci.Hook{{Path: b.floor, Env: []string{"GOMAXPROCS=1"}}}}
+		return config
+	}
+	asking := func(command ...string) *oci.Spec {
+		config := plain(command...)
+		config.Process.Env = append(config.Process.Env, "NVIDIA_VISIBLE_DEVICES=all", "NVIDIA_DRIVER_CAPABILITIES=all")
+		return config
+	}
+	precreate := func(bundle string) []byte {
+		cmd := exec.Command(b.bin+"/davit-hook", "precreate", "--config", host.ConfigFile(), "--spec-dir", ours)
+		cmd.Stdin = bytes.NewReader(must(os.ReadFile(bundle + "/config.json")))
+		edited, _ := timed(cmd)
+		// podman writes the config once, after the hook, so this is a new file too.
+		check(os.Remove(bundle + "/config.json"))
+		check(os.WriteFile(bundle+"/config.json", edited, 0o644))
+		return b.createAndStart("runc")(bundle)
+	}
+	byCDI = []setup{
+		{bare, plain, b.run, "", false},
+		{floor, floorConfig, b.run, peerCDI, false},
+		{peerCDI, injected(theirs), b.run, "", true},
+		{davitCDI, davitConfig, b.run, peerCDI, true},
+	}
+	return byCDI, []setup{
+		{bare, plain, b.createAndStart("runc"), "", false},
+		{peerWrap, asking, b.createAndStart(peer.Program("nvidia-container-runtime"), must(peer.WrapperEnv(theirs))), "", true},
+		{davitWrap, asking, b.createAndStart(b.bin+"/davit-runtime", "DAVIT_CONFIG="+host.ConfigFile(), "DAVIT_SPEC_DIRS="+ours), peerWrap, true},
+		{davitPrecreate, asking, precreate, peerWrap, true},
+	}
+}
+
+func (b bench) runtime(program, bundle string, args ...string) *exec.Cmd {
+	return exec.Command(program, slices.Concat([]string{"--root", b.work + "/state"}, args, []string{"davit-bench-" + filepath.Base(bundle)})...)
+}
+
+func (b bench) run(bundle string) []byte {
+	output, _ := timed(b.runtime("runc", bundle, "run", "--bundle", bundle))
+	return output
+}
+
+// createAndStart calls a runtime twice, as engines do. The peer's wrapper does nothing for "run".
+func (b bench) createAndStart(program string, env ...string) func(string) []byte {
+	return func(bundle string) []byte {
+		reader, writer, err := os.Pipe()
+		check(err)
+		defer reader.Close()
+		for _, cmd := range []*exec.Cmd{b.runtime(program, bundle, "create", "--bundle", bundle), b.runtime(program, bundle, "start")} {
+			cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), writer, os.Stderr
+			check(cmd.Run())
+		}
+		writer.Close()
+		return must(io.ReadAll(reader))
+	}
+}
+
+// bundle makes a fresh root as engines do: an empty overlay on the image.
+func (b bench) bundle(image *sim.Host, config *oci.Spec) (dir string, remove func()) {
+	dir = b.dir()
+	for _, name := range []string{"rootfs", "upper", "work"} {
+		check(os.Mkdir(dir+"/"+name, 0o755))
+	}
+	check(unix.Mount("overlay", dir+"/rootfs", "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", image.Root, dir)))
+	check(os.WriteFile(dir+"/config.json", must(json.Marshal(config)), 0o644))
+	return dir, func() {
+		timed(b.runtime("runc", dir, "delete", "--force"))
+		check(unix.Unmount(dir+"/rootfs", 0))
+		check(os.RemoveAll(dir))
+	}
+}
+
+// verify makes sure that what is timed does its job.
+func (b bench) verify(image *sim.Host, s setup) {
+	dir, remove := b.bundle(image, s.config("/probe", "load", driverLibrary))
+	defer remove()
+	if output := s.start(dir); bytes.Contains(output, []byte(loaded)) != s.hasDriver {
+		check(fmt.Errorf("%s: the container says %q", s.name, output))
+	}
+}
+
+// pause lets the kernel finish with the start before, which would slow the next.
+func pause() { time.Sleep(30 * time.Millisecond) }
