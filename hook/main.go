@@ -18,6 +18,7 @@ A container engine or runtime calls this program; see davit(1).
   apply      the createContainer hook of Davit's CDI specs
   prestart   the OCI prestart or createRuntime hook: serves a container's requests
   precreate  podman's precreate hook: edits the config on standard input
+  open       opens the nodes that follow; davit doctor --run calls it inside a container
 `
 
 // Main runs davit-hook and returns its exit status.
@@ -43,6 +44,8 @@ func Main(args []string) int {
 		err = runPrestart(args[2:], os.Stdin)
 	case "precreate":
 		err = runPrecreate(args[2:], os.Stdin, os.Stdout)
+	case "open":
+		err = runOpen(args[2:])
 	case "--version":
 		fmt.Println(hookcall.Program, "version", version.String())
 	case "--help", "-h":

@@ -25,6 +25,8 @@ func App() *cli.App {
 			listCommand(),
 			generateCommand(),
 			// In the order that help shows them.
+			doctorCommand(),
+			explainCommand(),
 			configureCommand(),
 			watchCommand(),
 			partitionCommand(),

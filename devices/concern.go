@@ -1,0 +1,16 @@
+package devices
+
+// Examiner is a back end with checks of its own for `davit doctor`.
+type Examiner interface {
+	// Examine returns what keeps workloads from running although the devices are found.
+	Examine() []Concern
+}
+
+// Concern is one thing that an Examiner found.
+type Concern struct {
+	// ID names the check for scripts.
+	ID      string
+	Problem string
+	// Fixes are commands for root, each as its arguments, the narrowest first.
+	Fixes [][]string
+}

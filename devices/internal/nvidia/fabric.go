@@ -1,0 +1,31 @@
+package nvidia
+
+import (
+	"slices"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// Examine looks for the fabric manager, without which CUDA does not start on a board with NVSwitches.
+func (b *backend) Examine() []devices.Concern {
+	// The control node exists on hosts without switches too.
+	if len(b.host.Dev.Nodes("/dev/nvidia-nvswitch[0-9]*")) == 0 || b.fabricManagerRuns() {
+		return nil
+	}
+	return []devices.Concern{{
+		ID: "fabric-manager",
+		Problem: "this host has NVSwitches, but nv-fabricmanager is not running, so CUDA fails with \"system not yet initialized\"; " +
+			"its package must have the driver's version, " + b.host.System.Text(versionFile),
+		Fixes: [][]string{{"systemctl", "start", "nvidia-fabricmanager"}, {"systemctl", "enable", "--now", "nvidia-fabricmanager"}},
+	}}
+}
+
+func (b *backend) fabricManagerRuns() bool {
+	const name = "nv-fabricmanage" // the kernel keeps 15 characters
+	system := b.host.System
+	if slices.ContainsFunc(system.List("/proc"), func(pid string) bool { return system.Text("/proc/"+pid+"/comm") == name }) {
+		return true
+	}
+	// A socket outlives a crash, so it counts only where the host's processes are out of sight.
+	return system.Text("/proc/2/comm") != "kthreadd" && b.host.Driver.Exists("/run/nvidia-fabricmanager/socket")
+}
