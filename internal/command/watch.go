@@ -18,6 +18,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/partition"
 	"github.com/davit-project/davit/internal/specdir"
 	"github.com/davit-project/davit/internal/watch"
 )
@@ -34,7 +35,7 @@ func watchCommand() *cli.Command {
 		Name:  "watch",
 		Usage: "run generate now and after every change of devices, drivers, config or other tools' specs",
 		Description: "This is what davit.service runs. A burst of changes leads to one run, and a run that fails is repeated\n" +
-			"after 1, 2, 4 seconds and so on, up to 5 minutes.",
+			"after 1, 2, 4 seconds and so on, up to 5 minutes. At its start it first runs `partition apply`.",
 		Flags: append(specFlags(),
 			&cli.StringSliceFlag{Name: "event-file", Usage: "also run when `FILE` is touched, as the udev rules do", TakesFile: true},
 			&cli.StringSliceFlag{Name: "tree", Usage: "also run when a name appears or goes below `DIR`, such as a driver's folder in /proc", TakesFile: true},
@@ -74,14 +75,34 @@ func runWatch(c *cli.Context) error {
 		}
 	})
 	defer time.AfterFunc(longestBootDelay, ready).Stop()
+	apply, laidOut := append([]string{"partition", "apply"}, generate[1:]...), false
 	watch.Loop(ctx, func() string { return hostState(c) }, func() bool {
+		// A layout that cannot be applied must not cost the other devices their specs.
+		applied := laidOut || !hasLayouts(c) || run(apply...)
 		done := run(generate...)
 		if done {
 			ready()
 		}
-		return done
+		// Layouts are applied once, so that a later change by hand stays.
+		laidOut = laidOut || applied && done && layoutKindsAreUp(c)
+		return applied && done
 	})
 	return nil
+}
+
+// hasLayouts reports whether `partition apply` has work. A broken config is for generate to report.
+func hasLayouts(c *cli.Context) bool {
+	conf, err := config.Load(c.String("config"))
+	return err == nil && (len(conf.Layouts) > 0 || partition.HasState(conf.StateDir))
+}
+
+// layoutKindsAreUp is false while a kind with a layout has no spec: at boot its driver may come late.
+func layoutKindsAreUp(c *cli.Context) bool {
+	conf, err := config.Load(c.String("config"))
+	files, _ := specdir.ReadAll(c.String("output-dir"))
+	return err == nil && !slices.ContainsFunc(conf.Layouts, func(layout config.Layout) bool {
+		return !slices.ContainsFunc(files, func(f specdir.File) bool { return f.Spec != nil && strings.EqualFold(f.Spec.Kind, layout.Kind) })
+	})
 }
 
 // givenFlags spells out those of the flags that are set, for passing on.
