@@ -59,6 +59,10 @@ imports = ["/etc/containerd/conf.d/*.toml"]
 
   [plugins."io.containerd.grpc.v1.cri".containerd]
     snapshotter = "native"
+
+  # Without a runtime, containerd 2 drops the snapshotter when it migrates this version.
+  [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+    runtime_type = "io.containerd.runc.v2"
 `
 	}
 	c.WriteFile("/etc/containerd/config.toml", fmt.Sprintf(config, configVersion, sandboxImage))
