@@ -69,7 +69,7 @@ func Merge(env []string) []string {
 		name, marker, _ := strings.Cut(pair, "=")
 		variable, entry, ok := strings.Cut(marker, "=")
 		switch {
-		case !ok || variable == "" || seen[marker]:
+		case !ok || variable == "" || IsMarker(variable) || seen[marker]:
 		case strings.HasPrefix(name, listPrefix):
 			listed[variable], seen[marker] = append(listed[variable], entry), true
 		case strings.HasPrefix(name, rankPrefix):

@@ -3,7 +3,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"testing"
@@ -47,16 +46,6 @@ func underEachRuntime(t *testing.T, test func(t *testing.T, runtime string)) {
 			test(t, "--runtime="+runtime)
 		})
 	}
-}
-
-// oldKernelHook is davit-hook without the calls that kernels after 4.18 added.
-func oldKernelHook(t *testing.T) string {
-	built, err := sim.Compile("oldkernel.c", "-static", fmt.Sprintf("-DPROGRAM=%q", rig.Bin(t, "davit-hook")))
-	rig.Check(t, err)
-	dir := &sim.Host{Root: rig.Dir(t)}
-	dir.Copy(built, "davit-hook")
-	rig.Check(t, dir.Err())
-	return dir.Path("davit-hook")
 }
 
 func inventoryOf(t *testing.T, host *sim.Host) devices.Inventory {

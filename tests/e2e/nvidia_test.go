@@ -137,10 +137,10 @@ func TestGenerateMakesMissingNodesAndLinks(t *testing.T) {
 	}
 	host.Node("/dev/nvidia-uvm", 240, 0) // from before the module was reloaded
 	host.Write("/proc/driver/nvidia/params", "DeviceFileUID: 0\nDeviceFileGID: 44\nDeviceFileMode: 432\n")
-	before, specs := snapshot(t, host.Path("/dev")), t.TempDir()
+	before, specs := rig.Snapshot(t, host.Path("/dev")), t.TempDir()
 	rig.Davit(t, host, "list").Want(t, 0, "/dev/nvidia3 is missing")
 	rig.Davit(t, host, "generate", "--check", "--output-dir", specs).Want(t, 1)
-	compareTrees(t, before, snapshot(t, host.Path("/dev")))
+	rig.CompareTrees(t, before, rig.Snapshot(t, host.Path("/dev")))
 
 	rig.Davit(t, host, "generate", "--output-dir", specs).Want(t, 0)
 	for name, numbers := range want {

@@ -20,7 +20,7 @@ func TestContainerGetsAllThatNVIDIAsToolkitGives(t *testing.T) {
 	r.Host.Ldconfig()
 	root := rig.Image(t, sim.Glibc)
 	r.Expect(root, nil)
-	before := snapshot(t, root.Root)
+	before := rig.Snapshot(t, root.Root)
 	r.Must(peer.Generate(r.Host, "/run/cdi").Args...)
 	nodes, err := r.Run("--runtime=runc", "--device=nvidia.com/gpu=all", "--rootfs", root.Root, "/probe", "nodes", "/dev")
 	rig.Check(t, err)
@@ -29,7 +29,7 @@ func TestContainerGetsAllThatNVIDIAsToolkitGives(t *testing.T) {
 	for _, node := range strings.Fields(nodes)[2:] {
 		want["open "+node] = allowed
 	}
-	for file := range snapshot(t, root.Root) {
+	for file := range rig.Snapshot(t, root.Root) {
 		info, _ := os.Lstat(file)
 		name := strings.TrimPrefix(file, root.Root)
 		switch _, old := before[file]; {

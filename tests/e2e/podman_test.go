@@ -50,7 +50,7 @@ func TestRealFuseOpensAsADeclaredDevice(t *testing.T) {
 func TestLibrariesLoadInEveryImage(t *testing.T) {
 	underEachRuntime(t, func(t *testing.T, runtime string) {
 		r := rig.New(t, twoKinds())
-		for _, hook := range []string{rig.Bin(t, "davit-hook"), oldKernelHook(t)} {
+		for _, hook := range []string{rig.Bin(t, "davit-hook"), rig.OldKernelHook(t)} {
 			r.Generate("--hook-path", hook)
 			for _, image := range []sim.Image{sim.Glibc, sim.Distroless, sim.Musl} {
 				for _, readOnly := range []string{"--read-only=false", "--read-only"} {
@@ -76,7 +76,7 @@ func TestRootless(t *testing.T) {
 			r.ExpectOf(want, runtime, "--userns="+userns, gpu0, vendor0, glibc)
 			r.ExpectOf(want, runtime, "--userns="+userns, "--read-only", gpu0, vendor0, distroless)
 		}
-		r.Generate("--hook-path", oldKernelHook(t))
+		r.Generate("--hook-path", rig.OldKernelHook(t))
 		r.ExpectOf(want, runtime, "--read-only", gpu0, vendor0, distroless)
 	})
 }
@@ -191,7 +191,7 @@ func TestVolumesAreNeverWritten(t *testing.T) {
 				for _, name := range []string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/mtab"} {
 					volumes.Write(name, "")
 				}
-				before := snapshot(t, volumes.Root)
+				before := rig.Snapshot(t, volumes.Root)
 				want := rig.Answers{"load libcuda.so.1": "libcuda.so." + nvidiaVersion, "load libvendor.so.1": "libvendor.so.1.2.3", "read /etc/passwd": "root:x:0:0::/:/bin/sh"}
 				if access == "ro" {
 					want = bothDrivers(rig.Answers{"write /usr/new": "read-only", "write /etc/new": "read-only"})
@@ -201,7 +201,7 @@ func TestVolumesAreNeverWritten(t *testing.T) {
 				}
 				r.Expect(rig.Image(t, image), want, runtime, gpu0, vendor0,
 					fmt.Sprintf("--volume=%s:/etc:%s", volumes.Path("/etc"), access), fmt.Sprintf("--volume=%s:/usr:%s", volumes.Path("/usr"), access))
-				compareTrees(t, before, snapshot(t, volumes.Root))
+				rig.CompareTrees(t, before, rig.Snapshot(t, volumes.Root))
 			}
 		}
 	})

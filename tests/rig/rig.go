@@ -45,6 +45,17 @@ func Bin(tb testing.TB, name string) string {
 	return filepath.Join(dir, name)
 }
 
+// OldKernelHook returns a davit-hook that is denied the calls that kernels after 4.18 added.
+func OldKernelHook(tb testing.TB) string {
+	tb.Helper()
+	built, err := sim.Compile("oldkernel.c", "-static", fmt.Sprintf("-DPROGRAM=%q", Bin(tb, "davit-hook")))
+	Check(tb, err)
+	dir := &sim.Host{Root: Dir(tb)}
+	dir.Copy(built, "davit-hook")
+	Check(tb, dir.Err())
+	return dir.Path("davit-hook")
+}
+
 // Dir returns a temporary folder that every user may enter.
 func Dir(tb testing.TB) string {
 	tb.Helper()

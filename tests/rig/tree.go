@@ -1,4 +1,4 @@
-package e2e
+package rig
 
 import (
 	"crypto/sha256"
@@ -7,17 +7,16 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/davit-project/davit/tests/rig"
 )
 
-// tree describes each file below a folder, by path.
-type tree map[string]string
+// Tree describes each file below a folder, by path.
+type Tree map[string]string
 
-func snapshot(t *testing.T, root string) tree {
-	t.Helper()
-	files := tree{}
-	rig.Check(t, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+// Snapshot describes a folder as it is now.
+func Snapshot(tb testing.TB, root string) Tree {
+	tb.Helper()
+	files := Tree{}
+	Check(tb, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
 		}
@@ -32,16 +31,17 @@ func snapshot(t *testing.T, root string) tree {
 	return files
 }
 
-func compareTrees(t *testing.T, before, after tree) {
-	t.Helper()
+// CompareTrees fails the test for each difference.
+func CompareTrees(tb testing.TB, before, after Tree) {
+	tb.Helper()
 	for path, now := range after {
 		if before[path] != now {
-			t.Errorf("%s was %q and is %q", path, before[path], now)
+			tb.Errorf("%s was %q and is %q", path, before[path], now)
 		}
 	}
 	for path := range before {
 		if _, ok := after[path]; !ok {
-			t.Errorf("%s is gone", path)
+			tb.Errorf("%s is gone", path)
 		}
 	}
 }

@@ -1,0 +1,62 @@
+package rules
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// Specs and stopped containers hold rules of this format, so the file never changes.
+func storedFormat1(tb testing.TB) string {
+	data, err := os.ReadFile("testdata/format-1.json")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return strings.Join(strings.Fields(string(data)), "")
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	stored := storedFormat1(t)
+	r, err := Decode(stored)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, err := r.Encode(); err != nil || again != stored {
+		t.Errorf("got %s, %v\nwant %s", again, err, stored)
+	}
+}
+
+func TestBadRulesAreRefused(t *testing.T) {
+	for encoded, want := range map[string]string{
+		`{"format":2,"kind":{"new":"shape"}}`:                                  "upgrade Davit",
+		`{"kind":"a.com/b"}`:                                                   "no format",
+		`{"format":1,"kind":"../.."}`:                                          "vendor/class",
+		`{"format":1,"kind":"a/b","root":"here"}`:                              "absolute",
+		`{"format":1,"kind":"a/b","files":[{"dirs":["/a"],"names":["../b"]}]}`: "absolute",
+		`{"format":1,"kind":"a/b","links":[{"path":"x","target":"../y"}]}`:     "link target",
+		`{"format":1`:                "damaged",
+		strings.Repeat(" ", 200_000): "over the limit",
+	} {
+		if _, err := Decode(encoded); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.80s: got %v, want %q", encoded, err, want)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(storedFormat1(f))
+	f.Fuzz(func(t *testing.T, encoded string) {
+		r, err := Decode(encoded)
+		if err != nil {
+			return
+		}
+		if dir := Dir(r.Kind); strings.Count(dir, "/") != 3 {
+			t.Errorf("the kind %q leads to %s", r.Kind, dir)
+		}
+		if again, err := r.Encode(); err == nil {
+			if _, err := Decode(again); err != nil {
+				t.Errorf("cannot read back %s: %v", again, err)
+			}
+		}
+	})
+}

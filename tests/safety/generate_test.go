@@ -1,0 +1,101 @@
+package safety
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"tags.cncf.io/container-device-interface/pkg/cdi"
+
+	"github.com/davit-project/davit/tests/need"
+	"github.com/davit-project/davit/tests/rig"
+	"github.com/davit-project/davit/tests/sim"
+)
+
+// wholeSpecs fails unless the engines' own library takes both kinds' specs.
+func wholeSpecs(dir string) error {
+	for _, name := range []string{"davit-nvidia.com-gpu.json", "davit-vendor.com-gpu.json"} {
+		if _, err := cdi.ReadSpec(filepath.Join(dir, name), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestGenerateKilledAtEachStep(t *testing.T) {
+	t.Parallel()
+	strace, dir := need.Program(t, "strace"), t.TempDir()
+	host := rig.Host(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 2}, Declared: &sim.Declared{Numbers: []int{0}}})
+	generate := func(hook string) []string {
+		return rig.DavitCommand(t, host, "generate", "--output-dir", dir, "--hook-path", hook).Args
+	}
+	for _, call := range []string{"flock", "write", "fchmod", "fsync", "renameat"} {
+		kills := 0
+		for killed := true; killed; kills++ {
+			rig.Davit(t, host, "generate", "--output-dir", dir).Want(t, 0)
+			if entries, _ := os.ReadDir(dir); len(entries) != 4 {
+				t.Fatalf("after a kill at %s and a new run, the folder has %v", call, entries)
+			}
+			inject := fmt.Sprintf("--inject=%s:signal=KILL:when=%d", call, kills+1)
+			killed = exec.Command(strace, append([]string{"-f", "--detach-on=execve", "-o", os.DevNull, inject}, generate("/other")...)...).Run() != nil
+			if err := wholeSpecs(dir); err != nil {
+				t.Fatalf("killed at %s number %d: %v", call, kills+1, err)
+			}
+		}
+		if kills < 2 {
+			t.Errorf("generate was never killed at %s", call)
+		}
+	}
+}
+
+func TestGenerateOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, modes[0])
+	s.Must("mount", "-t", "tmpfs", "-o", "size=128k", "small", "/run/cdi")
+	s.Generate()
+	s.Must("sh", "-c", "cat /dev/zero >/run/cdi/filler; true")
+	list := s.Must("sh", "-c", "cd /run/cdi; ls -A; cksum *.json")
+	s.Davit("generate", "--hook-path=/other").Want(t, 1, "no space left on device")
+	s.Davit("generate", "--format=yaml").Want(t, 1, "no space left on device")
+	if after := s.Must("sh", "-c", "cd /run/cdi; ls -A; cksum *.json"); after != list {
+		t.Errorf("the folder had\n%s\nand has\n%s", list, after)
+	}
+	s.expect(bothLoaders(t), rig.Answers{loadCUDA: hostCUDA})
+}
+
+func TestTwentyGeneratesWhileContainersStart(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, modes[0])
+	var writers, readers sync.WaitGroup
+	var done atomic.Bool
+	for i := range 20 {
+		writers.Go(func() {
+			if result := s.Davit("generate", fmt.Sprint("--cdi-version=0.", 5+i%3, ".0")); result.Status != 0 {
+				t.Errorf("generate: %s", result.Stderr)
+			}
+		})
+	}
+	readers.Go(func() {
+		for !done.Load() && !t.Failed() {
+			if err := wholeSpecs(s.Path("/run/cdi")); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	go func() {
+		writers.Wait()
+		done.Store(true)
+	}()
+	defer readers.Wait()
+	for root := bothLoaders(t); !done.Load(); {
+		s.expect(root, rig.Answers{loadCUDA: hostCUDA})
+	}
+	if names := strings.Fields(s.Must("ls", "-A", "/run/cdi")); len(names) != 4 {
+		t.Errorf("the folder has %v", names)
+	}
+}

@@ -1,0 +1,114 @@
+package safety
+
+import (
+	"fmt"
+	"testing"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/davit-project/davit/tests/rig"
+	"github.com/davit-project/davit/tests/sim"
+)
+
+func TestDriverFilesAreReadOnly(t *testing.T) {
+	inEveryMode(t, func(s scene) {
+		root := bothLoaders(s.t)
+		root.Program("/usr/bin/vendor-smi", "the image's own") // is covered, not linked
+		want := rig.Answers{"write /tmp/nvidia-mps/pipe": "ok"}
+		for _, file := range []string{
+			"/run/davit/nvidia.com-gpu/lib/libcuda.so.1", "/run/davit/nvidia.com-gpu/lib/new", "/usr/bin/nvidia-smi", "/usr/bin/vendor-smi",
+			"/etc/OpenCL/vendors/nvidia.icd", "/opt/vendor/share/table.txt", "/opt/vendor/share/new",
+		} {
+			want["write "+file] = "read-only"
+		}
+		s.expect(root, want)
+	})
+}
+
+func volume(source, destination, propagation string) func(*oci.Spec) {
+	return func(config *oci.Spec) {
+		config.Mounts = append(config.Mounts, oci.Mount{Source: source, Destination: destination, Type: "bind", Options: []string{"rbind", propagation}})
+	}
+}
+
+func TestNoMountReachesTheHost(t *testing.T) {
+	inEveryMode(t, func(s scene) {
+		// The volume is a mount of its own, as engines require for shared propagation.
+		s.Must("sh", "-ec", `mount --bind "$0" "$0"; mount --make-shared "$0"; mount --bind "$1" "$1"; mount --make-shared "$1"`, s.canary.Root, s.Host.Root)
+		shared := func(config *oci.Spec) { config.Linux.RootfsPropagation = "rshared" }
+		mounts, before := s.mounts(), rig.Snapshot(s.t, s.canary.Root)
+		s.expect(bothLoaders(s.t), rig.Answers{loadCUDA: hostCUDA}, shared)
+
+		// The image steers the hook at the volume, which has files of the names that it covers.
+		for _, steered := range []string{"/usr/bin", "/opt/vendor/share", "/etc"} {
+			root := bothLoaders(s.t)
+			root.Symlink("/volume", steered)
+			config := s.config(root, "/probe")
+			shared(config)
+			volume(s.canary.Root, "/volume", "rshared")(config)
+			if _, err := s.start(config); steered == "/etc" {
+				rig.WantError(s.t, err, "without shared propagation")
+			} else {
+				rig.Check(s.t, err)
+			}
+		}
+		s.wantNoNewMounts(mounts)
+		rig.CompareTrees(s.t, before, rig.Snapshot(s.t, s.canary.Root))
+	})
+}
+
+func TestVolumesAreNotWrittenThroughLinks(t *testing.T) {
+	inEveryMode(t, func(s scene) {
+		// A tmpfs of the host is a volume too, unlike one that is the container's own.
+		s.Must("sh", "-ec", "mkdir /run/volume; mount -t tmpfs volume /run/volume")
+		for source, seenAt := range map[string]string{s.canary.Root: s.canary.Root, "/run/volume": s.Path("/run/volume") + "/"} {
+			before := rig.Snapshot(s.t, seenAt)
+			for _, steered := range []string{"/etc", "/usr/bin", "/opt", "/etc/ld.so.conf.d"} {
+				root := bothLoaders(s.t)
+				root.Symlink("/volume", steered)
+				s.expect(root, rig.Answers{loadCUDA: hostCUDA}, volume(source, "/volume", "rprivate"))
+			}
+			rig.CompareTrees(s.t, before, rig.Snapshot(s.t, seenAt))
+		}
+	})
+}
+
+func TestAVolumeIsNotTakenForTheHooksTmpfs(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, modes[0])
+	s.Must("sh", "-ec", "mkdir /run/volume; mount -t tmpfs volume /run/volume")
+	config := s.config(bothLoaders(t), "/probe")
+	volume("/run/volume", "/run/davit/nvidia.com-gpu", "rprivate")(config)
+	_, err := s.start(config)
+	rig.WantError(t, err, "lacks the spec's tmpfs")
+	if left := s.Must("ls", "-A", "/run/volume"); left != "" {
+		t.Errorf("the hook wrote %q into the volume", left)
+	}
+}
+
+func TestAThousandStartsAcrossDriverUpgrades(t *testing.T) {
+	t.Parallel()
+	s, nvidia := newScene(t, modes[0]), sim.NVIDIA{GPUs: 2}
+	root, running := rig.Image(t, sim.Glibc), version
+	leftovers := func() string {
+		return s.mounts() + s.Must("sh", "-c", `find /run /dev "$0" | sort`, root.Root)
+	}
+	s.expect(root, nil)
+	before := leftovers()
+	for start := 1; start <= 1000 && !t.Failed(); start++ {
+		if start%100 == 50 {
+			next := []string{"560.35.03", version}[start/100%2]
+			nvidia.InstallDriver(s.Host, next)
+			nvidia.LoadModule(s.Host, next)
+			nvidia.RemoveDriver(s.Host, running)
+			running = next
+		}
+		if start%25 == 0 {
+			s.Generate(fmt.Sprint("--cdi-version=0.", 6-(start/25+1)%2, ".0"))
+		}
+		s.expect(root, rig.Answers{loadCUDA: "libcuda.so." + running})
+	}
+	if after := leftovers(); after != before {
+		t.Errorf("mounts and files before:\n%s\nand after:\n%s", before, after)
+	}
+}
