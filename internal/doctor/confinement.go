@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/davit-project/davit/internal/engines"
 	"github.com/davit-project/davit/internal/hookcall"
 	"github.com/davit-project/davit/internal/hostfs"
 )
@@ -32,7 +33,7 @@ func (e *examination) checkCgroups() {
 		} else if !slices.Contains(hook.Stages, "precreate") && e.system.Exists("/run/systemd/system") {
 			e.report(Warning, "prestart-under-systemd", hook.file,
 				"systemd does not know of devices that the prestart hook allows, and takes them away at `systemctl daemon-reload`",
-				setAside(hook.file).then(e.davit("configure", "podman", "--wrapper")).noting("for CRI-O, configure crio"))
+				setAside(hook.file).then(e.configure(engines.Podman, "--wrapper")).noting("for CRI-O, configure crio"))
 		}
 	}
 }

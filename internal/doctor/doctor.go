@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
@@ -77,6 +78,12 @@ func (e *examination) report(level Level, id, subject, message string, fixes ...
 
 // davit is a fix that runs Davit as root.
 func (e *examination) davit(args ...string) Fix { return sudo(slices.Concat(e.Davit, args)...) }
+
+// configure is a fix for an engine, whose config is not below the driver's root.
+func (e *examination) configure(engine engines.Engine, flags ...string) Fix {
+	davit := slices.DeleteFunc(slices.Clone(e.Davit), func(arg string) bool { return strings.HasPrefix(arg, "--root=") })
+	return sudo(slices.Concat(davit, []string{"configure", string(engine)}, flags)...)
+}
 
 func (e *examination) generate(flags ...string) Fix {
 	if dir := e.outputDir(); dir != specdir.Dynamic {

@@ -92,7 +92,7 @@ func (e *examination) checkEngine(ctx context.Context, n *engine) {
 		if e.EngineFile != "" {
 			flags = append(flags, "--config-file", e.EngineFile)
 		}
-		return e.davit(append([]string{"configure", string(n.name)}, flags...)...).noting(cmp.Or(status.Generated, n.name.AfterChange()))
+		return e.configure(n.name, flags...).noting(cmp.Or(status.Generated, n.name.AfterChange()))
 	}
 	if status.CRIDisabled {
 		e.report(OK, "engine", n.String(), "its CRI plugin is off, so it has no setting for devices")

@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"bytes"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -30,6 +32,11 @@ func (e *examination) checkOwnSpecs() {
 }
 
 func (e *examination) isCurrent(file specdir.File) bool {
+	if info, err := os.Stat(file.Path); err == nil && info.Mode().Perm() != 0o644 {
+		// generate would write it again for its mode alone, which has its own check.
+		wanted, failures := generate.Specs(e.inventory, shapeOf(file))
+		return len(failures) > 0 || len(wanted) == 1 && bytes.Equal(wanted[0].Content, file.Data)
+	}
 	plan, err := generate.Plan(cdi.Folder(e.outputDir()), e.inventory, shapeOf(file))
 	// Beside another tool's spec, Davit would withdraw its own. The check for conflicts covers that.
 	if err != nil || slices.ContainsFunc(plan.Steps, func(s cdi.Step) bool { return s.Action == cdi.Yield }) {

@@ -47,7 +47,7 @@ func (e *examination) checkSpec(file specdir.File) {
 	before := len(e.findings)
 	denied := errors.Is(file.Err, fs.ErrPermission)
 	if info, err := os.Stat(file.Path); denied || err == nil && info.Mode().Perm()&0o004 == 0 {
-		e.report(unreadableLevel(file.Err), "spec-unreadable", file.Path, "not every user can read it, so rootless engines do not find its devices", sudo("chmod", "o+r", file.Path))
+		e.report(unreadableLevel(file.Err), "spec-unreadable", file.Path, "not every user can read it, so rootless engines do not find its devices", sudo("chmod", "644", file.Path))
 	}
 	if denied {
 		return

@@ -20,6 +20,7 @@ build_containerd() {
 debian runc busybox-static libdevmapper1.02.1
 if command -v apt-get >/dev/null; then
 	tool docker unpack_debs docker.io containerd
+	tool acl unpack_debs acl
 fi
 conda podman5 'podman=5' 'runc>=1.4' 'crun>=1.27'
 tool containerd build_containerd

@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"testing"
+
+	"github.com/davit-project/davit/internal/doctor"
+	"github.com/davit-project/davit/tests/sim"
+)
+
+func TestConfigAndEmptyHost(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, sim.Scenario{})
+	p.finds(doctor.Warning, "no-devices", "lspci")
+	p.lacks("config")
+	p.Host.Configure("zz", "probe_timout = 1\n")
+	p.finds(doctor.Broken, "config", "sudoedit "+p.Host.Path("/etc/davit/config.d/zz.toml"))
+}
+
+func TestDriverUpgradeAwaitsAReboot(t *testing.T) {
+	t.Parallel()
+	driver := sim.NVIDIA{GPUs: 2}
+	p := newPatient(t, sim.Scenario{NVIDIA: &driver})
+	driver.RemoveDriver(p.Host, driver.DriverVersion())
+	driver.InstallDriver(p.Host, "570.86.15")
+	for _, word := range []string{driver.DriverVersion(), "570.86.15", "sudo reboot"} {
+		p.finds(doctor.Broken, "probe-failed", word)
+	}
+	driver.LoadModule(p.Host, "570.86.15")
+	p.lacks("probe-failed")
+
+	p.Host.Write("/proc/sys/kernel/osrelease", "6.1.0-1\n")
+	p.Host.Mkdir("/lib/modules/6.1.0-2")
+	p.finds(doctor.Warning, "kernel-modules", "6.1.0-1")
+	p.Host.Mkdir("/lib/modules/6.1.0-1")
+	p.lacks("kernel-modules")
+}
+
+func TestDriverFilesThatCannotBeGiven(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, declared())
+	p.Host.Write("/opt/vendor/share/libc.so.6", "")
+	p.finds(doctor.Broken, "driver-files", "C library")
+}
+
+func TestHealth(t *testing.T) {
+	t.Parallel()
+	driver := sim.NVIDIA{GPUs: 3, Lost: []int{1}}
+	p := newPatient(t, sim.Scenario{NVIDIA: &driver})
+	p.finds(doctor.Broken, "device-lost", "nvidia.com/gpu=1")
+	p.Host.Set("nvidia", "gpu2.ecc", "3")
+	p.Host.Write("/sys/bus/pci/devices/"+driver.Address(2)+"/reset", "")
+	p.finds(doctor.Warning, "device-unhealthy", "3 uncorrectable")
+	p.finds(doctor.Warning, "device-unhealthy", driver.Address(2)+"/reset")
+}
+
+func TestFabricManager(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 2, Fabric: true}})
+	p.Host.Write("/proc/2/comm", "kthreadd\n")
+	p.Host.Write("/run/nvidia-fabricmanager/socket", "")
+	p.finds(doctor.Broken, "fabric-manager", "systemctl start nvidia-fabricmanager")
+	p.Host.Write("/proc/812/comm", "nv-fabricmanage\n")
+	p.lacks("fabric-manager")
+}
+
+func TestNumberLinks(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, declared())
+	p.Host.Remove("/dev/char/240:1")
+	p.cures(doctor.Warning, "node-links", "/dev/vendor1")
+}
+
+func TestCgroups(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, declared())
+	p.Host.Mkdir("/sys/fs/cgroup/memory")
+	p.finds(doctor.Broken, "cgroup-devices", "mount -t cgroup")
+	p.Host.Write("/sys/fs/cgroup/devices/devices.list", "a *:* rwm\n")
+	p.finds(doctor.OK, "cgroups", "version 1")
+	p.Host.Write("/sys/fs/cgroup/unified/cgroup.controllers", "")
+	p.finds(doctor.Warning, "cgroup-hybrid", "--runtime runc")
+	p.Host.Write("/sys/fs/cgroup/cgroup.controllers", "")
+	p.finds(doctor.OK, "cgroups", "version 2")
+}
+
+func TestHookFolders(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, declared())
+	p.WriteFile("/etc/containers/oci/hooks.d/davit.json", `{"hook": {"path": "/run/bin/davit-hook"}, "stages": ["prestart"]}`)
+	p.finds(doctor.Broken, "hook-missing", "/run/bin/davit-hook")
+	p.program("davit-hook", "")
+	p.lacks("prestart-under-systemd")
+	p.Host.Mkdir("/run/systemd/system")
+	p.cures(doctor.Warning, "prestart-under-systemd", "daemon-reload")
+}
+
+func TestSELinux(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, declared())
+	const boolean = "/sys/fs/selinux/booleans/container_use_devices"
+	p.Host.Write("/sys/fs/selinux/enforce", "1")
+	p.finds(doctor.Warning, "selinux", "container-selinux")
+	p.Host.Write(boolean, "0 1")
+	p.finds(doctor.Broken, "selinux", "setsebool -P container_use_devices on")
+	p.Host.Write(boolean, "1 1")
+	p.lacks("selinux")
+	p.Host.Write(boolean, "0 0")
+	p.Host.Write("/sys/fs/selinux/enforce", "0")
+	p.lacks("selinux")
+}
