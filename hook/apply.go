@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/internal/elfinfo"
 	"github.com/davit-project/davit/internal/envlist"
 	"github.com/davit-project/davit/internal/hookcall"
+	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/resolve"
 	"github.com/davit-project/davit/internal/rootfs"
 )
@@ -55,6 +56,11 @@ func apply(s state, root rootfs.Root, readOnly bool, call hookcall.Call, config 
 func fill(s state, img *image, call hookcall.Call, config *summary) error {
 	if err := checkLists(img, call, config); err != nil {
 		return err
+	}
+	if config != nil {
+		if variable := request.Unserved(config.Process.Env, call.Rules.Kind); variable != "" {
+			return fmt.Errorf("%s would be ignored, because --device alone cannot serve it; use the precreate hook or davit-runtime, or remove it", variable)
+		}
 	}
 	runs32Bit := elfinfo.Native() == elfinfo.AMD64 && len(call.Rules.Libraries32) > 0 && img.root.Exists("/lib/ld-linux.so.2")
 	driver, err := resolve.Rules(call.Rules, resolve.Options{Groups: call.Groups, With32Bit: runs32Bit})

@@ -54,6 +54,7 @@ func editConfig(config []byte, o inject.Options, mode string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.EditsConfig = true
 	edits, err := inject.Plan(container, o)
 	if err != nil {
 		return nil, err

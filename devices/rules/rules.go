@@ -66,9 +66,10 @@ type Limiter struct {
 	MemoryEnv  string `json:"memoryEnv,omitempty"`
 	MemoryUnit uint64 `json:"memoryUnit,omitempty"`
 	ComputeEnv string `json:"computeEnv,omitempty"`
-	// Devices are all CDI names for which it works.
-	Devices []string `json:"devices"`
 }
+
+// UnlimitedEnv is set, to its name, by a device for which its kind's Limiter does not work.
+const UnlimitedEnv = "DAVIT_UNLIMITED"
 
 // Version says how to learn which driver is running.
 type Version struct {

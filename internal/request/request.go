@@ -48,8 +48,6 @@ type Request struct {
 	Groups       []string
 	NoDriver     bool
 	Requirements []Requirement
-	// Template asks for a partition of the named device, made for this container.
-	Template string
 }
 
 // Read returns the container's requests. Declared maps the config's request variables to their kinds.
@@ -180,7 +178,6 @@ func (r *requests) inDialect(d dialect, env []string) {
 	for _, channel := range r.expandRanges(d.channelsVariable, list(d.channelsVariable)) {
 		q.Names = append(q.Names, d.channelPrefix+channel)
 	}
-	q.Template = strings.Join(list(d.templateVariable), ",")
 	if skip := list(d.skipVariable); d.requirePrefix != "" && (len(skip) != 1 || !isKeyword(skip[0], "1", "t", "true", "yes")) {
 		q.Requirements = requirements(env, d.requirePrefix, d.skipVariable)
 	}

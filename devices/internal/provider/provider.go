@@ -3,8 +3,9 @@
 package provider
 
 import (
+	"errors"
 	"fmt"
-	"log/slog"
+	"maps"
 	"math"
 	"path"
 	"slices"
@@ -100,7 +101,7 @@ func (b *backend) describeAll(infos []deviceInfo) (found devices.Found, err erro
 
 func (b *backend) describe(info *deviceInfo) (devices.Device, error) {
 	if info.Index < 0 {
-		return devices.Device{}, fmt.Errorf("its index is negative; fix the library")
+		return devices.Device{}, errors.New("its index is negative; fix the library")
 	}
 	device := devices.Device{
 		Name: fmt.Sprint(info.Index), Index: new(int(info.Index)), UUID: dl.String(info.UUID[:]), Model: dl.String(info.Model[:]),
@@ -228,7 +229,9 @@ func mountRules(mounts []mountPath) (rules.Rules, error) {
 		}
 		search.Into = path.Dir(inContainer)
 		if name := path.Base(inContainer); name != path.Base(onHost) {
-			search.As = name
+			if search.As = name; strings.Contains(name, ":") {
+				return r, fmt.Errorf("a mount cannot be renamed to %q, which has a colon; fix the library", name)
+			}
 		}
 		r.Files = append(r.Files, search)
 	}
@@ -239,27 +242,18 @@ func exactly(file string) rules.Search {
 	return rules.Search{Dirs: []string{glob.Escape(path.Dir(file))}, Names: []string{glob.Escape(path.Base(file))}, Required: true}
 }
 
-// addLimiter tells the hook for which names it may pass limits on.
+// addLimiter tells the hook how to pass limits on, and for which devices it may not.
 func (b *backend) addLimiter(found *devices.Found) {
 	if b.block.LimiterLibrary == "" {
 		return
 	}
 	unit, _ := quantity.ParseBytes("1" + b.block.MemoryLimitUnit)
 	limiter := &rules.Limiter{Library: b.block.LimiterLibrary, MemoryEnv: b.block.MemoryLimitEnv, MemoryUnit: unit, ComputeEnv: b.block.ComputeLimitEnv}
-	everyDevice := true
-	for _, device := range found.Devices {
-		if device.Can(devices.CanLimit) {
-			limiter.Devices = append(limiter.Devices, device.Names()...)
-		} else {
-			everyDevice = false
+	for i, device := range found.Devices {
+		if !device.Can(devices.CanLimit) {
+			found.Devices[i].Env = map[string]string{rules.UnlimitedEnv: b.block.Kind + "=" + device.Name}
+			maps.Copy(found.Devices[i].Env, device.Env)
 		}
-	}
-	if len(limiter.Devices) == 0 {
-		slog.Warn("no device reports hard isolation, so the limiter is not used")
-		return
-	}
-	if everyDevice {
-		limiter.Devices = append(limiter.Devices, "all")
 	}
 	found.Kind.Rules.Limiter = limiter
 	found.Kind.Rules.Files = append(found.Kind.Rules.Files, exactly(limiter.Library))

@@ -26,6 +26,8 @@ type Options struct {
 	ConfigFile string
 	// SpecDirs are in falling priority. None means the usual two.
 	SpecDirs []string
+	// EditsConfig says that the runtime has yet to read the config, so variables and hooks can be added.
+	EditsConfig bool
 }
 
 // Edits are what a container lacks of what it asks for.
@@ -66,12 +68,22 @@ type planner struct {
 	edits   Edits
 	taken   map[string]bool
 	calls   []hookcall.Call
+	options Options
+	// undo gives back what was made for the container.
+	undo []func()
 }
 
 // Plan reads the container's requests. One that has none gets no edits and no error,
 // whatever state the config and the specs are in.
-func Plan(c *Container, o Options) (*Edits, error) {
-	p := &planner{Container: c, catalog: catalog{dirs: o.SpecDirs}, taken: c.paths(), calls: c.calls()}
+func Plan(c *Container, o Options) (edits *Edits, err error) {
+	p := &planner{Container: c, catalog: catalog{dirs: o.SpecDirs}, taken: c.paths(), calls: c.calls(), options: o}
+	defer func() {
+		for _, undo := range p.undo {
+			if err != nil {
+				undo()
+			}
+		}
+	}()
 	if len(o.SpecDirs) == 0 {
 		p.catalog.dirs = []string{specdir.Dynamic, specdir.Static}
 	}
@@ -86,7 +98,22 @@ func Plan(c *Container, o Options) (*Edits, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.hasLease() {
+		requests = nil // they name the device that the partition is of
+	}
+	if err := p.checkTemplate(requests); err != nil {
+		return nil, err
+	}
+	permit := func(q request.Request) error {
+		if configErr != nil {
+			return fmt.Errorf("%s asks for devices, but the config is broken: %w", q.Source, configErr)
+		}
+		return p.checkAllowed(q, settings.Requests)
+	}
 	for _, q := range requests {
+		if err := p.partition(&q, permit); err != nil {
+			return nil, err
+		}
 		if err := p.add(q); err != nil {
 			return nil, fmt.Errorf("%s: %w", q.Source, err)
 		}
@@ -94,16 +121,16 @@ func Plan(c *Container, o Options) (*Edits, error) {
 		if !p.edits.addsDevices() {
 			continue
 		}
-		if configErr != nil {
-			return nil, fmt.Errorf("%s asks for devices, but the config is broken: %w", q.Source, configErr)
-		}
-		if err := p.checkAllowed(q, settings.Requests); err != nil {
+		if err := permit(q); err != nil {
 			return nil, err
 		}
 		p.edits.LogFile = settings.Requests.LogFile
 	}
 	if !p.edits.addsDevices() {
 		p.edits = Edits{}
+	}
+	if err := p.addLimits(); err != nil {
+		return nil, err
 	}
 	p.edits.Env = append(p.edits.Env, envlist.Merge(slices.Concat(c.Process.Env, p.edits.Env))...)
 	return &p.edits, nil
@@ -127,8 +154,6 @@ func (p *planner) add(q request.Request) error {
 		return err
 	case len(all) == 0:
 		return p.catalog.unknownKind(q.Kind)
-	case q.Template != "":
-		return errors.New("a partition cannot be made for a container here")
 	}
 	chosen, err := choose(q, all)
 	if err != nil {
