@@ -31,6 +31,8 @@ type record struct {
 	Template string   `json:"template"`
 	Env      []string `json:"env,omitempty"`
 	Nodes    []string `json:"nodes,omitempty"`
+	// Removing is set from before the library is asked to remove it.
+	Removing bool `json:"removing,omitempty"`
 }
 
 func (b *backend) stateFile(suffix string) string {

@@ -111,7 +111,7 @@ func (b *backend) CreatePartitions(parent devices.Device, template string, _ int
 		err = b.writeLedger(l)
 	}
 	// This removes the receipt, and the partition too unless the ledger has it.
-	return errors.Join(err, b.Mend(parent))
+	return errors.Join(err, b.settleReceipt())
 }
 
 func (b *backend) mapReceipt(about string) ([]byte, error) {
@@ -142,8 +142,43 @@ func (r *record) fill(answer *partitionResult) {
 	}
 }
 
-// Mend removes the partition of a receipt that never reached the ledger.
 func (b *backend) Mend(devices.Device) error {
+	return errors.Join(b.settleReceipt(), b.finishRemovals())
+}
+
+// finishRemovals ends a removal that was cut short. A library that removes by template cannot
+// say whether that one took effect, so there the only known state is without any of that template.
+func (b *backend) finishRemovals() error {
+	l, err := b.readLedger()
+	at := slices.IndexFunc(l.Partitions, func(r record) bool { return r.Removing })
+	if at < 0 {
+		return err
+	}
+	if err := b.reopen(); err != nil {
+		return err
+	}
+	r := l.Partitions[at]
+	alike := func(other record) bool { return other.Parent == r.Parent && other.Template == r.Template }
+	result, byTemplate := b.library.remove(r.UUID, r.Parent), 0
+	if result == notFound || result == invalid {
+		for _, other := range l.Partitions {
+			if alike(other) {
+				if result = b.library.remove(r.Template, r.Parent); result != success {
+					break
+				}
+				byTemplate++
+			}
+		}
+	}
+	if result != success && result != notFound && result != invalid {
+		return b.library.failure("AccelRemovePartition", result)
+	}
+	l.Partitions = slices.DeleteFunc(l.Partitions, func(other record) bool { return other.ID == r.ID || byTemplate > 0 && alike(other) })
+	return b.writeLedger(l)
+}
+
+// settleReceipt removes the partition of a receipt that never reached the ledger.
+func (b *backend) settleReceipt() error {
 	receipt, err := os.ReadFile(b.stateFile(receiptSuffix))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -171,8 +206,13 @@ func (b *backend) DeletePartition(_, partition devices.Device) error {
 	if at < 0 {
 		return err
 	}
-	if err := b.remove(l.Partitions[at]); err != nil {
+	l.Partitions[at].Removing = true
+	if err := b.writeLedger(l); err != nil {
 		return err
+	}
+	if err := b.remove(l.Partitions[at]); err != nil {
+		l.Partitions[at].Removing = false
+		return errors.Join(err, b.writeLedger(l))
 	}
 	l.Partitions = slices.Delete(l.Partitions, at, at+1)
 	return b.writeLedger(l)
