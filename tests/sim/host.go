@@ -138,3 +138,22 @@ func (h *Host) DRM(sysfsDir, pathID string) int {
 	}
 	return render
 }
+
+// Process adds one to the host's /proc, in a container if it has an ID. From then on Davit
+// sees only such processes, and none of the real machine's.
+func (h *Host) Process(pid int, name, containerID string) {
+	dir, cgroup := fmt.Sprint("/proc/", pid), "0::/user.slice\n"
+	if containerID != "" {
+		cgroup = "0::/machine.slice/libpod-" + containerID + ".scope/container\n"
+	}
+	h.Mkdir("/proc/1")
+	h.Write(dir+"/comm", name+"\n")
+	h.Write(dir+"/cgroup", cgroup)
+	h.Write(dir+"/stat", fmt.Sprintf("%d (%s) S%s 4711\n", pid, name, strings.Repeat(" 0", 18)))
+}
+
+// Get reads one key of a simulated driver's state.
+func (h *Host) Get(driver, key string) string {
+	value, _ := os.ReadFile(h.Path("/sim/" + driver + "/" + key))
+	return string(value)
+}

@@ -104,3 +104,8 @@ func (NVIDIA) RemoveDriver(h *Host, version string) {
 		h.Remove(name)
 	}
 }
+
+// InstallCheckpoints replaces the stub of libcuda with one that has the checkpoint calls.
+func (n NVIDIA) InstallCheckpoints(h *Host) {
+	h.Library(n.LibraryDir()+"/libcuda.so."+n.DriverVersion(), "libcuda.so.1", "cuda_checkpoint.c")
+}

@@ -98,8 +98,7 @@ func (z *levelZero) health(device zeDevice) *devices.Health {
 		p, ok := z.errorSet.of(set, groupProperties{header: header{Type: typeRASProperties}})
 		counts := rasState{header: header{Type: typeRASState}}
 		if ok && p.Group == rasUncorrectable && z.errorCounts != nil && z.errorCounts(set, false, &counts) == success {
-			// The first three count resets and faults of software.
-			for _, count := range counts.Counts[3:] {
+			for _, count := range counts.Counts[rasFirstOfHardware:] {
 				uncorrectable += count
 			}
 		}

@@ -22,8 +22,10 @@ const (
 	enginesAll, enginesComputeAll = 0, 1
 	memoryCritical                = 3
 	rasUncorrectable              = 1
-	portHealthy, portDegraded     = 1, 2
-	portFailed                    = 3
+	// The error counts before this one are of resets and faults of software.
+	rasFirstOfHardware        = 3
+	portHealthy, portDegraded = 1, 2
+	portFailed                = 3
 )
 
 type sysmanPCI struct {

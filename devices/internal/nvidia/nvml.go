@@ -49,15 +49,19 @@ type pciInfo struct {
 	Device         uint32
 	PCIDeviceID    uint32
 	PCISubSystemID uint32
-	BusID          [32]byte
+	BusID          [32]byte `c:"busId"`
 }
 
 // memory is nvmlMemory_t.
-type memory struct{ Total, Free, Used uint64 }
+type memory struct {
+	Total uint64 `c:"total"`
+	Free  uint64 `c:"free"`
+	Used  uint64 `c:"used"`
+}
 
 // attributes is nvmlDeviceAttributes_t.
 type attributes struct {
-	MultiprocessorCount       uint32
+	MultiprocessorCount       uint32 `c:"multiprocessorCount"`
 	SharedCopyEngineCount     uint32
 	SharedDecoderCount        uint32
 	SharedEncoderCount        uint32
@@ -65,7 +69,7 @@ type attributes struct {
 	SharedOfaCount            uint32
 	GPUInstanceSliceCount     uint32
 	ComputeInstanceSliceCount uint32
-	MemorySizeMB              uint64
+	MemorySizeMB              uint64 `c:"memorySizeMB"`
 }
 
 // getter and textGetter are the shapes of most calls. Either is nil where the library lacks the symbol.

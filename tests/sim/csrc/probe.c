@@ -56,6 +56,10 @@ static void answer(const char *question, char *subject) {
 		int fd = open(subject, O_RDONLY | O_NONBLOCK);
 		const char *got = fd < 0 || read(fd, text, sizeof text - 1) < 0 ? outcome(-1) : text;
 		printf(" %.*s", (int)strcspn(got, "\n"), got);
+	} else if (!strcmp(question, "maps")) {
+		FILE *f = fopen("/proc/self/maps", "r");
+		while (f && fgets(text, sizeof text, f) && !strstr(text, subject)) {}
+		printf(strstr(text, subject) ? " loaded" : " missing");
 	} else if (!strcmp(question, "nodes")) {
 		nftw(subject, print_node, 16, FTW_PHYS);
 	} else if (!strcmp(question, "run")) {

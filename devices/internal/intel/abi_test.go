@@ -1,0 +1,83 @@
+package intel
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/davit-project/davit/devices/internal/abitest"
+)
+
+func TestLevelZeroHeader(t *testing.T) {
+	abitest.Check(t, "level-zero", abitest.Binding{
+		Headers: []string{"zes_api.h"},
+		Dirs:    []string{"/usr/include/level_zero"},
+		Structs: map[string]reflect.Type{
+			"ze_driver_properties_t":          reflect.TypeFor[driverProperties](),
+			"ze_device_properties_t":          reflect.TypeFor[deviceProperties](),
+			"ze_device_memory_properties_t":   reflect.TypeFor[memoryProperties](),
+			"ze_pci_ext_properties_t":         reflect.TypeFor[pciProperties](),
+			"ze_device_p2p_properties_t":      reflect.TypeFor[p2pProperties](),
+			"ze_fabric_edge_exp_properties_t": reflect.TypeFor[edgeProperties](),
+			"zes_pci_properties_t":            reflect.TypeFor[sysmanPCI](),
+			"zes_pci_stats_t":                 reflect.TypeFor[pciStats](),
+			"zes_device_state_t":              reflect.TypeFor[deviceState](),
+			"zes_process_state_t":             reflect.TypeFor[processState](),
+			"zes_mem_state_t":                 reflect.TypeFor[memoryState](),
+			"zes_engine_properties_t":         reflect.TypeFor[groupProperties](),
+			"zes_ras_properties_t":            reflect.TypeFor[groupProperties](),
+			"zes_power_properties_t":          reflect.TypeFor[powerProperties](),
+			"zes_power_energy_counter_t":      reflect.TypeFor[sample](),
+			"zes_engine_stats_t":              reflect.TypeFor[sample](),
+			"zes_ras_state_t":                 reflect.TypeFor[rasState](),
+			"zes_fabric_port_state_t":         reflect.TypeFor[portState](),
+			"zes_fabric_port_throughput_t":    reflect.TypeFor[portThroughput](),
+		},
+		Constants: map[string]int64{
+			"ZE_RESULT_ERROR_DEVICE_LOST":                  int64(deviceLost),
+			"ZE_RESULT_ERROR_UNINITIALIZED":                int64(uninitialized),
+			"ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES":          typeDriverProperties,
+			"ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES":          typeDeviceProperties,
+			"ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES":   typeMemoryProperties,
+			"ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES":      typeP2PProperties,
+			"ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES":         typePCIProperties,
+			"ZE_STRUCTURE_TYPE_FABRIC_EDGE_EXP_PROPERTIES": typeEdgeProperties,
+			"ZE_DEVICE_PROPERTY_FLAG_INTEGRATED":           flagIntegrated,
+			"ZE_DEVICE_PROPERTY_FLAG_ECC":                  flagECC,
+			"ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS":           p2pAccess,
+			"ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS":          p2pAtomics,
+			"ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC":          bytesPerNanosec,
+			"ZES_STRUCTURE_TYPE_PCI_PROPERTIES":            typeSysmanPCI,
+			"ZES_STRUCTURE_TYPE_ENGINE_PROPERTIES":         typeEngineProperties,
+			"ZES_STRUCTURE_TYPE_POWER_PROPERTIES":          typePowerProperties,
+			"ZES_STRUCTURE_TYPE_RAS_PROPERTIES":            typeRASProperties,
+			"ZES_STRUCTURE_TYPE_DEVICE_STATE":              typeDeviceState,
+			"ZES_STRUCTURE_TYPE_PROCESS_STATE":             typeProcessState,
+			"ZES_STRUCTURE_TYPE_FABRIC_PORT_STATE":         typePortState,
+			"ZES_STRUCTURE_TYPE_MEM_STATE":                 typeMemoryState,
+			"ZES_STRUCTURE_TYPE_RAS_STATE":                 typeRASState,
+			"ZES_ENGINE_GROUP_ALL":                         enginesAll,
+			"ZES_ENGINE_GROUP_COMPUTE_ALL":                 enginesComputeAll,
+			"ZES_MEM_HEALTH_CRITICAL":                      memoryCritical,
+			"ZES_RAS_ERROR_TYPE_UNCORRECTABLE":             rasUncorrectable,
+			"ZES_RAS_ERROR_CAT_COMPUTE_ERRORS":             rasFirstOfHardware,
+			"ZES_FABRIC_PORT_STATUS_HEALTHY":               portHealthy,
+			"ZES_FABRIC_PORT_STATUS_DEGRADED":              portDegraded,
+			"ZES_FABRIC_PORT_STATUS_FAILED":                portFailed,
+		},
+	})
+}
+
+// Debian's header is older than zeInitDrivers.
+func TestCurrentLevelZeroHeader(t *testing.T) {
+	abitest.Check(t, "level-zero-current", abitest.Binding{
+		Headers: []string{"ze_api.h"},
+		Structs: map[string]reflect.Type{
+			"ze_init_driver_type_desc_t": reflect.TypeFor[initDescription](),
+		},
+		Constants: map[string]int64{
+			"ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC": typeInitDescription,
+			"ZE_INIT_DRIVER_TYPE_FLAG_GPU":            initGPU,
+			"ZE_INIT_DRIVER_TYPE_FLAG_NPU":            initNPU,
+		},
+	})
+}

@@ -1,0 +1,133 @@
+package abilities
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/davit-project/davit/tests/rig"
+	"github.com/davit-project/davit/tests/sim"
+)
+
+func TestAPartitionForOneContainer(t *testing.T) {
+	forEachSplitter(t, func(t *testing.T, s splitter) {
+		r := rig.New(t, s.scenario).Generate()
+		root := rig.Image(t, sim.Glibc)
+		ask := func(flags ...string) []string {
+			return append(flags, "--env=DAVIT_DEVICES="+s.parent(), "--env=DAVIT_TEMPLATE="+s.large)
+		}
+		for _, modes := range [][]string{{r.Precreate()}, {r.Wrapper()}, {r.Precreate(), r.Wrapper()}} {
+			r.Expect(root, s.finds, ask(modes...)...)
+			wantWhole(t, r.Host)
+		}
+		first, second := start(t, r, ask(r.Precreate())...), start(t, r, ask(r.Precreate())...)
+		r.Refused(root, []string{"DAVIT_TEMPLATE", "no room"}, ask(r.Wrapper())...)
+		r.Davit("partition", "list").Want(t, 0, "one container")
+		// A layout neither counts nor takes them.
+		bench{r.Host, t}.layout(s.kind, "all", nil)
+		r.Davit("partition", "apply").Want(t, 0, "nothing to change")
+		remove(t, r, first)
+		wantPartitions(t, r.Host, map[string]int{s.large: 1})
+		remove(t, r, second)
+		wantWhole(t, r.Host)
+		r.Davit("generate", "--check").Want(t, 0)
+	})
+}
+
+func TestOrphansAreCollected(t *testing.T) {
+	t.Parallel()
+	s := splitters["vnpu"]
+	r := rig.New(t, s.scenario).Generate()
+	config := rig.Config(rig.Image(t, sim.Glibc).Root, "/bin/true")
+	config.Process.Env = append(config.Process.Env, "ASCEND_VISIBLE_DEVICES=1", "ASCEND_VNPU_SPECS="+s.small)
+	// Nobody deletes this container, so its poststop hook never runs.
+	r.Must("sh", "-c", `"$0" create --bundle "$1" orphan >/run/log 2>&1 || cat /run/log`, rig.Bin(t, "davit-runtime"), rig.Bundle(t, config))
+	r.Davit("partition", "apply").Want(t, 0)
+	wantPartitions(t, r.Host, map[string]int{s.small: 1})
+	r.Must("runc", "start", "orphan")
+	r.Eventually(func() error {
+		_, err := r.Try("sh", "-c", "runc state orphan | grep stopped")
+		return err
+	})
+	r.Davit("partition", "apply").Want(t, 0)
+	wantWhole(t, r.Host)
+	r.Must("runc", "delete", "orphan")
+}
+
+func TestAKilledLeaseLeavesNothing(t *testing.T) {
+	forEachSplitter(t, func(t *testing.T, s splitter) {
+		b := newBench(t, s.scenario)
+		for step := 1; ; step++ {
+			b.Set(s.driver, "kill_at", strconv.Itoa(step))
+			lease := b.partition("lease", s.kind, s.large, s.device)
+			killed := lease.Status == -1
+			if token, _, _ := strings.Cut(lease.Stdout, " "); !killed {
+				killed = b.partition("release", token).Status == -1
+			}
+			b.Set(s.driver, "kill_at", "0")
+			b.ageLeases()
+			b.partition("apply").Want(t, 0)
+			wantWhole(t, b.Host)
+			if !killed {
+				return
+			}
+		}
+	})
+}
+
+func TestATemplateIsNeverIgnored(t *testing.T) {
+	t.Parallel()
+	s := splitters["vnpu"]
+	r := rig.New(t, s.scenario).Generate()
+	root, specs := rig.Image(t, sim.Glibc), "--env=ASCEND_VNPU_SPECS="+s.small
+	r.Refused(root, []string{"ASCEND_VNPU_SPECS would be ignored"}, specs, "--device="+s.parent())
+	r.Refused(root, []string{"has given a whole device"}, specs, "--device="+s.parent(), r.Wrapper())
+	r.Refused(root, []string{"comes too late"}, specs, "--env=ASCEND_VISIBLE_DEVICES=1", r.Prestart())
+	r.Refused(root, []string{"exactly one kind"}, "--env=DAVIT_TEMPLATE="+s.small, r.Wrapper())
+	// The partition is made before the limit is refused.
+	r.Refused(root, []string{`lacks the ability "limits"`}, specs, "--env=ASCEND_VISIBLE_DEVICES=all", "--env=DAVIT_MEMORY_LIMIT=1G", r.Wrapper())
+	wantWhole(t, r.Host)
+	changes := r.Host.Get("ascend", "changes")
+	r.Host.Configure("requests", "[requests]\nallow = false\n")
+	r.Refused(root, []string{"this host refuses"}, specs, "--env=ASCEND_VISIBLE_DEVICES=1", r.Wrapper())
+	if r.Host.Get("ascend", "changes") != changes {
+		t.Error("a forbidden request made a partition")
+	}
+}
+
+func TestLimits(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, sim.Scenario{Provider: &sim.Provider{Indexes: []int{0, 1}}, Declared: &sim.Declared{Numbers: []int{0}}})
+	r.Host.Set("provider", "soft.1", "1")
+	r.Generate()
+	root := rig.Image(t, sim.Glibc)
+	const hard, memory, compute = "--device=example.com/xpu=0", "--env=DAVIT_MEMORY_LIMIT=1.5GiB", "--env=DAVIT_COMPUTE_LIMIT=30%"
+	limited := rig.Answers{"env XPU_MEMORY_LIMIT": "1536", "env XPU_COMPUTE_LIMIT": "30", "env LD_PRELOAD": "/opt/xpu/libxpu_limiter.so:libapp.so.2", "maps libxpu_limiter": "loaded"}
+	for _, flags := range [][]string{{hard, r.Precreate()}, {"--env=XPU_REQUEST=0", r.Wrapper()}, {hard, r.Precreate(), r.Wrapper()}} {
+		r.Expect(root, limited, append(flags, memory, compute, "--env=LD_PRELOAD=libapp.so.2", "--env=XPU_MEMORY_LIMIT=999999")...)
+	}
+	r.Expect(root, rig.Answers{"env LD_PRELOAD": "unset", "maps libxpu_limiter": "missing"}, hard, r.Wrapper())
+	for words, flags := range map[string][]string{
+		"DAVIT_MEMORY_LIMIT would be ignored":          {hard, memory},
+		"comes too late":                               {"--env=XPU_REQUEST=0", compute, r.Prestart()},
+		`example.com/xpu=1 lacks the ability "limits"`: {"--device=example.com/xpu=all", memory, r.Wrapper()},
+		`vendor.com/gpu lacks the ability "limits"`:    {hard, "--device=vendor.com/gpu=0", compute, r.Wrapper()},
+		"has no device":                                {memory, r.Wrapper()},
+		"is not a whole percentage":                    {hard, "--env=DAVIT_COMPUTE_LIMIT=150", r.Wrapper()},
+		"takes no less than 1048576 bytes":             {hard, "--env=DAVIT_MEMORY_LIMIT=8", r.Wrapper()},
+	} {
+		r.Refused(root, []string{words}, flags...)
+	}
+	r.Host.Remove("/opt/xpu/libxpu_limiter.so")
+	r.Refused(root, []string{"libxpu_limiter.so"}, hard, memory, r.Wrapper())
+}
+
+// ageLeases stands in for the time that a lease waits for its container.
+func (b bench) ageLeases() {
+	const file = "/var/lib/davit/partitions.json"
+	if state, err := os.ReadFile(b.Path(file)); err == nil {
+		b.Write(file, regexp.MustCompile(`"since": "\d+`).ReplaceAllString(string(state), `"since": "2001`))
+	}
+}
