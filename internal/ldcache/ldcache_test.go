@@ -49,6 +49,7 @@ func TestPrependAgreesWithLdconfig(t *testing.T) {
 		root.Write("/etc/ld.so.conf", driverDir+"\n/opt/lib\n/opt/lib32\n")
 		format := rapid.SampledFrom([]string{"new", "compat"}).Draw(r, "format")
 		own := names.Draw(r, "the image's")
+		driver := slices.Compact(slices.Sorted(slices.Values(append(names.Draw(r, "the driver's"), own[:len(own)/4]...))))
 		for _, name := range append(own, "libalways.so.1") {
 			root.Filler("/opt/lib/"+name, name)
 			if elfinfo.Native() != elfinfo.AMD64 {
@@ -58,7 +59,9 @@ func TestPrependAgreesWithLdconfig(t *testing.T) {
 			case 0:
 				root.Filler("/opt/lib32/"+name, name, "-m32")
 			case 1:
-				if format == "new" { // ldconfig's own reader misplaces these names in the other format
+				// ldconfig's own reader misplaces these names in the other format. And ldconfig
+				// would prefer such a variant to the driver's library, which Davit does not.
+				if format == "new" && !slices.Contains(driver, name) {
 					root.Filler(fmt.Sprintf("/opt/lib/glibc-hwcaps/x86-64-v%d/%s", 2+len(name)%2, name), name)
 				}
 			}
@@ -70,7 +73,7 @@ func TestPrependAgreesWithLdconfig(t *testing.T) {
 			r.Fatal(err, root.Err())
 		}
 		var added []ldcache.Entry
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(names.Draw(r, "the driver's"), own[:len(own)/4]...)))) {
+		for _, name := range driver {
 			root.Filler(driverDir+"/"+name, name)
 			added = append(added, ldcache.Entry{Name: name, Path: driverDir + "/" + name, Flags: ldcache.FlagsFor(elfinfo.Native())})
 		}
