@@ -69,7 +69,7 @@ func topo(c *cli.Context) error {
 }
 
 func printMatrix(c *cli.Context, graph topology.Graph) error {
-	rows := [][]string{{"", "DEVICE"}}
+	rows := [][]string{{"#", "DEVICE"}}
 	var legend []string
 	labels := map[string]bool{}
 	for i, device := range graph.Devices {
@@ -94,7 +94,7 @@ func printMatrix(c *cli.Context, graph topology.Graph) error {
 		}
 		rows = append(rows, append(row, numa, cpus))
 	}
-	rows[0][0], rows[0] = "#", append(rows[0], "NUMA", "CPUS")
+	rows[0] = append(rows[0], "NUMA", "CPUS")
 	for _, entry := range topology.Legend {
 		if labels[entry.Label] {
 			legend = append(legend, entry.Label+": "+entry.Meaning)

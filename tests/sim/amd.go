@@ -54,7 +54,7 @@ func (a AMD) build(h *Host) {
 				}
 				h.Write(node+"/properties", fmt.Sprintf(
 					"cpu_cores_count 0\nsimd_count %d\nsimd_per_cu 4\ngfx_target_version 90402\nlocation_id %d\ndomain 0\ndrm_render_minor %d\nhive_id %d\nunique_id %d\nnum_xcc %d\n",
-					1216/parts, (firstBus+card)<<8+part, minors[part], uint64(0xd2<<56+uint64(card/4)), uint64(0xe3<<56+uint64(card)), dies/parts))
+					1216/parts, (firstBus+card)<<8+part, minors[part], 0xd2<<56+uint64(card/4), 0xe3<<56+uint64(card), dies/parts))
 			}
 		})
 	}

@@ -107,7 +107,7 @@ func (in Intel) buildBehindRealLoader(h *Host) {
 	if h.check(err); err != nil {
 		return
 	}
-	defer loader.Close()
+	defer func() { h.check(loader.Close()) }()
 	symbols, err := loader.DynamicSymbols()
 	h.check(err)
 	// A loader exports the same table getters that it wants from a driver.

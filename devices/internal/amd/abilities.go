@@ -71,7 +71,7 @@ func (b backend) Links(among []devices.Device) ([]devices.Link, error) {
 		if len(c.nodes) == 0 {
 			continue
 		}
-		// Partitions share their card's links, and only the first ones state a bandwidth.
+		// A link to a split card is listed once for each of its partitions.
 		best := map[int]properties{}
 		for _, link := range c.nodes[0].children(b.host.System, "io_links") {
 			if peer, ok := owner[link["node_to"]]; ok && peer > i && link["type"] == xgmi && link["max_bandwidth"] >= best[peer]["max_bandwidth"] {

@@ -127,7 +127,7 @@ type sysman struct {
 	portThroughput getter[portThroughput]
 }
 
-func (s *sysman) bind(l *dl.Library) error {
+func (s *sysman) bindSysman(l *dl.Library) error {
 	dl.Optional(l, &s.initSysman, "zesInit")
 	dl.Optional(l, &s.sysmanDrivers, "zesDriverGet")
 	dl.Optional(l, &s.sysmanDevices, "zesDeviceGet")

@@ -178,7 +178,7 @@ func openLevelZero(root hostfs.FS, f family) (*levelZero, error) {
 	dl.Optional(library, &z.vertex, "zeDeviceGetFabricVertexExp")
 	dl.Optional(library, &z.edges, "zeFabricEdgeGetExp")
 	dl.Optional(library, &z.edgeProperties, "zeFabricEdgeGetPropertiesExp")
-	if err := errors.Join(library.Check(), z.sysman.bind(library)); err != nil {
+	if err := errors.Join(library.Check(), z.bindSysman(library)); err != nil {
 		return nil, err
 	}
 

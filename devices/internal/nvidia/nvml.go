@@ -156,7 +156,7 @@ func bind(library *dl.Library) (*nvml, error) {
 	dl.Optional(library, &n.migHandle, "nvmlDeviceGetMigDeviceHandleByIndex")
 	dl.Optional(library, &n.gpuInstanceID, "nvmlDeviceGetGpuInstanceId")
 	dl.Optional(library, &n.computeInstanceID, "nvmlDeviceGetComputeInstanceId")
-	n.abilityCalls.bind(library)
+	n.bindAbilities(library)
 	return n, library.Check()
 }
 

@@ -124,7 +124,7 @@ type abilityCalls struct {
 	processLists                [2]func(handle, *uint32, *processInfo) result
 }
 
-func (a *abilityCalls) bind(l *dl.Library) {
+func (a *abilityCalls) bindAbilities(l *dl.Library) {
 	if m := new(migCalls); dl.Optional(l, &m.setMode, "nvmlDeviceSetMigMode") &&
 		dl.Optional(l, &m.gpuProfile, "nvmlDeviceGetGpuInstanceProfileInfoV") &&
 		dl.Optional(l, &m.capacity, "nvmlDeviceGetGpuInstanceRemainingCapacity") &&

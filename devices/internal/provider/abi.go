@@ -183,7 +183,7 @@ func openLibrary(root hostfs.FS, name string) (*library, error) {
 		return nil, l.failure("AccelInit", r)
 	}
 	if dl.Optional(loaded, &registerLog, "AccelRegisterLogCallback") {
-		registerLog(purego.NewCallback(logFromLibrary))
+		_ = registerLog(purego.NewCallback(logFromLibrary)) // the library works without
 	}
 	return l, nil
 }

@@ -30,6 +30,10 @@ func (b *backend) partitions(parents []devices.Device) ([]devices.Device, error)
 			if err != nil {
 				return nil, fmt.Errorf("partition %s: %w", partition.Name, err)
 			}
+			// A library that numbers partitions within one process repeats its UUIDs.
+			if slices.ContainsFunc(found, func(other devices.Device) bool { return other.UUID == partition.UUID }) {
+				partition.UUID = ""
+			}
 			found = append(found, partition)
 		}
 	}
