@@ -68,9 +68,9 @@ func fill(s state, img *image, call hookcall.Call, config *summary) error {
 		return err
 	}
 	defer driver.Close()
-	in := injection{image: img, rules: call.Rules, driver: driver}
+	in := injection{image: img, rules: call.Rules, driver: driver, ownDev: config != nil && config.hasOwnDev()}
 	for _, step := range []func() error{
-		in.files, in.libraries, in.programs, in.imageLinks, in.nodeLinks, in.nodeMasks, in.rewrites, img.seal,
+		in.files, in.libraries, in.programs, in.imageLinks, in.nodeMasks, in.rewrites, in.nodeLinks, img.seal,
 	} {
 		if err := step(); err != nil {
 			return err

@@ -19,6 +19,7 @@ type injection struct {
 	*image
 	rules  rules.Rules
 	driver *resolve.Driver
+	ownDev bool
 }
 
 func (in injection) files() error {

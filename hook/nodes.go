@@ -18,7 +18,15 @@ import (
 )
 
 // nodeLinks copies those of the host's links that lead to a node that the container has.
+// It is the last step that writes, because it takes the config's word for whose /dev is. That spares
+// reading the mount table, which is slow on a busy host, and the runtime has put its nodes there already.
 func (in injection) nodeLinks() error {
+	if dev, err := in.root.Entry("dev", unix.O_DIRECTORY); err == nil {
+		if id, err := mount.IDOf(dev); err == nil && in.ownDev {
+			in.owned[id] = true
+		}
+		dev.Close()
+	}
 	for _, dir := range in.rules.NodeLinks {
 		if !in.root.Exists(path.Dir(dir)) {
 			continue

@@ -38,6 +38,20 @@ type summary struct {
 	Process struct {
 		Env []string `json:"env"`
 	} `json:"process"`
+	Mounts []struct {
+		Destination string `json:"destination"`
+		Type        string `json:"type"`
+	} `json:"mounts"`
+}
+
+// hasOwnDev reports whether /dev is a tmpfs that the runtime made, as it nearly always is.
+func (s *summary) hasOwnDev() (own bool) {
+	for _, mount := range s.Mounts {
+		if filepath.Clean(mount.Destination) == "/dev" {
+			own = mount.Type == "tmpfs"
+		}
+	}
+	return own
 }
 
 func readState(stdin io.Reader) (state, error) {
