@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 )
 
@@ -16,6 +17,8 @@ type child struct {
 	// turn holds a token during a call. Unlike a mutex, it can be waited for with a deadline.
 	turn    chan struct{}
 	process *process
+	// warned keeps a kind that is asked again and again from repeating its warnings.
+	warned []string
 }
 
 func newChild(s source, timeout time.Duration) *child {
@@ -47,7 +50,7 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 			case !open:
 				return nil, c.abandon(c.process.causeOfDeath())
 			case message.Log != nil:
-				slog.With("kind", c.source.Kind).Log(ctx, message.Log.Level, message.Log.Message)
+				c.log(ctx, *message.Log)
 			case message.Library != "":
 				c.process.library = message.Library
 			case message.Error != "":
@@ -59,6 +62,17 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 			return nil, c.abandon(context.Cause(ctx))
 		}
 	}
+}
+
+func (c *child) log(ctx context.Context, record logRecord) {
+	const remembered = 64
+	if record.Level >= slog.LevelWarn {
+		if slices.Contains(c.warned, record.Message) {
+			return
+		}
+		c.warned = append(c.warned[max(len(c.warned)-remembered, 0):], record.Message)
+	}
+	slog.With("kind", c.source.Kind).Log(ctx, record.Level, record.Message)
 }
 
 func (c *child) abandon(cause error) error {

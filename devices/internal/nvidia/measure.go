@@ -56,6 +56,10 @@ func (n *nvml) read(h handle) devices.Reading {
 			reading.Ports = append(reading.Ports, n.readLink(h, link, state != 0))
 		}
 	}
+	// A card without a bridge has its links down for good, which is nothing to raise an alarm about.
+	if !slices.ContainsFunc(reading.Ports, func(p devices.PortReading) bool { return p.Up }) {
+		reading.Ports = nil
+	}
 	return reading
 }
 
