@@ -82,10 +82,15 @@ func (c *Container) HasUserNamespace() bool {
 	return slices.ContainsFunc(c.Linux.Namespaces, func(n oci.LinuxNamespace) bool { return n.Type == oci.UserNamespace })
 }
 
-// inKubernetes goes by what containerd, CRI-O and cri-dockerd set, which an image cannot take away.
+// inKubernetes goes by what containerd, CRI-O and cri-dockerd set, which an image can neither add nor take away.
 // podman sets other annotations that start with io.kubernetes.
 func (c *Container) inKubernetes() bool {
-	_, hasService := envlist.Lookup(c.Process.Env, "KUBERNETES_SERVICE_HOST")
-	return hasService || c.Annotations["io.kubernetes.cri.container-type"] != "" || c.Annotations["io.kubernetes.pod.namespace"] != "" ||
+	return c.Annotations["io.kubernetes.cri.container-type"] != "" || c.Annotations["io.kubernetes.pod.namespace"] != "" ||
 		c.Annotations["io.container.manager"] == "cri-o" || strings.Contains(c.Linux.CgroupsPath, "kubepods")
+}
+
+// mayBeInKubernetes goes by a variable, which an image can set too. So it only ever adds a refusal.
+func (c *Container) mayBeInKubernetes() bool {
+	_, hasService := envlist.Lookup(c.Process.Env, "KUBERNETES_SERVICE_HOST")
+	return hasService
 }

@@ -138,12 +138,12 @@ func Plan(c *Container, o Options) (edits *Edits, err error) {
 
 func (p *planner) checkAllowed(q request.Request, policy config.Requests) error {
 	switch inKubernetes := p.inKubernetes(); {
-	case policy.Allowed(inKubernetes):
-		return nil
-	case inKubernetes:
+	case (inKubernetes || p.mayBeInKubernetes()) && !policy.Allowed(true):
 		return fmt.Errorf("%s asks for devices past the scheduler; claim them in the pod's resources, set it to void, or set allow_in_kubernetes under [requests] in Davit's config", q.Source)
-	default:
+	case !policy.Allowed(inKubernetes):
 		return fmt.Errorf("%s asks for devices, which this host refuses; use --device, set it to void, or set allow under [requests] in Davit's config", q.Source)
+	default:
+		return nil
 	}
 }
 
