@@ -66,9 +66,7 @@ type replier struct {
 func (r *replier) send(message reply) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.encoder.Encode(message) != nil {
-		os.Exit(1)
-	}
+	_ = r.encoder.Encode(message) // fails only once the parent is gone, and readRequests ends the process then
 }
 
 func (r *replier) Handle(_ context.Context, record slog.Record) error {

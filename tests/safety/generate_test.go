@@ -1,15 +1,19 @@
 package safety
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 
 	"github.com/davit-project/davit/tests/need"
@@ -50,6 +54,38 @@ func TestGenerateKilledAtEachStep(t *testing.T) {
 		if kills < 2 {
 			t.Errorf("generate was never killed at %s", call)
 		}
+	}
+	// strace counts calls for each thread, so the loop may pass over one. This kills at any write into a spec itself.
+	inPlace := []string{"-f", "--detach-on=execve", "-o", os.DevNull, "-P", dir + "/davit-vendor.com-gpu.json", "--inject=write:signal=KILL"}
+	if err := errors.Join(exec.Command(strace, append(inPlace, generate("/third")...)...).Run(), wholeSpecs(dir)); err != nil {
+		t.Errorf("generate wrote into a spec that engines may be reading: %v", err)
+	}
+}
+
+func TestGenerateWaitsForTheLock(t *testing.T) {
+	t.Parallel()
+	host, dir := rig.Host(t, rig.Scenario(t, "declared")), t.TempDir()
+	lock, err := os.Create(dir + "/.davit-lock")
+	rig.Check(t, err)
+	defer lock.Close()
+	rig.Check(t, unix.Flock(int(lock.Fd()), unix.LOCK_EX))
+	cmd, ended := rig.DavitCommand(t, host, "generate", "--output-dir", dir), make(chan error, 1)
+	rig.Check(t, cmd.Start())
+	go func() { ended <- cmd.Wait() }()
+	waiting := regexp.MustCompile(fmt.Sprintf(`-> FLOCK .* %d `, cmd.Process.Pid))
+	for locks := []byte(nil); !waiting.Match(locks); locks, _ = os.ReadFile("/proc/locks") {
+		select {
+		case err := <-ended:
+			t.Fatalf("generate ended while another held the lock: %v", err)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	// It looks at the host only once it has the lock, so the run that writes last has the newest view.
+	host.Node("/dev/vendor77", 240, 77)
+	rig.Check(t, unix.Flock(int(lock.Fd()), unix.LOCK_UN))
+	rig.Check(t, <-ended)
+	if spec, _ := os.ReadFile(dir + "/davit-vendor.com-gpu.json"); !strings.Contains(string(spec), "vendor77") {
+		t.Error("the spec is of the host as it was before the wait")
 	}
 }
 

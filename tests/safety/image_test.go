@@ -161,7 +161,7 @@ func TestLinksIntoProcAndSys(t *testing.T) {
 		}
 		root, list := bothLoaders(s.t), "/etc/ld-musl-"+muslArch+".path"
 		root.Symlink("/sys/class/net/lo/address", list)
-		s.expect(root, rig.Answers{"run grep -c 00:00 " + list + "; true": "0"}, withSys)
+		s.expect(root, rig.Answers{"run grep -cx 00 " + list + "; true": "0"}, withSys)
 
 		root = bothLoaders(s.t)
 		root.Symlink("/proc/sys/kernel", "/opt/vendor/share")
