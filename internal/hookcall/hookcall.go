@@ -41,7 +41,7 @@ type Call struct {
 	Merged bool
 }
 
-// MergedFlag, added to a call's arguments, sets Merged.
+// MergedFlag sets Merged when it is added to a call's arguments.
 const MergedFlag = "--merged"
 
 // Args returns the arguments that a spec gives the hook, its name first.

@@ -60,7 +60,8 @@ func (c *Cache) Prepend(entries []Entry) {
 		merged = append(append(merged, rest[:at]...), entry)
 		rest = rest[at:]
 	}
-	c.Entries = append(merged, rest...)
+	merged = append(merged, rest...)
+	c.Entries = merged
 }
 
 // compareEntries is the order of the file: descending by name, then by flags.
