@@ -12,9 +12,9 @@ import (
 
 const byNumbers = "/dev/char"
 
-// linkByNumbers makes the /dev/char links that udev makes only for drivers that announce their nodes.
+// LinkByNumbers makes the /dev/char links that udev makes only for drivers that announce their nodes.
 // systemd finds a container's devices by those links, and takes away the others when it reloads.
-func linkByNumbers(kind devices.Kind, all []devices.Device) {
+func LinkByNumbers(kind devices.Kind, all []devices.Device) {
 	dev := hostfs.FS(kind.Roots.Dev)
 	for name, node := range Nodes(kind, all) {
 		link := byNumbers + "/" + node.Numbers()

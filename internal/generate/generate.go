@@ -163,7 +163,7 @@ func Sync(folder cdi.Folder, takeInventory func() devices.Inventory, o Options) 
 	}
 	if !o.Recorded && os.Geteuid() == 0 {
 		for _, kind := range inventory.Kinds {
-			linkByNumbers(kind, inventory.OfKind(kind.Name))
+			LinkByNumbers(kind, inventory.OfKind(kind.Name))
 		}
 	}
 	return result, err

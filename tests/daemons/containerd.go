@@ -74,7 +74,7 @@ func (c *Containerd) Start() {
 	c.tb.Helper()
 	c.stop()
 	socket := c.Path("/run/containerd/containerd.sock")
-	c.stop = c.startDaemon(func() error { _, err := os.Stat(socket); return err }, "containerd")
+	c.stop = c.StartDaemon(func() error { _, err := os.Stat(socket); return err }, "containerd")
 	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	c.check(err)
 	c.tb.Cleanup(func() { _ = conn.Close() })

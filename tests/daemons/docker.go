@@ -28,7 +28,7 @@ func NewDocker(tb testing.TB) *Docker {
 func (d *Docker) Start() {
 	d.tb.Helper()
 	d.stop()
-	d.stop = d.startDaemon(func() error { _, err := d.Try("docker", "version"); return err },
+	d.stop = d.StartDaemon(func() error { _, err := d.Try("docker", "version"); return err },
 		"dockerd", "--storage-driver=vfs", "--exec-opt=native.cgroupdriver=cgroupfs", "--cgroup-parent="+d.cgroup,
 		"--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false")
 }

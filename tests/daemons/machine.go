@@ -151,8 +151,8 @@ func (m *Machine) Eventually(try func() error) {
 	}
 }
 
-// startDaemon waits until ready succeeds, and returns a function that stops the daemon.
-func (m *Machine) startDaemon(ready func() error, args ...string) (stop func()) {
+// StartDaemon waits until ready succeeds, and returns a function that stops the daemon.
+func (m *Machine) StartDaemon(ready func() error, args ...string) (stop func()) {
 	m.tb.Helper()
 	log, err := os.CreateTemp(m.tb.TempDir(), "log")
 	m.check(err)

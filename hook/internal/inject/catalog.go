@@ -59,7 +59,8 @@ func (c *catalog) files() []specdir.File {
 func (c *catalog) requestVariables() map[string]string {
 	variables := map[string]string{}
 	for _, file := range c.files() {
-		if call, ok := ownCall(file.Spec); ok && call.Rules.RequestEnv != "" {
+		// The spec of a Kubernetes claim has a kind's hook too, under a kind of its own.
+		if call, ok := ownCall(file.Spec); ok && call.Rules.RequestEnv != "" && call.Rules.Kind == file.Spec.Kind {
 			variables[call.Rules.RequestEnv] = file.Spec.Kind
 		}
 	}

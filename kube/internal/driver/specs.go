@@ -1,0 +1,60 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/generate"
+	"github.com/davit-project/davit/kube/internal/claims"
+)
+
+var errGone = errors.New("is no longer on this node; delete the pod, so that its claim is allocated anew")
+
+// writeSpecs makes a claim's specs from the devices as last seen.
+func (n *node) writeSpecs(claim claims.Claim) ([]claims.Entry, error) {
+	kinds, found := map[string]devices.Kind{}, map[string]devices.Device{}
+	members := map[string][]devices.Device{}
+	for _, grant := range claim.Grants {
+		ref := grant.Device
+		if err := n.kinds[ref.Kind].err; err != nil {
+			return nil, err
+		}
+		d, ok := n.find(ref.Name)
+		if !ok || !d.Usable() {
+			return nil, fmt.Errorf("device %s %w", ref.Name, errGone)
+		}
+		kinds[ref.Kind], found[ref.Name] = n.kinds[ref.Kind].kind, d.Device
+		members[ref.Kind] = append(members[ref.Kind], d.Device)
+	}
+	rendering, err := claims.Render(claim, kinds, found, n.hookPath)
+	if err != nil {
+		return nil, err
+	}
+	for kind, spec := range rendering.Specs {
+		var numbers []string
+		for path, node := range generate.Nodes(kinds[kind], members[kind]) {
+			numbers = append(numbers, path+" "+node.Numbers())
+		}
+		slices.Sort(numbers)
+		if err := n.specs.Write(claim.UID, kind, spec, fmt.Sprint(numbers)); err != nil {
+			return nil, err
+		}
+	}
+	return rendering.Entries, nil
+}
+
+// syncSpecs restores what a reboot emptied. A failed probe leaves a spec as it is, but a claim whose
+// device is gone loses its specs: their paths may lead to another claim's device by now.
+func (n *node) syncSpecs() {
+	wanted := map[types.UID]bool{}
+	for _, claim := range n.store.All() {
+		_, err := n.writeSpecs(claim)
+		wanted[claim.UID] = !errors.Is(err, errGone)
+		n.complain("claim "+claim.String(), err)
+	}
+	n.complain("specs", n.specs.Remove(func(uid types.UID) bool { return !wanted[uid] }))
+}

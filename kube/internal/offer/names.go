@@ -1,0 +1,61 @@
+package offer
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// assignNames maps Davit's names to DNS labels such as vendor-com-gpu-3f9a1c0b72de.
+//
+// Claims store these, so the recipe must never change. A label follows the hardware and not its
+// number, which a reboot may give to another device, and a partition of a new shape gets a new one.
+func assignNames(all []devices.Device) map[string]string {
+	count := map[string]int{}
+	for _, d := range all {
+		if d.Partition == nil {
+			count[identity(d)]++
+		}
+	}
+	names := map[string]string{}
+	for _, d := range all {
+		if id := identity(d); d.Partition == nil && count[id] > 1 {
+			names[d.Name] = label(d.Kind, id, d.Name)
+		} else if d.Partition == nil {
+			names[d.Name] = label(d.Kind, id)
+		}
+	}
+	for _, d := range all {
+		if p := d.Partition; p != nil {
+			names[d.Name] = label(d.Kind, names[p.Parent], strings.TrimPrefix(d.Name, p.Parent), p.Type, p.Template, d.UUID)
+		}
+	}
+	return names
+}
+
+func identity(d devices.Device) string {
+	switch {
+	case d.UUID != "":
+		return d.UUID
+	case d.PCI != nil:
+		return d.PCI.Address
+	case len(d.Nodes) > 0:
+		return d.Nodes[0]
+	default:
+		return d.Name
+	}
+}
+
+func label(kind string, identity ...string) string {
+	const longestPrefix = 50 // 63 less the hash and its dash
+	prefix := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(kind))
+	hash := sha256.Sum256([]byte(kind + "\x00" + strings.Join(identity, "\x00")))
+	return fmt.Sprintf("%.*s-%x", longestPrefix, prefix, hash[:6])
+}

@@ -1,0 +1,116 @@
+// Package offer decides which of a node's devices Kubernetes may hand out, and describes them
+// as ResourceSlices. It is pure: data in, data out.
+package offer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// Driver is the name by which Kubernetes knows Davit, and the domain of its attributes.
+const Driver = "dra.davit.dev"
+
+// Kind is what one probe of a kind found.
+type Kind struct {
+	devices.Kind
+	Devices []devices.Device
+	// Hidden are partitions that the config hides. They still take up their parents.
+	Hidden []devices.Device
+	Links  []devices.Link
+}
+
+// Ref is what has to be remembered of a device to tell later what overlaps with it.
+type Ref struct {
+	// Name is the device's name in a ResourceSlice.
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+	// Whole is the Name of the device that it is a part of, or its own.
+	Whole         string   `json:"whole"`
+	PartitionType string   `json:"partitionType,omitempty"`
+	Nodes         []string `json:"nodes,omitempty"`
+}
+
+// Device is a device with its place in the cluster.
+type Device struct {
+	Ref    Ref
+	Device devices.Device
+	// Withheld says why no new claim may have it. It is empty for a device on offer.
+	Withheld string
+
+	parent    devices.Device
+	linkGroup string
+}
+
+// List returns all of a kind's devices. Of a whole device and its partitions, only one side is
+// ever on offer, so the scheduler needs no feature gate to keep them apart. With tiles, parts that
+// are fixed in hardware stand in for their device.
+func List(kind Kind, tiles bool) []Device {
+	names := assignNames(kind.Devices)
+	groups := linkGroups(kind, names)
+	wholes, made, fixed := map[string]devices.Device{}, map[string]bool{}, map[string]bool{}
+	for _, d := range slices.Concat(kind.Devices, kind.Hidden) {
+		switch {
+		case d.Partition == nil:
+			wholes[d.Name] = d
+		case d.Partition.ID != "":
+			made[d.Partition.Parent] = true
+		default:
+			fixed[d.Partition.Parent] = true
+		}
+	}
+	var all []Device
+	for _, d := range kind.Devices {
+		entry := Device{Ref: Ref{Name: names[d.Name], Kind: d.Kind, Nodes: d.Nodes}, Device: d, parent: d, linkGroup: groups[d.Name]}
+		if d.Partition != nil {
+			entry.parent, entry.Ref.PartitionType = wholes[d.Partition.Parent], d.Partition.Type
+		}
+		whole := entry.parent
+		entry.Ref.Whole = names[whole.Name]
+		divided := whole.Split || made[whole.Name] || tiles && fixed[whole.Name]
+		switch {
+		case d.Partition == nil && divided:
+			entry.Withheld = "it is partitioned"
+		case d.Partition != nil && !divided:
+			entry.Withheld = "its parent is offered whole"
+		case d.Partition != nil && d.Partition.ID == "" && made[whole.Name]:
+			entry.Withheld = "its parent is partitioned in another way"
+		default:
+			entry.Withheld = cmp.Or(problem(d), problem(whole))
+		}
+		if entry.Withheld == "" && !entry.Usable() {
+			entry.Withheld = "it has no device node"
+		}
+		all = append(all, entry)
+	}
+	return all
+}
+
+// Usable reports whether a container can be given the device at all.
+func (d Device) Usable() bool {
+	return !d.Device.Lost() && len(d.Device.Nodes)+len(d.Device.Env)+len(d.Device.ListItems) > 0
+}
+
+func problem(d devices.Device) string {
+	if d.Health == nil || d.Health.State == devices.Healthy {
+		return ""
+	}
+	return fmt.Sprintf("%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))
+}
+
+// Overlaps reports whether a device under another name shares hardware with r.
+// The scheduler cannot know that. present says whether the node still has r.
+func (r Ref) Overlaps(other Ref, present bool) bool {
+	switch {
+	case r.Name == other.Name || r.Kind != other.Kind:
+		return false
+	case r.Whole == other.Whole && (r.Name == r.Whole || other.Name == other.Whole || r.PartitionType != other.PartitionType):
+		return true
+	default:
+		// A container keeps its nodes, whichever device is behind them now.
+		return !present && len(r.Nodes) > 0 && slices.Equal(r.Nodes, other.Nodes)
+	}
+}

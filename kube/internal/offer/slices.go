@@ -1,0 +1,78 @@
+package offer
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/dynamic-resource-allocation/deviceattribute"
+	"k8s.io/dynamic-resource-allocation/resourceslice"
+
+	"github.com/davit-project/davit/internal/text"
+)
+
+// Slices describes the devices on offer, in as many slices as the API needs.
+func Slices(all []Device) []resourceslice.Slice {
+	var described []resourceapi.Device
+	for _, d := range all {
+		if d.Withheld == "" {
+			described = append(described, describe(d))
+		}
+	}
+	var out []resourceslice.Slice
+	for chunk := range slices.Chunk(described, resourceapi.ResourceSliceMaxDevices) {
+		out = append(out, resourceslice.Slice{Devices: chunk})
+	}
+	return out
+}
+
+// describe leaves out what the driver does not report. A partition is where its parent is.
+func describe(entry Device) resourceapi.Device {
+	d, parent := entry.Device, entry.parent
+	vendor, class, _ := strings.Cut(d.Kind, "/")
+	words := map[resourceapi.QualifiedName]string{
+		"vendor": vendor, "class": class, "name": d.Name, "uuid": d.UUID, "linkGroup": entry.linkGroup,
+		"model":         cmp.Or(d.Model, parent.Model),
+		"driverVersion": cmp.Or(d.DriverVersion, parent.DriverVersion),
+	}
+	if pci := cmp.Or(d.PCI, parent.PCI); pci != nil {
+		words["pciAddress"], words[deviceattribute.StandardDeviceAttributePCIeRoot] = pci.Address, pci.Root
+	}
+	if p := d.Partition; p != nil {
+		words["parent"], words["partitionType"], words["template"] = entry.Ref.Whole, p.Type, p.Template
+	}
+	out := resourceapi.Device{Name: entry.Ref.Name, Attributes: map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
+		"partition": {BoolValue: new(d.Partition != nil)},
+	}}
+	for name, value := range words {
+		if value != "" {
+			out.Attributes[name] = resourceapi.DeviceAttribute{StringValue: new(fit(value))}
+		}
+	}
+	if numa := cmp.Or(d.NUMANode, parent.NUMANode); numa != nil {
+		out.Attributes["numaNode"] = resourceapi.DeviceAttribute{IntValue: new(int64(*numa))}
+	}
+	if d.MemoryBytes > 0 && d.MemoryBytes <= math.MaxInt64 {
+		out.Capacity = map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{
+			"memory": {Value: *resource.NewQuantity(int64(d.MemoryBytes), resource.BinarySI)},
+		}
+	}
+	return out
+}
+
+// fit makes a driver's text a valid value: one bad value would cost the whole slice.
+// Values that are cut end in a hash, so that different ones stay different.
+func fit(value string) string {
+	const limit = resourceapi.DeviceAttributeMaxValueLength
+	if value = text.Line(value); len(value) <= limit {
+		return value
+	}
+	hash := sha256.Sum256([]byte(value))
+	tail := fmt.Sprintf("~%x", hash[:4])
+	return strings.ToValidUTF8(value[:limit-len(tail)], "") + tail
+}

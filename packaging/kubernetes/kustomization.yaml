@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - rbac.yaml
+  - policy.yaml
+  - classes.yaml
+  - daemonset.yaml
+images:
+  - name: localhost/davit-kube
+    newName: localhost/davit-kube # where you pushed it
+    newTag: 0.1.0
