@@ -12,6 +12,7 @@ import (
 
 	resourceapi "k8s.io/api/resource/v1"
 
+	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -21,7 +22,7 @@ const allowed = "allowed, no driver"
 
 var board = sim.NVIDIA{GPUs: 6, Fabric: true, MIG: []sim.MIG{{GPU: 5, Slot: 0, GPUInstance: 9, Profile: "1g.10gb"}}}
 
-// TestCluster shares one control plane, which is slow to start. Each step leaves it as it found it.
+// TestCluster shares one control plane, which is slow to start. Each step but the last leaves it as it found it.
 func TestCluster(t *testing.T) {
 	c := newCluster(t)
 	image := c.buildImage()
@@ -40,7 +41,7 @@ func TestCluster(t *testing.T) {
 	}{
 		{"publishing", publishing}, {"scheduling", scheduling}, {"health", health}, {"restarts", restarts},
 		{"lists", lists}, {"partitions", partitions}, {"failed probe", failedProbe}, {"other specs", otherSpecs},
-		{"special claims", specialClaims}, {"rights", rights},
+		{"special claims", specialClaims}, {"rights", rights}, {"wrapper", wrapper},
 	} {
 		t.Log(step.name)
 		step.run(big, small)
@@ -345,4 +346,26 @@ func rights(big, small *node) {
 	rig.WantError(big.t, asDriver("delete", "resourceslice", small.slices()[0].Name), "only its own ResourceSlices")
 	rig.Check(big.t, asDriver("delete", "--wait=false", "resourceslice", big.slices()[0].Name))
 	allOfBoard(big)
+}
+
+func wrapper(big, small *node) {
+	t := big.t
+	names := big.prepare(big.allocate("cuda", gpu(1))).names("")
+	// CUDA images set this variable, which must neither add devices nor stop the start.
+	cudaImage := func() {
+		want := onlyGPUs(1)
+		output, err := big.Run(daemons.Pod{Image: big.workload, Command: want.Command(), CDIDevices: names, Env: []string{"NVIDIA_VISIBLE_DEVICES=all"}})
+		rig.Check(t, err)
+		want.Compare(t, output)
+	}
+	cudaImage()
+	big.davit("generate").Want(t, 0)
+	big.Must(rig.Bin(t, "davit"), "configure", "containerd", "--wrapper")
+	big.Start()
+	cudaImage()
+
+	first, second := small.allocate("first", xpu("xpu", "0")), small.allocate("second", xpu("xpu", "1"))
+	published := small.published("example.com")
+	small.expect(slices.Concat(small.prepare(first).names(""), small.prepare(second).names("")),
+		rig.Answers{"env XPU_VISIBLE_DEVICES": attribute(published["0"], "uuid") + "," + attribute(published["1"], "uuid")})
 }
