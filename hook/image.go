@@ -30,6 +30,8 @@ type image struct {
 	shadows []rootfs.FD
 	owned   map[mount.ID]bool
 	folders map[string]*folder
+	// handles are those of the folders, also of ones that have been dropped from the map.
+	handles []rootfs.FD
 }
 
 func newImage(root rootfs.Root, readOnly bool) (*image, error) {
@@ -130,11 +132,26 @@ func (img *image) folder(name string, e effort) (*folder, error) {
 		return nil, err
 	}
 	f := &folder{path: name, view: view, pen: -1}
+	img.handles = append(img.handles, view)
 	if f.owner, err = img.ownerOf(view); err != nil {
 		return nil, err
 	}
 	img.folders[name] = f
 	return f, nil
+}
+
+// trimFolders keeps the process below 64 descriptors, for the reason that resolve.Driver gives.
+// No folder or spot may be in use when it is called.
+func (img *image) trimFolders() {
+	const most = 24
+	if len(img.handles) < most {
+		return
+	}
+	for _, fd := range img.handles {
+		fd.Close()
+	}
+	img.handles = img.handles[:0]
+	clear(img.folders)
 }
 
 func (img *image) makeFolder(name string, e effort) (rootfs.FD, error) {
@@ -204,5 +221,6 @@ func (img *image) throughClone(f *folder) rootfs.FD {
 		pen.Close()
 		return -1
 	}
+	img.handles = append(img.handles, pen)
 	return pen
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/internal/elfinfo"
 	"github.com/davit-project/davit/internal/resolve"
+	"github.com/davit-project/davit/internal/rootfs"
 )
 
 // injection is one kind's driver on its way into one container.
@@ -28,26 +29,37 @@ func (in injection) files() error {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
 	})
 	for _, file := range in.driver.Files {
-		if err := optional(file.Destination, in.file(file)); err != nil {
+		if err := in.with(file, func(source rootfs.FD) error { return optional(file.Destination, in.file(file, source)) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (in injection) file(file resolve.File) error {
-	// A socket works on a read-only mount too.
-	if file.Writable && file.Type != unix.S_IFSOCK {
-		return in.placeMount(file.Destination, file.FD, file.IsDir(), mount.Writable)
-	}
-	if file.IsDir() {
-		return in.placeMount(file.Destination, file.FD, true, mount.ReadOnly)
-	}
-	staged, err := in.stage.bind(file.FD, "files", flatten(file.Destination))
+// with lends a driver file's handle to one step.
+func (in injection) with(file resolve.File, step func(source rootfs.FD) error) error {
+	in.trimFolders()
+	source, err := in.driver.Open(file)
 	if err != nil {
 		return err
 	}
-	return in.placeFile(file.Destination, file.FD, staged, shadowIfReadOnly)
+	defer source.Close()
+	return step(source)
+}
+
+func (in injection) file(file resolve.File, source rootfs.FD) error {
+	// A socket works on a read-only mount too.
+	if file.Writable && file.Type != unix.S_IFSOCK {
+		return in.placeMount(file.Destination, source, file.IsDir(), mount.Writable)
+	}
+	if file.IsDir() {
+		return in.placeMount(file.Destination, source, true, mount.ReadOnly)
+	}
+	staged, err := in.stage.bind(source, "files", flatten(file.Destination))
+	if err != nil {
+		return err
+	}
+	return in.placeFile(file.Destination, source, staged, shadowIfReadOnly)
 }
 
 // flatten spells a path as one name that no other path has, and that is the same at each start.
@@ -57,22 +69,26 @@ func flatten(file string) string {
 
 func (in injection) programs() error {
 	for _, program := range in.driver.Programs {
-		staged, err := in.stage.bind(program.FD, "bin", program.Destination)
-		if err != nil {
-			return err
-		}
-		file := "/usr/bin/" + program.Destination
-		err = in.placeFile(file, program.FD, staged, ifWritable)
-		if errors.Is(err, errLeftAlone) && !in.root.Exists(file) {
-			// This folder is on the usual PATH too, and far cheaper to shadow.
-			file = "/usr/local/bin/" + program.Destination
-			err = in.placeFile(file, program.FD, staged, shadowIfReadOnly)
-		}
-		if err := optional(file, err); err != nil {
+		if err := in.with(program, func(source rootfs.FD) error { return in.program(program.Destination, source) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (in injection) program(name string, source rootfs.FD) error {
+	staged, err := in.stage.bind(source, "bin", name)
+	if err != nil {
+		return err
+	}
+	file := "/usr/bin/" + name
+	err = in.placeFile(file, source, staged, ifWritable)
+	if errors.Is(err, errLeftAlone) && !in.root.Exists(file) {
+		// This folder is on the usual PATH too, and far cheaper to shadow.
+		file = "/usr/local/bin/" + name
+		err = in.placeFile(file, source, staged, shadowIfReadOnly)
+	}
+	return optional(file, err)
 }
 
 func (in injection) imageLinks() error {

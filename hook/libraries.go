@@ -8,6 +8,7 @@ import (
 
 	"github.com/davit-project/davit/internal/elfinfo"
 	"github.com/davit-project/davit/internal/ldcache"
+	"github.com/davit-project/davit/internal/rootfs"
 )
 
 // libraryDir is a folder of the stage.
@@ -41,7 +42,10 @@ func (in injection) libraries() error {
 	}
 	for _, library := range in.driver.Libraries {
 		dir := libraryDir(library.Machine)
-		if _, err := in.stage.bind(library.FD, dir, library.Name); err != nil {
+		if err := in.with(library.File, func(source rootfs.FD) error {
+			_, err := in.stage.bind(source, dir, library.Name)
+			return err
+		}); err != nil {
 			return err
 		}
 		for _, alias := range library.Aliases {

@@ -120,6 +120,9 @@ func (img *image) follow(link string) (spot, error) {
 		return spot{}, err
 	}
 	parent, name, err := img.entryOf(target)
+	if err == nil {
+		img.handles = append(img.handles, parent)
+	}
 	return spot{folder: &folder{view: parent}, name: name, kind: unix.S_IFDIR, holder: target.owner}, err
 }
 

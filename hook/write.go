@@ -40,8 +40,10 @@ func replaceFile(dir rootfs.FD, name string, content []byte, like *unix.Stat_t) 
 	if err := createFile(dir, temp, content, like); err != nil {
 		return err
 	}
-	// A rename over a file makes ext4 write the new one to disk first. An exchange does not.
-	if unix.Renameat2(at, temp, at, name, unix.RENAME_EXCHANGE) == nil {
+	// A rename over a file makes ext4 write the new one to disk first, and an exchange does not.
+	// But on an overlay, an exchange copies the old file up and waits for the disk.
+	var stat unix.Statfs_t
+	if unix.Fstatfs(at, &stat) == nil && stat.Type != unix.OVERLAYFS_SUPER_MAGIC && unix.Renameat2(at, temp, at, name, unix.RENAME_EXCHANGE) == nil {
 		return unix.Unlinkat(at, temp, 0)
 	}
 	err := unix.Renameat(at, temp, at, name)

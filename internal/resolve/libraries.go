@@ -52,7 +52,7 @@ func (s *searcher) collect(searches []rules.Search, machine elfinfo.Machine) err
 		}
 		if at := slices.IndexFunc(libraries, func(l *Library) bool { return l.ID == m.ID }); at >= 0 {
 			libraries[at].Aliases, named[name] = append(libraries[at].Aliases, name), libraries[at]
-		} else if info, err := elfinfo.Read(m.FD); err == nil && info.Machine == machine && !elfinfo.IsCLibrary(info.SONAME) {
+		} else if info, err := elfinfo.Read(m.fd); err == nil && info.Machine == machine && !elfinfo.IsCLibrary(info.SONAME) {
 			named[name] = &Library{File: m.File, Machine: machine, Name: name, soname: info.SONAME}
 			libraries = append(libraries, named[name])
 		}

@@ -25,7 +25,8 @@ type Options struct {
 	With32Bit bool
 }
 
-// Driver is the outcome. Its files stay open until Close, so that an upgrade cannot swap them.
+// Driver is the outcome. It holds no file open but its root: a process with threads that
+// passes 64 descriptors waits some 10 ms for the kernel to grow their table.
 type Driver struct {
 	// Version is empty for a driver that states none.
 	Version   string
@@ -35,12 +36,11 @@ type Driver struct {
 	// ImageLinks are names for libraries at places of the image.
 	ImageLinks []rules.Link
 
-	open []rootfs.FD
+	root rootfs.Root
 }
 
 // File is one of the host's files or folders.
 type File struct {
-	FD rootfs.FD
 	rootfs.Info
 	// Source is its path below the driver's root.
 	Source      string
@@ -48,11 +48,19 @@ type File struct {
 	Writable    bool
 }
 
-// Close gives up the files.
-func (d *Driver) Close() {
-	for _, fd := range d.open {
+// Close gives up the root.
+func (d *Driver) Close() { d.root.Close() }
+
+// Open returns a handle on a file, unless an upgrade has replaced it since it was found.
+func (d *Driver) Open(file File) (rootfs.FD, error) {
+	fd, err := d.root.Handle(file.Source)
+	if err == nil {
+		if now, _ := fd.Stat(); now.ID == file.ID {
+			return fd, nil
+		}
 		fd.Close()
 	}
+	return -1, fmt.Errorf("%s changed during the start; try again once the driver is installed", file.Source)
 }
 
 // Rules resolves a kind's rules.
@@ -61,7 +69,7 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the driver's root is gone: %w; start the driver, or run `davit generate`", err)
 	}
-	s := &searcher{rules: r, options: options, root: root, driver: &Driver{open: []rootfs.FD{root.FD}}, dirs: map[string]*folder{}}
+	s := &searcher{rules: r, options: options, root: root, driver: &Driver{root: root}, dirs: map[string]*folder{}}
 	for _, step := range []func() error{s.readVersion, s.findLibraries, s.findPrograms, s.findFiles} {
 		if err := step(); err != nil {
 			s.driver.Close()
@@ -126,7 +134,7 @@ func (s *searcher) findFiles() error {
 		if err := s.dropVersion(&m); err != nil {
 			return err
 		}
-		if m.IsDir() && holdsCLibrary(m.FD) {
+		if m.IsDir() && s.holdsCLibrary(m.Source) {
 			return fmt.Errorf("%s holds the host's C library, which would break the image; name the driver's own files in the config", m.Source)
 		}
 		known := slices.ContainsFunc(s.driver.Files, func(f File) bool { return f.Destination == m.Destination })
@@ -146,13 +154,19 @@ func (s *searcher) dropVersion(m *match) error {
 	for range strings.Count(below, "/") + 1 {
 		m.Source, m.Destination = path.Dir(m.Source), path.Dir(m.Destination)
 	}
-	return s.openFile(&m.File, s.root.Dir)
+	fd, err := s.root.Dir(m.Source)
+	if err != nil {
+		return err
+	}
+	defer fd.Close()
+	m.Info, err = fd.Stat()
+	return err
 }
 
-func holdsCLibrary(dir rootfs.FD) bool {
+func (s *searcher) holdsCLibrary(dir string) bool {
 	triplet := elfinfo.Native().Triplet()
 	for _, below := range [...]string{"", "lib64/", triplet + "/", "lib/" + triplet + "/", "lib/"} {
-		if unix.Faccessat(int(dir), below+"libc.so.6", unix.F_OK, 0) == nil {
+		if s.root.Exists(dir + "/" + below + "libc.so.6") {
 			return true
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 // Limits, far above real use.
 const (
-	maxFiles       = 900 // they are all open at once, and a hook may have no more than 1,024
+	maxFiles       = 4096
 	maxFolderNames = 1 << 20
 )
 
@@ -29,11 +29,12 @@ type searcher struct {
 	// dirs has each folder that was tried, and nil for one that is missing.
 	dirs   map[string]*folder
 	kernel string
+	opened int
 }
 
 // folder is listed at most once, and only if a wildcard needs it.
 type folder struct {
-	fd     rootfs.FD
+	path   string
 	id     rootfs.FileID
 	names  []string
 	listed bool
@@ -42,6 +43,8 @@ type folder struct {
 type match struct {
 	File
 	pattern string
+	// fd is open while the match is looked at.
+	fd rootfs.FD
 }
 
 func (s *searcher) folder(dir string) *folder {
@@ -50,9 +53,9 @@ func (s *searcher) folder(dir string) *folder {
 		return f
 	}
 	if fd, err := s.root.Dir(dir); err == nil {
-		s.driver.open = append(s.driver.open, fd)
 		info, _ := fd.Stat()
-		f = &folder{fd: fd, id: info.ID}
+		fd.Close()
+		f = &folder{path: dir, id: info.ID}
 		for _, other := range s.dirs {
 			if other != nil && other.id == info.ID {
 				f = other
@@ -69,8 +72,11 @@ func (s *searcher) list(dir string) []string {
 		return nil
 	}
 	if !f.listed {
-		f.names, _ = f.fd.Names(maxFolderNames)
 		f.listed = true
+		if fd, err := s.root.Dir(f.path); err == nil {
+			f.names, _ = fd.Names(maxFolderNames)
+			fd.Close()
+		}
 	}
 	return f.names
 }
@@ -112,7 +118,7 @@ func (s *searcher) each(searches []rules.Search, noun string, taken map[string]b
 				found = true
 				continue
 			}
-			err := s.openFile(&m.File, open)
+			err := s.open(&m, open)
 			if rootfs.IsAbsent(err) || !search.Required && errors.Is(err, unix.EACCES) {
 				continue
 			} else if err != nil {
@@ -121,7 +127,8 @@ func (s *searcher) each(searches []rules.Search, noun string, taken map[string]b
 			if found = true; taken != nil {
 				taken[name] = true
 			}
-			if err := use(m); err != nil {
+			err = use(m)
+			if m.fd.Close(); err != nil {
 				return err
 			}
 		}
@@ -140,21 +147,23 @@ func (s *searcher) candidates(search rules.Search) []match {
 		for _, pattern := range search.Names {
 			for _, source := range slices.Backward(glob.Expand(path.Join(glob.Escape(dir), s.expand(pattern)), s.list)) {
 				destination := path.Join(cmp.Or(search.Into, dir), cmp.Or(search.As, strings.TrimPrefix(source, dir)))
-				matches = append(matches, match{File{Source: source, Destination: destination, Writable: search.Writable}, pattern})
+				matches = append(matches, match{File: File{Source: source, Destination: destination, Writable: search.Writable}, pattern: pattern})
 			}
 		}
 	}
 	return matches
 }
 
-func (s *searcher) openFile(file *File, open func(string) (rootfs.FD, error)) (err error) {
-	if len(s.driver.open) >= maxFiles {
+func (s *searcher) open(m *match, open func(string) (rootfs.FD, error)) (err error) {
+	if s.opened == maxFiles {
 		return fmt.Errorf("the driver has over %d files, which is the limit", maxFiles)
 	}
-	if file.FD, err = open(file.Source); err != nil {
+	if m.fd, err = open(m.Source); err != nil {
 		return err
 	}
-	s.driver.open = append(s.driver.open, file.FD)
-	file.Info, err = file.FD.Stat()
+	s.opened++
+	if m.Info, err = m.fd.Stat(); err != nil {
+		m.fd.Close()
+	}
 	return err
 }
