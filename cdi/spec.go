@@ -1,4 +1,4 @@
-// Package cdi turns an inventory into CDI specs, and keeps a folder of them up to date.
+// Package cdi turns an inventory into CDI specs. It reads and writes no file.
 package cdi
 
 import (

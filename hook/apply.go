@@ -3,13 +3,13 @@
 package hook
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/davit-project/davit/hook/internal/mount"
-	"github.com/davit-project/davit/internal/elfinfo"
 	"github.com/davit-project/davit/internal/envlist"
 	"github.com/davit-project/davit/internal/hookcall"
 	"github.com/davit-project/davit/internal/request"
@@ -62,22 +62,37 @@ func fill(s state, img *image, call hookcall.Call, config *summary) error {
 			return fmt.Errorf("%s would be ignored, because --device alone cannot serve it; use the precreate hook or davit-runtime, or remove it", variable)
 		}
 	}
-	runs32Bit := elfinfo.Native() == elfinfo.AMD64 && len(call.Rules.Libraries32) > 0 && img.root.Exists("/lib/ld-linux.so.2")
-	driver, err := resolve.Rules(call.Rules, resolve.Options{Groups: call.Groups, With32Bit: runs32Bit})
-	if err != nil {
+	// The libraries touch only their own folders of the stage, so they are mounted while the rest is placed.
+	waitForLibraries := meanwhile(func() (*stagedLibraries, error) { return stageLibraries(img.root, img.stage.twin(), call) })
+	in := injection{image: img, rules: call.Rules, ownDev: config != nil && config.hasOwnDev()}
+	driver, err := resolve.Rules(call.Rules, resolve.Options{Groups: call.Groups, Skip: resolve.Libraries})
+	if err == nil {
+		defer driver.Close()
+		in.driver = driver
+		err = inOrder(in.files, in.programs, in.nodeMasks, in.rewrites)
+	}
+	libraries, librariesErr := waitForLibraries()
+	if err := cmp.Or(librariesErr, err); err != nil {
 		return err
 	}
-	defer driver.Close()
-	in := injection{image: img, rules: call.Rules, driver: driver, ownDev: config != nil && config.hasOwnDev()}
-	for _, step := range []func() error{
-		in.files, in.libraries, in.programs, in.imageLinks, in.nodeMasks, in.rewrites, in.nodeLinks, img.seal,
-	} {
+	if err := inOrder(
+		func() error { return in.teachLoaders(libraries.searchPath) },
+		func() error { return in.imageLinks(libraries.imageLinks) },
+		in.nodeLinks, img.seal,
+	); err != nil {
+		return err
+	}
+	logInjection(call.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
+		s.ID, call.Rules.Kind, driver.Version, libraries.count, len(driver.Programs), len(driver.Files))
+	return nil
+}
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	logInjection(call.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
-		s.ID, call.Rules.Kind, driver.Version, len(driver.Libraries), len(driver.Programs), len(driver.Files))
 	return nil
 }
 

@@ -18,7 +18,8 @@ import (
 // injection is one kind's driver on its way into one container.
 type injection struct {
 	*image
-	rules  rules.Rules
+	rules rules.Rules
+	// driver has the programs and files.
 	driver *resolve.Driver
 	ownDev bool
 }
@@ -91,9 +92,9 @@ func (in injection) program(name string, source rootfs.FD) error {
 	return optional(file, err)
 }
 
-func (in injection) imageLinks() error {
+func (in injection) imageLinks(links []rules.Link) error {
 	libDir := ""
-	for _, link := range in.driver.ImageLinks {
+	for _, link := range links {
 		file, inLibDir := strings.CutPrefix(link.Path, rules.LibDirVar)
 		if inLibDir {
 			if libDir == "" {

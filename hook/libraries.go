@@ -6,8 +6,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/hookcall"
 	"github.com/davit-project/davit/internal/ldcache"
+	"github.com/davit-project/davit/internal/resolve"
 	"github.com/davit-project/davit/internal/rootfs"
 )
 
@@ -32,30 +35,52 @@ func (p *searchPath) add(dir, name, file string, machine elfinfo.Machine) {
 	p.entries = append(p.entries, ldcache.Entry{Name: name, Path: dir + "/" + file, Flags: ldcache.FlagsFor(machine)})
 }
 
-func (in injection) libraries() error {
-	if len(in.rules.Libraries) == 0 {
-		return nil
+// stagedLibraries are mounted, and have yet to be made known in the image.
+type stagedLibraries struct {
+	searchPath
+	imageLinks []rules.Link
+	count      int
+}
+
+// stageLibraries only reads the image.
+func stageLibraries(root rootfs.Root, into *stage, call hookcall.Call) (*stagedLibraries, error) {
+	runs32Bit := elfinfo.Native() == elfinfo.AMD64 && len(call.Rules.Libraries32) > 0 && root.Exists("/lib/ld-linux.so.2")
+	driver, err := resolve.Rules(call.Rules, resolve.Options{Groups: call.Groups, With32Bit: runs32Bit, Skip: resolve.ProgramsAndFiles})
+	if err != nil {
+		return nil, err
 	}
-	var search searchPath
-	if err := in.preferNewer(&search); err != nil {
-		return err
-	}
-	for _, library := range in.driver.Libraries {
-		dir := libraryDir(library.Machine)
-		if err := in.with(library.File, func(source rootfs.FD) error {
-			_, err := in.stage.bind(source, dir, library.Name)
-			return err
-		}); err != nil {
-			return err
+	defer driver.Close()
+	staged := &stagedLibraries{imageLinks: driver.ImageLinks, count: len(driver.Libraries)}
+	if rule := call.Rules.Newer; rule != nil {
+		if err := (newer{root, rule, driver.Version}).prefer(into, &staged.searchPath); err != nil {
+			return nil, err
 		}
-		for _, alias := range library.Aliases {
-			if err := unix.Symlinkat(library.Name, int(in.stage.fd), dir+"/"+alias); err != nil {
-				return fmt.Errorf("cannot link %s: %w", alias, err)
-			}
+	}
+	for _, library := range driver.Libraries {
+		dir := libraryDir(library.Machine)
+		if err := stageLibrary(into, dir, driver, library); err != nil {
+			return nil, err
 		}
 		for _, name := range library.LoadNames() {
-			search.add(in.stage.path+"/"+dir, name, name, library.Machine)
+			staged.add(into.path+"/"+dir, name, name, library.Machine)
 		}
 	}
-	return in.teachLoaders(search)
+	return staged, nil
+}
+
+func stageLibrary(into *stage, dir string, driver *resolve.Driver, library *resolve.Library) error {
+	source, err := driver.Open(library.File)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if _, err := into.bind(source, dir, library.Name); err != nil {
+		return err
+	}
+	for _, alias := range library.Aliases {
+		if err := unix.Symlinkat(library.Name, int(into.folders[dir]), alias); err != nil {
+			return fmt.Errorf("cannot link %s: %w", alias, err)
+		}
+	}
+	return nil
 }

@@ -24,6 +24,9 @@ const (
 
 // teachLoaders makes the libraries known to whichever loaders the image has.
 func (in injection) teachLoaders(search searchPath) error {
+	if len(in.rules.Libraries) == 0 {
+		return nil
+	}
 	muslArch, glibcLoader := "x86_64", "/lib64/ld-linux-x86-64.so.2"
 	if elfinfo.Native() == elfinfo.AArch64 {
 		muslArch, glibcLoader = "aarch64", "/lib/ld-linux-aarch64.so.1"

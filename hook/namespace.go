@@ -7,14 +7,30 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
+
+// joinedMounts says that only the calling thread is in the container's mount namespace.
+var joinedMounts bool
+
+// meanwhile starts work on another thread where that sees the same mounts, and else does it at once.
+func meanwhile[T any](work func() (T, error)) (wait func() (T, error)) {
+	wait = sync.OnceValues(work)
+	if joinedMounts {
+		_, _ = wait() // the outcome is kept for the caller
+	} else {
+		go func() { _, _ = wait() }()
+	}
+	return wait
+}
 
 // enterMounts moves this thread, for good, into the mount namespace of a process.
 // A Go program cannot join a user namespace, so this works only from one above the container's.
 func enterMounts(pid int, hasUserNamespace bool) error {
 	runtime.LockOSThread()
+	joinedMounts = true
 	process := "/proc/" + strconv.Itoa(pid)
 	namespace, err := os.Open(process + "/ns/mnt")
 	if err != nil {

@@ -24,15 +24,10 @@ func (img *image) shadow(f *folder) error {
 		return err
 	}
 	defer parent.Close()
-	staged := img.stage.uniqueName("shadow")
-	if err := img.stage.mkdir(staged); err != nil {
-		return err
-	}
-	blank, err := img.stage.fd.Entry(staged, unix.O_DIRECTORY)
+	blank, err := img.stage.folder(img.stage.uniqueName("shadow"))
 	if err != nil {
 		return err
 	}
-	defer blank.Close()
 	if err := mount.Bind(blank, parent, name, mount.Writable); err != nil {
 		return err
 	}

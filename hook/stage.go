@@ -13,12 +13,12 @@ import (
 	"github.com/davit-project/davit/internal/rootfs"
 )
 
-// stage is a kind's tmpfs. Nothing of the image is in it, so its paths can be trusted.
+// stage is a kind's tmpfs.
 type stage struct {
 	fd rootfs.FD
 	// path is where the container sees it.
-	path string
-	made map[string]bool
+	path    string
+	folders map[string]rootfs.FD
 	// next numbers what is staged under no name of its own.
 	next int
 }
@@ -31,37 +31,54 @@ func openStage(root rootfs.Root, kind string) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	var stat unix.Statfs_t
-	if unix.Fstatfs(int(fd), &stat) != nil || stat.Type != unix.TMPFS_MAGIC || stat.Blocks*uint64(stat.Bsize) != hookcall.StageKiB<<10 {
+	if !isStage(fd) {
 		fd.Close()
 		return nil, errNoStage
 	}
-	return &stage{fd: fd, path: path, made: map[string]bool{}}, nil
+	return &stage{fd: fd, path: path, folders: map[string]rootfs.FD{}}, nil
 }
 
-// mkdir makes one folder, unless this run has made it already.
-func (s *stage) mkdir(name string) error {
-	if s.made[name] {
-		return nil
+func isStage(fd rootfs.FD) bool {
+	var stat unix.Statfs_t
+	return unix.Fstatfs(int(fd), &stat) == nil && stat.Type == unix.TMPFS_MAGIC && stat.Blocks*uint64(stat.Bsize) == hookcall.StageKiB<<10
+}
+
+// twin is the same stage for another thread, which uses other folders of it.
+func (s *stage) twin() *stage { return &stage{fd: s.fd, path: s.path, folders: map[string]rootfs.FD{}} }
+
+// folder makes one folder at its first use. The image's links can lead into the stage, and so have
+// something mounted on that folder later; the handle stays with the folder itself.
+func (s *stage) folder(name string) (rootfs.FD, error) {
+	if fd, made := s.folders[name]; made {
+		return fd, nil
 	}
-	s.made[name] = true
-	return unix.Mkdirat(int(s.fd), name, 0o755)
+	if err := unix.Mkdirat(int(s.fd), name, 0o755); err != nil {
+		return -1, err
+	}
+	fd, err := s.fd.Entry(name, unix.O_DIRECTORY)
+	if err == nil && !isStage(fd) {
+		err = errSwapped
+	}
+	if err == nil {
+		s.folders[name] = fd
+	}
+	return fd, err
 }
 
 // bind mounts a file of the host at dir/name, and returns the container's path for it.
 func (s *stage) bind(source rootfs.FD, dir, name string) (string, error) {
-	err := s.mkdir(dir)
-	name = dir + "/" + name
+	staged := s.path + "/" + dir + "/" + name
+	fd, err := s.folder(dir)
 	if err == nil {
-		err = unix.Mknodat(int(s.fd), name, unix.S_IFREG|0o644, 0)
+		err = makeMountPoint(fd, name, false)
 	}
 	if err == nil {
-		err = mount.Bind(source, s.fd, name, mount.SealedLater)
+		err = mount.Bind(source, fd, name, mount.SealedLater)
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot mount %s/%s: %w", s.path, name, err)
+		return "", fmt.Errorf("cannot mount %s: %w", staged, err)
 	}
-	return s.path + "/" + name, nil
+	return staged, nil
 }
 
 // write makes a file, and returns a handle on it and the container's path for it.

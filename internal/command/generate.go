@@ -98,7 +98,7 @@ func runGenerate(c *cli.Context) error {
 		defer prober.Close()
 		take = func() devices.Inventory { return prober.Inventory(c.Context) }
 	}
-	folder := cdi.Folder(c.String("output-dir"))
+	folder := generate.Folder(c.String("output-dir"))
 	switch {
 	case c.Bool("stdout"):
 		return printSpecs(c, take(), o)
@@ -109,7 +109,7 @@ func runGenerate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return reportSteps(c, result, map[cdi.Action]string{cdi.Keep: "unchanged", cdi.Write: "wrote", cdi.Remove: "removed"})
+	return reportSteps(c, result, map[generate.Action]string{generate.Keep: "unchanged", generate.Write: "wrote", generate.Remove: "removed"})
 }
 
 func printSpecs(c *cli.Context, inventory devices.Inventory, o generate.Options) error {
@@ -125,28 +125,28 @@ func printSpecs(c *cli.Context, inventory devices.Inventory, o generate.Options)
 	return reportFailures(c, failures)
 }
 
-func checkSpecs(c *cli.Context, folder cdi.Folder, inventory devices.Inventory, o generate.Options) error {
+func checkSpecs(c *cli.Context, folder generate.Folder, inventory devices.Inventory, o generate.Options) error {
 	result, err := generate.Plan(folder, inventory, o)
 	if err != nil {
 		return err
 	}
-	failed := reportSteps(c, result, map[cdi.Action]string{cdi.Keep: "up to date", cdi.Write: "out of date", cdi.Remove: "obsolete"})
-	if slices.ContainsFunc(result.Steps, func(s cdi.Step) bool { return s.Action == cdi.Write || s.Action == cdi.Remove }) {
+	failed := reportSteps(c, result, map[generate.Action]string{generate.Keep: "up to date", generate.Write: "out of date", generate.Remove: "obsolete"})
+	if slices.ContainsFunc(result.Steps, func(s generate.Step) bool { return s.Action == generate.Write || s.Action == generate.Remove }) {
 		err = fmt.Errorf("the specs in %s are out of date; run `davit generate`", folder)
 	}
 	return cmp.Or(err, failed)
 }
 
-func reportSteps(c *cli.Context, result generate.Result, words map[cdi.Action]string) error {
+func reportSteps(c *cli.Context, result generate.Result, words map[generate.Action]string) error {
 	for _, step := range result.Steps {
-		if step.Action == cdi.Yield {
+		if step.Action == generate.Yield {
 			notef(c, "%s is left to another tool's spec, %s, because two specs for a device break both; "+
 				"to let Davit take over, stop that tool from writing it, delete the file, and run `davit generate`", step.Kind, step.Path)
 		} else {
 			fmt.Fprintf(c.App.Writer, "%s: %s %s\n", text.Line(step.Kind), words[step.Action], text.Line(step.Path))
 		}
 	}
-	if len(result.Failures) == 0 && !slices.ContainsFunc(result.Steps, func(s cdi.Step) bool { return s.Action != cdi.Remove }) {
+	if len(result.Failures) == 0 && !slices.ContainsFunc(result.Steps, func(s generate.Step) bool { return s.Action != generate.Remove }) {
 		notef(c, noDevices)
 	}
 	return reportFailures(c, result.Failures)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
@@ -105,11 +104,11 @@ func refreshSpecs(c *cli.Context, prober *probe.Prober, kinds []string, o genera
 	// A fresh back end, because some libraries list devices only when they start.
 	prober.Close()
 	o.Kinds = kinds
-	result, err := generate.Sync(cdi.Folder(c.String("output-dir")), func() devices.Inventory {
+	result, err := generate.Sync(generate.Folder(c.String("output-dir")), func() devices.Inventory {
 		return prober.Only(kinds).Inventory(c.Context)
 	}, o)
 	for _, step := range result.Steps {
-		if step.Action == cdi.Yield {
+		if step.Action == generate.Yield {
 			notef(c, "%s is left to another tool's spec, %s, which must be generated again", step.Kind, step.Path)
 		}
 	}

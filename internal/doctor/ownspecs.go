@@ -37,12 +37,12 @@ func (e *examination) isCurrent(file specdir.File) bool {
 		wanted, failures := generate.Specs(e.inventory, shapeOf(file))
 		return len(failures) > 0 || len(wanted) == 1 && bytes.Equal(wanted[0].Content, file.Data)
 	}
-	plan, err := generate.Plan(cdi.Folder(e.outputDir()), e.inventory, shapeOf(file))
+	plan, err := generate.Plan(generate.Folder(e.outputDir()), e.inventory, shapeOf(file))
 	// Beside another tool's spec, Davit would withdraw its own. The check for conflicts covers that.
-	if err != nil || slices.ContainsFunc(plan.Steps, func(s cdi.Step) bool { return s.Action == cdi.Yield }) {
+	if err != nil || slices.ContainsFunc(plan.Steps, func(s generate.Step) bool { return s.Action == generate.Yield }) {
 		return true
 	}
-	return !slices.ContainsFunc(plan.Steps, func(s cdi.Step) bool { return s.Path == file.Path && s.Action != cdi.Keep })
+	return !slices.ContainsFunc(plan.Steps, func(s generate.Step) bool { return s.Path == file.Path && s.Action != generate.Keep })
 }
 
 // shapeOf works out the options that one of Davit's specs was generated with.

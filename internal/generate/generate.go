@@ -45,8 +45,8 @@ func (o Options) covers(kind string) bool {
 }
 
 // Specs makes the spec of each kind. The failures include those of the inventory.
-func Specs(inventory devices.Inventory, o Options) ([]cdi.Wanted, []devices.Failure) {
-	var wanted []cdi.Wanted
+func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure) {
+	var wanted []Wanted
 	failures := slices.DeleteFunc(slices.Clone(inventory.Failures), func(f devices.Failure) bool { return !o.covers(f.Kind) })
 	for _, kind := range inventory.Kinds {
 		if !o.covers(kind.Name) {
@@ -61,8 +61,8 @@ func Specs(inventory devices.Inventory, o Options) ([]cdi.Wanted, []devices.Fail
 	return wanted, failures
 }
 
-func makeSpec(kind devices.Kind, all []devices.Device, o Options) (cdi.Wanted, error) {
-	wanted := cdi.Wanted{Kind: kind.Name, Format: o.Format}
+func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error) {
+	wanted := Wanted{Kind: kind.Name, Format: o.Format}
 	options := cdi.Options{Version: o.CDIVersion, HookPath: o.HookPath, BindNodes: o.BindNodes, NodeGroups: map[string]uint32{}}
 	log := slog.With("kind", kind.Name)
 	if !o.Recorded {
@@ -126,12 +126,12 @@ func Nodes(kind devices.Kind, all []devices.Device) map[string]hostfs.Node {
 
 // Result is what became of a folder, or would.
 type Result struct {
-	Steps    []cdi.Step
+	Steps    []Step
 	Failures []devices.Failure
 }
 
 // Plan compares a folder with the inventory. A kind that failed keeps its spec.
-func Plan(folder cdi.Folder, inventory devices.Inventory, o Options) (Result, error) {
+func Plan(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
 	wanted, failures := Specs(inventory, o)
 	steps, err := folder.Plan(wanted, func(kind string) bool {
 		return !o.Recorded && o.covers(kind) && !slices.ContainsFunc(failures, func(f devices.Failure) bool { return f.Kind == kind })
@@ -141,7 +141,7 @@ func Plan(folder cdi.Folder, inventory devices.Inventory, o Options) (Result, er
 
 // Sync brings a folder up to date. It takes the inventory under the folder's lock,
 // so that of two runs the one with the later look at the host writes last.
-func Sync(folder cdi.Folder, takeInventory func() devices.Inventory, o Options) (Result, error) {
+func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Result, error) {
 	unlock, err := folder.Lock()
 	if err != nil {
 		return Result{}, err

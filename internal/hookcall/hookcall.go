@@ -24,8 +24,8 @@ const TimeoutSeconds = 20
 const StageKiB = 49216
 
 // Env is the hook's whole environment. Without one, runc would hand it the image's.
-// One thread starts sooner than many.
-func Env() []string { return []string{"GOMAXPROCS=1"} }
+// The hook has work for two threads, and more would only slow its start.
+func Env() []string { return []string{"GOMAXPROCS=2"} }
 
 // StageOptions are the mount options of a kind's tmpfs.
 func StageOptions() []string {

@@ -23,7 +23,18 @@ type Options struct {
 	Groups []string
 	// With32Bit adds 32-bit libraries.
 	With32Bit bool
+	// Skip leaves a part out, for a caller that resolves the two side by side.
+	Skip Part
 }
+
+// Part is one half of a driver.
+type Part int
+
+// The parts.
+const (
+	Libraries Part = iota + 1
+	ProgramsAndFiles
+)
 
 // Driver is the outcome. It holds no file open but its root: a process with threads that
 // passes 64 descriptors waits some 10 ms for the kernel to grow their table.
@@ -70,7 +81,14 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 		return nil, fmt.Errorf("the driver's root is gone: %w; start the driver, or run `davit generate`", err)
 	}
 	s := &searcher{rules: r, options: options, root: root, driver: &Driver{root: root}, dirs: map[string]*folder{}}
-	for _, step := range []func() error{s.readVersion, s.findLibraries, s.findPrograms, s.findFiles} {
+	steps := []func() error{s.readVersion}
+	if options.Skip != Libraries {
+		steps = append(steps, s.findLibraries)
+	}
+	if options.Skip != ProgramsAndFiles {
+		steps = append(steps, s.findPrograms, s.findFiles)
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			s.driver.Close()
 			return nil, err

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 
+	"github.com/davit-project/davit/internal/hookcall"
 	"github.com/davit-project/davit/tests/peer"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -63,7 +64,7 @@ func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
 	davitConfig := injected(ours)
 	floorConfig := func(command ...string) *oci.Spec {
 		config := davitConfig(command...)
-		config.Mounts, config.Hooks = plain().Mounts, &oci.Hooks{CreateContainer: []oci.Hook{{Path: b.floor, Env: []string{"GOMAXPROCS=1"}}}}
+		config.Mounts, config.Hooks = plain().Mounts, &oci.Hooks{CreateContainer: []oci.Hook{{Path: b.floor, Env: hookcall.Env()}}}
 		return config
 	}
 	asking := func(command ...string) *oci.Spec {

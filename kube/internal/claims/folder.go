@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/atomicfile"
+	"github.com/davit-project/davit/internal/generate"
 	"github.com/davit-project/davit/internal/specdir"
 )
 
@@ -40,7 +41,7 @@ func (f *Folder) Write(uid types.UID, kind string, spec *specs.Spec, nodeNumbers
 		return nil
 	}
 	// Whoever holds this lock sweeps temporary files away.
-	unlock, err := cdi.Folder(f.dir).Lock()
+	unlock, err := generate.Folder(f.dir).Lock()
 	if err != nil {
 		return err
 	}

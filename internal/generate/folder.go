@@ -1,4 +1,4 @@
-package cdi
+package generate
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/atomicfile"
 	"github.com/davit-project/davit/internal/specdir"
 )
@@ -51,7 +52,7 @@ func (f Folder) notWritable(err error) error {
 // Wanted is a spec that the folder should have.
 type Wanted struct {
 	Kind    string
-	Format  Format
+	Format  cdi.Format
 	Content []byte
 	// NodeNumbers changes whenever one of the nodes gets other numbers.
 	NodeNumbers string

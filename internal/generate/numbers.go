@@ -1,4 +1,4 @@
-package cdi
+package generate
 
 import (
 	"maps"
