@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 150, "how often to start each set-up")
+	rounds = flag.Int("rounds", 100, "how often to start each set-up")
 	only   = flag.String("only", "small,large,crowd,requests,memory,generate", "the measurements to make")
 )
 
