@@ -20,16 +20,23 @@ import (
 // runApply is the createContainer hook. It runs in the container's mount namespace before the
 // pivot, so it sees the host, and the container's mounts below its root.
 func runApply(args []string, stdin io.Reader) error {
+	var config *summary
+	waitForState := meanwhile(func() (state, error) {
+		s, err := readState(stdin)
+		if err == nil {
+			// In a user namespace the config may be out of reach, so everything here can do without it.
+			config, _ = s.readSummary()
+		}
+		return s, err
+	})
 	call, err := hookcall.Parse(args)
 	if err != nil {
 		return err
 	}
-	s, err := readState(stdin)
+	s, err := waitForState()
 	if err != nil {
 		return err
 	}
-	// In a user namespace the config may be out of reach, so everything here can do without it.
-	config, _ := s.readSummary()
 	root, err := s.openRoot(config, call.Rules.Kind)
 	if err != nil {
 		return fmt.Errorf("%s: %w", call.Rules.Kind, err)

@@ -120,6 +120,9 @@ func hostFor(options Options, kind string) host.Host {
 // Inventory asks every back end at once. A kind that fails is listed in Failures.
 func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	answers, failures := askAll(p, func(c *child) (devices.Found, error) {
+		if b, ok := c.source.backend().(glancer); ok && b.Absent() {
+			return devices.Found{}, nil
+		}
 		found, err := discover.call(ctx, c, struct{}{})
 		if err != nil {
 			return found, err

@@ -3,6 +3,7 @@
 package hostfs
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,15 +20,30 @@ import (
 // FS is the absolute, clean path of a root. Its methods take and return paths below it.
 type FS string
 
-// Path returns where name is for this process, with its links followed inside the root.
+// Path returns a path by which this process reaches name, as if its links were followed inside the root.
 func (f FS) Path(name string) string {
-	if f == "/" || f == "" {
-		return filepath.Join("/", name)
+	if name = filepath.Join("/", name); f == "/" || f == "" || f.staysInside(name) {
+		return filepath.Join(string(f), name)
 	}
 	if resolved, err := securejoin.SecureJoin(string(f), name); err == nil {
 		return resolved
 	}
 	return filepath.Join(string(f), name)
+}
+
+// staysInside asks the kernel whether the links on the way are all relative and below the root,
+// as they are in sysfs. That takes one walk, where following them here takes a call for each element.
+func (f FS) staysInside(name string) bool {
+	root, err := unix.Open(string(f), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(root)
+	fd, err := unix.Openat2(root, "."+name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH})
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil || errors.Is(err, unix.ENOENT)
 }
 
 // LinkPath is Path without following the last element.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/davit-project/davit/tests/peer"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -27,7 +29,11 @@ func (b bench) generating(name string, host *sim.Host, flags ...string) contende
 
 func (b bench) generate() {
 	host, _ := b.world(0, 0)
-	b.race("generate, 8 GPUs", contender{"peer", func(dir string) *exec.Cmd { return peer.Generate(host, dir) }}, b.generating("Davit", host))
+	specs := b.dir()
+	check(unix.Mount("tmpfs", specs, "tmpfs", 0, "")) // as /run/cdi is
+	defer func() { check(unix.Unmount(specs, 0)) }()
+	inMemory := bench{bin: b.bin, work: specs}
+	inMemory.race("generate, 8 GPUs", contender{"peer", func(dir string) *exec.Cmd { return peer.Generate(host, dir) }}, b.generating("Davit", host))
 
 	// A simulated library answers at once, where a real one takes from a tenth of a second to many seconds.
 	const delay = 500
@@ -46,18 +52,18 @@ func (b bench) generate() {
 			slowest, longest = alone, took
 		}
 	}
-	b.race(fmt.Sprintf("generate, every vendor, each library taking %d ms to start", delay), slowest, all)
+	inMemory.race(fmt.Sprintf("generate, every vendor, each library taking %d ms to start", delay), slowest, all)
 
 	sized := func(gpus int) contender {
 		return b.generating(fmt.Sprint(gpus, " GPUs"), must(sim.Build(b.dir(), sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: gpus}})))
 	}
-	b.race("generate, many devices", sized(64), sized(640))
+	inMemory.race("generate, many devices", sized(64), sized(640))
 }
 
 // race reports medians, and how the second compares with the first. The memory is that of the main process.
 func (b bench) race(title string, contenders ...contender) {
 	times, peaks := make([][]time.Duration, len(contenders)), make([][]int64, len(contenders))
-	for range max(*rounds/10, 1) {
+	for range max(*rounds/5, 1) {
 		for _, i := range rand.Perm(len(contenders)) {
 			report := b.dir() + "/peak"
 			pause()

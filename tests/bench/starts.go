@@ -16,6 +16,8 @@ import (
 func (b bench) world(hostLibraries, imageLibraries int) (host, image *sim.Host) {
 	nvidia := sim.NVIDIA{GPUs: 8}
 	host, image = must(sim.Build(b.dir(), sim.Scenario{NVIDIA: &nvidia})), must(sim.BuildImage(b.dir(), sim.Glibc))
+	// The peer looks for DRM nodes in the real /sys, so it would have fewer nodes to make than Davit.
+	host.Remove("/dev/dri")
 	for tree, count := range map[*sim.Host]int{host: hostLibraries, image: imageLibraries} {
 		tree.Fillers(nvidia.LibraryDir(), count)
 		tree.Ldconfig()

@@ -60,6 +60,10 @@ func (b backend) sysfsDir(n node) string {
 	return b.host.System.Resolve("/sys/class/drm/" + n.renderName() + "/device")
 }
 
+func (b backend) Absent() bool {
+	return !b.host.System.Exists("/sys/class/kfd") && len(b.host.PCIFunctions(pciVendor)) == 0
+}
+
 func (b backend) Discover() (devices.Found, error) {
 	var found devices.Found
 	for index, c := range b.cards() {

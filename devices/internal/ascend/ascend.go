@@ -62,6 +62,8 @@ func (b *backend) enumerate() (err error) {
 	return err
 }
 
+func (b *backend) Absent() bool { return len(b.host.Dev.Nodes(nodePrefix+"[0-9]*")) == 0 }
+
 func (b *backend) Discover() (devices.Found, error) {
 	var found devices.Found
 	var physicalIDs []int

@@ -49,6 +49,10 @@ func (b *backend) open() (err error) {
 	return err
 }
 
+func (b *backend) Absent() bool {
+	return !slices.ContainsFunc(b.host.PCIFunctions(pciVendor), b.family.has)
+}
+
 func (b *backend) Discover() (devices.Found, error) {
 	found := devices.Found{Kind: devices.Kind{Rules: b.family.rules(b.host.HostLibraries)}}
 	functions := slices.DeleteFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool { return !b.family.has(f) })

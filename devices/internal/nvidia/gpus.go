@@ -3,6 +3,7 @@ package nvidia
 import (
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
@@ -25,7 +26,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	if count > maxGPUs {
 		return nil, fmt.Errorf("%s reports %d GPUs, over the limit of %d; reinstall it", b.nvml.Path, count, maxGPUs)
 	}
-	version, cuda, caps := b.nvml.version(), b.nvml.cuda(), b.capabilityMinors()
+	version, cuda, caps := b.nvml.version(), b.nvml.cuda(), sync.OnceValue(b.capabilityMinors)
 	var all []devices.Device
 	for index := range count {
 		gpu := devices.Device{Name: strconv.Itoa(int(index)), Index: new(int(index)), DriverVersion: version, Properties: map[string]string{}}
@@ -45,7 +46,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 		gpu.Split = b.inMIGMode(h)
 		all = append(all, gpu)
 		if gpu.Split {
-			all = append(all, b.migDevices(gpu, h, minor, caps)...)
+			all = append(all, b.migDevices(gpu, h, minor, caps())...)
 		}
 	}
 	return all, nil

@@ -35,6 +35,14 @@ func New(h host.Host) devices.Backend { return &backend{host: h} }
 // errNoGPU is a host that has nothing for this back end, which is no failure.
 var errNoGPU = errors.New("no NVIDIA GPU")
 
+func (b *backend) Absent() bool {
+	if b.host.System.Exists(versionFile) {
+		return false
+	}
+	_, installed := dl.Find(b.host.Driver, libraryName, libraryDirs()...)
+	return !installed
+}
+
 func (b *backend) Discover() (devices.Found, error) {
 	var found devices.Found
 	err := b.session(func() (err error) {
