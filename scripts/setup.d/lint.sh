@@ -1,5 +1,5 @@
 if command -v micromamba >/dev/null; then
 	conda lint golangci-lint=2.12.2
 else
-	tool lint env GOBIN="$tools/lint/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	tool lint env GOBIN="$tools/lint/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 fi
