@@ -1,5 +1,7 @@
 # Each file in make/ adds the targets of one subject. `make help` lists them all.
 export DAVIT_TOOLS ?= /var/tmp/davit-tools
+# A shared cache replays findings with another checkout's paths, where nolint comments cannot be read.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/out/lint-cache
 
 VERSION ?= 0.1.0
 COMMIT  ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
