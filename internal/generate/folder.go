@@ -2,7 +2,6 @@ package generate
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -25,28 +24,13 @@ const (
 type Folder string
 
 // Lock waits until no other Davit writes to the folder, which it makes if need be.
-// The lock is on a file that only its owner can open, so that no other user can hold it.
 func (f Folder) Lock() (unlock func(), err error) {
-	if err := atomicfile.MkdirAll(string(f)); err != nil {
-		return nil, f.notWritable(err)
-	}
-	lock, err := os.OpenFile(filepath.Join(string(f), lockFile), os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+	lock, err := atomicfile.Lock(filepath.Join(string(f), lockFile), os.O_RDONLY|unix.O_NOFOLLOW)
 	if err != nil {
-		return nil, f.notWritable(err)
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		lock.Close()
-		return nil, f.notWritable(err)
+		return nil, fmt.Errorf("cannot write specs to %s: %w; run as root, or choose another folder with --output-dir", f, err)
 	}
 	atomicfile.Sweep(string(f))
 	return func() { lock.Close() }, nil
-}
-
-func (f Folder) notWritable(err error) error {
-	return fmt.Errorf("cannot write specs to %s: %w; run as root, or choose another folder with --output-dir", f, err)
 }
 
 // Wanted is a spec that the folder should have.

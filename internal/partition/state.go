@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/davit-project/davit/internal/atomicfile"
 )
 
@@ -96,19 +94,9 @@ func (s state) write(dir string) error {
 
 // lock waits until no other Davit changes partitions. Closing the file, or dying, releases it.
 func lock(dir string) (*os.File, error) {
-	err := atomicfile.MkdirAll(dir)
-	var file *os.File
-	if err == nil {
-		file, err = os.OpenFile(filepath.Join(dir, "partitions.lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	}
+	file, err := atomicfile.Lock(filepath.Join(dir, "partitions.lock"), os.O_RDWR)
 	if err != nil {
 		return nil, fmt.Errorf("%w; changing partitions needs root", err)
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
 }
