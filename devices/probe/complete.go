@@ -31,8 +31,8 @@ func complete(found *devices.Found, s source, adjust config.Kind) error {
 	kind.Name = s.Kind
 	kind.Roots = devices.Roots{System: string(s.Host.System), Driver: string(s.Host.Driver), Dev: string(s.Host.Dev)}
 	kind.Rules.Format, kind.Rules.Kind = rules.Format, s.Kind
-	kind.Rules.Root, kind.Rules.DevRoot = strings.TrimSuffix(s.Host.OnHost.Driver, "/"), strings.TrimSuffix(s.Host.OnHost.Dev, "/")
-	kind.Rules.SysRoot = strings.TrimSuffix(s.Host.OnHost.System, "/")
+	kind.Rules.Root, kind.Rules.DevRoot = strings.TrimSuffix(s.onHost.Driver, "/"), strings.TrimSuffix(s.onHost.Dev, "/")
+	kind.Rules.SysRoot = strings.TrimSuffix(s.onHost.System, "/")
 	add(kind, s.additions(), s.Host.Dev)
 	add(kind, adjust.Additions, s.Host.Dev)
 

@@ -67,7 +67,7 @@ func New(options Options) (*Prober, error) {
 	p := &Prober{config: options.Config}
 	for _, s := range wanted {
 		if options.Config.Kind(s.Kind).IsEnabled() {
-			s.Host = hostFor(options, s.Kind)
+			s.Host, s.onHost = hostFor(options, s.Kind), rootsOnHost(options, s.Kind)
 			p.children = append(p.children, newChild(s, options.Config.Timeout()))
 		}
 	}
@@ -103,17 +103,21 @@ func selectKinds(all []source, kinds []string) ([]source, error) {
 func hostFor(options Options, kind string) host.Host {
 	adjust := options.Config.Kind(kind)
 	return host.Host{
-		System: hostfs.FS(options.Root),
-		Driver: hostfs.FS(filepath.Join(options.Root, adjust.DriverRoot)),
-		Dev:    hostfs.FS(filepath.Join(options.Root, adjust.DevRoot)),
-		OnHost: devices.Roots{
-			System: options.HostRoot,
-			Driver: cmp.Or(adjust.HostDriverRoot, filepath.Join(options.HostRoot, adjust.DriverRoot)),
-			Dev:    cmp.Or(adjust.HostDevRoot, filepath.Join(options.HostRoot, adjust.DevRoot)),
-		},
+		System:        hostfs.FS(options.Root),
+		Driver:        hostfs.FS(filepath.Join(options.Root, adjust.DriverRoot)),
+		Dev:           hostfs.FS(filepath.Join(options.Root, adjust.DevRoot)),
 		StateDir:      options.Config.StateDir,
 		Repair:        options.Repair,
 		HostLibraries: adjust.HostLibraries != nil && *adjust.HostLibraries,
+	}
+}
+
+func rootsOnHost(options Options, kind string) devices.Roots {
+	adjust := options.Config.Kind(kind)
+	return devices.Roots{
+		System: options.HostRoot,
+		Driver: cmp.Or(adjust.HostDriverRoot, filepath.Join(options.HostRoot, adjust.DriverRoot)),
+		Dev:    cmp.Or(adjust.HostDevRoot, filepath.Join(options.HostRoot, adjust.DevRoot)),
 	}
 }
 

@@ -36,6 +36,8 @@ type source struct {
 	Host     host.Host
 	Declared *config.Declared
 	Provider *config.Provider
+	// onHost names Host's roots as the hook will see them. Only the parent needs that.
+	onHost devices.Roots
 }
 
 func sources(c *config.Config) []source {

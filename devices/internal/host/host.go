@@ -2,7 +2,6 @@
 package host
 
 import (
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/hostfs"
 )
 
@@ -10,8 +9,6 @@ import (
 type Host struct {
 	// System holds /sys and /proc, Driver the driver's files, and Dev the nodes.
 	System, Driver, Dev hostfs.FS
-	// OnHost names the same places as the hook will see them.
-	OnHost devices.Roots
 	// StateDir is for what must be remembered between runs.
 	StateDir string
 	// Repair allows discovery to create what is missing, such as control nodes.
