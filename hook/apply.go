@@ -1,5 +1,5 @@
-// Package hook puts a driver into a container as it starts. It knows no vendor, starts no
-// process, and treats the image as hostile. Main and WrapperMain are the programs' entry points.
+// Package hook puts a driver into a container as it starts. It loads no vendor code, runs nothing
+// from the image, and treats the image as hostile. Main and WrapperMain are the programs' entry points.
 package hook
 
 import (
