@@ -32,10 +32,11 @@ test: setup ## Run every test, real containers included
 test-quick: ## Run the unit tests only
 	go test $$(go list ./... | grep -v /tests/)
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet and golangci-lint, and compare the exported API with the released one
 	@scripts/setup lint
 	go vet ./...
 	$(DAVIT_TOOLS)/lint/bin/golangci-lint run ./...
+	scripts/check-api
 
 clean: ## Remove what was built
 	rm -rf bin dist out
