@@ -10,7 +10,8 @@ import (
 // Docker is Debian's dockerd with its containerd, on a Machine of its own. Must("docker", …) reaches it.
 type Docker struct {
 	*Machine
-	stop func()
+	stop          func()
+	storageDriver string
 }
 
 // NewDocker prepares a daemon that reads /etc/docker/daemon.json, which does not exist yet. Start follows.
@@ -18,7 +19,20 @@ func NewDocker(tb testing.TB) *Docker {
 	tb.Helper()
 	sbin := filepath.Dir(need.Tool(tb, "docker/usr/sbin/dockerd"))
 	need.Program(tb, "runc")
-	d := &Docker{Machine: NewMachine(tb), stop: func() {}}
+	return newDocker(NewMachine(tb), sbin, "vfs")
+}
+
+// NewDocker26 is NewDocker for Debian 13's Docker, which has CDI, on a machine that has runc.
+func NewDocker26(m *Machine) *Docker {
+	m.tb.Helper()
+	sbin := filepath.Dir(need.Tool(m.tb, "drivers/docker26/usr/sbin/dockerd"))
+	// Real images are too big to copy for each container, and an overlay cannot lie on the machine's own.
+	m.Must("sh", "-c", "mkdir -p /var/lib/docker && mount -t tmpfs docker /var/lib/docker")
+	return newDocker(m, sbin, "overlay2")
+}
+
+func newDocker(m *Machine, sbin, storageDriver string) *Docker {
+	d := &Docker{Machine: m, stop: func() {}, storageDriver: storageDriver}
 	d.PrependPath(sbin)
 	d.PrependPath(filepath.Join(sbin, "../bin"))
 	return d
@@ -29,8 +43,8 @@ func (d *Docker) Start() {
 	d.tb.Helper()
 	d.stop()
 	d.stop = d.StartDaemon(func() error { _, err := d.Try("docker", "version"); return err },
-		"dockerd", "--storage-driver=vfs", "--exec-opt=native.cgroupdriver=cgroupfs", "--cgroup-parent="+d.cgroup,
-		"--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false")
+		"dockerd", "--storage-driver="+d.storageDriver, "--exec-opt=native.cgroupdriver=cgroupfs",
+		"--cgroup-parent="+d.cgroup, "--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false")
 }
 
 // Import makes an image of a root folder, and returns its name.

@@ -43,11 +43,23 @@ type Machine struct {
 // NewMachine starts a Machine.
 func NewMachine(tb testing.TB) *Machine {
 	tb.Helper()
+	return startMachine(tb)
+}
+
+// NewMachineOn starts a Machine with another distribution's root folder as its "/". All changes to that are
+// thrown away. Of the real machine it sees only the temporary folder and the tools.
+func NewMachineOn(tb testing.TB, root string) *Machine {
+	tb.Helper()
+	return startMachine(tb, root, os.TempDir(), need.ToolsDir())
+}
+
+func startMachine(tb testing.TB, scriptArgs ...string) *Machine {
+	tb.Helper()
 	need.Root(tb)
 	need.Program(tb, "nsenter")
 	need.Program(tb, "busybox")
 	m := &Machine{tb: tb, scratch: tb.TempDir(), Env: []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/run/home", "LC_ALL=C"}}
-	init := exec.Command("sh", "-c", machineScript, "machine", m.scratch)
+	init := exec.Command("sh", append([]string{"-c", machineScript, "machine", m.scratch}, scriptArgs...)...)
 	init.Env = m.Env
 	init.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}
 	var complaints bytes.Buffer

@@ -1,4 +1,5 @@
-# The first process of a Machine. $1 is an empty folder.
+# The first process of a Machine. $1 is an empty folder. If there is a $2, it is a root folder
+# that takes the place of this machine's, and the other arguments are folders that stay in sight.
 set -eu
 mount -t proc proc /proc
 mount -t tmpfs scratch "$1"
@@ -10,10 +11,12 @@ for hidden in etc/cdi etc/containerd etc/crio etc/davit etc/docker \
 	var/lib/containerd var/lib/containers var/lib/davit var/lib/docker; do
 	mknod "upper/$hidden" c 0 0
 done
-for dir in etc opt usr var/cache var/lib var/log; do
-	mkdir -p "upper/$dir" "work/$dir"
-	mount -t overlay overlay -o "lowerdir=/$dir,upperdir=upper/$dir,workdir=work/$dir" "/$dir"
-done
+if [ $# = 1 ]; then
+	for dir in etc opt usr var/cache var/lib var/log; do
+		mkdir -p "upper/$dir" "work/$dir"
+		mount -t overlay overlay -o "lowerdir=/$dir,upperdir=upper/$dir,workdir=work/$dir" "/$dir"
+	done
+fi
 
 mkdir dev
 mount -t tmpfs -o mode=755 dev dev
@@ -28,6 +31,21 @@ mkdir /run/home /run/lock
 # crun refuses a mix of both cgroup versions.
 if mountpoint -q /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi
 busybox ip link set lo up
+
+if [ $# -gt 1 ]; then
+	mkdir root work
+	mount -t overlay overlay -o "lowerdir=$2,upperdir=upper,workdir=work" root
+	for dir in /dev /proc /run /sys; do mount --rbind "$dir" "root$dir"; done
+	scratch=$1
+	shift 2
+	for dir in "$@" "$scratch"; do
+		mkdir -p "root$dir"
+		mount --bind "$dir" "root$dir"
+	done
+	cd root
+	pivot_root . mnt
+	umount --lazy /mnt
+fi
 
 # Collect orphans until the test closes standard input, or dies.
 exec 3<&0

@@ -14,7 +14,13 @@ type Podman struct{ *Machine }
 func NewPodman(tb testing.TB) Podman {
 	tb.Helper()
 	need.Program(tb, "podman")
-	p := Podman{NewMachine(tb)}
+	return PodmanOn(NewMachine(tb))
+}
+
+// PodmanOn sets up the podman that a machine has.
+func PodmanOn(m *Machine) Podman {
+	m.tb.Helper()
+	p := Podman{m}
 	p.WriteFile("/etc/containers/storage.conf", `[storage]
 driver = "vfs"
 graphroot = "/var/lib/containers/storage"

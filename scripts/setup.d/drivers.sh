@@ -1,0 +1,15 @@
+# Hosts with the vendors' real packages, real container roots, and Docker 26.
+
+build_driver_roots() {
+	apt_update
+	as_root unshare --mount --pid --fork "$here/build-driver-roots" "$dest"
+	# The folder is root's now, and `tool` leaves its mark there.
+	as_root chown "$(id -u)" "$dest"
+}
+
+if command -v apt-get >/dev/null && [ "$(uname -m)" = x86_64 ]; then
+	debian mmdebstrap apt-utils debian-archive-keyring
+	tool drivers build_driver_roots
+else
+	echo "setup: the real driver packages need apt and x86-64, so their tests will skip" >&2
+fi
