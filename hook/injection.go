@@ -30,7 +30,15 @@ func (in injection) files() error {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
 	})
 	for _, file := range in.driver.Files {
-		if err := in.with(file, func(source rootfs.FD) error { return optional(file.Destination, in.file(file, source)) }); err != nil {
+		err := in.with(file, func(source rootfs.FD) error {
+			err := in.file(file, source)
+			steered := errors.Is(err, errSystemFolder) || errors.Is(err, errKernelInterface)
+			if steered && !file.Required {
+				return nil
+			}
+			return optional(file.Destination, err)
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -110,7 +110,40 @@ func (img *image) placeMount(file string, source rootfs.FD, isDir bool, mode mou
 		return err
 	}
 	clear(img.folders) // some may be below what is covered now
-	return s.cover(source, mode)
+	if !isDir {
+		return s.cover(source, mode)
+	}
+	return img.coverFolder(s, source, mode)
+}
+
+// systemFolders must stay the container's own. The runtime and the engine go on to write
+// into some of them with root's rights, and to mask parts of others.
+var systemFolders = [...]string{"/dev", "/proc", "/sys", "/etc", "/run", "/var/run", "/usr"}
+
+var errSystemFolder = errors.New("a link in the image makes it cover a system folder")
+
+// coverFolder mounts a folder, and takes the mount back if a system folder then leads elsewhere.
+// Only that look afterwards finds a link which leads nowhere until the folder is mounted.
+func (img *image) coverFolder(s spot, source rootfs.FD, mode mount.Mode) error {
+	before := img.systemFolderIDs()
+	if err := s.cover(source, mode); err != nil || img.systemFolderIDs() == before {
+		return err
+	}
+	if err := mount.Detach(s.view, s.name); err != nil {
+		return err
+	}
+	return errSystemFolder
+}
+
+func (img *image) systemFolderIDs() (ids [len(systemFolders)]rootfs.FileID) {
+	for i, name := range systemFolders {
+		if dir, err := img.root.Dir(name); err == nil {
+			info, _ := dir.Stat()
+			ids[i] = info.ID
+			dir.Close()
+		}
+	}
+	return ids
 }
 
 // follow returns the spot of the folder that a link leads to.

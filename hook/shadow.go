@@ -56,7 +56,7 @@ var errSwapped = errors.New("it changed while the hook ran")
 // entryOf returns the folder that holds f, and f's name there, however links led to it.
 func (img *image) entryOf(f *folder) (rootfs.FD, string, error) {
 	if sameFile(f.view, img.root.FD) {
-		return -1, "", errLeftAlone
+		return -1, "", errSystemFolder
 	}
 	resolved, err := rootfs.FD(unix.AT_FDCWD).Readlink(f.view.ProcPath())
 	if err != nil {

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"log/slog"
 	"path"
 	"strings"
 
@@ -48,6 +49,11 @@ func plain(kind devices.Kind, driver *resolve.Driver) *cdi.Plain {
 		add(program, "/usr/bin/"+program.Destination)
 	}
 	for _, file := range driver.Files {
+		// The engine follows this path at each start, and checks nothing.
+		if file.Replaceable && !file.Required {
+			slog.With("kind", kind.Name).Warn("a plain spec leaves out " + file.Source + ", which an unprivileged user could replace")
+			continue
+		}
 		add(file, file.Destination)
 	}
 	for _, dir := range kind.Rules.NodeLinks {

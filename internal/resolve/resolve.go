@@ -57,6 +57,10 @@ type File struct {
 	Source      string
 	Destination string
 	Writable    bool
+	// Required files may not be left out.
+	Required bool
+	// Replaceable says that an unprivileged user could make Source lead elsewhere later.
+	Replaceable bool
 }
 
 // Close gives up the root.
@@ -80,7 +84,7 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the driver's root is gone: %w; start the driver, or run `davit generate`", err)
 	}
-	s := &searcher{rules: r, options: options, root: root, driver: &Driver{root: root}, dirs: map[string]*folder{}}
+	s := &searcher{rules: r, options: options, root: root, driver: &Driver{root: root}, dirs: map[string]*folder{}, walker: newWalker(root)}
 	steps := []func() error{s.readVersion}
 	if options.Skip != Libraries {
 		steps = append(steps, s.findLibraries)
@@ -172,12 +176,8 @@ func (s *searcher) dropVersion(m *match) error {
 	for range strings.Count(below, "/") + 1 {
 		m.Source, m.Destination = path.Dir(m.Source), path.Dir(m.Destination)
 	}
-	fd, err := s.root.Dir(m.Source)
-	if err != nil {
-		return err
-	}
-	defer fd.Close()
-	m.Info, err = fd.Stat()
+	parent, err := s.walker.walk(m.Source)
+	m.Info = parent.Info
 	return err
 }
 

@@ -26,6 +26,7 @@ type searcher struct {
 	options Options
 	root    rootfs.Root
 	driver  *Driver
+	walker  *walker
 	// dirs has each folder that was tried, and nil for one that is missing.
 	dirs   map[string]*folder
 	kernel string
@@ -119,8 +120,10 @@ func (s *searcher) each(searches []rules.Search, noun string, taken map[string]b
 				continue
 			}
 			err := s.open(&m, open)
-			if rootfs.IsAbsent(err) || !search.Required && errors.Is(err, unix.EACCES) {
+			if rootfs.IsAbsent(err) || !search.Required && (errors.Is(err, unix.EACCES) || errors.Is(err, errPlanted)) {
 				continue
+			} else if errors.Is(err, errPlanted) {
+				return fmt.Errorf("cannot take the %s %s: %w; keep it in a folder that only root can write", noun, path.Join(s.rules.Root, m.Source), err)
 			} else if err != nil {
 				return fmt.Errorf("cannot open the %s %s: %w; make it readable, or add it to exclude_files in the config", noun, path.Join(s.rules.Root, m.Source), err)
 			}
@@ -147,7 +150,7 @@ func (s *searcher) candidates(search rules.Search) []match {
 		for _, pattern := range search.Names {
 			for _, source := range slices.Backward(glob.Expand(path.Join(glob.Escape(dir), s.expand(pattern)), s.list)) {
 				destination := path.Join(cmp.Or(search.Into, dir), cmp.Or(search.As, strings.TrimPrefix(source, dir)))
-				matches = append(matches, match{File: File{Source: source, Destination: destination, Writable: search.Writable}, pattern: pattern})
+				matches = append(matches, match{File: File{Source: source, Destination: destination, Writable: search.Writable, Required: search.Required}, pattern: pattern})
 			}
 		}
 	}
@@ -162,8 +165,14 @@ func (s *searcher) open(m *match, open func(string) (rootfs.FD, error)) (err err
 		return err
 	}
 	s.opened++
-	if m.Info, err = m.fd.Stat(); err != nil {
+	found, err := s.walker.walk(m.Source)
+	if opened, _ := m.fd.Stat(); err == nil && opened.ID != found.ID {
+		err = errPlanted
+	}
+	if err != nil {
 		m.fd.Close()
 	}
+	m.Info = found.Info
+	m.Replaceable = found.replaceable
 	return err
 }

@@ -31,8 +31,12 @@ func (fd FD) ReadAt(b []byte, offset int64) (int, error) {
 type Info struct {
 	// Type is one of the S_IF constants.
 	Type uint32
-	Size int64
-	ID   FileID
+	// Mode is the rest of st_mode.
+	Mode     uint32
+	UID, GID uint32
+	Links    uint64
+	Size     int64
+	ID       FileID
 }
 
 // FileID is the same for every name of one file.
@@ -45,7 +49,11 @@ func (i Info) IsDir() bool { return i.Type == unix.S_IFDIR }
 func (fd FD) Stat() (Info, error) {
 	var stat unix.Stat_t
 	err := unix.Fstat(int(fd), &stat)
-	return Info{Type: stat.Mode & unix.S_IFMT, Size: stat.Size, ID: FileID{stat.Dev, stat.Ino}}, err
+	return Info{
+		Type: stat.Mode & unix.S_IFMT, Mode: stat.Mode &^ unix.S_IFMT, UID: stat.Uid, GID: stat.Gid,
+		Links: uint64(stat.Nlink), //nolint:unconvert // it has 32 bits on arm64
+		Size:  stat.Size, ID: FileID{stat.Dev, stat.Ino},
+	}, err
 }
 
 // Entry returns a handle on one name in this folder, without following a link.

@@ -70,6 +70,11 @@ func setAll(tree int, attributes uint64) error {
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE})
 }
 
+// Detach takes back the mount on the entry name of dir.
+func Detach(dir rootfs.FD, name string) error {
+	return unix.Unmount(dir.ProcPath()+"/"+name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+}
+
 // Seal makes a mount read-only, with those below it that were bound as SealedLater.
 func Seal(mount rootfs.FD) error {
 	if Modern() {
