@@ -1,3 +1,5 @@
+// Package hook is the entry points of davit-hook and davit-runtime, which put a driver into a container
+// as it starts. They load no vendor code, run nothing from the image, and treat the image as hostile.
 package hook
 
 import (
@@ -7,7 +9,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/davit-project/davit/internal/hookcall"
+	"github.com/davit-project/davit/hook/internal/apply"
+	"github.com/davit-project/davit/hook/internal/prestart"
+	"github.com/davit-project/davit/hook/internal/report"
+	"github.com/davit-project/davit/hook/internal/wrapper"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/version"
 )
 
@@ -25,7 +31,7 @@ A container engine or runtime calls this program; see davit(1).
 func Main(args []string) int {
 	// A file system of the image's choosing may never answer.
 	time.AfterFunc(hookcall.TimeoutSeconds*time.Second, func() {
-		report(hookcall.Program, fmt.Errorf("gave up after %d seconds; a file system of the container or the driver does not answer", hookcall.TimeoutSeconds))
+		report.Error(hookcall.Program, fmt.Errorf("gave up after %d seconds; a file system of the container or the driver does not answer", hookcall.TimeoutSeconds))
 		os.Exit(1)
 	})
 	mode := ""
@@ -39,11 +45,11 @@ func Main(args []string) int {
 	var err error
 	switch mode {
 	case "apply":
-		err = runApply(args, os.Stdin)
+		err = apply.Run(args, os.Stdin)
 	case "prestart", "createRuntime":
-		err = runPrestart(args[2:], os.Stdin)
+		err = prestart.Run(args[2:], os.Stdin)
 	case "precreate":
-		err = runPrecreate(args[2:], os.Stdin, os.Stdout)
+		err = wrapper.Precreate(args[2:], os.Stdin, os.Stdout)
 	case "open":
 		err = runOpen(args[2:])
 	case "--version":
@@ -57,9 +63,12 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
-	report(hookcall.Program, err)
+	report.Error(hookcall.Program, err)
 	if errors.Is(err, hookcall.ErrUsage) {
 		return 2
 	}
 	return 1
 }
+
+// WrapperMain runs davit-runtime. It returns an exit status only if it cannot become the real runtime.
+func WrapperMain(args []string) int { return wrapper.Main(args) }

@@ -6,10 +6,10 @@ import (
 	"os"
 
 	"github.com/davit-project/davit/devices/probe"
-	"github.com/davit-project/davit/internal/command"
+	"github.com/davit-project/davit/internal/cli"
 )
 
 func main() {
 	probe.ServeIfChild()
-	os.Exit(command.Run(context.Background(), os.Args, os.Stdout, os.Stderr))
+	os.Exit(cli.Run(context.Background(), os.Args, os.Stdout, os.Stderr))
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/glob"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
 

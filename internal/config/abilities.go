@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/davit-project/davit/internal/quantity"
+	"github.com/davit-project/davit/internal/text/quantity"
 )
 
 // MaxPartitions limits one device's partitions, far above any hardware.

@@ -10,7 +10,7 @@ import (
 	"tags.cncf.io/container-device-interface/pkg/parser"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/internal/text"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/davit-project/davit/internal/textfile"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 // Limits, far above real use.
@@ -23,11 +23,11 @@ const (
 // Load reads a config file and the config.d folder beside it.
 // An empty path means the default one, which need not exist.
 func Load(path string) (*Config, error) {
-	files := []string{path}
+	paths := []string{path}
 	if path == "" {
-		path, files = DefaultPath, []string{DefaultPath}
+		path, paths = DefaultPath, []string{DefaultPath}
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			files = nil
+			paths = nil
 		}
 	}
 	dropIns, err := dropInFiles(filepath.Join(filepath.Dir(path), "config.d"))
@@ -35,8 +35,8 @@ func Load(path string) (*Config, error) {
 		return nil, err
 	}
 	merged := &Config{StateDir: defaultStateDir, Kinds: map[string]Kind{}}
-	for _, file := range append(files, dropIns...) {
-		data, err := textfile.Read(file, maxFileBytes)
+	for _, file := range append(paths, dropIns...) {
+		data, err := files.ReadText(file, maxFileBytes)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the config: %w", err)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/davit-project/davit/internal/textfile"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 // RequestVariables maps each request_env to its kind.
@@ -33,7 +33,7 @@ func RuntimeProgram(path string) string {
 	dropIns, _ := dropInFiles(filepath.Join(filepath.Dir(path), "config.d"))
 	program := ""
 	for _, file := range append([]string{path}, dropIns...) {
-		data, _ := textfile.Read(file, maxFileBytes)
+		data, _ := files.ReadText(file, maxFileBytes)
 		var lenient struct{ Runtime Runtime }
 		if strings.Contains(strings.ToLower(string(data)), "program") {
 			_ = toml.Unmarshal(data, &lenient) // keeps what came before a syntax error

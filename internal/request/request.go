@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/davit-project/davit/internal/envlist"
+	"github.com/davit-project/davit/internal/spec/envlist"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/davit-project/davit/internal/envlist"
-	"github.com/davit-project/davit/internal/quantity"
+	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/text/quantity"
 )
 
 // These ask for a share of a device. Whoever serves one empties it, so one that still has a value would be ignored.

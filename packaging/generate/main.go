@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/internal/command"
+	davit "github.com/davit-project/davit/internal/cli"
 )
 
 func main() {
@@ -25,7 +25,7 @@ func main() {
 }
 
 func generate(programs, output, version string) error {
-	pages := commandTree(command.App())
+	pages := commandTree(davit.App())
 	files := map[string]string{"davit.bash": bash(pages), "davit.zsh": zsh(pages), "davit.fish": fish(pages)}
 	for _, page := range pages {
 		files[page.manName()+".1"] = manPage(page, version)

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 
-	"github.com/davit-project/davit/internal/hookcall"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/tests/peer"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"

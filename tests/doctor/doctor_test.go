@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/davit-project/davit/internal/doctor"
+	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"

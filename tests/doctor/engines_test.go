@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/davit-project/davit/internal/doctor"
+	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/rig"

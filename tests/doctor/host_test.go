@@ -3,7 +3,7 @@ package doctor
 import (
 	"testing"
 
-	"github.com/davit-project/davit/internal/doctor"
+	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/tests/sim"
 )
 

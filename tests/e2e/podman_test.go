@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"

@@ -17,7 +17,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
 )
 
 func checkInFreshRoot(self string, encoded []byte, device devices.Device) error {

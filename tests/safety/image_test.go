@@ -17,7 +17,7 @@ import (
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )

@@ -8,7 +8,7 @@ import (
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/davit-project/davit/internal/ldcache"
+	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )

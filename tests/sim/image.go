@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
 )
 
 // Image is a sort of container root. Each has /probe, which csrc/probe.c describes.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/elfinfo"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
 )
 
 // nvidiaLibraries gives the number in each library's SONAME. Without one, the SONAME has the driver's version.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices/internal/host"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 const kfdDir = "/sys/class/kfd/kfd"

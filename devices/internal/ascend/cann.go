@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // The CANN runtime, which comes with the toolkit. None of these calls opens a context on a chip.

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // DCMI, the management library that comes with the driver. The tags name the fields in dcmi_interface_api.h.

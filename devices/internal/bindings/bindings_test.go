@@ -13,7 +13,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/nvidia"
 	"github.com/davit-project/davit/devices/internal/provider"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/tests/rig"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/sys/glob"
 )
 
 type backend struct {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/davit-project/davit/internal/elfinfo"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // ErrNotFound means that the host does not have the library.

@@ -5,9 +5,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/davit-project/davit/internal/elfinfo"
-	"github.com/davit-project/davit/internal/hostfs"
-	"github.com/davit-project/davit/internal/ldcache"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/driver/ldcache"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // UsualDirs are the folders where distributions keep native libraries.

@@ -2,7 +2,7 @@
 package host
 
 import (
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // Host is all that a back end is told.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // The core API of Level Zero. The tags name the fields in ze_api.h.

@@ -10,8 +10,8 @@ import (
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/elfinfo"
-	"github.com/davit-project/davit/internal/glob"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/sys/glob"
 )
 
 // libraryDirs are where Debian, managed clusters and WSL keep what others put in the usual folders.

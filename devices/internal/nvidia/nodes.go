@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/atomicfile"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 const (
@@ -81,9 +81,9 @@ func (b *backend) ensureNode(name string, major, minor uint32, mode os.FileMode)
 	uid, gid, mode := b.nodeOwner(mode)
 	file := b.host.Dev.LinkPath(name)
 	temp := path.Join(path.Dir(file), ".davit-node")
-	err := atomicfile.MkdirAll(path.Dir(file))
+	err := files.MkdirAll(path.Dir(file))
 	for _, step := range []func() error{
-		func() error { return atomicfile.Remove(temp) },
+		func() error { return files.Remove(temp) },
 		func() error { return unix.Mknod(temp, unix.S_IFCHR, int(unix.Mkdev(major, minor))) },
 		func() error { return os.Chown(temp, uid, gid) },
 		func() error { return os.Chmod(temp, mode) },

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/atomicfile"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 const parkedVersion = 1
@@ -44,11 +44,11 @@ func (b *backend) readParked(gpu devices.Device) ([]int, error) {
 func (b *backend) writeParked(gpu devices.Device, pids []int) error {
 	file := b.parkedFile(gpu)
 	if len(pids) == 0 {
-		return atomicfile.Remove(file)
+		return files.Remove(file)
 	}
 	data, err := json.Marshal(parked{parkedVersion, pids})
-	if err = errors.Join(err, atomicfile.MkdirAll(filepath.Dir(file))); err != nil {
+	if err = errors.Join(err, files.MkdirAll(filepath.Dir(file))); err != nil {
 		return err
 	}
-	return atomicfile.Write(file, data, 0o644)
+	return files.Write(file, data, 0o644)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // TensorFusion's accelerator ABI. The tags name the fields in accelerator.h.

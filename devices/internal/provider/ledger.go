@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/atomicfile"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 const ledgerVersion = 1
@@ -65,5 +65,5 @@ func (b *backend) writeLedger(l ledger) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(b.stateFile(".json"), data, 0o644)
+	return files.Write(b.stateFile(".json"), data, 0o644)
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/atomicfile"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 func (b *backend) partitions(parents []devices.Device) ([]devices.Device, error) {
@@ -107,7 +107,7 @@ func (b *backend) CreatePartitions(parent devices.Device, template string, _ int
 	defer func() { _ = unix.Munmap(receipt) }()
 	answer := partitionResultIn(receipt)
 	if result := b.library.assign(template, parent.UUID, answer); result != success {
-		return errors.Join(b.library.failure("AccelAssignPartition", result), atomicfile.Remove(b.stateFile(receiptSuffix)))
+		return errors.Join(b.library.failure("AccelAssignPartition", result), files.Remove(b.stateFile(receiptSuffix)))
 	}
 	r.fill(answer)
 	if _, err = b.partition(parent, r); err == nil {
@@ -120,10 +120,10 @@ func (b *backend) CreatePartitions(parent devices.Device, template string, _ int
 
 func (b *backend) mapReceipt(about string) ([]byte, error) {
 	name := b.stateFile(receiptSuffix)
-	if err := atomicfile.MkdirAll(filepath.Dir(name)); err != nil {
+	if err := files.MkdirAll(filepath.Dir(name)); err != nil {
 		return nil, err
 	}
-	if err := atomicfile.Write(name, append(make([]byte, partitionResultSize), about...), 0o600); err != nil {
+	if err := files.Write(name, append(make([]byte, partitionResultSize), about...), 0o600); err != nil {
 		return nil, err
 	}
 	file, err := os.OpenFile(name, os.O_RDWR, 0)
@@ -201,7 +201,7 @@ func (b *backend) settleReceipt() error {
 			}
 		}
 	}
-	return atomicfile.Remove(b.stateFile(receiptSuffix))
+	return files.Remove(b.stateFile(receiptSuffix))
 }
 
 func (b *backend) DeletePartition(_, partition devices.Device) error {

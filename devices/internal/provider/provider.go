@@ -17,8 +17,8 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/glob"
-	"github.com/davit-project/davit/internal/quantity"
+	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text/quantity"
 )
 
 const maxDevices, maxMounts = 1024, 256

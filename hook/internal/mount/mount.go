@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/rootfs"
+	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
 // Modern reports whether the kernel has the new calls, and lets this process use them.

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/rootfs"
+	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
 func bindOld(source, dir rootfs.FD, name string, mode Mode) error {

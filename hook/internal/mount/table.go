@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/rootfs"
+	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
 // ID names a mount of this namespace.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/davit-project/davit/devices/probe"
-	"github.com/davit-project/davit/internal/specdir"
+	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/version"
 	"github.com/davit-project/davit/kube/internal/driver"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/envlist"
+	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
 

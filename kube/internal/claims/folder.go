@@ -11,9 +11,9 @@ import (
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/atomicfile"
-	"github.com/davit-project/davit/internal/generate"
-	"github.com/davit-project/davit/internal/specdir"
+	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 // filePrefix gives names that davit.service neither takes for its own nor wakes up for.
@@ -46,7 +46,7 @@ func (f *Folder) Write(uid types.UID, kind string, spec *specs.Spec, nodeNumbers
 		return err
 	}
 	defer unlock()
-	if err := atomicfile.Write(path, content, 0o644); err != nil {
+	if err := files.Write(path, content, 0o644); err != nil {
 		return err
 	}
 	f.numbers[path] = nodeNumbers
@@ -62,7 +62,7 @@ func (f *Folder) Remove(unwanted func(types.UID) bool) error {
 	for _, path := range paths {
 		rest, ours := strings.CutPrefix(filepath.Base(path), filePrefix)
 		if uid, _, _ := strings.Cut(rest, "_"); ours && unwanted(types.UID(uid)) {
-			if err := atomicfile.Remove(path); err != nil {
+			if err := files.Remove(path); err != nil {
 				return err
 			}
 			delete(f.numbers, path)

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/davit-project/davit/internal/atomicfile"
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
 
@@ -53,10 +53,10 @@ type Store struct {
 
 // Open reads a store. It fails at a file that it cannot read, whose devices may be in use.
 func Open(dir string) (*Store, error) {
-	if err := atomicfile.MkdirAll(dir); err != nil {
+	if err := files.MkdirAll(dir); err != nil {
 		return nil, err
 	}
-	atomicfile.Sweep(dir)
+	files.Sweep(dir)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func (s *Store) All() []Claim {
 func (s *Store) Put(claim Claim) error {
 	data, err := json.MarshalIndent(record{format, claim}, "", "  ")
 	if err == nil {
-		err = atomicfile.Write(s.Path(claim.UID), append(data, '\n'), 0o600)
+		err = files.Write(s.Path(claim.UID), append(data, '\n'), 0o600)
 	}
 	if err == nil {
 		s.claims[claim.UID] = claim
@@ -123,7 +123,7 @@ func (s *Store) Delete(uid types.UID) error {
 	if _, ok := s.claims[uid]; !ok {
 		return nil
 	}
-	err := atomicfile.Remove(s.Path(uid))
+	err := files.Remove(s.Path(uid))
 	if err == nil {
 		delete(s.claims, uid)
 	}

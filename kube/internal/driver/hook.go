@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/davit-project/davit/internal/atomicfile"
-	"github.com/davit-project/davit/internal/hookcall"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 // installHook copies the hook into dir, where the node's runtime can run it, and returns its path.
@@ -23,9 +23,9 @@ func installHook(source, dir string) (string, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().Perm() == mode && bytes.Equal(old, content) {
 		return path, nil
 	}
-	if err = atomicfile.MkdirAll(dir); err == nil {
-		atomicfile.Sweep(dir)
-		err = atomicfile.Write(path, content, mode)
+	if err = files.MkdirAll(dir); err == nil {
+		files.Sweep(dir)
+		err = files.Write(path, content, mode)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot put the hook on the node: %w; choose a writable --hook-dir", err)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/generate"
-	"github.com/davit-project/davit/internal/hostfs"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
 

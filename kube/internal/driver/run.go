@@ -17,8 +17,8 @@ import (
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
-	"github.com/davit-project/davit/internal/atomicfile"
-	"github.com/davit-project/davit/internal/generate"
+	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/kube/internal/claims"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
@@ -123,7 +123,7 @@ func openNode(ctx context.Context, o Options, dir string) (*node, error) {
 
 // lockFolder keeps a second driver from taking over the sockets and the claims.
 func lockFolder(dir string) (*os.File, error) {
-	err := atomicfile.MkdirAll(dir)
+	err := files.MkdirAll(dir)
 	var lock *os.File
 	if err == nil {
 		lock, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_RDONLY|os.O_CREATE, 0o600)

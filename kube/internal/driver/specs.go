@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/generate"
+	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/kube/internal/claims"
 )
 

@@ -1,0 +1,97 @@
+// Package ociconfig works out what a container's requests add to it, from the same specs that
+// CDI engines read, and writes that into its OCI config.
+package ociconfig
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+)
+
+// Container is the part of an OCI config that injection looks at.
+type Container struct {
+	Root    oci.Root `json:"root"`
+	Process struct {
+		Env []string `json:"env"`
+	} `json:"process"`
+	Annotations map[string]string     `json:"annotations"`
+	Mounts      []mountPoint          `json:"mounts"`
+	Hooks       map[string][]oci.Hook `json:"hooks"`
+	Linux       struct {
+		Devices []struct {
+			Path string `json:"path"`
+		} `json:"devices"`
+		Namespaces  []oci.LinuxNamespace `json:"namespaces"`
+		CgroupsPath string               `json:"cgroupsPath"`
+		MountLabel  string               `json:"mountLabel"`
+	} `json:"linux"`
+}
+
+type mountPoint struct {
+	Destination string `json:"destination"`
+	Type        string `json:"type"`
+}
+
+// Parse reads an OCI config.
+func Parse(config []byte) (*Container, error) {
+	var c *Container
+	err := json.Unmarshal(config, &c)
+	if err == nil && c == nil {
+		err = errors.New("it is null")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the container's OCI config cannot be read: %w", err)
+	}
+	return c, nil
+}
+
+const createContainer = "createContainer"
+
+// calls returns the runs of Davit's hook that the config already has.
+func (c *Container) calls() []hookcall.Call {
+	var calls []hookcall.Call
+	for _, hook := range c.Hooks[createContainer] {
+		if hookcall.Is(hook.Args) {
+			call, _ := hookcall.Parse(hook.Args) // the hook itself reports rules that it cannot read
+			calls = append(calls, call)
+		}
+	}
+	return calls
+}
+
+// paths are those that have a node or a mount.
+func (c *Container) paths() map[string]bool {
+	paths := map[string]bool{}
+	for _, device := range c.Linux.Devices {
+		paths[device.Path] = true
+	}
+	for _, mount := range c.Mounts {
+		paths[mount.Destination] = true
+	}
+	return paths
+}
+
+// HasUserNamespace reports whether the container gets or joins one.
+func (c *Container) HasUserNamespace() bool {
+	return slices.ContainsFunc(c.Linux.Namespaces, func(n oci.LinuxNamespace) bool { return n.Type == oci.UserNamespace })
+}
+
+// inKubernetes goes by what containerd, CRI-O and cri-dockerd set, which an image can neither add nor take away.
+// podman sets other annotations that start with io.kubernetes.
+func (c *Container) inKubernetes() bool {
+	return c.Annotations["io.kubernetes.cri.container-type"] != "" || c.Annotations["io.kubernetes.pod.namespace"] != "" ||
+		c.Annotations["io.container.manager"] == "cri-o" || strings.Contains(c.Linux.CgroupsPath, "kubepods")
+}
+
+// mayBeInKubernetes goes by a variable, which an image can set too. So it only ever adds a refusal.
+func (c *Container) mayBeInKubernetes() bool {
+	_, hasService := envlist.Lookup(c.Process.Env, "KUBERNETES_SERVICE_HOST")
+	return hasService
+}

@@ -1,0 +1,121 @@
+package ociconfig
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+)
+
+// Edit returns the config with the edits made, or nil if it needs none.
+// It works on the JSON itself, so that fields which this release does not know stay as they are.
+func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
+	env := withVariables(c.Process.Env, e.Env)
+	needsMark := len(envlist.Merge(env)) > 0
+	unmarked := func(hook oci.Hook) bool {
+		return needsMark && hookcall.Is(hook.Args) && !slices.Contains(hook.Args, hookcall.MergedFlag)
+	}
+	if !e.addsDevices() && slices.Equal(env, c.Process.Env) && !slices.ContainsFunc(c.Hooks[createContainer], unmarked) {
+		return nil, nil
+	}
+	doc := &document{}
+	top := doc.object(config)
+	doc.within(top, "process", func(process object) {
+		set(doc, process, "env", env)
+		if len(e.GIDs) > 0 {
+			doc.within(process, "user", func(user object) {
+				add(doc, user, "additionalGids", slices.Compact(slices.Sorted(slices.Values(e.GIDs)))...)
+			})
+		}
+	})
+	mounts := addNodes(doc, top, e.Nodes, c.HasUserNamespace() || InUserNamespace())
+	for _, mount := range append(mounts, e.Mounts...) {
+		insertMount(doc, top, c, oci.Mount{Destination: mount.ContainerPath, Source: mount.HostPath, Type: mount.Type, Options: mount.Options})
+	}
+	doc.within(top, "hooks", func(hooks object) {
+		known := doc.list(hooks[createContainer])
+		for i, hook := range c.Hooks[createContainer] {
+			if unmarked(hook) && i < len(known) {
+				entry := doc.object(known[i])
+				add(doc, entry, "args", hookcall.MergedFlag)
+				known[i] = entry.encode()
+				hooks[createContainer] = encodeList(known)
+			}
+		}
+		for _, hook := range e.Hooks {
+			added := oci.Hook{Path: hook.Path, Args: hook.Args, Env: hook.Env, Timeout: hook.Timeout}
+			if unmarked(added) {
+				added.Args = append(slices.Clone(added.Args), hookcall.MergedFlag)
+			}
+			add(doc, hooks, hook.HookName, added)
+		}
+	})
+	return top.encode(), doc.err
+}
+
+// withVariables sets each pair in place, or at the end.
+func withVariables(env, pairs []string) []string {
+	latest := map[string]string{}
+	for _, pair := range pairs {
+		name, _, _ := strings.Cut(pair, "=")
+		latest[name] = pair
+	}
+	var out []string
+	placed := map[string]bool{}
+	for _, pair := range slices.Concat(env, pairs) {
+		name, _, _ := strings.Cut(pair, "=")
+		if final, changed := latest[name]; !changed {
+			out = append(out, pair)
+		} else if !placed[name] {
+			out, placed[name] = append(out, final), true
+		}
+	}
+	return out
+}
+
+// addNodes returns the mounts that stand in for nodes: in a user namespace, a runtime
+// takes a node from the host's path of the same name, which may be another device or none.
+func addNodes(doc *document, top object, nodes []Node, userNamespace bool) (mounts []specs.Mount) {
+	var devices []oci.LinuxDevice
+	var allowed []oci.LinuxDeviceCgroup
+	for _, node := range nodes {
+		major, minor := int64(node.Major), int64(node.Minor)
+		allowed = append(allowed, oci.LinuxDeviceCgroup{Allow: true, Type: node.Type(), Major: &major, Minor: &minor, Access: node.Access})
+		if userNamespace && node.HostPath != node.Path {
+			mounts = append(mounts, specs.Mount{HostPath: node.HostPath, ContainerPath: node.Path, Type: "bind", Options: []string{"bind", "nosuid"}})
+		} else {
+			devices = append(devices, oci.LinuxDevice{Path: node.Path, Type: node.Type(), Major: major, Minor: minor, FileMode: new(os.FileMode(node.Mode))})
+		}
+	}
+	if len(nodes) > 0 {
+		doc.within(top, "linux", func(linux object) {
+			add(doc, linux, "devices", devices...)
+			doc.within(linux, "resources", func(resources object) { add(doc, resources, "devices", allowed...) })
+		})
+	}
+	return mounts
+}
+
+// insertMount goes before any mount below it, which it would otherwise hide.
+func insertMount(doc *document, top object, c *Container, mount oci.Mount) {
+	list := doc.list(top["mounts"])
+	at := slices.IndexFunc(c.Mounts, func(m mountPoint) bool { return strings.HasPrefix(m.Destination, mount.Destination+"/") })
+	if at < 0 || at > len(list) {
+		at = min(len(list), len(c.Mounts))
+	}
+	encoded, err := json.Marshal(mount)
+	doc.check(err)
+	top["mounts"], c.Mounts = encodeList(slices.Insert(list, at, encoded)), slices.Insert(c.Mounts, at, mountPoint{Destination: mount.Destination})
+}
+
+// InUserNamespace reports whether this process is in one, as under a rootless engine.
+func InUserNamespace() bool {
+	mapping, err := os.ReadFile("/proc/self/uid_map")
+	return err == nil && !slices.Equal(strings.Fields(string(mapping)), []string{"0", "0", "4294967295"})
+}

@@ -1,0 +1,140 @@
+package ociconfig
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
+)
+
+// A partition for one container is made by the davit program, because the hook loads no vendor library.
+
+const davitProgram = "davit"
+
+var errCannotEdit = errors.New("a prestart hook comes too late for that; use the precreate hook or davit-runtime")
+
+// davitEnv is all that davit is given: a hook without one would inherit the image's.
+var davitEnv = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
+
+// hasLease reports whether an earlier pass has served the container's template.
+func (c *Container) hasLease() bool {
+	return slices.ContainsFunc(c.Hooks["poststop"], func(hook oci.Hook) bool {
+		return len(hook.Args) > 0 && hook.Args[0] == davitProgram && slices.Contains(hook.Args, "release")
+	})
+}
+
+// checkTemplate refuses a template that no request would use, or that several kinds would.
+func (p *planner) checkTemplate(requests []request.Request) error {
+	template, variable := request.TemplateOf(p.Process.Env, "")
+	for _, call := range p.calls {
+		if own, ownVariable := request.TemplateOf(p.Process.Env, call.Rules.Kind); own != "" {
+			return fmt.Errorf("%s asks for a partition, but --device has given a whole device; name the device in %s instead", ownVariable, request.Variable)
+		}
+	}
+	if template != "" && len(requests) != 1 {
+		return fmt.Errorf("%s needs devices of exactly one kind to make a partition of; name them like %s=vendor.com/gpu=0", variable, request.Variable)
+	}
+	return nil
+}
+
+// partition turns a request with a template into one for the partition that it makes.
+func (p *planner) partition(q *request.Request, permit func(request.Request) error) error {
+	template, variable := request.TemplateOf(p.Process.Env, q.Kind)
+	if template == "" {
+		return nil
+	}
+	if err := permit(*q); err != nil {
+		return err
+	}
+	name, err := p.lease(*q, template)
+	if err != nil {
+		return fmt.Errorf("%s: %w", variable, err)
+	}
+	q.Names, p.edits.Env = []string{name}, append(p.edits.Env, variable+"=")
+	return nil
+}
+
+// lease makes the partition, adds the hooks that end it, and returns its name.
+func (p *planner) lease(q request.Request, template string) (string, error) {
+	if !p.options.EditsConfig {
+		return "", errCannotEdit
+	}
+	if len(q.Names) == 0 {
+		return "", errors.New("a template needs a device to make a partition of")
+	}
+	globals, specFlags, err := p.davitFlags(q.Kind)
+	if err != nil {
+		return "", err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	program := filepath.Join(filepath.Dir(self), davitProgram)
+	call := func(verb string, args ...string) []string {
+		return slices.Concat([]string{davitProgram}, globals, []string{"partition", verb}, args)
+	}
+	run := func(args []string) (string, error) {
+		var stdout, stderr bytes.Buffer
+		err := (&exec.Cmd{Path: program, Args: args, Env: davitEnv, Dir: "/", Stdout: &stdout, Stderr: &stderr}).Run()
+		if said := strings.TrimSpace(strings.ReplaceAll(stderr.String(), davitProgram+": ", "")); err != nil {
+			err = fmt.Errorf("cannot make a partition: %s", cmp.Or(strings.ReplaceAll(said, "\n", "; "), err.Error()))
+		}
+		return strings.TrimSpace(stdout.String()), err
+	}
+	answer, err := run(call("lease", slices.Concat(specFlags, []string{"--", q.Kind, template}, q.Names)...))
+	token, name, leased := strings.Cut(answer, " ")
+	if !leased {
+		return "", cmp.Or(err, fmt.Errorf("%s named no partition", program))
+	}
+	release := call("release", append(specFlags, token)...)
+	// If this fails too, the lease runs out.
+	p.undo = append(p.undo, func() { _, _ = run(release) })
+	const timeoutSeconds = 120
+	p.edits.Hooks = append(p.edits.Hooks,
+		specs.Hook{HookName: "createRuntime", Path: program, Args: call("bind", token), Env: davitEnv, Timeout: new(timeoutSeconds)},
+		specs.Hook{HookName: "poststop", Path: program, Args: release, Env: davitEnv, Timeout: new(timeoutSeconds)})
+	return name, err
+}
+
+// davitFlags make davit look at the host that the kind's spec is of, and write that spec the same way again.
+func (p *planner) davitFlags(kind string) (globals, specFlags []string, err error) {
+	for _, dir := range p.catalog.dirs {
+		for _, format := range [...]string{"json", "yaml"} {
+			spec := specdir.Read(filepath.Join(dir, specdir.FileName(strings.ToLower(kind), format))).Spec
+			call, ok := ownCall(spec)
+			if !ok {
+				continue
+			}
+			globals = []string{"--root=" + cmp.Or(call.Rules.SysRoot, "/")}
+			if p.options.ConfigFile != "" {
+				file, _ := filepath.Abs(p.options.ConfigFile)
+				globals = append(globals, "--config="+file)
+			}
+			dir, err = filepath.Abs(dir)
+			hook := spec.ContainerEdits.Hooks[slices.IndexFunc(spec.ContainerEdits.Hooks, func(h *specs.Hook) bool { return h != nil && hookcall.Is(h.Args) })]
+			specFlags = []string{"--output-dir=" + dir, "--format=" + format, "--cdi-version=" + spec.Version, "--hook-path=" + hook.Path}
+			if slices.ContainsFunc(spec.Devices, bindsNodes) {
+				specFlags = append(specFlags, "--bind-nodes")
+			}
+			return globals, specFlags, err
+		}
+	}
+	return nil, nil, fmt.Errorf("a template needs Davit's own spec for %s, with its hook; run `davit generate` without --plain", kind)
+}
+
+func bindsNodes(device specs.Device) bool {
+	return slices.ContainsFunc(device.ContainerEdits.Mounts, func(m *specs.Mount) bool { return m != nil && slices.Contains(m.Options, "bind") })
+}

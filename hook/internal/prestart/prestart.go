@@ -1,0 +1,125 @@
+// Package prestart is the classic OCI hook, which joins a container that the runtime has already set up.
+package prestart
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/hook/internal/apply"
+	"github.com/davit-project/davit/hook/internal/devcgroup"
+	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/report"
+	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/text"
+)
+
+const otherModes = apply.OtherModes
+
+// Run is the classic OCI hook, for the prestart and createRuntime stages. The runtime has
+// read the config by now, so the hook does the runtime's part too: nodes, cgroup and mounts.
+func Run(args []string, stdin io.Reader) error {
+	o, err := ociconfig.ParseFlags(args)
+	if err != nil {
+		return err
+	}
+	s, err := ociconfig.ReadState(stdin)
+	if err != nil {
+		return err
+	}
+	config, err := ociconfig.ReadConfig(s.Bundle)
+	if err != nil {
+		return fmt.Errorf("cannot read the container's config: %w; %s", err, otherModes)
+	}
+	container, err := ociconfig.Parse(config)
+	if err != nil {
+		return err
+	}
+	edits, err := ociconfig.Plan(container, o)
+	if err != nil || len(edits.Nodes)+len(edits.Mounts)+len(edits.Hooks) == 0 {
+		return err
+	}
+	calls, err := checkPossible(container, edits)
+	if err != nil {
+		return err
+	}
+	if err := injectNow(s, container, edits, calls); err != nil {
+		return err
+	}
+	unset := unsetVariables(container.Process.Env, edits.Env)
+	report.Injection(edits.LogFile, "mode=prestart container=%q devices=%s unset=%q", s.ID, strings.Join(edits.Devices, ","), unset)
+	if unset != "" {
+		fmt.Fprintf(os.Stderr, "%s: a prestart hook cannot set %s; pass that to the container yourself, or %s\n", hookcall.Program, text.Line(unset), otherModes)
+	}
+	return nil
+}
+
+// checkPossible refuses what this stage would get wrong, and returns the drivers to mount.
+func checkPossible(container *ociconfig.Container, edits *ociconfig.Edits) ([]hookcall.Call, error) {
+	markers := slices.DeleteFunc(slices.Clone(edits.Env), func(pair string) bool { return !envlist.IsMarker(pair) })
+	if envlist.Check(slices.Concat(container.Process.Env, markers)) != nil {
+		return nil, fmt.Errorf("the devices asked for need %s, which a prestart hook cannot set; pass that to the container yourself, or use the precreate hook or davit-runtime",
+			strings.Join(envlist.Merge(markers), " and "))
+	}
+	var calls []hookcall.Call
+	for _, hook := range edits.Hooks {
+		if !hookcall.Is(hook.Args) {
+			return nil, fmt.Errorf("the devices asked for need the hook %s, which a prestart hook cannot add; %s", hook.Path, otherModes)
+		}
+		call, err := hookcall.Parse(hook.Args)
+		if err != nil {
+			return nil, err
+		}
+		call.Merged = true
+		calls = append(calls, call)
+	}
+	return calls, nil
+}
+
+func unsetVariables(has, wants []string) string {
+	var unset []string
+	for _, pair := range wants {
+		name, _, _ := strings.Cut(pair, "=")
+		want, _ := envlist.Lookup(wants, name)
+		if got, _ := envlist.Lookup(has, name); got != want && !envlist.IsMarker(pair) && !request.IsVendorVariable(name) {
+			unset = append(unset, name+"="+want)
+		}
+	}
+	slices.Sort(unset)
+	return strings.Join(slices.Compact(unset), " ")
+}
+
+func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconfig.Edits, calls []hookcall.Call) error {
+	if s.PID <= 0 {
+		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
+	}
+	// A rootless container has no device cgroup that it could be held to.
+	rootless := os.Geteuid() != 0 || ociconfig.InUserNamespace()
+	if !rootless {
+		if err := allowNodes(s.PID, edits.Nodes); err != nil {
+			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)
+		}
+	}
+	if err := enterMounts(s.PID, container.HasUserNamespace()); err != nil {
+		return fmt.Errorf("cannot enter the container's namespaces: %w; %s", err, otherModes)
+	}
+	root, err := rootfs.Open(s.RootPath(container.Root.Path))
+	if err != nil || apply.IsHostRoot(root) {
+		return fmt.Errorf("cannot find the container's root at %s; %s", s.RootPath(container.Root.Path), otherModes)
+	}
+	return apply.Edits(s, root, container, edits, calls, rootless)
+}
+
+func allowNodes(pid int, nodes []ociconfig.Node) error {
+	var devices []devcgroup.Device
+	for _, node := range nodes {
+		devices = append(devices, devcgroup.Device{Block: node.Block, Major: node.Major, Minor: node.Minor, Access: node.Access})
+	}
+	return devcgroup.Allow(pid, devices)
+}

@@ -1,0 +1,89 @@
+// Package report gets the hook's errors to where an engine shows them, and keeps the log of injections.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/hook/internal/runtimeargs"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// Error prints one line where the engine will show it. crun and podman give their hooks
+// /dev/null for output, so then the line goes to the parent's own standard error.
+func Error(program string, err error) {
+	line := program + ": " + text.Line(err.Error()) + "\n"
+	ours, _ := os.Stderr.Stat()
+	if null, _ := os.Stat(os.DevNull); !os.SameFile(ours, null) {
+		fmt.Fprint(os.Stderr, line)
+		return
+	}
+	parent := "/proc/" + parentID()
+	if stderr := parentFile(parent, 2); stderr != nil {
+		defer stderr.Close()
+		fmt.Fprint(stderr, line)
+	}
+	// podman shows the runtime's standard error only if its log has more than the one record.
+	if log := parentLog(parent); log != nil {
+		defer log.Close()
+		ToRuntimeLog(log, program, err)
+	}
+}
+
+// parentID is the parent as /proc knows it, which in a new PID namespace is not what getppid says.
+func parentID() string {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
+	id, _, _ := strings.Cut(rest, "\n")
+	return id
+}
+
+// parentFile borrows a descriptor, or opens its file anew where the kernel cannot lend it.
+func parentFile(parent string, fd int) *os.File {
+	if process, err := unix.PidfdOpen(os.Getppid(), 0); err == nil {
+		defer unix.Close(process)
+		if borrowed, err := unix.PidfdGetfd(process, fd, 0); err == nil {
+			return os.NewFile(uintptr(borrowed), "parent")
+		}
+	}
+	f, _ := os.OpenFile(parent+"/fd/"+strconv.Itoa(fd), os.O_WRONLY|os.O_APPEND|unix.O_NONBLOCK, 0)
+	return f
+}
+
+// parentLog returns the file that the parent was given as --log.
+func parentLog(parent string) *os.File {
+	const firstFree, searched = 3, 16
+	args, _ := os.ReadFile(parent + "/cmdline")
+	log := runtimeargs.Parse(strings.Split(string(args), "\x00")[1:]).Log
+	for fd := firstFree; log != "" && fd < searched; fd++ {
+		if target, _ := os.Readlink(parent + "/fd/" + strconv.Itoa(fd)); target == log {
+			return parentFile(parent, fd)
+		}
+	}
+	return nil
+}
+
+// ToRuntimeLog writes an error as runtimes do in their logs, where engines look for it.
+func ToRuntimeLog(log io.Writer, program string, err error) {
+	_ = json.NewEncoder(log).Encode(map[string]string{
+		"level": "error", "msg": program + ": " + text.Line(err.Error()), "time": time.Now().UTC().Format(time.RFC3339),
+	})
+}
+
+// Injection adds a line to the config's log_file, if there is one. It never stops a start.
+func Injection(file, format string, args ...any) {
+	if file == "" {
+		return
+	}
+	if log, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o640); err == nil {
+		defer log.Close()
+		fmt.Fprintln(log, time.Now().UTC().Format(time.RFC3339), text.Line(fmt.Sprintf(format, args...)))
+	}
+}

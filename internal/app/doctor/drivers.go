@@ -1,0 +1,131 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/sys/hostfs"
+)
+
+func (e *examination) checkDrivers(ctx context.Context) {
+	var prober *probe.Prober
+	var err error
+	if e.Probe.Config, err = config.Load(e.ConfigFile); err == nil {
+		prober, err = probe.New(e.Probe)
+	}
+	if err != nil {
+		file := cmp.Or(e.ConfigFile, config.DefaultPath)
+		if named, _, ok := strings.Cut(err.Error(), ".toml:"); ok && hostfs.FS("/").Exists(named+".toml") {
+			file = named + ".toml"
+		}
+		e.report(Broken, "config", "config", err.Error()+". No spec is renewed and requests are refused until then", command("sudoedit", file))
+		return
+	}
+	defer prober.Close()
+	e.inventory, e.probed = prober.Inventory(ctx), true
+	for _, failure := range e.inventory.Failures {
+		e.reportDriver("probe-failed", failure.Kind, failure.Message)
+	}
+	if len(e.inventory.Devices)+len(e.inventory.Failures) == 0 {
+		e.report(Warning, "no-devices", "host", "no driver reports a device; load the driver, or declare the device in the config",
+			command("lspci", "-k").noting("shows which driver has each card"))
+	}
+	for _, kind := range e.inventory.Kinds {
+		e.checkDriverFiles(kind)
+		e.checkNumberLinks(kind)
+		concerns, err := prober.Examine(ctx, kind.Name)
+		if err != nil {
+			e.reportDriver("probe-failed", kind.Name, err.Error())
+		}
+		for _, concern := range concerns {
+			var fixes []Fix
+			for _, args := range concern.Fixes {
+				fixes = append(fixes, sudo(args...))
+			}
+			e.report(Broken, concern.ID, kind.Name, concern.Problem, fixes...)
+		}
+	}
+	for _, device := range e.inventory.Devices {
+		e.checkHealth(device)
+	}
+}
+
+// reportDriver passes on a message that names its own cause and cure.
+func (e *examination) reportDriver(id, kind, message string) {
+	fix := e.davit("--verbose", "generate", "--stdout", "--kind", kind).noting("shows the driver's own log; then do as the message says")
+	if strings.Contains(message, "reboot") {
+		fix = sudo("reboot")
+	}
+	e.report(Broken, id, kind, message, fix)
+}
+
+func (e *examination) checkDriverFiles(kind devices.Kind) {
+	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
+	if err != nil {
+		e.reportDriver("driver-files", kind.Name, err.Error())
+		return
+	}
+	defer driver.Close()
+	summary := fmt.Sprintf("devices: %d, libraries: %d", len(e.inventory.OfKind(kind.Name)), len(driver.Libraries))
+	if driver.Version != "" {
+		summary += ", at the kernel driver's version " + driver.Version
+	}
+	e.report(OK, "driver", kind.Name, summary)
+}
+
+func (e *examination) checkHealth(device devices.Device) {
+	if device.Health == nil || device.Health.State == devices.Healthy {
+		return
+	}
+	if device.Partition != nil {
+		// A partition shares its parent's trouble, which is reported once.
+		parent, err := devices.Find(e.inventory.Devices, device.Kind, device.Partition.Parent)
+		if err == nil && parent.Health != nil && parent.Health.State == device.Health.State {
+			return
+		}
+	}
+	level, message := Warning, "it is unhealthy: "
+	if device.Lost() {
+		level, message = Broken, "it is lost, so no spec has it: "
+	}
+	var fixes []Fix
+	if device.PCI != nil {
+		if reset := "/sys/bus/pci/devices/" + device.PCI.Address + "/reset"; e.system.Exists(reset) {
+			fixes = append(fixes, Fix{"echo 1 | " + sudo("tee", e.system.Path(reset)).Command, "resets this device; stop its users first"})
+		}
+	}
+	e.report(level, "device-"+string(device.Health.State), device.QualifiedName(), message+strings.Join(device.Health.Problems, "; "),
+		append(fixes, sudo("reboot").noting("if it comes back, see dmesg and check the hardware"))...)
+}
+
+func (e *examination) checkNumberLinks(kind devices.Kind) {
+	var unlinked []string
+	nodes := generate.Nodes(kind, e.inventory.OfKind(kind.Name))
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		numbers := nodes[name].Numbers()
+		if linked, ok := hostfs.FS(kind.Roots.Dev).Node("/dev/char/" + numbers); !nodes[name].Block && (!ok || linked.Numbers() != numbers) {
+			unlinked = append(unlinked, name)
+		}
+	}
+	if len(unlinked) > 0 {
+		e.report(Warning, "node-links", kind.Name,
+			"/dev/char has no link to "+some(unlinked)+", so running containers may lose the device at `systemctl daemon-reload`", e.generate())
+	}
+}
+
+func (e *examination) checkKernel() {
+	release, installed := e.system.Text("/proc/sys/kernel/osrelease"), e.system.List("/lib/modules")
+	if release != "" && len(installed) > 0 && !slices.Contains(installed, release) {
+		e.report(Warning, "kernel-modules", "kernel",
+			"the modules of the running kernel "+release+" are no longer installed, so a driver cannot load a further one", sudo("reboot"))
+	}
+}

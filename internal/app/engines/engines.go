@@ -1,0 +1,146 @@
+// Package engines reads and changes the configs of container engines: it turns CDI on,
+// puts Davit's wrapper in, takes both out again, and says what a config does today.
+package engines
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/davit-project/davit/internal/app/engines/internal/document"
+)
+
+// Engine names a container engine as the command line does.
+type Engine string
+
+// The engines whose configs Davit knows.
+const (
+	Containerd Engine = "containerd"
+	Docker     Engine = "docker"
+	CRIO       Engine = "crio"
+	Podman     Engine = "podman"
+)
+
+// All lists the engines.
+func All() []Engine { return []Engine{Containerd, Docker, CRIO, Podman} }
+
+// DefaultFile returns the engine's main config file on a usual host.
+func (e Engine) DefaultFile() string { return dialects[e].file }
+
+// AfterChange says what makes the engine read a changed config.
+func (e Engine) AfterChange() string { return dialects[e].afterChange }
+
+// A dialect is what Davit knows of one engine's config.
+type dialect struct {
+	file        string
+	afterChange string
+	load        func(file string, named bool) (config, error)
+}
+
+var dialects = map[Engine]dialect{
+	Containerd: {"/etc/containerd/config.toml", "Restart containerd: systemctl restart containerd", loadContainerd},
+	Docker:     {"/etc/docker/daemon.json", "Restart Docker: systemctl restart docker", loadDocker},
+	CRIO:       {"/etc/crio/crio.conf", "Restart CRI-O: systemctl restart crio", loadCRIO},
+	Podman:     {"/etc/containers/containers.conf", "podman reads this at its next run; restart podman.service if you use it.", loadPodman},
+}
+
+// config is one engine's config, read from all its files. Its methods change nothing.
+type config interface {
+	files() layers
+	status() Status
+	enableCDI() (proposal, error)
+	addWrapper(Programs) (proposal, error)
+	// references lists what points at Davit's programs in one file, whoever wrote it.
+	references(*layer) []change
+}
+
+// proposal is what one run should change.
+type proposal struct {
+	edits []edit
+	notes []string
+}
+
+type edit struct {
+	file    *layer
+	changes []change
+}
+
+// Switch is the state of an engine's setting.
+type Switch int
+
+// The states of a Switch.
+const (
+	// ByVersion is a setting that is not written down, and whose default has changed:
+	// CDI is on from containerd 2.0 and Docker 28.2.
+	ByVersion Switch = iota
+	On
+	Off
+)
+
+// Status is what an engine's config says about devices. It takes no account of the engine's
+// command line, nor of whether the running engine has read the files.
+type Status struct {
+	// Files are the config files that exist, in the order that the engine reads them.
+	Files []string
+	CDI   Switch
+	// SpecDirs are the folders that the config names for specs; nil leaves the engine's defaults.
+	SpecDirs []string
+	// Wrapper is the davit-runtime that containers run through by default. For podman
+	// it is the folder that holds Davit's precreate hook. It is empty without either.
+	Wrapper string
+	// CRIDisabled is set for a containerd that serves no Kubernetes, so that no setting here has an effect.
+	CRIDisabled bool
+	// Generated, if another program writes the main file, says where to make changes instead.
+	Generated string
+}
+
+// ReadsSpecs reports whether the engine looks in the folder that Davit writes specs to.
+func (s Status) ReadsSpecs() bool {
+	return s.SpecDirs == nil || slices.ContainsFunc(s.SpecDirs, func(dir string) bool {
+		return filepath.Clean(dir) == specDir || filepath.Clean(dir) == "/var"+specDir
+	})
+}
+
+const specDir = "/run/cdi"
+
+// Inspect reads an engine's config. An empty file stands for the default one.
+func Inspect(engine Engine, file string) (Status, error) {
+	c, err := load(engine, file)
+	if err != nil {
+		return Status{}, err
+	}
+	status := c.status()
+	for _, file := range c.files() {
+		if file.exists {
+			status.Files = append(status.Files, file.path)
+		}
+	}
+	return status, nil
+}
+
+func load(engine Engine, file string) (config, error) {
+	d, ok := dialects[engine]
+	if !ok {
+		return nil, fmt.Errorf("unknown engine %q", engine)
+	}
+	main, err := mainFile(engine, file)
+	if err != nil {
+		return nil, err
+	}
+	return d.load(main, file != "")
+}
+
+func mainFile(engine Engine, file string) (string, error) {
+	if file == "" {
+		return engine.DefaultFile(), nil
+	}
+	return filepath.Abs(file)
+}
+
+// addSpecDir proposes Davit's folder for a list of spec folders that lacks it.
+func addSpecDir(s Status, key document.Key, list any) []change {
+	if s.ReadsSpecs() {
+		return nil
+	}
+	return []change{appendTo(key, list, specDir)}
+}

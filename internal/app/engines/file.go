@@ -1,0 +1,116 @@
+package engines
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/internal/sys/files"
+)
+
+// maxFileSize is far above any real config: containerd's full default one has under 20 KiB.
+const maxFileSize = 1 << 20
+
+func readFile(path string) (data []byte, exists bool, err error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return nil, false, fmt.Errorf("%s is a link to %s, which does not exist", path, target)
+		}
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, false, fmt.Errorf("%s is not a regular file; name the config file itself", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, false, err
+	}
+	defer f.Close()
+	if data, err = io.ReadAll(io.LimitReader(f, maxFileSize+1)); len(data) > maxFileSize {
+		return nil, false, fmt.Errorf("%s is larger than 1 MiB, the limit for an engine's config; is it the right file?", path)
+	}
+	return data, true, err
+}
+
+// writeFile replaces what path points to, and keeps its mode, owner, ACL and SELinux label.
+func writeFile(path string, data []byte) error {
+	target, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := files.MkdirAll(filepath.Dir(path)); err != nil {
+			return err
+		}
+		return files.Write(path, data, 0o644)
+	} else if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	return files.WriteWith(target, data, func(f *os.File) error {
+		owner := info.Sys().(*syscall.Stat_t)
+		if err := f.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+			return err
+		}
+		if err := f.Chmod(info.Mode()); err != nil {
+			return err
+		}
+		return copyAttributes(target, f)
+	})
+}
+
+func copyAttributes(from string, to *os.File) error {
+	const kernelLimit = 64 << 10
+	buffer := make([]byte, kernelLimit)
+	n, err := unix.Listxattr(from, buffer)
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for name := range strings.SplitSeq(string(buffer[:n]), "\x00") {
+		// IMA and EVM sign the old content.
+		if name == "" || name == "security.ima" || name == "security.evm" {
+			continue
+		}
+		n, err := unix.Getxattr(from, name, buffer)
+		if err == nil {
+			err = unix.Fsetxattr(int(to.Fd()), name, buffer[:n], 0)
+		}
+		if err != nil && !errors.Is(err, unix.ENOTSUP) {
+			return os.NewSyscallError("keep attribute "+name, err)
+		}
+	}
+	return nil
+}
+
+// missingDirs lists the folders that writing path would make, the deepest first.
+func missingDirs(path string) (dirs []string) {
+	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			return dirs
+		}
+		dirs = append(dirs, dir)
+	}
+}
+
+// realPath gives a file one name, however it was reached, even before it exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if filepath.Dir(path) == path {
+		return path
+	}
+	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+}

@@ -1,0 +1,65 @@
+package generate
+
+import (
+	"log/slog"
+	"path"
+	"strings"
+
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/sys/hostfs"
+)
+
+// plainLibraryDirs between them are searched by every loader without its cache. LD_LIBRARY_PATH
+// would be one folder, but would replace the image's own value, and another kind's.
+var plainLibraryDirs = [...]string{"/usr/lib", "/usr/lib64"}
+
+// plain turns today's driver into ordinary mounts.
+func plain(kind devices.Kind, driver *resolve.Driver) *cdi.Plain {
+	out := &cdi.Plain{NodeAliases: map[string][]string{}}
+	taken := map[string]bool{}
+	add := func(file resolve.File, destination string) {
+		access := "ro"
+		if file.Writable {
+			access = "rw"
+		}
+		if !taken[destination] {
+			taken[destination] = true
+			source := path.Join(kind.Rules.Root, hostfs.FS(kind.Roots.Driver).Resolve(file.Source))
+			out.Mounts = append(out.Mounts, &specs.Mount{HostPath: source, ContainerPath: destination, Options: []string{access, "nosuid", "nodev", "bind", "rprivate"}})
+		}
+	}
+	for _, library := range driver.Libraries {
+		for _, name := range library.LoadNames() {
+			for _, dir := range plainLibraryDirs {
+				add(library.File, dir+"/"+name)
+				for _, link := range driver.ImageLinks {
+					if link.Target == name {
+						add(library.File, strings.Replace(link.Path, rules.LibDirVar, dir, 1))
+					}
+				}
+			}
+		}
+	}
+	for _, program := range driver.Programs {
+		add(program, "/usr/bin/"+program.Destination)
+	}
+	for _, file := range driver.Files {
+		// The engine follows this path at each start, and checks nothing.
+		if file.Replaceable && !file.Required {
+			slog.With("kind", kind.Name).Warn("a plain spec leaves out " + file.Source + ", which an unprivileged user could replace")
+			continue
+		}
+		add(file, file.Destination)
+	}
+	for _, dir := range kind.Rules.NodeLinks {
+		for _, link := range resolve.NodeLinks(hostfs.FS(kind.Roots.Dev), dir) {
+			out.NodeAliases[link.Node] = append(out.NodeAliases[link.Node], link.Path)
+		}
+	}
+	return out
+}

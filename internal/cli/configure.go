@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/text"
+)
+
+func configureCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "configure",
+		Usage:     "turn CDI on in a container engine's config, or add the runtime wrapper",
+		ArgsUsage: "containerd|docker|crio|podman",
+		Description: "Makes the smallest change, prints it as a diff, and says what to restart. It restarts nothing itself.\n" +
+			"`davit configure all --undo` takes Davit out of every engine's config.",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "config-file", Usage: "the engine's main config is `FILE`", TakesFile: true},
+			&cli.BoolFlag{Name: "wrapper", Usage: "run containers through davit-runtime, for engines without CDI and for requests by variable"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "print the diff and change nothing"},
+			&cli.BoolFlag{Name: "undo", Usage: "take out what earlier runs added"},
+		},
+		Action: configure,
+	}
+}
+
+func configure(c *cli.Context) error {
+	var names []string
+	for _, engine := range engines.All() {
+		names = append(names, string(engine))
+	}
+	name := strings.Replace(strings.ToLower(c.Args().First()), "cri-o", "crio", 1)
+	request := engines.Request{
+		Engine: engines.Engine(name), File: c.String("config-file"), StateDir: engines.DefaultStateDir(), DryRun: c.Bool("dry-run"),
+	}
+	switch {
+	case c.NArg() != 1:
+		return usagef(c, "name one engine: %s", strings.Join(names, ", "))
+	case c.IsSet("config-file") && request.File == "":
+		return usagef(c, "--config-file is empty")
+	case filepath.Clean(c.String("root")) != "/" && request.File == "":
+		return usagef(c, "--root does not move an engine's config; name the file with --config-file")
+	case name == "all" && (!c.Bool("undo") || request.File != ""):
+		return usagef(c, "`all` goes only with --undo, and without --config-file")
+	case name == "all":
+		return undoAllEngines(c, request)
+	case !slices.Contains(names, name):
+		return usagef(c, "unknown engine %q%s; the engines are %s", name, text.DidYouMean(name, names), strings.Join(names, ", "))
+	}
+	var result engines.Result
+	var err error
+	unchanged := "its config leaves CDI on"
+	switch {
+	case c.Bool("undo"):
+		unchanged = "its config holds nothing of Davit's"
+		result, err = engines.Undo(request)
+	case c.Bool("wrapper"):
+		unchanged = "its containers go through Davit already"
+		var programs engines.Programs
+		if programs, err = installedPrograms(c, request.Engine); err == nil {
+			result, err = engines.AddWrapper(request, programs)
+		}
+	default:
+		result, err = engines.EnableCDI(request)
+	}
+	if err == nil && result.Diff == "" {
+		fmt.Fprintf(c.App.ErrWriter, "Nothing to change for %s: %s.\n", name, unchanged)
+	}
+	reportConfigured(c, request, result)
+	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
+		return fmt.Errorf("%w; run this as root", err)
+	}
+	return err
+}
+
+// undoAllEngines prepares for Davit's removal.
+func undoAllEngines(c *cli.Context, request engines.Request) error {
+	var failures []error
+	for _, request.Engine = range engines.All() {
+		result, err := engines.Undo(request)
+		if err == nil && result.Diff != "" && !request.DryRun {
+			// The restored files may name a wrapper that was put there by hand.
+			var rest engines.Result
+			rest, err = engines.Undo(request)
+			result.Diff += rest.Diff
+		}
+		reportConfigured(c, request, result)
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+func reportConfigured(c *cli.Context, request engines.Request, result engines.Result) {
+	fmt.Fprint(c.App.Writer, result.Diff)
+	for _, note := range result.Notes {
+		fmt.Fprintln(c.App.ErrWriter, text.Line(note))
+	}
+	switch {
+	case result.Diff == "":
+	case request.DryRun:
+		fmt.Fprintln(c.App.ErrWriter, "This was a dry run: nothing has been written.")
+	default:
+		fmt.Fprintln(c.App.ErrWriter, request.Engine.AfterChange())
+	}
+}
+
+// installedPrograms finds the programs beside this one, and makes sure of the one that the engine will call.
+func installedPrograms(c *cli.Context, engine engines.Engine) (engines.Programs, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return engines.Programs{}, err
+	}
+	programs := engines.Programs{
+		Runtime: filepath.Join(filepath.Dir(self), "davit-runtime"),
+		Hook:    filepath.Join(filepath.Dir(self), "davit-hook"),
+	}
+	called := programs.Runtime
+	if engine == engines.Podman {
+		called = programs.Hook
+	}
+	if _, err := exec.LookPath(called); err != nil {
+		return programs, fmt.Errorf("%s is missing or not executable, and no container would start without it; install it beside davit", called)
+	}
+	programs.Delegate, err = wrapperDelegate(c)
+	return programs, err
+}
+
+// wrapperDelegate returns the runtime that davit-runtime would hand over to, or "" if PATH has none.
+func wrapperDelegate(c *cli.Context) (string, error) {
+	settings, err := config.Load(c.String("config"))
+	if err != nil {
+		return "", err
+	}
+	if settings.Runtime.Program != "" {
+		return settings.Runtime.Program, nil
+	}
+	for _, name := range []string{"runc", "crun"} {
+		if _, err := exec.LookPath(name); err == nil {
+			return name, nil
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/davit-project/davit/internal/text"
+)
+
+// logHandler prints each record as one plain line, for a terminal or the journal.
+type logHandler struct {
+	out     io.Writer
+	verbose bool
+	prefix  string
+}
+
+func newLogHandler(out io.Writer, verbose bool) slog.Handler {
+	return logHandler{out: out, verbose: verbose, prefix: "davit: "}
+}
+
+func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return h.verbose || level >= slog.LevelWarn
+}
+
+func (h logHandler) Handle(_ context.Context, record slog.Record) error {
+	line := h.prefix + record.Message
+	record.Attrs(func(attr slog.Attr) bool {
+		line += " " + attr.String()
+		return true
+	})
+	_, err := fmt.Fprintln(h.out, text.Line(line))
+	return err
+}
+
+func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	for _, attr := range attrs {
+		h.prefix += attr.Value.String() + ": "
+	}
+	return h
+}
+
+func (h logHandler) WithGroup(string) slog.Handler { return h }

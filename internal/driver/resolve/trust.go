@@ -1,0 +1,160 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/internal/sys/rootfs"
+)
+
+// maxLinks is the kernel's own limit for one path.
+const maxLinks = 40
+
+var errPlanted = errors.New("an unprivileged user could have planted it")
+
+// walker follows a path of the host one element at a time, to see who could have put each one there.
+// The hook mounts with root's rights, so a planted symlink would hand any folder to a container.
+type walker struct {
+	root rootfs.Root
+	// self is trusted like root: under a rootless engine it is the user who starts the container.
+	self uint32
+	// unmapped is the owner that a user namespace shows for root and for other users alike. It is 0 outside one.
+	unmapped uint32
+	// folders are those that have been walked to.
+	folders map[string]location
+	links   int
+}
+
+// location is where a path leads.
+type location struct {
+	rootfs.Info
+	// path holds no symlink.
+	path string
+	// replaceable says that an unprivileged user could make the path lead elsewhere later.
+	replaceable bool
+}
+
+func newWalker(root rootfs.Root) *walker {
+	var hostRoot unix.Stat_t
+	_ = unix.Stat("/", &hostRoot) // a process can always see its own root
+	top, _ := root.Stat()
+	return &walker{
+		root:     root,
+		self:     uint32(os.Geteuid()),
+		unmapped: hostRoot.Uid,
+		folders:  map[string]location{"/": {Info: top, path: "/"}},
+	}
+}
+
+// walk fails with errPlanted if an unprivileged user could have chosen where the path leads.
+func (w *walker) walk(name string) (location, error) {
+	w.links = 0
+	return w.follow(w.folders["/"], name, true)
+}
+
+// follow walks a path from a folder. Unless it is the last part, more elements come after it.
+func (w *walker) follow(at location, name string, last bool) (location, error) {
+	elements := strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
+	for i, element := range elements {
+		next, err := w.step(at, element, last && i == len(elements)-1)
+		if err != nil {
+			return location{}, err
+		}
+		next.replaceable = next.replaceable || at.replaceable
+		at = next
+	}
+	return at, nil
+}
+
+func (w *walker) step(parent location, element string, last bool) (location, error) {
+	name := path.Join(parent.path, element)
+	// A last element has a stricter check than a folder on the way.
+	if known, ok := w.folders[name]; ok && (!last || element == "." || element == "..") {
+		return known, nil
+	}
+	info, target, err := w.lstat(parent, element)
+	if err != nil {
+		return location{}, err
+	}
+	if w.isPlanted(parent.Info, info, last) {
+		return location{}, fmt.Errorf("%s: %w", name, errPlanted)
+	}
+	parent.replaceable = parent.replaceable || isWorldWritable(parent.Info) || w.isDelegated(parent.Info)
+	if info.Type != unix.S_IFLNK {
+		found := location{Info: info, path: name, replaceable: parent.replaceable}
+		if info.IsDir() {
+			w.folders[name] = found
+		}
+		return found, nil
+	}
+
+	w.links++
+	if w.links > maxLinks {
+		return location{}, unix.ELOOP
+	}
+	if path.IsAbs(target) {
+		parent.Info = w.folders["/"].Info
+		parent.path = "/"
+	}
+	found, err := w.follow(parent, target, last)
+	if err == nil && w.isUnprivileged(info.UID) && found.UID != info.UID {
+		return location{}, fmt.Errorf("%s: %w", name, errPlanted)
+	}
+	return found, err
+}
+
+// lstat describes one entry of a folder, with its target if it is a symlink.
+func (w *walker) lstat(parent location, element string) (info rootfs.Info, target string, err error) {
+	dir, err := w.root.Dir(parent.path)
+	if err != nil {
+		return info, "", err
+	}
+	defer dir.Close()
+	if now, _ := dir.Stat(); now.ID != parent.ID {
+		return info, "", fmt.Errorf("%s: %w", parent.path, errPlanted)
+	}
+	entry, err := dir.Entry(element, 0)
+	if err != nil {
+		return info, "", err
+	}
+	defer entry.Close()
+	info, err = entry.Stat()
+	if err == nil && info.Type == unix.S_IFLNK {
+		target, err = entry.Readlink("")
+	}
+	return info, target, err
+}
+
+// isPlanted reports whether someone whom root has not chosen could have made this entry of parent.
+func (w *walker) isPlanted(parent, entry rootfs.Info, last bool) bool {
+	// The owner of a hard link says nothing about who made it.
+	hardLink := !entry.IsDir() && entry.Links > 1
+	if !isWorldWritable(parent) {
+		return hardLink && w.isDelegated(parent) && (entry.UID != parent.UID || !w.isUnprivileged(entry.UID))
+	}
+	// Without the sticky bit, anyone can give root's files other names. No driver has a symlink in such a place.
+	if parent.Mode&unix.S_ISVTX == 0 || hardLink || entry.Type == unix.S_IFLNK {
+		return true
+	}
+	if entry.UID == 0 || entry.UID == w.self {
+		return false
+	}
+	// In a user namespace, root's own folders below /tmp could otherwise not be passed through.
+	return entry.UID != w.unmapped || last || !entry.IsDir()
+}
+
+func (w *walker) isUnprivileged(uid uint32) bool {
+	return uid != 0 && uid != w.self && uid != w.unmapped
+}
+
+// isDelegated reports whether root has given a folder to one user or group, as to a daemon's account.
+func (w *walker) isDelegated(dir rootfs.Info) bool {
+	return w.isUnprivileged(dir.UID) || dir.Mode&unix.S_IWGRP != 0 && w.isUnprivileged(dir.GID)
+}
+
+func isWorldWritable(dir rootfs.Info) bool { return dir.Mode&unix.S_IWOTH != 0 }

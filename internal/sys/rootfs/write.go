@@ -1,0 +1,52 @@
+package rootfs
+
+import (
+	"errors"
+	"math/rand/v2"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// CreateFile makes a new file, with the mode and owner of like if that is given.
+// It never writes to one that exists, which may be a hard link to anything.
+func (fd FD) CreateFile(name string, content []byte, like *unix.Stat_t) error {
+	mode := uint32(0o644)
+	if like != nil {
+		mode = like.Mode & 0o777
+	}
+	file, err := unix.Openat(int(fd), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return err
+	}
+	if like != nil {
+		_ = unix.Fchown(file, int(like.Uid), int(like.Gid)) // only root may give a file away, and only root needs to
+		err = unix.Fchmod(file, mode)
+	}
+	for n := 0; len(content) > 0 && err == nil; content = content[max(n, 0):] {
+		n, err = unix.Write(file, content)
+	}
+	if err = errors.Join(err, unix.Close(file)); err != nil {
+		_ = unix.Unlinkat(int(fd), name, 0)
+	}
+	return err
+}
+
+// ReplaceFile puts a new file at name at once, without touching the old one's content.
+func (fd FD) ReplaceFile(name string, content []byte, like *unix.Stat_t) error {
+	at, temp := int(fd), ".davit-"+strconv.FormatUint(rand.Uint64(), 36)
+	if err := fd.CreateFile(temp, content, like); err != nil {
+		return err
+	}
+	// A rename over a file makes ext4 write the new one to disk first, and an exchange does not.
+	// But on an overlay, an exchange copies the old file up and waits for the disk.
+	var stat unix.Statfs_t
+	if unix.Fstatfs(at, &stat) == nil && stat.Type != unix.OVERLAYFS_SUPER_MAGIC && unix.Renameat2(at, temp, at, name, unix.RENAME_EXCHANGE) == nil {
+		return unix.Unlinkat(at, temp, 0)
+	}
+	err := unix.Renameat(at, temp, at, name)
+	if err != nil {
+		_ = unix.Unlinkat(at, temp, 0)
+	}
+	return err
+}
