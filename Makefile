@@ -26,8 +26,8 @@ help: ## List these targets
 setup: ## Install what the tests need, saying so first
 	@scripts/setup $(TEST_SETUP)
 
-test: setup ## Run every test, real containers included
-	$(AS_ROOT) go test -count=1 -timeout 40m ./...
+test: setup ## Run the tests on simulated hosts, real containers included
+	$(AS_ROOT) go test -count=1 -timeout 40m $$(go list ./... | grep -v /tests/drivers)
 
 test-quick: ## Run the unit tests only
 	go test $$(go list ./... | grep -v /tests/)

@@ -2,7 +2,10 @@
 
 build_driver_roots() {
 	apt_update
-	as_root unshare --mount --pid --fork "$here/build-driver-roots" "$dest"
+	if ! as_root unshare --mount --pid --fork "$here/build-driver-roots" "$dest"; then
+		as_root rm -rf "$dest"
+		return 1
+	fi
 	# The folder is root's now, and `tool` leaves its mark there.
 	as_root chown "$(id -u)" "$dest"
 }

@@ -28,3 +28,9 @@ func WrapperEnv(dir string) (string, error) {
 	settings := fmt.Sprintf("[nvidia-container-runtime]\nmode = \"cdi\"\nruntimes = [\"runc\"]\n[nvidia-container-runtime.modes.cdi]\nspec-dirs = [%q]\n", dir)
 	return "NVIDIA_CTK_CONFIG_FILE_PATH=" + file, os.WriteFile(file, []byte(settings), 0o644)
 }
+
+// GenerateForThisHost returns the command that writes the spec into dir for the driver below "/".
+func GenerateForThisHost(dir string) []string {
+	// That hook fails unless the container's own /proc has the driver's files, which takes the real kernel module.
+	return append(Generate(&sim.Host{Root: "/"}, dir).Args, "--disable-hook=disable-device-node-modification")
+}

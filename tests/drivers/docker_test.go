@@ -1,0 +1,46 @@
+package drivers
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/davit-project/davit/tests/daemons"
+)
+
+// Docker adds the user's mounts after a spec's, so they cover whatever the spec put below them.
+func TestDocker26WithEachKindOfMountAtRun(t *testing.T) {
+	t.Parallel()
+	h := newNVIDIAHost(t, "nvidia-550").generate()
+	h.WriteFile("/etc/docker/daemon.json", `{"features": {"cdi": true}}`)
+	daemons.NewDocker26(h.Machine).Start()
+	h.exec("docker", "version", "--format={{.Server.Version}}").Want(t, 0, "26.")
+	h.must("sh", "-ec", `tar -C "$0" -c . | docker import - plain
+		docker create --name=base plain true
+		docker commit --change='VOLUME /run' base with-volume
+		mkdir /srv/private /srv/read-only /srv/shared
+		mount -t tmpfs shared /srv/shared
+		mount --make-shared /srv/shared`, h.root("images/debian13-slim"))
+
+	for name, args := range map[string][]string{
+		"none":                  {"plain"},
+		"tmpfs":                 {"--tmpfs=/run", "plain"},
+		"tmpfs, read-only":      {"--read-only", "--tmpfs=/run", "plain"},
+		"volume":                {"--volume=/srv/private:/var/run", "plain"},
+		"read-only volume":      {"--volume=/srv/read-only:/var/run:ro", "plain"},
+		"shared volume":         {"--volume=/srv/shared:/var/run:rshared", "plain"},
+		"the image's own mount": {"with-volume"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := h.in(t)
+			const mountsInVolumes = `awk '$5 ~ "^/srv/" { print $5 }' /proc/self/mountinfo`
+			before := h.must("sh", "-c", mountsInVolumes)
+			result := h.exec(slices.Concat([]string{"docker", "run", "--rm", "--network=none", "--pull=never", gpu0},
+				args, []string{"sh", "-c", "nvidia-smi; /probe " + libcuda + " " + libcudaPath})...)
+			if after := h.must("sh", "-c", mountsInVolumes); after != before {
+				t.Errorf("a mount has leaked to the host, which had\n%sand has\n%s", before, after)
+			}
+			h.wantFile(parseAnswers(t, result), libcudaPath, libcuda, libcudaPath)
+			result.Want(t, 0, smiWithoutGPU)
+		})
+	}
+}
