@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/tests/daemons"
+	"github.com/davit-project/davit/tests/rig"
 )
 
 // Docker adds the user's mounts after a spec's, so they cover whatever the spec put below them.
@@ -32,15 +33,29 @@ func TestDocker26WithEachKindOfMountAtRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := h.in(t)
-			const mountsInVolumes = `awk '$5 ~ "^/srv/" { print $5 }' /proc/self/mountinfo`
-			before := h.must("sh", "-c", mountsInVolumes)
-			result := h.exec(slices.Concat([]string{"docker", "run", "--rm", "--network=none", "--pull=never", gpu0},
-				args, []string{"sh", "-c", "nvidia-smi; /probe " + libcuda + " " + libcudaPath})...)
-			if after := h.must("sh", "-c", mountsInVolumes); after != before {
-				t.Errorf("a mount has leaked to the host, which had\n%sand has\n%s", before, after)
-			}
-			h.wantFile(parseAnswers(t, result), libcudaPath, libcuda, libcudaPath)
-			result.Want(t, 0, smiWithoutGPU)
+			docker := []string{"docker", "run", "--rm", "--network=none", "--pull=never", gpu0}
+			h.wantDriverAndNoLeak(func(script string) rig.Result {
+				return h.exec(slices.Concat(docker, args, []string{"sh", "-c", script})...)
+			})
 		})
 	}
+	// podman mounts a volume first, so a spec's mount below it would spread to the host.
+	t.Run("shared volume under podman", func(t *testing.T) {
+		h := h.in(t)
+		h.wantDriverAndNoLeak(func(script string) rig.Result {
+			return h.run(h.root("images/debian13-slim"), script, gpu0, "--volume=/srv/shared:/run:rshared")
+		})
+	})
+}
+
+func (h *host) wantDriverAndNoLeak(runContainer func(script string) rig.Result) {
+	h.t.Helper()
+	const mountsInVolumes = `awk '$5 ~ "^/srv/" { print $5 }' /proc/self/mountinfo`
+	before := h.must("sh", "-c", mountsInVolumes)
+	result := runContainer("nvidia-smi || true; /probe " + libcuda + " " + libcudaPath)
+	if after := h.must("sh", "-c", mountsInVolumes); after != before {
+		h.t.Errorf("a mount has leaked to the host, which had\n%sand has\n%s", before, after)
+	}
+	h.wantFile(parseAnswers(h.t, result), libcudaPath, libcuda, libcudaPath)
+	result.Want(h.t, 0, smiWithoutGPU)
 }

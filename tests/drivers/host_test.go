@@ -103,7 +103,8 @@ func (h *host) discover(args ...string) rig.Result {
 	if h.nvidia != nil {
 		packaged := strings.TrimSpace(h.must("realpath", libDir+"/libnvidia-ml.so.1"))
 		h.must("mount", "--bind", h.hardware.Path(h.nvidia.LibraryDir()+"/libnvidia-ml.so.1"), packaged)
-		defer h.must("umount", packaged)
+		// Davit's probe process may still be ending.
+		defer h.must("umount", "--lazy", packaged)
 	}
 	return h.exec(args...)
 }
