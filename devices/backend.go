@@ -8,6 +8,12 @@ type Backend interface {
 	Discover() (Found, error)
 }
 
+// AbsenceChecker is a Backend that can tell from a few files, without loading a library or asking a driver,
+// that Discover would find nothing. Absent runs in the parent, and spares most hosts most of the child processes.
+type AbsenceChecker interface {
+	Absent() bool
+}
+
 // Found is a back end's answer. The caller fills in the kind's name, its roots and the
 // format of its rules, sorts the devices, and applies the config.
 type Found struct {

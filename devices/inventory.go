@@ -1,8 +1,6 @@
 package devices
 
-import (
-	"github.com/davit-project/davit/devices/rules"
-)
+import "github.com/davit-project/davit/devices/rules"
 
 // InventoryVersion is the version of the JSON that this release writes.
 const InventoryVersion = 1
@@ -50,14 +48,6 @@ type Roots struct {
 	// Dev holds /dev.
 	Dev string `json:"dev"`
 }
-
-// Failure is a kind whose back end gave no answer. Nothing is known of its devices.
-type Failure struct {
-	Kind    string `json:"kind"`
-	Message string `json:"message"`
-}
-
-func (f Failure) Error() string { return f.Kind + ": " + f.Message }
 
 // OfKind returns the devices and partitions of one kind.
 func (inv Inventory) OfKind(kind string) []Device {

@@ -47,6 +47,12 @@ var (
 	deletePartition = define("delete a single partition", effect(func(b devices.PartitionDeleter, d deletion) error {
 		return b.DeletePartition(d.Parent, d.Partition)
 	}))
+	examine = define("examine the host", func(backend devices.Backend, _ struct{}) ([]devices.Concern, error) {
+		if examiner, ok := backend.(devices.Examiner); ok {
+			return examiner.Examine(), nil
+		}
+		return nil, nil
+	})
 )
 
 // Kinds returns the kinds that the prober asks, whether or not they have devices.
@@ -152,4 +158,9 @@ func (p *Prober) Rejoin(ctx context.Context, parent devices.Device) error {
 // Mend asks the device's devices.Mender, if it has one.
 func (p *Prober) Mend(ctx context.Context, parent devices.Device) error {
 	return tell(ctx, p, parent.Kind, mend, parent)
+}
+
+// Examine runs a back end's own checks, if it has any.
+func (p *Prober) Examine(ctx context.Context, kind string) ([]devices.Concern, error) {
+	return ask(ctx, p, kind, examine, struct{}{})
 }

@@ -3,7 +3,6 @@ package probe
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -53,8 +52,8 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 				c.log(ctx, *message.Log)
 			case message.Library != "":
 				c.process.library = message.Library
-			case message.Error != "":
-				return nil, errors.New(message.Error)
+			case message.Error != nil:
+				return nil, message.Error
 			case message.Done:
 				return message.Output, nil
 			}

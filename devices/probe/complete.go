@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"fmt"
 	"log/slog"
 	"maps"
 	"path"
@@ -11,21 +10,16 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/limits"
 	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
 
-// maxDevices limits one kind, partitions included.
-const maxDevices = 4096
-
 // complete does for every back end what is the same for all: names, roots, order and the config.
 func complete(found *devices.Found, s source, adjust config.Kind) error {
-	if len(found.Devices) > maxDevices {
-		return fmt.Errorf("it has %d devices, over the limit of %d; narrow its patterns or check its library", len(found.Devices), maxDevices)
-	}
-	if len(found.Devices) == 0 {
-		return nil
+	if err := limits.CheckDevices(len(found.Devices)); err != nil || len(found.Devices) == 0 {
+		return err
 	}
 	kind := &found.Kind
 	kind.Name = s.Kind

@@ -1,7 +1,7 @@
 // Package probe runs the back ends, each in a child process with a deadline, so that a vendor
 // library that crashes, hangs or prints costs only its own kind.
 //
-// It serves Davit's own programs. One that uses it calls ServeIfChild first in main.
+// The children are runs of the calling program, which must therefore call ServeIfChild first in main.
 package probe
 
 import (
@@ -24,6 +24,10 @@ import (
 
 // Options say which host to look at.
 type Options struct {
+	// ConfigFile is read with the config.d directory beside it.
+	// Empty means /etc/davit/config.toml, which need not exist.
+	ConfigFile string
+	// Config takes the place of ConfigFile in Davit's own programs, which have read it already.
 	Config *config.Config
 	// Root is the folder that holds the host. Empty means "/".
 	Root string
@@ -44,6 +48,12 @@ type Prober struct {
 
 // New checks the options against the known kinds. It starts nothing.
 func New(options Options) (*Prober, error) {
+	if options.Config == nil {
+		var err error
+		if options.Config, err = config.Load(options.ConfigFile); err != nil {
+			return nil, err
+		}
+	}
 	if err := options.Config.CheckKinds(slices.Sorted(maps.Keys(builtIn))); err != nil {
 		return nil, err
 	}
@@ -123,20 +133,18 @@ func rootsOnHost(options Options, kind string) devices.Roots {
 
 // Inventory asks every back end at once. A kind that fails is listed in Failures.
 func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
-	answers, failures := askAll(p, func(c *child) (devices.Found, error) {
-		if b, ok := c.source.backend().(glancer); ok && b.Absent() {
-			return devices.Found{}, nil
-		}
-		found, err := discover.call(ctx, c, struct{}{})
-		if err != nil {
-			return found, err
-		}
-		found.Kind.Rules.LogFile = p.config.Requests.LogFile
-		return found, complete(&found, c.source, p.config.Kind(c.source.Kind))
-	})
-	inventory := devices.Inventory{Version: devices.InventoryVersion, Devices: []devices.Device{}, Failures: failures}
-	for _, found := range answers {
-		if len(found.Devices) > 0 {
+	answers := make([]devices.Found, len(p.children))
+	errs := make([]error, len(p.children))
+	var group sync.WaitGroup
+	for i, c := range p.children {
+		group.Go(func() { answers[i], errs[i] = p.discover(ctx, c) })
+	}
+	group.Wait()
+	inventory := devices.Inventory{Version: devices.InventoryVersion, Devices: []devices.Device{}}
+	for i, found := range answers {
+		if errs[i] != nil {
+			inventory.Failures = append(inventory.Failures, devices.FailureOf(p.children[i].source.Kind, errs[i]))
+		} else if len(found.Devices) > 0 {
 			inventory.Devices = append(inventory.Devices, found.Devices...)
 			inventory.Kinds = append(inventory.Kinds, found.Kind)
 		}
@@ -144,24 +152,17 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	return inventory
 }
 
-// askAll runs ask for every kind at once, and returns the answers in the order of the kinds.
-func askAll[T any](p *Prober, ask func(*child) (T, error)) ([]T, []devices.Failure) {
-	results, errs := make([]T, len(p.children)), make([]error, len(p.children))
-	var group sync.WaitGroup
-	for i, c := range p.children {
-		group.Go(func() { results[i], errs[i] = ask(c) })
+func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) {
+	if checker, ok := c.source.backend().(devices.AbsenceChecker); ok && checker.Absent() {
+		return devices.Found{}, nil
 	}
-	group.Wait()
-	var answers []T
-	var failures []devices.Failure
-	for i, err := range errs {
-		if err != nil {
-			failures = append(failures, devices.Failure{Kind: p.children[i].source.Kind, Message: err.Error()})
-		} else {
-			answers = append(answers, results[i])
-		}
+	found, err := discover.call(ctx, c, struct{}{})
+	if err != nil {
+		return found, err
 	}
-	return answers, failures
+	found.Kind.Rules.LogFile = p.config.Requests.LogFile
+	err = complete(&found, c.source, p.config.Kind(c.source.Kind))
+	return found, err
 }
 
 // Close ends the children.

@@ -28,8 +28,14 @@ type reply struct {
 	Library string          `json:",omitempty"`
 	Done    bool            `json:",omitempty"`
 	Output  json.RawMessage `json:",omitempty"`
-	Error   string          `json:",omitempty"`
+	Error   *remoteError    `json:",omitempty"`
 }
+
+// remoteError is a back end's error after its way through the pipe, with the cause that it wrapped.
+type remoteError devices.Failure
+
+func (e *remoteError) Error() string { return e.Message }
+func (e *remoteError) Unwrap() error { return e.Cause }
 
 type logRecord struct {
 	Level   slog.Level

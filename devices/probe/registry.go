@@ -24,12 +24,6 @@ var builtIn = map[string]func(host.Host) devices.Backend{
 	nvidia.Kind:   nvidia.New,
 }
 
-// glancer is a back end that can tell from a few files, without loading a library or asking
-// a driver, that Discover would find nothing. That spares most hosts most of the child processes.
-type glancer interface {
-	Absent() bool
-}
-
 // source says which back end serves a kind. It travels to the child process.
 type source struct {
 	Kind     string

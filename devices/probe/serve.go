@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 )
 
@@ -35,7 +36,7 @@ func ServeIfChild() {
 		output, err := handlers[r.Operation](backend, r.Input)
 		answer := reply{Done: true, Output: output}
 		if err != nil {
-			answer.Error = err.Error()
+			answer.Error = new(remoteError(devices.FailureOf(s.Kind, err)))
 		}
 		out.send(answer)
 	}

@@ -59,7 +59,7 @@ func failuresOf(samples []monitor.Sample) []devices.Failure {
 	var failures []devices.Failure
 	for _, sample := range samples {
 		if sample.Err != nil {
-			failures = append(failures, devices.Failure{Kind: sample.Kind, Message: sample.Err.Error()})
+			failures = append(failures, devices.FailureOf(sample.Kind, sample.Err))
 		}
 	}
 	return failures

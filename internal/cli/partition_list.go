@@ -54,7 +54,7 @@ func listPartitions(c *cli.Context) error {
 	for _, kind := range inventory.Kinds {
 		boards, err := m.Boards(c.Context, inventory.OfKind(kind.Name))
 		if err != nil {
-			inventory.Failures = append(inventory.Failures, devices.Failure{Kind: kind.Name, Message: err.Error()})
+			inventory.Failures = append(inventory.Failures, devices.FailureOf(kind.Name, err))
 		}
 		for _, board := range boards {
 			for _, t := range board.Templates {

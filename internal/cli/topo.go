@@ -33,7 +33,7 @@ func takeGraph(c *cli.Context, prober *probe.Prober, inventory *devices.Inventor
 	for _, kind := range inventory.Kinds {
 		var err error
 		if reported[kind.Name], err = prober.Links(c.Context, inventory.OfKind(kind.Name)); err != nil {
-			inventory.Failures = append(inventory.Failures, devices.Failure{Kind: kind.Name, Message: err.Error()})
+			inventory.Failures = append(inventory.Failures, devices.FailureOf(kind.Name, err))
 		}
 	}
 	return topology.New(slices.DeleteFunc(slices.Clone(inventory.Devices), func(d devices.Device) bool { return d.Partition != nil }), reported)

@@ -26,8 +26,16 @@ func (o Origin) String() string { return o.File + ":" + strconv.Itoa(o.Line) }
 
 // Errorf returns an error that starts with the place.
 func (o Origin) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s", o, fmt.Sprintf(format, args...))
+	return Error{o, fmt.Sprintf(format, args...)}
 }
+
+// Error is a mistake at a place in a config file.
+type Error struct {
+	Origin  Origin
+	Message string
+}
+
+func (e Error) Error() string { return e.Origin.String() + ": " + e.Message }
 
 // document knows the line of each key, which the decoder forgets.
 type document struct {

@@ -97,7 +97,8 @@ func (b *backend) initFailure(r result) error {
 	switch {
 	case r == versionMismatch:
 		_, installed, _ := strings.Cut(path.Base(b.host.Driver.Resolve(b.nvml.Path)), ".so.")
-		return fmt.Errorf("driver %s is running, but %s is version %s; reboot to finish the upgrade", running, b.nvml.Path, installed)
+		return fmt.Errorf("driver %s is running, but %s is version %s; %w",
+			running, b.nvml.Path, installed, devices.UpgradePending)
 	case running == "" && !b.awaitsDriver():
 		return errNoGPU
 	case r == driverNotLoaded:

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,8 +25,8 @@ func (e *examination) checkDrivers(ctx context.Context) {
 	}
 	if err != nil {
 		file := cmp.Or(e.ConfigFile, config.DefaultPath)
-		if named, _, ok := strings.Cut(err.Error(), ".toml:"); ok && hostfs.FS("/").Exists(named+".toml") {
-			file = named + ".toml"
+		if mistake, ok := errors.AsType[config.Error](err); ok {
+			file = mistake.Origin.File
 		}
 		e.report(Broken, "config", "config", err.Error()+". No spec is renewed and requests are refused until then", command("sudoedit", file))
 		return
@@ -33,7 +34,7 @@ func (e *examination) checkDrivers(ctx context.Context) {
 	defer prober.Close()
 	e.inventory, e.probed = prober.Inventory(ctx), true
 	for _, failure := range e.inventory.Failures {
-		e.reportDriver("probe-failed", failure.Kind, failure.Message)
+		e.reportDriver("probe-failed", failure)
 	}
 	if len(e.inventory.Devices)+len(e.inventory.Failures) == 0 {
 		e.report(Warning, "no-devices", "host", "no driver reports a device; load the driver, or declare the device in the config",
@@ -44,7 +45,7 @@ func (e *examination) checkDrivers(ctx context.Context) {
 		e.checkNumberLinks(kind)
 		concerns, err := prober.Examine(ctx, kind.Name)
 		if err != nil {
-			e.reportDriver("probe-failed", kind.Name, err.Error())
+			e.reportDriver("probe-failed", devices.FailureOf(kind.Name, err))
 		}
 		for _, concern := range concerns {
 			var fixes []Fix
@@ -60,18 +61,19 @@ func (e *examination) checkDrivers(ctx context.Context) {
 }
 
 // reportDriver passes on a message that names its own cause and cure.
-func (e *examination) reportDriver(id, kind, message string) {
-	fix := e.davit("--verbose", "generate", "--stdout", "--kind", kind).noting("shows the driver's own log; then do as the message says")
-	if strings.Contains(message, "reboot") {
+func (e *examination) reportDriver(id string, failure devices.Failure) {
+	fix := e.davit("--verbose", "generate", "--stdout", "--kind", failure.Kind).
+		noting("shows the driver's own log; then do as the message says")
+	if failure.Cause == devices.UpgradePending || failure.Cause == devices.DriverNotLoaded {
 		fix = sudo("reboot")
 	}
-	e.report(Broken, id, kind, message, fix)
+	e.report(Broken, id, failure.Kind, failure.Message, fix)
 }
 
 func (e *examination) checkDriverFiles(kind devices.Kind) {
 	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
 	if err != nil {
-		e.reportDriver("driver-files", kind.Name, err.Error())
+		e.reportDriver("driver-files", devices.FailureOf(kind.Name, err))
 		return
 	}
 	defer driver.Close()

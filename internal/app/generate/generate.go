@@ -53,7 +53,7 @@ func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure)
 			continue
 		}
 		if w, err := makeSpec(kind, inventory.OfKind(kind.Name), o); err != nil {
-			failures = append(failures, devices.Failure{Kind: kind.Name, Message: err.Error()})
+			failures = append(failures, devices.FailureOf(kind.Name, err))
 		} else {
 			wanted = append(wanted, w)
 		}
@@ -156,7 +156,7 @@ func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Res
 		}
 		if err := folder.Apply(step); err != nil {
 			failed[step.Kind] = true
-			result.Failures = append(result.Failures, devices.Failure{Kind: step.Kind, Message: err.Error()})
+			result.Failures = append(result.Failures, devices.FailureOf(step.Kind, err))
 		} else {
 			result.Steps = append(result.Steps, step)
 		}

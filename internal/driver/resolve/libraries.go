@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/sys/glob"
@@ -102,6 +103,6 @@ func (s *searcher) checkWitness() error {
 		return fmt.Errorf("driver %s is running, but %s is not installed; install the driver's libraries, then run `davit generate`", s.driver.Version, running)
 	}
 	slices.Sort(installed)
-	return fmt.Errorf("driver %s is running, but the installed libraries are version %s; reboot to finish the upgrade",
-		s.driver.Version, strings.Join(slices.Compact(installed), " and "))
+	return fmt.Errorf("driver %s is running, but the installed libraries are version %s; %w",
+		s.driver.Version, strings.Join(slices.Compact(installed), " and "), devices.UpgradePending)
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/sys/glob"
@@ -110,7 +111,7 @@ func RunningVersion(r rules.Rules) (string, error) {
 	data, err := os.ReadFile(file)
 	version := strings.TrimSpace(string(data))
 	if err != nil {
-		return "", fmt.Errorf("the driver is not loaded (%w); load its kernel module, or reboot", err)
+		return "", fmt.Errorf("the driver is not loaded (%w); %w", err, devices.DriverNotLoaded)
 	}
 	if version == "" || strings.ContainsAny(version, "/\n\x00") || version[0] == '.' {
 		return "", fmt.Errorf("%s holds %.40q, which is not a version; reload the driver", file, version)

@@ -1,0 +1,66 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
+)
+
+const failingKind = "example.com/failing"
+
+type failingBackend struct{}
+
+func (failingBackend) Discover() (devices.Found, error) {
+	return devices.Found{}, fmt.Errorf("the versions differ; %w", devices.UpgradePending)
+}
+
+func TestMain(m *testing.M) {
+	builtIn[failingKind] = func(host.Host) devices.Backend { return failingBackend{} }
+	ServeIfChild()
+	os.Exit(m.Run())
+}
+
+func TestNewTakesEmptyOptions(t *testing.T) {
+	prober, err := New(Options{})
+	if err != nil || !slices.Contains(prober.Kinds(), "nvidia.com/gpu") {
+		t.Fatalf("got %v, %v", prober, err)
+	}
+}
+
+func TestNewNamesABadOption(t *testing.T) {
+	for want, options := range map[string]Options{
+		"missing.toml":   {ConfigFile: "testdata/missing.toml"},
+		"check --root":   {Root: "testdata/config.toml"},
+		"check --host-r": {HostRoot: "relative"},
+		"did you mean":   {Kinds: []string{"nvidia.com/gpus"}},
+	} {
+		if _, err := New(options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: got %v, want %q", options, err, want)
+		}
+	}
+}
+
+func TestACauseSurvivesTheChildProcess(t *testing.T) {
+	prober, err := New(Options{ConfigFile: "testdata/config.toml", Kinds: []string{failingKind}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer prober.Close()
+	want := []devices.Failure{{
+		Kind:    failingKind,
+		Message: "the versions differ; reboot to finish the upgrade",
+		Cause:   devices.UpgradePending,
+	}}
+	if got := prober.Inventory(t.Context()).Failures; !slices.Equal(got, want) {
+		t.Errorf("got %#v", got)
+	}
+	if _, err := prober.Devices(t.Context(), failingKind); !errors.Is(err, devices.UpgradePending) {
+		t.Errorf("%v has lost its cause", err)
+	}
+}
