@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/internal/app/engines"
-	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -66,9 +64,9 @@ func configure(c *cli.Context) error {
 		result, err = engines.Undo(request)
 	case c.Bool("wrapper"):
 		unchanged = "its containers go through Davit already"
-		var programs engines.Programs
-		if programs, err = installedPrograms(c, request.Engine); err == nil {
-			result, err = engines.AddWrapper(request, programs)
+		var installed engines.Programs
+		if installed, err = engines.FindPrograms(request.Engine, c.String("config")); err == nil {
+			result, err = engines.AddWrapper(request, installed)
 		}
 	default:
 		result, err = engines.EnableCDI(request)
@@ -83,17 +81,10 @@ func configure(c *cli.Context) error {
 	return err
 }
 
-// undoAllEngines prepares for Davit's removal.
 func undoAllEngines(c *cli.Context, request engines.Request) error {
 	var failures []error
 	for _, request.Engine = range engines.All() {
-		result, err := engines.Undo(request)
-		if err == nil && result.Diff != "" && !request.DryRun {
-			// The restored files may name a wrapper that was put there by hand.
-			var rest engines.Result
-			rest, err = engines.Undo(request)
-			result.Diff += rest.Diff
-		}
+		result, err := engines.UndoForRemoval(request)
 		reportConfigured(c, request, result)
 		failures = append(failures, err)
 	}
@@ -112,42 +103,4 @@ func reportConfigured(c *cli.Context, request engines.Request, result engines.Re
 	default:
 		fmt.Fprintln(c.App.ErrWriter, request.Engine.AfterChange())
 	}
-}
-
-// installedPrograms finds the programs beside this one, and makes sure of the one that the engine will call.
-func installedPrograms(c *cli.Context, engine engines.Engine) (engines.Programs, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return engines.Programs{}, err
-	}
-	programs := engines.Programs{
-		Runtime: filepath.Join(filepath.Dir(self), "davit-runtime"),
-		Hook:    filepath.Join(filepath.Dir(self), "davit-hook"),
-	}
-	called := programs.Runtime
-	if engine == engines.Podman {
-		called = programs.Hook
-	}
-	if _, err := exec.LookPath(called); err != nil {
-		return programs, fmt.Errorf("%s is missing or not executable, and no container would start without it; install it beside davit", called)
-	}
-	programs.Delegate, err = wrapperDelegate(c)
-	return programs, err
-}
-
-// wrapperDelegate returns the runtime that davit-runtime would hand over to, or "" if PATH has none.
-func wrapperDelegate(c *cli.Context) (string, error) {
-	settings, err := config.Load(c.String("config"))
-	if err != nil {
-		return "", err
-	}
-	if settings.Runtime.Program != "" {
-		return settings.Runtime.Program, nil
-	}
-	for _, name := range []string{"runc", "crun"} {
-		if _, err := exec.LookPath(name); err == nil {
-			return name, nil
-		}
-	}
-	return "", nil
 }

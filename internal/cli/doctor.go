@@ -12,8 +12,9 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/internal/app/engines"
-	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 func doctorCommand() *cli.Command {
@@ -83,7 +84,7 @@ func doctorOptions(c *cli.Context) (o doctor.Options, err error) {
 	if o.SpecDirs, err = specDirs(c); err != nil {
 		return o, err
 	}
-	o.HookPath, err = generate.DefaultHookPath()
+	o.HookPath, err = programs.Sibling(hookcall.Program)
 	return o, err
 }
 

@@ -10,8 +10,9 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/explain"
-	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -80,7 +81,7 @@ func specsOfKind(c *cli.Context, kind string) (found []specdir.File, err error) 
 	if err := reportFailures(c, inventory.Failures); err != nil {
 		return nil, err
 	}
-	hook, err := generate.DefaultHookPath()
+	hook, err := programs.Sibling(hookcall.Program)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,9 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -65,7 +67,7 @@ func specOptions(c *cli.Context) (generate.Options, error) {
 	var err error
 	if c.String("hook-path") != "" {
 		o.HookPath, err = filepath.Abs(c.String("hook-path"))
-	} else if o.HookPath, err = generate.DefaultHookPath(); err == nil && !o.Plain {
+	} else if o.HookPath, err = programs.Sibling(hookcall.Program); err == nil && !o.Plain {
 		if _, err := os.Stat(o.HookPath); err != nil {
 			notef(c, "%s is missing, so containers will not start; install it, or name it with --hook-path", o.HookPath)
 		}

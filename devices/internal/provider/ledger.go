@@ -1,18 +1,17 @@
 package provider
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
-const ledgerVersion = 1
+var ledgerFormat = files.Versioned[ledger]{
+	Newest:    1,
+	Mode:      0o644,
+	IfDamaged: "remove the partitions with the vendor's tool, then delete the file",
+}
 
 // ledger remembers the partitions that Davit made, because the ABI has no call that lists them.
 type ledger struct {
@@ -40,30 +39,12 @@ func (b *backend) stateFile(suffix string) string {
 }
 
 func (b *backend) readLedger() (ledger, error) {
-	empty := ledger{Version: ledgerVersion, Boot: b.host.System.Text("/proc/sys/kernel/random/boot_id")}
-	file := b.stateFile(".json")
-	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return empty, nil
-	} else if err != nil {
-		return empty, err
-	}
+	boot := b.host.System.Text("/proc/sys/kernel/random/boot_id")
 	var l ledger
-	switch err := json.Unmarshal(data, &l); {
-	case l.Version > ledgerVersion:
-		return empty, fmt.Errorf("%s has version %d, and this Davit reads up to %d; upgrade Davit", file, l.Version, ledgerVersion)
-	case err != nil || l.Version < 1:
-		return empty, fmt.Errorf("%s is damaged; remove the partitions with the vendor's tool, then delete the file", file)
-	case l.Boot != empty.Boot:
-		return empty, nil
+	if err := ledgerFormat.Read(b.stateFile(".json"), &l); err != nil || l.Version == 0 || l.Boot != boot {
+		return ledger{Version: ledgerFormat.Newest, Boot: boot}, err
 	}
 	return l, nil
 }
 
-func (b *backend) writeLedger(l ledger) error {
-	data, err := json.MarshalIndent(l, "", "  ")
-	if err != nil {
-		return err
-	}
-	return files.Write(b.stateFile(".json"), data, 0o644)
-}
+func (b *backend) writeLedger(l ledger) error { return ledgerFormat.Write(b.stateFile(".json"), l) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/sys/userns"
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"tags.cncf.io/container-device-interface/specs-go"
 
@@ -34,7 +35,7 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 			})
 		}
 	})
-	mounts := addNodes(doc, top, e.Nodes, c.HasUserNamespace() || InUserNamespace())
+	mounts := addNodes(doc, top, e.Nodes, c.HasUserNamespace() || userns.RunningInUserNS())
 	for _, mount := range append(mounts, e.Mounts...) {
 		insertMount(doc, top, c, oci.Mount{Destination: mount.ContainerPath, Source: mount.HostPath, Type: mount.Type, Options: mount.Options})
 	}
@@ -112,10 +113,4 @@ func insertMount(doc *document, top object, c *Container, mount oci.Mount) {
 	encoded, err := json.Marshal(mount)
 	doc.check(err)
 	top["mounts"], c.Mounts = encodeList(slices.Insert(list, at, encoded)), slices.Insert(c.Mounts, at, mountPoint{Destination: mount.Destination})
-}
-
-// InUserNamespace reports whether this process is in one, as under a rootless engine.
-func InUserNamespace() bool {
-	mapping, err := os.ReadFile("/proc/self/uid_map")
-	return err == nil && !slices.Equal(strings.Fields(string(mapping)), []string{"0", "0", "4294967295"})
 }

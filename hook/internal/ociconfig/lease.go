@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // A partition for one container is made by the davit program, because the hook loads no vendor library.
@@ -78,11 +78,10 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	self, err := os.Executable()
+	program, err := programs.Sibling(davitProgram)
 	if err != nil {
 		return "", err
 	}
-	program := filepath.Join(filepath.Dir(self), davitProgram)
 	call := func(verb string, args ...string) []string {
 		return slices.Concat([]string{davitProgram}, globals, []string{"partition", verb}, args)
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/sys/userns"
+
 	"github.com/davit-project/davit/hook/internal/apply"
 	"github.com/davit-project/davit/hook/internal/devcgroup"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
@@ -100,7 +102,7 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
 	}
 	// A rootless container has no device cgroup that it could be held to.
-	rootless := os.Geteuid() != 0 || ociconfig.InUserNamespace()
+	rootless := os.Geteuid() != 0 || userns.RunningInUserNS()
 	if !rootless {
 		if err := allowNodes(s.PID, edits.Nodes); err != nil {
 			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)

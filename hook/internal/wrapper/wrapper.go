@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
 	"github.com/davit-project/davit/hook/internal/runtimeargs"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 const wrapperName = "davit-runtime"
@@ -34,7 +33,7 @@ func Main(args []string) int {
 
 func wrap(call runtimeargs.Call, args []string) error {
 	o := ociconfig.Options{ConfigFile: os.Getenv("DAVIT_CONFIG"), SpecDirs: filepath.SplitList(os.Getenv("DAVIT_SPEC_DIRS"))}
-	program, err := findRuntime(config.RuntimeProgram(o.ConfigFile))
+	program, err := programs.Runtime(config.RuntimeProgram(o.ConfigFile))
 	if err != nil {
 		return err
 	}
@@ -45,33 +44,6 @@ func wrap(call runtimeargs.Call, args []string) error {
 	}
 	err = syscall.Exec(program, append([]string{program}, args...), os.Environ())
 	return fmt.Errorf("cannot run %s: %w", program, err)
-}
-
-// findRuntime never returns this program, which may have been linked under a runtime's name.
-func findRuntime(configured string) (string, error) {
-	names := []string{"runc", "crun"}
-	if configured != "" {
-		names = []string{configured}
-	}
-	self, _ := os.Stat("/proc/self/exe")
-	for _, name := range names {
-		candidates := []string{name}
-		if !filepath.IsAbs(name) {
-			// podman starts a runtime with hardly any PATH.
-			candidates = nil
-			for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin") {
-				candidates = append(candidates, filepath.Join(dir, name))
-			}
-		}
-		for _, candidate := range candidates {
-			if info, err := os.Stat(candidate); err == nil && filepath.IsAbs(candidate) && !os.SameFile(info, self) {
-				if _, err := exec.LookPath(candidate); err == nil {
-					return candidate, nil
-				}
-			}
-		}
-	}
-	return "", fmt.Errorf("cannot find %s; install it, or name a runtime as program under [runtime] in Davit's config", strings.Join(names, " or "))
 }
 
 func editBundle(bundle string, o ociconfig.Options) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/davit-project/davit/internal/app/engines"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 func (e *examination) checkCgroups() {
@@ -21,14 +22,14 @@ func (e *examination) checkCgroups() {
 		devices := e.system.Path(top + "/devices")
 		e.report(Broken, "cgroup-devices", "cgroups", "neither version 2 nor the devices controller is mounted, so runtimes cannot grant a device",
 			sudo("mkdir", "-p", devices).then(sudo("mount", "-t", "cgroup", "-o", "devices", "cgroup", devices)))
-	case e.system.Exists(top+"/unified/cgroup.controllers") && findProgram("crun") != "":
+	case e.system.Exists(top+"/unified/cgroup.controllers") && programs.Find("crun") != "":
 		e.report(Warning, "cgroup-hybrid", "cgroups", "versions 1 and 2 are mixed, which crun may refuse",
 			command("podman", "--runtime", "runc", "run", "IMAGE").noting("or boot with systemd.unified_cgroup_hierarchy=1"))
 	default:
 		e.report(OK, "cgroups", "cgroups", "version 1, with the devices controller")
 	}
 	for _, hook := range davitHooks("/usr/share/containers/oci/hooks.d", "/etc/containers/oci/hooks.d") {
-		if !isProgram(hook.Hook.Path) {
+		if !programs.IsExecutable(hook.Hook.Path) {
 			e.report(Broken, "hook-missing", hook.file, "its hook "+hook.Hook.Path+" is missing or cannot be run", setAside(hook.file))
 		} else if !slices.Contains(hook.Stages, "precreate") && e.system.Exists("/run/systemd/system") {
 			e.report(Warning, "prestart-under-systemd", hook.file,

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -51,7 +50,7 @@ func (e *examination) checkEngines(ctx context.Context) {
 		n := engine{name: name}
 		// A named config may belong to another program than the one on PATH, as with k3s.
 		if e.EngineFile == "" {
-			n.path = findProgram(releases[name].program)
+			n.path = programs.Find(releases[name].program)
 		}
 		if e.Engine != "" && e.Engine != name || n.path == "" && e.EngineFile == "" {
 			continue
@@ -138,7 +137,7 @@ func checkWrapper(ctx context.Context, name engines.Engine, wrapper string) erro
 	}
 	hooks := davitHooks(wrapper)
 	for _, hook := range hooks {
-		if !isProgram(hook.Hook.Path) {
+		if !programs.IsExecutable(hook.Hook.Path) {
 			return fmt.Errorf("%s is missing", hook.Hook.Path)
 		}
 	}
@@ -146,16 +145,6 @@ func checkWrapper(ctx context.Context, name engines.Engine, wrapper string) erro
 		return errors.New("it holds no hook of Davit's")
 	}
 	return nil
-}
-
-// findProgram also looks where daemons are, which is not on a user's PATH.
-func findProgram(name string) string {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":/usr/local/sbin:/usr/sbin") {
-		if path := filepath.Join(dir, name); filepath.IsAbs(path) && isProgram(path) {
-			return path
-		}
-	}
-	return ""
 }
 
 // output runs a program with a deadline. The error holds what it printed.

@@ -10,7 +10,9 @@ import (
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // checkOwnSpecs compares Davit's specs with what it would write now.
@@ -67,7 +69,7 @@ func shapeFlags(o generate.Options) (flags []string) {
 	if o.CDIVersion != cdi.DefaultVersion {
 		flags = append(flags, "--cdi-version", o.CDIVersion)
 	}
-	if usual, _ := generate.DefaultHookPath(); o.HookPath != usual && isProgram(o.HookPath) {
+	if usual, _ := programs.Sibling(hookcall.Program); o.HookPath != usual && programs.IsExecutable(o.HookPath) {
 		flags = append(flags, "--hook-path", o.HookPath)
 	}
 	if o.Plain {

@@ -19,8 +19,10 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // trial is one container. Its root holds only the static hook, so no image is needed.
@@ -99,7 +101,8 @@ func (e *examination) starters() (all []starter) {
 		}
 	}
 	// containerd and CRI-O start only pods, from images that a registry would have to serve.
-	if runtime := cmp.Or(findProgram("runc"), findProgram("crun")); len(all) == 0 && runtime != "" && os.Geteuid() == 0 {
+	runtime, err := programs.Runtime(config.RuntimeProgram(e.ConfigFile))
+	if len(all) == 0 && err == nil && os.Geteuid() == 0 {
 		all = append(all, starter{"bare " + filepath.Base(runtime), func(ctx context.Context, t trial) error { return e.runBare(ctx, runtime, t) }})
 	}
 	return all
@@ -133,7 +136,7 @@ func (n engine) runDocker(ctx context.Context, t trial) error {
 
 // runBare applies the specs with the library that the engines use.
 func (e *examination) runBare(ctx context.Context, runtime string, t trial) error {
-	config := &oci.Spec{
+	spec := &oci.Spec{
 		Version: "1.0.2",
 		Root:    &oci.Root{Path: t.root},
 		Process: &oci.Process{Args: t.command, Cwd: "/", NoNewPrivileges: true},
@@ -153,10 +156,10 @@ func (e *examination) runBare(ctx context.Context, runtime string, t trial) erro
 	if err != nil {
 		return err
 	}
-	if _, err := cache.InjectDevices(config, t.device); err != nil {
+	if _, err := cache.InjectDevices(spec, t.device); err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(config)
+	encoded, err := json.Marshal(spec)
 	if err == nil {
 		err = os.WriteFile(filepath.Join(t.dir, "config.json"), encoded, 0o600)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // checkSpecs reads every spec as an engine would, whoever wrote it.
@@ -111,7 +112,7 @@ func (e *examination) checkEntries(file specdir.File) {
 			}
 		}
 		for _, hook := range edits.Hooks {
-			if !isProgram(hook.Path) && !slices.Contains(hooks, hook.Path) {
+			if !programs.IsExecutable(hook.Path) && !slices.Contains(hooks, hook.Path) {
 				hooks = append(hooks, hook.Path)
 			}
 		}
@@ -126,11 +127,6 @@ func (e *examination) checkEntries(file specdir.File) {
 		}
 		e.report(Broken, "hook-missing", file.Path, "its hook "+hook+" is missing or cannot be run, so its containers do not start", fixes...)
 	}
-}
-
-func isProgram(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
 func setAside(path string) Fix { return sudo("mv", path, path+".disabled") }

@@ -15,7 +15,7 @@ import (
 	"github.com/davit-project/davit/tests/need"
 )
 
-var programs = Programs{Runtime: "/usr/bin/davit-runtime", Hook: "/usr/bin/davit-hook", Delegate: "runc"}
+var installed = Programs{Runtime: "/usr/bin/davit-runtime", Hook: "/usr/bin/davit-hook", Delegate: "runc"}
 
 const (
 	cri2 = `plugins."io.containerd.grpc.v1.cri"`
@@ -85,7 +85,7 @@ func (h host) expect(when string, want tree) {
 
 func (h host) run(wrapper bool) (Result, error) {
 	if wrapper {
-		return AddWrapper(h.Request, programs)
+		return AddWrapper(h.Request, installed)
 	}
 	return EnableCDI(h.Request)
 }
@@ -178,7 +178,7 @@ func TestDropInsAreTheDefaultForCRIOAndPodman(t *testing.T) {
 		h := newHost(t, engine, tree{"main": "# the distribution's\n"})
 		c, err := dialects[engine].load(h.File, false)
 		h.check(err)
-		proposed, err := c.addWrapper(programs)
+		proposed, err := c.addWrapper(installed)
 		h.check(err)
 		if got := proposed.edits[len(proposed.edits)-1].file.path; got != h.File+".d/99-davit.conf" {
 			t.Errorf("%s edits %s", engine, got)

@@ -3,7 +3,6 @@ package engines
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,9 +35,7 @@ func readFile(path string) (data []byte, exists bool, err error) {
 		return nil, false, err
 	}
 	defer f.Close()
-	if data, err = io.ReadAll(io.LimitReader(f, maxFileSize+1)); len(data) > maxFileSize {
-		return nil, false, fmt.Errorf("%s is larger than 1 MiB, the limit for an engine's config; is it the right file?", path)
-	}
+	data, err = files.ReadAll(f, path, maxFileSize)
 	return data, true, err
 }
 

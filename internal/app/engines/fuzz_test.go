@@ -2,7 +2,6 @@ package engines
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 	"testing"
 
@@ -51,7 +50,7 @@ func checkEditor(t *testing.T, engine Engine, format document.Format, data []byt
 		c.layers = layers{file}
 		return map[Engine]config{Containerd: c, Docker: docker{c.layers}, CRIO: crio{c.layers, true}, Podman: podman{c.layers, file, true}}[engine], file
 	}
-	for _, propose := range []func(config) (proposal, error){config.enableCDI, func(c config) (proposal, error) { return c.addWrapper(programs) }} {
+	for _, propose := range []func(config) (proposal, error){config.enableCDI, func(c config) (proposal, error) { return c.addWrapper(installed) }} {
 		c, file := parse(data)
 		if c == nil {
 			return
@@ -71,13 +70,13 @@ func checkEditor(t *testing.T, engine Engine, format document.Format, data []byt
 		if edited, _ := parse(s.After); edited == nil {
 			t.Fatalf("%s: the result does not parse: %q", engine, s.After)
 		}
-		stored, err := json.Marshal(journal{1, []step{s}})
-		if err != nil {
+		stateDir := t.TempDir()
+		if (journal{1, []step{s}}).write(stateDir) != nil {
 			continue // A run stops here, before it writes.
 		}
-		var j journal
-		if !j.decode(stored) {
-			t.Fatalf("%s: the journal cannot be read back: %s", engine, stored)
+		j, err := readJournal(stateDir)
+		if err != nil {
+			t.Fatalf("%s: the journal cannot be read back: %v", engine, err)
 		}
 		if back, err := j.Steps[0].reverse(content{s.After, true}); err != nil || !bytes.Equal(back.data, data) {
 			t.Fatalf("%s: undo gives %q, %v", engine, back.data, err)

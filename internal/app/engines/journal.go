@@ -1,15 +1,11 @@
 package engines
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -53,32 +49,21 @@ func DefaultStateDir() string {
 
 func journalPath(stateDir string) string { return filepath.Join(stateDir, "configure.json") }
 
-func readJournal(stateDir string) (journal, error) {
-	j := journal{Version: 1}
-	data, err := os.ReadFile(journalPath(stateDir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return j, nil
-	} else if err != nil {
-		return j, err
-	}
-	if !j.decode(data) {
-		return j, fmt.Errorf("%s, the record of earlier changes, is damaged or from a newer Davit. "+
-			"Move it away; --undo can then still take the wrapper out", journalPath(stateDir))
-	}
-	return j, nil
+var journalFile = files.Versioned[journal]{
+	Newest:    1,
+	Mode:      0o600, // it holds copies of configs, and those may hold registry passwords
+	IfDamaged: "it is the record of earlier changes. Move it away; --undo can then still take the wrapper out",
 }
 
-// decode reports whether data is a whole journal of this version.
-func (j *journal) decode(data []byte) bool {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if decoder.Decode(j) != nil || j.Version != 1 {
-		return false
+func readJournal(stateDir string) (journal, error) {
+	j := journal{Version: journalFile.Newest}
+	if err := journalFile.Read(journalPath(stateDir), &j); err != nil {
+		return j, err
 	}
 	for _, s := range j.Steps {
 		for i, c := range s.Changes {
 			if len(c.Key) == 0 || c.Existing < 0 {
-				return false
+				return j, journalFile.Damaged(journalPath(stateDir), errors.New("a change names no setting"))
 			}
 			number, _ := c.New.(json.Number)
 			if integer, err := number.Int64(); err == nil && s.Format == document.TOML {
@@ -86,33 +71,21 @@ func (j *journal) decode(data []byte) bool {
 			}
 		}
 	}
-	return true
+	return j, nil
 }
 
 func (j journal) write(stateDir string) error {
 	if len(j.Steps) == 0 {
 		return files.Remove(journalPath(stateDir))
 	}
-	data, err := json.MarshalIndent(j, "", "  ")
-	if err != nil {
-		return err
-	}
-	// It holds copies of configs, and those may hold registry passwords.
-	return files.Write(journalPath(stateDir), append(data, '\n'), 0o600)
+	return journalFile.Write(journalPath(stateDir), j)
 }
 
 // lock makes runs take turns. It ends when the result is closed.
 func lock(stateDir string) (*os.File, error) {
-	if err := files.MkdirAll(stateDir); err != nil {
+	file, err := files.Lock(filepath.Join(stateDir, "configure.lock"))
+	if err != nil {
 		return nil, fmt.Errorf("cannot keep a record for --undo: %w", err)
 	}
-	dir, err := os.Open(stateDir)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
-		dir.Close()
-		return nil, fmt.Errorf("lock %s: %w", stateDir, err)
-	}
-	return dir, nil
+	return file, nil
 }

@@ -11,6 +11,18 @@ import (
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
+// UndoForRemoval is Undo before Davit is uninstalled. It runs a second time,
+// because the restored files may name a wrapper that was put there by hand.
+func UndoForRemoval(r Request) (Result, error) {
+	result, err := Undo(r)
+	if err != nil || result.Diff == "" || r.DryRun {
+		return result, err
+	}
+	rest, err := Undo(r)
+	result.Diff += rest.Diff
+	return result, err
+}
+
 // Undo reverses what was done to one config of the engine, or without r.File to all of them.
 // It also takes out a wrapper that it has no record of. A file that fails does not stop the others.
 func Undo(r Request) (Result, error) {

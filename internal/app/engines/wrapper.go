@@ -8,6 +8,9 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
+	davitconfig "github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // Programs says where Davit is installed.
@@ -16,6 +19,30 @@ type Programs struct {
 	Runtime, Hook string
 	// Delegate is the runtime that davit-runtime hands over to on this host.
 	Delegate string
+}
+
+// FindPrograms finds the programs beside this one, and makes sure of the one that the engine will call.
+func FindPrograms(engine Engine, configFile string) (Programs, error) {
+	hook, err := programs.Sibling(hookcall.Program)
+	if err != nil {
+		return Programs{}, err
+	}
+	p := Programs{Runtime: filepath.Join(filepath.Dir(hook), "davit-runtime"), Hook: hook}
+	called := p.Runtime
+	if engine == Podman {
+		called = p.Hook
+	}
+	if !programs.IsExecutable(called) {
+		return p, fmt.Errorf("%s is missing or not executable, and no container would start without it; "+
+			"install it beside davit", called)
+	}
+	settings, err := davitconfig.Load(configFile)
+	if err != nil {
+		return p, err
+	}
+	found, _ := programs.Runtime("") // the engine may have a runtime that this user cannot see
+	p.Delegate = cmp.Or(settings.Runtime.Program, found)
+	return p, nil
 }
 
 // runtimeName is what engines that list their runtimes call the wrapper.
@@ -31,7 +58,7 @@ func (p Programs) checkDelegate(current string) error {
 		return nil
 	}
 	return fmt.Errorf("containers run with %s now, but davit-runtime would hand over to %s. "+
-		"Add this to /etc/davit/config.toml, and run the command again:\n  [runtime]\n  program = %q", current, delegate, current)
+		"Add this to /etc/davit/config.toml, and run the command again:\n  [runtime]\n  program = %q", current, filepath.Base(delegate), current)
 }
 
 // wrapperEntries finds the wrapper in a table of runtimes, and the default that names it.

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -25,7 +23,7 @@ type Folder string
 
 // Lock waits until no other Davit writes to the folder, which it makes if need be.
 func (f Folder) Lock() (unlock func(), err error) {
-	lock, err := files.Lock(filepath.Join(string(f), lockFile), os.O_RDONLY|unix.O_NOFOLLOW)
+	lock, err := files.Lock(filepath.Join(string(f), lockFile))
 	if err != nil {
 		return nil, fmt.Errorf("cannot write specs to %s: %w; run as root, or choose another folder with --output-dir", f, err)
 	}

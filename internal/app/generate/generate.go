@@ -7,14 +7,12 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/driver/resolve"
-	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
@@ -29,15 +27,6 @@ type Options struct {
 	Kinds []string
 	// Recorded says that the inventory is not of this host as it is now.
 	Recorded bool
-}
-
-// DefaultHookPath is the hook beside the running program.
-func DefaultHookPath() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", fmt.Errorf("cannot find davit-hook: %w; name it with --hook-path", err)
-	}
-	return filepath.Join(filepath.Dir(self), hookcall.Program), nil
 }
 
 func (o Options) covers(kind string) bool {

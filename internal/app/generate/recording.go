@@ -1,7 +1,7 @@
 package generate
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -13,6 +13,11 @@ import (
 
 const maxRecordingBytes = 64 << 20
 
+var recordingFormat = files.Versioned[devices.Inventory]{
+	Newest:    devices.InventoryVersion,
+	IfDamaged: "it is not an inventory, so make one with `davit list --json`",
+}
+
 // ReadRecording reads what `davit list --json` printed.
 func ReadRecording(file string) (devices.Inventory, error) {
 	var inventory devices.Inventory
@@ -20,23 +25,19 @@ func ReadRecording(file string) (devices.Inventory, error) {
 	if err != nil {
 		return inventory, fmt.Errorf("cannot read the inventory: %w", err)
 	}
-	err = json.Unmarshal(data, &inventory)
-	if inventory.Version > devices.InventoryVersion {
-		return inventory, fmt.Errorf("%s has version %d, and this Davit reads up to %d; upgrade Davit", file, inventory.Version, devices.InventoryVersion)
+	if err := recordingFormat.Decode(file, data, &inventory); err != nil {
+		return inventory, err
 	}
-	if err == nil {
-		err = completeRecording(&inventory)
-	}
-	if err != nil {
-		return inventory, fmt.Errorf("%s is not an inventory: %w; make one with `davit list --json`", file, err)
+	if err := completeRecording(&inventory); err != nil {
+		return inventory, recordingFormat.Damaged(file, err)
 	}
 	return inventory, nil
 }
 
 // completeRecording gives a kind without an entry an empty one, so that a list of devices is enough.
 func completeRecording(inventory *devices.Inventory) error {
-	if inventory.Version < 1 || inventory.Devices == nil {
-		return fmt.Errorf("it lacks %q or %q", "version", "devices")
+	if inventory.Devices == nil {
+		return errors.New(`it lacks "devices"`)
 	}
 	known := map[string]bool{}
 	for _, kind := range inventory.Kinds {

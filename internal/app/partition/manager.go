@@ -17,6 +17,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
@@ -47,9 +48,10 @@ func New(prober *probe.Prober, c *config.Config, root string) (*Manager, error) 
 
 // Lock lets the manager make changes until Close.
 func (m *Manager) Lock() (err error) {
-	if m.lock, err = lock(m.config.StateDir); err == nil {
-		m.state, err = readState(m.config.StateDir)
+	if m.lock, err = files.Lock(filepath.Join(m.config.StateDir, "partitions.lock")); err != nil {
+		return fmt.Errorf("%w; changing partitions needs root", err)
 	}
+	m.state, err = readState(m.config.StateDir)
 	return err
 }
 

@@ -1,10 +1,6 @@
 package partition
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,7 +8,11 @@ import (
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
-const stateVersion = 1
+var stateFormat = files.Versioned[state]{
+	Newest:    1,
+	Mode:      0o644,
+	IfDamaged: "delete it, then delete the partitions that stopped containers left",
+}
 
 // state is what no driver knows: which change was under way, and which partitions are containers' own.
 type state struct {
@@ -64,39 +64,14 @@ func HasState(dir string) bool {
 }
 
 func readState(dir string) (state, error) {
-	data, err := os.ReadFile(stateFile(dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return state{Version: stateVersion}, nil
-	}
-	var s state
-	if err != nil {
-		return s, err
-	}
-	switch err := json.Unmarshal(data, &s); {
-	case s.Version > stateVersion:
-		return s, fmt.Errorf("%s has version %d, and this Davit reads up to %d; upgrade Davit", stateFile(dir), s.Version, stateVersion)
-	case err != nil || s.Version < 1:
-		return s, fmt.Errorf("%s is damaged; delete it, then delete the partitions that stopped containers left", stateFile(dir))
-	}
-	return s, nil
+	s := state{Version: stateFormat.Newest}
+	err := stateFormat.Read(stateFile(dir), &s)
+	return s, err
 }
 
 func (s state) write(dir string) error {
 	if len(s.Pending)+len(s.Leases)+len(s.Stale) == 0 {
 		return files.Remove(stateFile(dir))
 	}
-	data, err := json.MarshalIndent(s, "", "  ")
-	if err != nil {
-		return err
-	}
-	return files.Write(stateFile(dir), data, 0o644)
-}
-
-// lock waits until no other Davit changes partitions. Closing the file, or dying, releases it.
-func lock(dir string) (*os.File, error) {
-	file, err := files.Lock(filepath.Join(dir, "partitions.lock"), os.O_RDWR)
-	if err != nil {
-		return nil, fmt.Errorf("%w; changing partitions needs root", err)
-	}
-	return file, nil
+	return stateFormat.Write(stateFile(dir), s)
 }

@@ -2,27 +2,34 @@ package files
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
 
-// Lock waits for the lock on path, which it makes with its folders and opens with these flags.
-// Only its owner can open the file, so no other user can hold it. Closing it, or dying, releases it.
-func Lock(path string, flags int) (*os.File, error) {
+// Lock waits for the lock on the file at path, which it creates with its directories. Only the file's
+// owner can open it, so no other user can hold the lock. Closing the file, or dying, releases it.
+func Lock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX) }
+
+// TryLock is Lock, but fails with unix.EWOULDBLOCK instead of waiting.
+func TryLock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX|unix.LOCK_NB) }
+
+func lock(path string, how int) (*os.File, error) {
 	if err := MkdirAll(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, flags|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
+		err = unix.Flock(int(file.Fd()), how)
 	}
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		file.Close()
+		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
 	}
 	return file, nil
 }

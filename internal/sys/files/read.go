@@ -2,11 +2,12 @@ package files
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // ReadText returns a file of at most limit bytes as UTF-8 without a byte order mark.
@@ -17,7 +18,10 @@ func ReadText(path string, limit int64) ([]byte, error) {
 	}
 	defer f.Close()
 	data, err := ReadAll(f, path, limit)
-	return decode(data), err
+	if err != nil {
+		return nil, err
+	}
+	return DecodeText(data)
 }
 
 // ReadAll returns the bytes of r as they are, and refuses more than limit of them.
@@ -42,19 +46,8 @@ func tooLarge(name string, limit int64) error {
 	return fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
 }
 
-func decode(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(data, []byte("\uFEFF"))
-	}
-	units := make([]uint16, len(data)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(data[2+2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
+// DecodeText returns UTF-8 without a byte order mark. Text that has no mark stays as it is.
+func DecodeText(data []byte) ([]byte, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return decoded, err
 }

@@ -1,5 +1,5 @@
-// Package files reads and writes the host's files: text as people save it, and replacements
-// of which a reader, a crash or a full disk sees the old content or the new, never a part.
+// Package files reads and writes the host's files: text as people save it, versioned JSON, locks, and
+// replacements of which a reader, a crash or a full disk sees the old content or the new, never a part.
 package files
 
 import (

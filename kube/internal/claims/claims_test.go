@@ -14,7 +14,7 @@ import (
 
 func TestOpenRefusesWhatItCannotRead(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"format": 2, "uid": "a", "grants": 7}`: "run the newer release",
+		`{"format": 2, "uid": "a", "grants": 7}`: "upgrade Davit",
 		`{"format": 1, "uid": "b"}`:              "damaged",
 		`{"format": 1,`:                          "damaged",
 	} {

@@ -2,8 +2,7 @@
 package claims
 
 import (
-	"encoding/json"
-	"fmt"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,8 +15,11 @@ import (
 	"github.com/davit-project/davit/kube/internal/offer"
 )
 
-// format is the version of the files that this release writes.
-const format = 1
+var recordFormat = files.Versioned[record]{
+	Newest:    1,
+	Mode:      0o600,
+	IfDamaged: "delete the pods that use that claim, and then the file",
+}
 
 // Claim is a prepared ResourceClaim. It names devices, and leaves what they need to the next
 // probe, because a reboot may give them other nodes.
@@ -67,29 +69,17 @@ func Open(dir string) (*Store, error) {
 		if !ok {
 			continue
 		}
-		claim, err := s.read(types.UID(uid))
-		if err != nil {
+		var r record
+		path := filepath.Join(dir, entry.Name())
+		if err := recordFormat.Read(path, &r); err != nil {
 			return nil, err
 		}
-		s.claims[claim.UID] = claim
+		if string(r.UID) != uid {
+			return nil, recordFormat.Damaged(path, errors.New("it holds another claim"))
+		}
+		s.claims[r.UID] = r.Claim
 	}
 	return s, nil
-}
-
-func (s *Store) read(uid types.UID) (Claim, error) {
-	data, err := os.ReadFile(s.Path(uid))
-	if err != nil {
-		return Claim{}, err
-	}
-	var r record
-	err = json.Unmarshal(data, &r)
-	switch {
-	case r.Format > format:
-		return Claim{}, fmt.Errorf("%s has format %d, and this davit-kube reads up to %d; run the newer release", s.Path(uid), r.Format, format)
-	case err != nil || r.Format < 1 || r.UID != uid:
-		return Claim{}, fmt.Errorf("%s is damaged; delete the pods that use that claim, and then the file", s.Path(uid))
-	}
-	return r.Claim, nil
 }
 
 // Path returns a claim's file.
@@ -108,10 +98,7 @@ func (s *Store) All() []Claim {
 
 // Put stores a claim durably.
 func (s *Store) Put(claim Claim) error {
-	data, err := json.MarshalIndent(record{format, claim}, "", "  ")
-	if err == nil {
-		err = files.Write(s.Path(claim.UID), append(data, '\n'), 0o600)
-	}
+	err := recordFormat.Write(s.Path(claim.UID), record{recordFormat.Newest, claim})
 	if err == nil {
 		s.claims[claim.UID] = claim
 	}

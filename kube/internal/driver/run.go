@@ -9,16 +9,17 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
-	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/kube/internal/claims"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
@@ -50,9 +51,12 @@ func (o Options) Check() error {
 // Run serves until ctx ends. It leaves slices, specs and the hook in place, for the next run.
 func Run(ctx context.Context, client kubernetes.Interface, o Options) error {
 	dir := filepath.Join(o.KubeletDir, "plugins", offer.Driver)
-	lock, err := lockFolder(dir)
-	if err != nil {
-		return err
+	// A second driver must not take over the sockets and the claims.
+	lock, err := files.TryLock(filepath.Join(dir, "lock"))
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("%w; stop the other davit-kube on this node", err)
+	} else if err != nil {
+		return fmt.Errorf("%w; run as root, and check --kubelet-dir", err)
 	}
 	defer lock.Close()
 	n, err := openNode(ctx, o, dir)
@@ -105,7 +109,7 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options) error {
 
 // openNode restores the specs of prepared claims, which needs no API server.
 func openNode(ctx context.Context, o Options, dir string) (*node, error) {
-	source, err := generate.DefaultHookPath()
+	source, err := programs.Sibling(hookcall.Program)
 	if err != nil {
 		return nil, err
 	}
@@ -119,21 +123,4 @@ func openNode(ctx context.Context, o Options, dir string) (*node, error) {
 	}
 	n := newNode(o, hookPath, store)
 	return n, n.refresh(ctx, nil)
-}
-
-// lockFolder keeps a second driver from taking over the sockets and the claims.
-func lockFolder(dir string) (*os.File, error) {
-	err := files.MkdirAll(dir)
-	var lock *os.File
-	if err == nil {
-		lock, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_RDONLY|os.O_CREATE, 0o600)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w; run as root, and check --kubelet-dir", err)
-	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		lock.Close()
-		return nil, fmt.Errorf("cannot lock %s: %w; stop the other davit-kube on this node", dir, err)
-	}
-	return lock, nil
 }

@@ -10,6 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 // Format is the syntax of a document.
@@ -65,8 +68,6 @@ type syntax interface {
 	remove(text string, key Key) []string
 }
 
-const byteOrderMark = "\ufeff"
-
 // Document is a parsed config that remembers its text.
 type Document struct {
 	syntax syntax
@@ -77,18 +78,19 @@ type Document struct {
 
 // Parse reads a document. Its error names the line.
 func Parse(format Format, data []byte) (*Document, error) {
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
+	decoded, err := files.DecodeText(data)
+	if err != nil {
+		return nil, err
+	}
+	// An edit keeps every other byte, so decoding may have taken off no more than a UTF-8 byte order mark.
+	mark, ok := bytes.CutSuffix(data, decoded)
+	if !ok || !utf8.Valid(mark) {
 		return nil, errors.New("line 1: the text is UTF-16; save it as UTF-8")
 	}
-	d := &Document{syntax: tomlSyntax{}}
+	d := &Document{syntax: tomlSyntax{}, mark: string(mark), text: string(decoded)}
 	if format == JSON {
 		d.syntax = jsonSyntax{}
 	}
-	var marked bool
-	if d.text, marked = strings.CutPrefix(string(data), byteOrderMark); marked {
-		d.mark = byteOrderMark
-	}
-	var err error
 	if d.values, err = d.syntax.decode(d.text); err != nil {
 		return nil, err
 	}

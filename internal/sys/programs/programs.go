@@ -1,0 +1,59 @@
+// Package programs finds other programs: Davit's own, the container engines and the OCI runtimes.
+package programs
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// usualDirs are searched after PATH. podman starts a runtime with hardly any PATH, and a user's lacks the daemons.
+const usualDirs = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+
+// Sibling returns the path of one of Davit's programs, which are installed side by side. It may not exist.
+func Sibling(name string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("cannot find %s: %w", name, err)
+	}
+	return filepath.Join(filepath.Dir(self), name), nil
+}
+
+// IsExecutable reports whether path leads to a file that can be run.
+func IsExecutable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// Find returns the absolute path of a program, or "" if there is none. It passes over
+// the running program, which may have been linked under a runtime's name.
+func Find(name string) string {
+	dirs := filepath.SplitList(os.Getenv("PATH") + ":" + usualDirs)
+	if filepath.IsAbs(name) {
+		dirs = []string{"/"}
+	}
+	self, _ := os.Stat("/proc/self/exe")
+	for _, dir := range dirs {
+		path := filepath.Join(dir, name)
+		if info, err := os.Stat(path); err == nil && filepath.IsAbs(dir) && !os.SameFile(info, self) && IsExecutable(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// Runtime finds the OCI runtime that the config names, or else runc, or else crun.
+func Runtime(configured string) (string, error) {
+	names := []string{"runc", "crun"}
+	if configured != "" {
+		names = []string{configured}
+	}
+	for _, name := range names {
+		if path := Find(name); path != "" {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("cannot find %s; install it, or name a runtime as program under [runtime] in Davit's config",
+		strings.Join(names, " or "))
+}
