@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,7 +39,8 @@ func Decode(encoded string) (Rules, error) {
 }
 
 // Dir is the tmpfs in the container that holds a kind's driver files.
-func Dir(kind string) string { return "/run/davit/" + Slug(kind) }
+// It is at the top of the root, where no engine, user or init mounts anything over it.
+func Dir(kind string) string { return "/.davit/" + Slug(kind) }
 
 // Slug spells a kind as one element of a path: vendor.com/gpu is vendor.com-gpu.
 func Slug(kind string) string { return strings.ReplaceAll(kind, "/", "-") }
@@ -64,25 +66,51 @@ func (r Rules) validateFields() error {
 	if vendor, class, _ := strings.Cut(r.Kind, "/"); !isElement(vendor) || !isElement(class) {
 		return errors.New("the kind is not vendor/class")
 	}
-	paths := slices.Clone(r.NodeLinks)
-	optional := []string{r.Root, r.DevRoot, r.SysRoot, r.LogFile}
-	for _, search := range slices.Concat(r.Libraries, r.Libraries32, r.Programs, r.Files) {
-		paths = append(paths, search.Dirs...)
-		optional = append(optional, search.Into)
+	for _, search := range r.searches() {
 		if search.As != "" && !isElement(search.As) {
 			return fmt.Errorf("%q is not a file's name", search.As)
 		}
-		for _, name := range search.Names {
-			if name == "" {
-				return errors.New("a name is empty")
-			}
-			paths = append(paths, "/"+name)
+		if slices.Contains(search.Names, "") {
+			return errors.New("a name is empty")
+		}
+		if !slices.Contains([]FileType{"", RegularFile, Folder, Socket}, search.Type) {
+			return fmt.Errorf("%q is not a type of file", search.Type)
 		}
 	}
 	for _, link := range r.Links {
 		if !isElement(link.Target) {
 			return fmt.Errorf("the link target %q is not a library's name", link.Target)
 		}
+	}
+	for _, p := range r.paths() {
+		if !path.IsAbs(p) || path.Clean(p) != p || strings.ContainsAny(p, "\x00\n") {
+			return fmt.Errorf("%q is not a clean absolute path", p)
+		}
+	}
+	return nil
+}
+
+func (r Rules) searches() []Search {
+	return slices.Concat(r.Libraries, r.Libraries32, r.Programs, r.Files)
+}
+
+// paths returns everything in the rules that ends up in a path, each spelled as an absolute one.
+func (r Rules) paths() []string {
+	paths := slices.Concat(r.NodeLinks, r.NeededDirs, r.PlainDirs)
+	for _, root := range []string{r.Root, r.DevRoot, r.SysRoot, r.LogFile} {
+		paths = append(paths, cmp.Or(root, "/"))
+	}
+	for _, search := range r.searches() {
+		paths = append(paths, search.Dirs...)
+		paths = append(paths, cmp.Or(search.Into, "/"))
+		for _, name := range search.Names {
+			paths = append(paths, "/"+name)
+		}
+	}
+	for _, dir := range r.StaleDirs {
+		paths = append(paths, strings.TrimPrefix(dir, LibDirVar))
+	}
+	for _, link := range r.Links {
 		if !isElement(link.Path) {
 			paths = append(paths, strings.TrimPrefix(link.Path, LibDirVar))
 		}
@@ -102,12 +130,7 @@ func (r Rules) validateFields() error {
 	if r.Newer != nil {
 		paths = append(paths, r.Newer.Dir)
 	}
-	for _, p := range append(paths, slices.DeleteFunc(optional, func(p string) bool { return p == "" })...) {
-		if !path.IsAbs(p) || path.Clean(p) != p || strings.ContainsAny(p, "\x00\n") {
-			return fmt.Errorf("%q is not a clean absolute path", p)
-		}
-	}
-	return nil
+	return paths
 }
 
 func isElement(name string) bool {

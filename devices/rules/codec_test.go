@@ -50,7 +50,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if dir := Dir(r.Kind); strings.Count(dir, "/") != 3 {
+		if dir := Dir(r.Kind); strings.Count(dir, "/") != 2 {
 			t.Errorf("the kind %q leads to %s", r.Kind, dir)
 		}
 		if again, err := r.Encode(); err == nil {

@@ -11,7 +11,7 @@ const Format = 1
 const (
 	VersionVar = "{version}" // the running driver's version
 	KernelVar  = "{kernel}"  // the running kernel's release
-	LibDirVar  = "{libdir}"  // the image's own library folder; only at the start of a Link's Path
+	LibDirVar  = "{libdir}"  // the image's own library folder; only at the start of a path of the image
 )
 
 // Rules describes one kind's driver. Paths are absolute and, unless noted, below Root.
@@ -24,10 +24,21 @@ type Rules struct {
 	DevRoot string   `json:"devRoot,omitempty"`
 	Version *Version `json:"version,omitempty"`
 
-	// Libraries become loadable by SONAME.
+	// Companions are libraries, spelled like Version's Witness, that a driver may lack.
+	// One that is installed must be whole and have the running version.
+	Companions []string `json:"companions,omitempty"`
+
+	// Libraries become loadable by SONAME, and appear in the image's library folder and at their own paths.
 	Libraries []Search `json:"libraries,omitempty"`
 	// Libraries32 are searched as well for an image that can run 32-bit programs.
 	Libraries32 []Search `json:"libraries32,omitempty"`
+	// NeededDirs, if there are any, are searched for the libraries that Libraries and Programs
+	// need in turn. Those count as General.
+	NeededDirs []string `json:"neededDirs,omitempty"`
+	// StaleDirs are folders of the image in which an older copy of the libraries may lie. They may hold wildcards.
+	StaleDirs []string `json:"staleDirs,omitempty"`
+	// PlainDirs are folders of the image that also get the libraries in a spec without the hook.
+	PlainDirs []string `json:"plainDirs,omitempty"`
 	// Programs go on the usual PATH.
 	Programs []Search `json:"programs,omitempty"`
 	// Files are files, folders and sockets.
@@ -89,13 +100,28 @@ type Search struct {
 	Dirs  []string `json:"dirs"`
 	Names []string `json:"names"`
 	// Into takes the place of the folder in the container. Without it a file keeps its path.
+	// It may hold VersionVar.
 	Into string `json:"into,omitempty"`
 	// As takes the place of a single file's name in the container.
 	As string `json:"as,omitempty"`
 	// Required stops the start when nothing matches.
 	Required bool `json:"required,omitempty"`
 	Writable bool `json:"writable,omitempty"`
+	// Type passes over matches of any other type. Empty takes them all.
+	Type FileType `json:"type,omitempty"`
+	// General libraries serve other programs too. The host's goes in only where the image has none, or an older one.
+	General bool `json:"general,omitempty"`
 }
+
+// FileType is what a Search expects to find.
+type FileType string
+
+// The file types.
+const (
+	RegularFile FileType = "file"
+	Folder      FileType = "folder"
+	Socket      FileType = "socket"
+)
 
 // Link is a further name for a library. It is made only if that library is there.
 type Link struct {

@@ -8,11 +8,16 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )
 
+// usualDir is the library folder of the images with glibc.
+var usualDir = "/usr/lib/" + elfinfo.Native().Triplet()
+
 const (
+	hostCUDA      = "libcuda.so." + nvidiaVersion
 	nvidiaVersion = "550.163.01"
 	nvidiaControl = "/dev/nvidiactl /dev/nvidia-uvm /dev/nvidia-uvm-tools /dev/nvidia-modeset"
 	allowed       = "allowed, no driver"

@@ -121,7 +121,7 @@ func TestEveryModeServesRequests(t *testing.T) {
 			expect(rig.Answers{"nodes /dev": "/dev/nvidia5 /dev/nvidia-caps/nvidia-cap687 /dev/nvidia-caps/nvidia-cap688 /dev/nvidia-modeset" + compute,
 				"load libGLX_nvidia.so.0": "libGLX_nvidia.so." + nvidiaVersion}, "--env=NVIDIA_VISIBLE_DEVICES=2:1", "--env=NVIDIA_DRIVER_CAPABILITIES=ALL")
 			expect(rig.Answers{"nodes /dev": compute, "run nvidia-smi": "nvidia-smi " + nvidiaVersion}, "--env=NVIDIA_VISIBLE_DEVICES=None")
-			expect(rig.Answers{"nodes /dev": "", "stat /run/davit": "missing"}, "--env=NVIDIA_VISIBLE_DEVICES=void")
+			expect(rig.Answers{"nodes /dev": "", "stat /.davit": "missing"}, "--env=NVIDIA_VISIBLE_DEVICES=void")
 			expect(rig.Answers{"nodes /dev": "/dev/vendor0 /dev/vendorctl"}, "--env=NVIDIA_VISIBLE_DEVICES=all", vendor0)
 
 			root := rig.Image(t, sim.Distroless)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"path"
 	"strings"
 	"testing"
 
@@ -36,9 +35,6 @@ func TestContainerGetsAllThatNVIDIAsToolkitGives(t *testing.T) {
 		case old || info.IsDir():
 		case strings.Contains(name, "ld.so.conf.d") || strings.Contains(name, "aux-cache"): // its own way to the loader
 		case strings.Contains(name, "nvidia-container-devices"): // a note to its own wrapper
-		case strings.Contains(name, "/xorg/libglxserver_nvidia.so."): // the X server loads it by its name without the version
-		case strings.HasPrefix(path.Base(name), "lib") && !strings.Contains(name, "/xorg/"):
-			want["run ls -L /run/davit/*/lib/"+path.Base(name)+" | wc -l"] = "1"
 		default:
 			want["stat "+name] = "ok"
 		}

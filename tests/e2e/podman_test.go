@@ -115,7 +115,7 @@ func TestLdconfigListsAndKeepsTheDriver(t *testing.T) {
 			"/sbin/ldconfig -p; /sbin/ldconfig 2>&1; echo again; /sbin/ldconfig -p; /probe load libcuda.so.1 load libvendor.so.1")
 		rig.Check(t, err)
 		before, after, _ := strings.Cut(out, "again\n")
-		for _, entry := range []string{"=> /run/davit/nvidia.com-gpu/lib/libcuda.so.1\n", "/libvendor.so.1\n", "=> /opt/app/lib/libapp.so.2\n"} {
+		for _, entry := range []string{"=> /.davit/nvidia.com-gpu/lib/libcuda.so.1\n", "/libvendor.so.1\n", "=> /opt/app/lib/libapp.so.2\n"} {
 			if !strings.Contains(before, entry) || !strings.Contains(after, entry) {
 				t.Errorf("%q is not listed both before and after ldconfig:\n%s", entry, out)
 			}
@@ -164,10 +164,6 @@ func TestCommittedImageWorksWithAnotherDriver(t *testing.T) {
 	rig.New(t, twoKinds()).Generate().Expect(root, bothDrivers(nil), gpu0, vendor0)
 	rig.Check(t, filepath.WalkDir(root.Root, func(path string, entry fs.DirEntry, err error) error {
 		info, _ := entry.Info()
-		target, _ := os.Readlink(path)
-		if strings.Contains(path+target, nvidiaVersion) {
-			t.Errorf("%s names the driver's version", path)
-		}
 		podmans := strings.HasPrefix(entry.Name(), "host") || entry.Name() == ".containerenv" || entry.Name() == "resolv.conf"
 		if info.Mode().IsRegular() && info.Size() == 0 && !podmans {
 			t.Errorf("%s is left empty", path)
@@ -176,7 +172,8 @@ func TestCommittedImageWorksWithAnotherDriver(t *testing.T) {
 	}))
 	other := rig.New(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, Version: "560.35.03", Layout: "rhel"}}).Generate()
 	image := other.Import(root)
-	other.ExpectOf(rig.Answers{"load libcuda.so.1": "libcuda.so.560.35.03", "run nvidia-smi": "nvidia-smi 560.35.03", "load libapp.so.2": "libapp.so.2.0"}, gpu0, image)
+	other.ExpectOf(rig.Answers{"load libcuda.so.1": "libcuda.so.560.35.03", "run nvidia-smi": "nvidia-smi 560.35.03", "load libapp.so.2": "libapp.so.2.0",
+		"run ls " + usualDir + " | grep -c " + nvidiaVersion + "; true": "0"}, gpu0, image)
 	other.ExpectOf(rig.Answers{"load libcuda.so.1": "missing", "load libapp.so.2": "libapp.so.2.0"}, image)
 }
 
@@ -212,10 +209,17 @@ func TestRootOnAReadOnlyFileSystem(t *testing.T) {
 		r := rig.New(t, twoKinds()).Generate()
 		root := rig.Image(t, sim.Distroless)
 		root.Mkdir("/opt")
+		root.Mkdir("/.davit/nvidia.com-gpu")
+		root.Mkdir("/.davit/vendor.com-gpu")
+		root.Stub(usualDir+"/libvendor.so.1", "libvendor.so.1")
+		root.Stub(usualDir+"/libcuda.so.535.54.03", "libcuda.so.1")
 		r.Expect(root, nil, runtime, "--read-only") // lets the runtime make its own mount points
 		frozen := &sim.Host{Root: rig.Dir(t)}
 		r.Must("sh", "-ec", `mount -t tmpfs -o mode=755 frozen "$1"; cp -a "$0/." "$1"; mount -o remount,ro "$1"`, root.Root, frozen.Root)
-		r.Expect(frozen, bothDrivers(nil), runtime, "--read-only", gpu0, vendor0)
+		r.Expect(frozen, bothDrivers(rig.Answers{
+			"load " + usualDir + "/libvendor.so.1": "libvendor.so.1.2.3", "load " + usualDir + "/libcuda.so.535.54.03": hostCUDA,
+			"load " + usualDir + "/libnvidia-ml.so": "libnvidia-ml.so." + nvidiaVersion,
+		}), runtime, "--read-only", gpu0, vendor0)
 	})
 }
 
@@ -225,10 +229,10 @@ func TestTheHostsCLibraryStaysOut(t *testing.T) {
 	for name, soname := range map[string]string{"libc.so.6": "libc.so.6", "ld-linux-x86-64.so.2": "ld-linux-x86-64.so.2", "libvendor-c.so": "libc.so.6", "libm-2.28.so": "libm.so.6"} {
 		r.Host.Stub("/opt/vendor/lib/"+name, soname)
 	}
-	r.Host.Configure("wide", "[kind.\"vendor.com/gpu\"]\nlibraries = [\"/opt/vendor/lib/*\"]\nfiles = [\"/opt/vendor/lib/l[id]*.so.[26]\"]\n")
+	r.Host.Configure("wide", "[kind.\"vendor.com/gpu\"]\nlibraries = [\"/opt/vendor/lib/*\"]\nfiles = [\"/opt/vendor/lib/l[id]*.so.[126]\"]\n")
 	r.Generate().Expect(rig.Image(t, sim.Glibc), rig.Answers{
-		"run echo $(ls /run/davit/vendor.com-gpu/lib)": "libvendor.so.1 libvendor.so.1.2.3",
-		"stat /opt/vendor/lib/libc.so.6":               "missing",
+		"run echo $(ls /.davit/vendor.com-gpu/lib)": "libvendor.so.1 libvendor.so.1.2.3",
+		"stat /opt/vendor/lib/libc.so.6":            "missing",
 	}, vendor0)
 	r.Host.Configure("wide", "[kind.\"vendor.com/gpu\"]\nfiles = [\"/opt/vendor/lib\"]\n")
 	r.Generate().Refused(rig.Image(t, sim.Glibc), []string{"/opt/vendor/lib holds the host's C library"}, vendor0)

@@ -26,14 +26,21 @@ var muslArch = map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.
 
 // The paths of an image that the hook reads, writes, or mounts on.
 var (
+	usualDir     = "/usr/lib/" + elfinfo.Native().Triplet()
 	touchedFiles = []string{
-		"/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d/000-davit-nvidia.com-gpu.conf", "/etc/ld-musl-" + muslArch + ".path",
+		"/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld-musl-" + muslArch + ".path",
 		"/usr/bin/nvidia-smi", "/etc/OpenCL/vendors/nvidia.icd", "/etc/nvidia/nvidia-application-profiles-rc.d/10-container.conf",
-		"/usr/lib/" + elfinfo.Native().Triplet() + "/libcuda.so", "/usr/local/cuda/compat/libcuda.so.999.1", "/run/nvidia-persistenced/socket",
+		usualDir + "/libcuda.so", usualDir + "/libcuda.so.1", usualDir + "/libcuda.so.470.57.02", usualDir + "/vdpau/libvdpau_nvidia.so.1",
+		"/opt/vendor/lib/libvendor.so.1", "/usr/local/cuda/compat/libcuda.so.999.1", "/run/nvidia-persistenced/socket",
+		"/run/davit/nvidia.com-gpu/lib",
 	}
 	touchedFolders = []string{
-		"/etc", "/etc/ld.so.conf.d", "/usr/bin", "/opt/vendor/share", "/usr/lib/firmware/nvidia", "/tmp/nvidia-mps", "/usr/local/cuda/compat",
-		"/run/davit", "/run/davit/nvidia.com-gpu",
+		"/etc", "/usr/bin", "/opt/vendor/share", "/opt/vendor/lib", "/usr/lib/firmware/nvidia", "/tmp/nvidia-mps", "/usr/local/cuda/compat",
+		usualDir + "/gbm", usualDir + "/nvidia/current", "/run/davit", "/.davit", "/.davit/nvidia.com-gpu",
+	}
+	// neededPaths are those at which a trap may stop the start: the loaders' files, a declared file, and the tmpfs.
+	neededPaths = []string{
+		"/etc", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld-musl-" + muslArch + ".path", "/opt/vendor/share", "/.davit", "/.davit/nvidia.com-gpu",
 	}
 )
 
@@ -78,14 +85,14 @@ func TestTrapsInTheImage(t *testing.T) {
 				root.Mkdir(path.Dir(at))
 				root.Remove(at)
 				lay(s.t, root.Path(at), target)
-				output, err := s.start(s.config(root, "/bin/sh", "-c", "/probe "+loadCUDA+"; grep -rl "+secret+" /run/davit/*/*.[0-9]*; true"))
-				mayRefuse := !isFile || name == "folder" || name == "huge file"
+				output, err := s.start(s.config(root, "/bin/sh", "-c", "/probe "+loadCUDA+"; grep -rl "+secret+" /.davit/*/*.[0-9]*; true"))
+				mayRefuse := slices.Contains(neededPaths, at) && (!isFile || name == "folder" || name == "huge file")
 				switch {
 				case err != nil && (!mayRefuse || !isOrderlyRefusal(err, at)):
 					s.t.Errorf("%s at %s: %v", name, at, err)
 				case err == nil && !strings.Contains(output, hostCUDA):
 					s.t.Errorf("%s at %s: the container started without the driver: %s", name, at, output)
-				case name != "hard link" && (strings.Contains(output, "/run/davit") || holdsSecret(root.Root)):
+				case name != "hard link" && (strings.Contains(output, "/.davit") || holdsSecret(root.Root)):
 					s.t.Errorf("%s at %s: the canary's content is in the container", name, at)
 				}
 				rig.Check(s.t, os.RemoveAll(root.Root))
@@ -99,7 +106,7 @@ func TestTrapsInTheImage(t *testing.T) {
 // isOrderlyRefusal takes the hook's own line, or the runtime's where it fails to mount the tmpfs.
 func isOrderlyRefusal(err error, at string) bool {
 	said := err.Error()
-	return (strings.Contains(said, "davit-hook: ") || strings.HasPrefix(at, "/run/davit")) && !strings.Contains(said, "gave up") && !strings.Contains(said, "goroutine")
+	return (strings.Contains(said, "davit-hook: ") || strings.HasPrefix(at, "/.davit")) && !strings.Contains(said, "gave up") && !strings.Contains(said, "goroutine")
 }
 
 func holdsSecret(root string) (found bool) {
@@ -118,7 +125,11 @@ func TestPathsSwappedWhileTheHookRuns(t *testing.T) {
 		before, root := rig.Snapshot(s.t, s.canary.Root), bothLoaders(s.t)
 		var done atomic.Bool
 		var swapper sync.WaitGroup
-		swapped := map[string]string{"/etc": "", "/usr/bin": "", "/usr/lib/firmware": "", "/etc/ld.so.cache": "/file"}
+		root.Stub(usualDir+"/libcuda.so.470.57.02", "libcuda.so.1")
+		swapped := map[string]string{
+			"/etc": "", "/usr/bin": "", "/usr/lib/firmware": "", "/opt/vendor/lib": "", usualDir + "/vdpau": "",
+			"/etc/ld.so.cache": "/file", usualDir + "/libcuda.so.470.57.02": "/file",
+		}
 		var swaps []func()
 		for name, below := range swapped {
 			if below == "" {
@@ -139,10 +150,19 @@ func TestPathsSwappedWhileTheHookRuns(t *testing.T) {
 				swaps[i%len(swaps)]()
 			}
 		})
-		for range 40 {
-			if _, err := s.start(s.config(root, "/probe")); err != nil && strings.Contains(err.Error(), "gave up") {
-				s.t.Error(err)
+		// A start may be refused, but a hook that refuses them all would show nothing.
+		started := 0
+		for try := 0; try < 400 && (try < 40 || started < 5); try++ {
+			output, err := s.start(s.config(root, "/probe", "load", "/.davit/nvidia.com-gpu/lib/libcuda.so.1"))
+			switch {
+			case err == nil && strings.Contains(output, hostCUDA):
+				started++
+			case err == nil || !isOrderlyRefusal(err, "") && strings.Contains(err.Error(), "davit-hook: "):
+				s.t.Errorf("the container says %q, %v", output, err)
 			}
+		}
+		if started < 5 {
+			s.t.Errorf("only %d containers started", started)
 		}
 		done.Store(true)
 		swapper.Wait()
@@ -150,6 +170,45 @@ func TestPathsSwappedWhileTheHookRuns(t *testing.T) {
 		if holdsSecret(root.Root) {
 			s.t.Error("the canary's content is in the image")
 		}
+	})
+}
+
+// The image's own entries are set aside under hidden names, which an image can forge.
+func TestForgedSetAsideEntries(t *testing.T) {
+	inEveryMode(t, func(s scene) {
+		const library, aside = "/libcuda.so.1", ".libcuda.so.1.davit0"
+		before := rig.Snapshot(s.t, s.canary.Root)
+		for name, lay := range traps {
+			for _, link := range []string{aside, aside + "/inside", aside + "/../../../../.." + s.canary.Root + "/file"} {
+				root := bothLoaders(s.t)
+				root.Symlink(link, usualDir+library)
+				lay(s.t, root.Path(usualDir+"/"+aside), s.canary.Root+"/file")
+				s.t.Log(name, link)
+				s.expect(root, rig.Answers{"load " + usualDir + library: hostCUDA})
+				rig.Check(s.t, os.RemoveAll(root.Root))
+			}
+		}
+		rig.CompareTrees(s.t, before, rig.Snapshot(s.t, s.canary.Root))
+	})
+}
+
+// The hook writes into the folder that the tmpfs is mounted on, which the image may have filled.
+func TestTrapsBeneathTheTmpfs(t *testing.T) {
+	inEveryMode(t, func(s scene) {
+		before := rig.Snapshot(s.t, s.canary.Root)
+		for _, lay := range traps {
+			for at, target := range map[string]string{"lib": s.canary.Root, "lib/libcuda.so.1": s.canary.Root + "/file"} {
+				root := bothLoaders(s.t)
+				root.Stub("/opt/app/lib/libcuda.so.470.57.02", "libcuda.so.1")
+				root.Ldconfig()
+				at = "/.davit/nvidia.com-gpu/" + at
+				root.Mkdir(path.Dir(at))
+				lay(s.t, root.Path(at), target)
+				s.expect(root, rig.Answers{loadCUDA: hostCUDA})
+				rig.Check(s.t, os.RemoveAll(root.Root))
+			}
+		}
+		rig.CompareTrees(s.t, before, rig.Snapshot(s.t, s.canary.Root))
 	})
 }
 

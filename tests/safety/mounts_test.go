@@ -14,9 +14,11 @@ func TestDriverFilesAreReadOnly(t *testing.T) {
 	inEveryMode(t, func(s scene) {
 		root := bothLoaders(s.t)
 		root.Program("/usr/bin/vendor-smi", "the image's own") // is covered, not linked
+		root.Stub(usualDir+"/libcuda.so.1", "libcuda.so.1")
 		want := rig.Answers{"write /tmp/nvidia-mps/pipe": "ok"}
 		for _, file := range []string{
-			"/run/davit/nvidia.com-gpu/lib/libcuda.so.1", "/run/davit/nvidia.com-gpu/lib/new", "/usr/bin/nvidia-smi", "/usr/bin/vendor-smi",
+			"/.davit/nvidia.com-gpu/lib/libcuda.so.1", "/.davit/nvidia.com-gpu/lib/new", "/usr/bin/nvidia-smi", "/usr/bin/vendor-smi",
+			usualDir + "/libcuda.so.1", usualDir + "/libnvidia-ml.so.1",
 			"/etc/OpenCL/vendors/nvidia.icd", "/opt/vendor/share/table.txt", "/opt/vendor/share/new",
 		} {
 			want["write "+file] = "read-only"
@@ -40,7 +42,7 @@ func TestNoMountReachesTheHost(t *testing.T) {
 		s.expect(bothLoaders(s.t), rig.Answers{loadCUDA: hostCUDA}, shared)
 
 		// The image steers the hook at the volume, which has files of the names that it covers.
-		for _, steered := range []string{"/usr/bin", "/opt/vendor/share", "/etc"} {
+		for _, steered := range []string{"/usr/bin", "/opt/vendor/share", "/etc", "/opt/vendor/lib", usualDir + "/nvidia/current", "/run"} {
 			root := bothLoaders(s.t)
 			root.Symlink("/volume", steered)
 			config := s.config(root, "/probe")
@@ -63,10 +65,12 @@ func TestVolumesAreNotWrittenThroughLinks(t *testing.T) {
 		s.Must("sh", "-ec", "mkdir /run/volume; mount -t tmpfs volume /run/volume")
 		for source, seenAt := range map[string]string{s.canary.Root: s.canary.Root, "/run/volume": s.Path("/run/volume") + "/"} {
 			before := rig.Snapshot(s.t, seenAt)
-			for _, steered := range []string{"/etc", "/usr/bin", "/opt", "/etc/ld.so.conf.d"} {
+			for _, steered := range []string{"/etc", "/usr/bin", "/opt/vendor/lib", usualDir + "/vdpau", "/usr/local/cuda/compat", "/run"} {
 				root := bothLoaders(s.t)
 				root.Symlink("/volume", steered)
-				s.expect(root, rig.Answers{loadCUDA: hostCUDA}, volume(source, "/volume", "rprivate"))
+				s.expect(root, rig.Answers{loadCUDA: hostCUDA}, volume(source, "/volume", "rprivate"), func(config *oci.Spec) {
+					config.Process.Env = append(config.Process.Env, "LD_LIBRARY_PATH=/run/davit/nvidia.com-gpu/lib:/volume")
+				})
 			}
 			rig.CompareTrees(s.t, before, rig.Snapshot(s.t, seenAt))
 		}
@@ -78,7 +82,7 @@ func TestAVolumeIsNotTakenForTheHooksTmpfs(t *testing.T) {
 	s := newScene(t, modes[0])
 	s.Must("sh", "-ec", "mkdir /run/volume; mount -t tmpfs volume /run/volume")
 	config := s.config(bothLoaders(t), "/probe")
-	volume("/run/volume", "/run/davit/nvidia.com-gpu", "rprivate")(config)
+	volume("/run/volume", "/.davit/nvidia.com-gpu", "rprivate")(config)
 	_, err := s.start(config)
 	rig.WantError(t, err, "lacks the spec's tmpfs")
 	if left := s.Must("ls", "-A", "/run/volume"); left != "" {
@@ -91,7 +95,8 @@ func TestAThousandStartsAcrossDriverUpgrades(t *testing.T) {
 	s, nvidia := newScene(t, modes[0]), sim.NVIDIA{GPUs: 2}
 	root, running := rig.Image(t, sim.Glibc), version
 	leftovers := func() string {
-		return s.mounts() + s.Must("sh", "-c", `find /run /dev "$0" | sort`, root.Root)
+		// Firmware and the X module are found by a path with the driver's version, and those links stay.
+		return s.mounts() + s.Must("sh", "-c", `find /run /dev "$0" | grep -v -e /firmware/nvidia/ -e /xorg/ | sort`, root.Root)
 	}
 	s.expect(root, nil)
 	before := leftovers()

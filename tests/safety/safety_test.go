@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"tags.cncf.io/container-device-interface/pkg/cdi"
 
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/tests/rig"
@@ -31,6 +32,7 @@ var modes = []mode{
 	{name: "precreate", runtime: "crun", readOnly: true},
 	{name: "wrapper", runtime: "crun", oldKernel: true},
 	{name: "prestart", runtime: "runc"},
+	{name: "CDI", runtime: "runc"},
 }
 
 // scene is a host with two kinds, and a canary tree that no container may change or see.
@@ -61,7 +63,7 @@ func newScene(t *testing.T, m mode) scene {
 	}
 	// This content is a valid cache and a list of folders, so that any read of it would be copied into the container.
 	cache := ldcache.Cache{Entries: []ldcache.Entry{{Name: secret, Path: "/" + secret}}}
-	for _, name := range []string{"file", "ld.so.cache", "ld.so.conf", "nvidia-smi", "ld-musl-x86_64.path", "ld-musl-aarch64.path"} {
+	for _, name := range []string{"file", "ld.so.cache", "ld.so.conf", "nvidia-smi", "libcuda.so.1", "libcuda.so.470.57.02", "ld-musl-x86_64.path", "ld-musl-aarch64.path"} {
 		s.canary.Write(name, string(cache.Bytes()))
 	}
 	rig.Check(t, s.canary.Err())
@@ -86,6 +88,11 @@ func (s scene) start(config *oci.Spec) (string, error) {
 		edited := s.Must("sh", "-c", `"$0" precreate <"$1/config.json"`, hook, rig.Bundle(s.t, config))
 		config = new(oci.Spec)
 		rig.Check(s.t, json.Unmarshal([]byte(edited), config))
+	case "CDI":
+		specs, err := cdi.NewCache(cdi.WithSpecDirs(s.Path("/run/cdi")), cdi.WithAutoRefresh(false))
+		rig.Check(s.t, err)
+		_, err = specs.InjectDevices(config, "nvidia.com/gpu=0", "vendor.com/gpu=0")
+		rig.Check(s.t, err)
 	default:
 		config.Hooks.CreateRuntime = []oci.Hook{{Path: hook, Args: []string{"davit-hook", "prestart"}}}
 	}

@@ -78,9 +78,12 @@ func (b backend) Discover() (devices.Found, error) {
 			{Dirs: dirs, Names: []string{"libhsa-runtime64.so.*"}, Required: true},
 			{Dirs: dirs, Names: []string{
 				"libhsakmt.so.*", "libamdhip64.so.*", "libamd_comgr.so.*", "libamd_smi.so.*", "librocm_smi64.so.*",
-				"librocprofiler-register.so.*", "libdrm_amdgpu.so.*", "libdrm.so.*",
+				"librocprofiler-register.so.*",
 			}},
+			// The image's Mesa uses this too, and breaks on an older one.
+			{Dirs: dirs, Names: []string{"libdrm_amdgpu.so.1"}, General: true},
 		}
+		found.Kind.Rules.NeededDirs = dirs
 		found.Kind.Rules.Programs = []rules.Search{{Dirs: []string{rocm + "/bin", "/usr/bin"}, Names: []string{"rocminfo"}}}
 	}
 	return found, nil

@@ -25,7 +25,7 @@ var gpus = family{
 	initFlag:     initGPU,
 	spellVersion: func(v uint32) string { return fmt.Sprintf("%d.%d.%d", v>>24, v>>16&0xff, v&0xffff) },
 	drivers:      []string{"libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so.1"},
-	libraries:    []string{"libigdgmm.so.*", "libigc.so.*", "libiga64.so.*", "libigdfcl.so.*", "libopencl-clang*.so.*"},
+	libraries:    []string{"libigc.so.*", "libiga64.so.*", "libigdfcl.so.*", "libopencl-clang*.so.*"},
 	programs:     []string{"xpu-smi"},
 	nodeLinks:    []string{host.DRMLinks},
 }
@@ -52,6 +52,7 @@ func (f family) rules(hostLibraries bool) rules.Rules {
 		{Dirs: dirs, Names: f.drivers, Required: true},
 		{Dirs: dirs, Names: append([]string{"libze_*_layer.so.1"}, f.libraries...)},
 	}
+	r.NeededDirs = dirs
 	if len(f.programs) > 0 {
 		r.Programs = []rules.Search{{Dirs: []string{"/usr/bin", "/usr/local/bin"}, Names: f.programs}}
 	}

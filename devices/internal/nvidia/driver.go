@@ -14,53 +14,61 @@ import (
 	"github.com/davit-project/davit/internal/sys/glob"
 )
 
+// managedDir is where managed clusters keep the driver. CUDA's images have its lib64 in LD_LIBRARY_PATH.
+const managedDir = "/usr/local/nvidia"
+
 // libraryDirs are where Debian, managed clusters and WSL keep what others put in the usual folders.
 func libraryDirs() []string {
-	return []string{"/usr/lib/" + elfinfo.Native().Triplet() + "/nvidia/current", "/usr/local/nvidia/lib64", "/lib64", wslLibraries}
+	return []string{"/usr/lib/" + elfinfo.Native().Triplet() + "/nvidia/current", managedDir + "/lib64", "/lib64", wslLibraries}
 }
+
+const gbmBackEnd = "/gbm/nvidia-drm_gbm.so"
+
+var words = strings.Fields
 
 // fileTable is everything that the driver brings into a container.
 func fileTable(libDirs []string, version string) rules.Rules {
-	words := strings.Fields
-	var vdpauDirs, xorgDirs []string
+	var vdpauDirs []string
 	for _, dir := range libDirs {
-		vdpauDirs, xorgDirs = append(vdpauDirs, dir+"/vdpau"), append(xorgDirs, dir+"/nvidia/xorg")
+		vdpauDirs = append(vdpauDirs, dir+"/vdpau")
 	}
-	xorgDirs = append(xorgDirs, words("/usr/lib/xorg/modules/drivers /usr/lib/xorg/modules/extensions /usr/lib64/xorg/modules/drivers /usr/lib64/xorg/modules/extensions")...)
-	configDirs := words("/etc /usr/local/share /usr/share /usr/local/nvidia")
+	versioned := []string{"*.so." + version}
 	ownVersions := words("libnvidia-egl-*.so.* libnvidia-nvvm70.so.* libnvidia-api.so.*")
 	return rules.Rules{
 		Libraries: []rules.Search{
-			{Dirs: libDirs, Names: append([]string{"*.so." + version}, ownVersions...)},
-			{Dirs: vdpauDirs, Names: []string{"*.so." + version}},
+			{Dirs: libDirs, Names: slices.Concat(versioned, ownVersions)},
+			{Dirs: vdpauDirs, Names: versioned},
 		},
-		Libraries32: []rules.Search{{Dirs: words("/usr/lib/i386-linux-gnu /usr/lib/i386-linux-gnu/nvidia/current /usr/lib32 /usr/lib"), Names: []string{"*.so." + version}}},
+		Libraries32: []rules.Search{{
+			Dirs:  words("/usr/lib/i386-linux-gnu /usr/lib/i386-linux-gnu/nvidia/current /usr/lib32 /usr/lib"),
+			Names: versioned,
+		}},
+		StaleDirs: []string{"/usr/local/cuda*/compat", rules.LibDirVar + "/nvidia/current"},
+		PlainDirs: []string{managedDir + "/lib64"},
 		Links: []rules.Link{
 			{Path: "libcuda.so", Target: "libcuda.so.1"},
+			{Path: "libnvidia-ml.so", Target: libraryName},
 			{Path: "libGLX_indirect.so.0", Target: "libGLX_nvidia.so.0"},
 			{Path: "libnvidia-opticalflow.so", Target: "libnvidia-opticalflow.so.1"},
 			{Path: "libnvidia-vulkan-producer.so", Target: "libnvidia-vulkan-producer.so." + version},
-			{Path: rules.LibDirVar + "/libcuda.so", Target: "libcuda.so.1"}, // for linking with -lcuda
-			{Path: rules.LibDirVar + "/gbm/nvidia-drm_gbm.so", Target: "libnvidia-allocator.so.1"},
+			{Path: rules.LibDirVar + gbmBackEnd, Target: "libnvidia-allocator.so.1"},
+			{Path: rules.LibDirVar + "/vdpau/libvdpau_nvidia.so.1", Target: "libvdpau_nvidia.so.1"},
+			// libvdpau asks the loader for this name where its own folder lacks the back end.
+			{Path: "libvdpau_nvidia.so", Target: "libvdpau_nvidia.so.1"},
 		},
 		Programs: []rules.Search{{
-			Dirs:  words("/usr/bin /usr/local/bin /usr/sbin /usr/local/nvidia/bin"),
-			Names: words("nvidia-smi nvidia-debugdump nvidia-persistenced nvidia-cuda-mps-control nvidia-cuda-mps-server nvidia-imex nvidia-imex-ctl nvidia-xconfig"),
+			Dirs: words("/usr/bin /usr/local/bin /usr/sbin " + managedDir + "/bin"),
+			Names: words(`nvidia-smi nvidia-debugdump nvidia-persistenced nvidia-cuda-mps-control nvidia-cuda-mps-server
+				nvidia-imex nvidia-imex-ctl nvidia-xconfig`),
 		}},
-		Files: []rules.Search{
-			{Dirs: words("/lib/firmware/updates/{kernel} /lib/firmware/updates /lib/firmware/{kernel} /lib/firmware"), Names: []string{"nvidia/" + version}, Into: "/lib/firmware"},
-			{Dirs: configDirs, Into: "/etc", Names: words("vulkan/icd.d/nvidia_*.json vulkan/implicit_layer.d/nvidia_layers.json OpenCL/vendors/nvidia.icd")},
-			{Dirs: configDirs, Into: "/usr/share", Names: words("glvnd/egl_vendor.d/10_nvidia.json egl/egl_external_platform.d/*_nvidia_*.json nvidia/nvoptix.bin X11/xorg.conf.d/*nvidia*.conf")},
-			{Dirs: xorgDirs, Names: words("nvidia_drv.so libglxserver_nvidia.so")},
-			{Dirs: words("/run /var/run"), Into: "/run", Names: words("nvidia-persistenced/socket nvidia-fabricmanager/socket"), Writable: true},
-			{Dirs: words("/tmp"), Names: words("nvidia-mps"), Writable: true},
-		},
+		Files:     otherFiles(libDirs, version),
 		NodeLinks: []string{host.DRMLinks},
 		// Without this profile, EGL and Vulkan try every GPU of the host.
 		NodeMasks: []rules.NodeMask{{
 			Prefix: gpuNodePrefix,
 			Path:   "/etc/nvidia/nvidia-application-profiles-rc.d/10-container.conf",
-			Text:   `{"rules":[{"pattern":[],"profile":"davit"}],"profiles":[{"name":"davit","settings":["EGLVisibleDGPUDevices",0x{mask}]}]}`,
+			Text: `{"rules":[{"pattern":[],"profile":"davit"}],` +
+				`"profiles":[{"name":"davit","settings":["EGLVisibleDGPUDevices",0x{mask}]}]}`,
 		}},
 		// Without this, the libraries make nodes for the other GPUs.
 		Rewrites: []rules.Rewrite{{Path: "/proc/driver/nvidia/params", From: "ModifyDeviceFiles: 1", To: "ModifyDeviceFiles: 0"}},
@@ -68,16 +76,53 @@ func fileTable(libDirs []string, version string) rules.Rules {
 	}
 }
 
+// otherFiles each have a type, because an engine makes a folder on the host where a user's -v names a missing file.
+func otherFiles(libDirs []string, version string) []rules.Search {
+	var firmwareDirs, xorgDirs []string
+	for _, below := range []string{"/updates/{kernel}", "/updates", "/{kernel}", ""} {
+		firmwareDirs = append(firmwareDirs, "/lib/firmware"+below+"/nvidia/"+version)
+	}
+	for _, dir := range libDirs {
+		xorgDirs = append(xorgDirs, dir+"/nvidia/xorg")
+	}
+	for _, modules := range []string{"/usr/lib/xorg/modules", "/usr/lib64/xorg/modules"} {
+		xorgDirs = append(xorgDirs, modules+"/drivers", modules+"/extensions")
+	}
+	configDirs := words("/etc /usr/local/share /usr/share " + managedDir)
+	return []rules.Search{
+		{Type: rules.RegularFile, Dirs: firmwareDirs, Into: "/lib/firmware/nvidia/" + version, Names: words("*")},
+		{Type: rules.RegularFile, Dirs: configDirs, Into: "/etc", Names: words(`vulkan/icd.d/nvidia_*.json
+			vulkan/implicit_layer.d/nvidia_layers.json OpenCL/vendors/nvidia.icd`)},
+		{Type: rules.RegularFile, Dirs: configDirs, Into: "/usr/share", Names: words(`glvnd/egl_vendor.d/10_nvidia.json
+			egl/egl_external_platform.d/*_nvidia_*.json nvidia/nvoptix.bin X11/xorg.conf.d/*nvidia*.conf`)},
+		{Type: rules.RegularFile, Dirs: xorgDirs, Names: words(`nvidia_drv.so
+			libglxserver_nvidia.so libglxserver_nvidia.so.` + version)},
+		{Type: rules.Socket, Dirs: words("/run /var/run"), Into: "/run", Writable: true,
+			Names: words("nvidia-persistenced/socket nvidia-fabricmanager/socket")},
+		{Type: rules.Folder, Dirs: words("/tmp"), Names: words("nvidia-mps"), Writable: true},
+	}
+}
+
+// companions come in packages of their own, so a half-finished upgrade leaves them at another version than NVML.
+func companions() []string {
+	var all []string
+	for _, stem := range words(`libcuda libnvidia-ptxjitcompiler libnvidia-opencl libnvcuvid libnvidia-encode
+		libGLX_nvidia libEGL_nvidia`) {
+		all = append(all, stem+".so."+rules.VersionVar)
+	}
+	return all
+}
+
 // groups are the values of NVIDIA_DRIVER_CAPABILITIES. What is in none always goes in.
 func groups() map[string][]string {
-	words := strings.Fields
-	drawing := words("/dev/dri/* nvidia-modeset libGL* libEGL* libnvidia-egl* libnvidia-gl* 10_nvidia.json *_nvidia_*.json nvidia_*.json")
+	drawing := words(`/dev/dri/* nvidia-modeset libGL* libEGL* libnvidia-egl* libnvidia-gl*
+		10_nvidia.json *_nvidia_*.json nvidia_*.json`)
 	return map[string][]string{
 		"utility":  words("nvidia-smi nvidia-debugdump nvidia-persistenced libnvidia-ml.* libnvidia-cfg.*"),
 		"compute":  words("libcuda* libnvidia-opencl.* nvidia.icd nvidia-cuda-mps-* nvidia-mps"),
 		"video":    words("libcuda.* libvdpau_nvidia.* libnvidia-encode.* libnvidia-opticalflow.* libnvcuvid.*"),
 		"graphics": append(words("libnvoptix.* nvoptix.bin libnvidia-rtcore.* libnvidia-fbc.*"), drawing...),
-		"display":  append(words("nvidia-xconfig nvidia_drv.so libglxserver_nvidia.so *nvidia*.conf"), drawing...),
+		"display":  append(words("nvidia-xconfig nvidia_drv.so libglxserver_nvidia.so* *nvidia*.conf"), drawing...),
 		"ngx":      words("libnvidia-ngx.*"),
 	}
 }
@@ -92,13 +137,26 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 	r := fileTable(dirs, version)
 	if version == rules.VersionVar {
 		r.Version = &rules.Version{File: versionFile, Witness: "libnvidia-ml.so." + version}
+		r.Companions = companions()
+	}
+	// A host may lack CUDA on purpose. One that has it now lacks it later only in the middle of an upgrade.
+	hasCUDA := func(dir string) bool { return len(glob.Expand(dir+"/libcuda.so.*", b.host.Driver.List)) > 0 }
+	if slices.ContainsFunc(dirs, hasCUDA) {
+		r.Libraries = append(r.Libraries, rules.Search{Dirs: dirs, Names: []string{"libcuda.so." + version}, Required: true})
+	}
+	if debian := libraryDirs()[0]; b.host.Driver.Exists(debian) {
+		// NVIDIA's toolkit has the GBM back end below the driver's own folder.
+		r.Links = append(r.Links, rules.Link{Path: debian + gbmBackEnd, Target: "libnvidia-allocator.so.1"})
 	}
 	if slices.Contains(dirs, "/usr/lib64") {
 		// Red Hat's Vulkan file names this library by its full path.
 		r.Links = append(r.Links, rules.Link{Path: "/usr/lib64/libGLX_nvidia.so.0", Target: "libGLX_nvidia.so.0"})
 	}
 	if !slices.ContainsFunc(all, refusesForwardCompatibility) {
-		r.Newer = &rules.Newer{Dir: "/usr/local/cuda/compat", Library: "libcuda.so." + rules.VersionVar, Note: ".note.cuda.fwd_compatibility", NoteKey: "Driver"}
+		r.Newer = &rules.Newer{
+			Dir: "/usr/local/cuda/compat", Library: "libcuda.so." + rules.VersionVar,
+			Note: ".note.cuda.fwd_compatibility", NoteKey: "Driver",
+		}
 	}
 	return r
 }
@@ -121,7 +179,8 @@ func (b *backend) driverDirs() []string {
 
 // refusesForwardCompatibility is true of consumer cards, where a newer libcuda fails with error 804.
 func refusesForwardCompatibility(gpu devices.Device) bool {
-	return slices.Contains([]string{brands[brandGeForce], brands[brandTitan], brands[brandGeForceRTX], brands[brandTitanRTX]}, gpu.Properties[propertyBrand])
+	consumer := []string{brands[brandGeForce], brands[brandTitan], brands[brandGeForceRTX], brands[brandTitanRTX]}
+	return slices.Contains(consumer, gpu.Properties[propertyBrand])
 }
 
 // facts are what NVIDIA_REQUIRE_* tests, beside the driver's version. GPUs that are alike share an entry.

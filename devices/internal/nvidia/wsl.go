@@ -18,6 +18,7 @@ func wslRules() rules.Rules {
 		Libraries: []rules.Search{{Dirs: dirs, Names: []string{"*.so*"}, Required: true}},
 		Programs:  []rules.Search{{Dirs: dirs, Names: []string{"nvidia-smi"}}},
 		Files:     []rules.Search{{Dirs: []string{"/usr/lib/wsl"}, Names: []string{"drivers"}}},
-		Links:     []rules.Link{{Path: rules.LibDirVar + "/libcuda.so", Target: "libcuda.so.1"}},
+		Links:     []rules.Link{{Path: "libcuda.so", Target: "libcuda.so.1"}},
+		PlainDirs: []string{managedDir + "/lib64"},
 	}
 }

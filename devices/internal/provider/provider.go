@@ -225,7 +225,8 @@ func mountRules(mounts []mountPath) (rules.Rules, error) {
 		}
 		search := exactly(onHost)
 		if name := path.Base(onHost); strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") {
-			r.Libraries = append(r.Libraries, search)
+			// Only the name suggests a library, so it is required as a file alone.
+			r.Libraries = append(r.Libraries, rules.Search{Dirs: search.Dirs, Names: search.Names})
 		}
 		search.Into = path.Dir(inContainer)
 		if name := path.Base(inContainer); name != path.Base(onHost) {

@@ -1,4 +1,7 @@
 // Package apply puts a driver into a container's root. It runs nothing from the image, and treats the image as hostile.
+//
+// The driver's files are bind-mounted into the kind's tmpfs, the stage. The image gets symlinks into the stage
+// at the paths where programs look, because a package manager can replace a symlink but not a mount point.
 package apply
 
 import (
@@ -7,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
@@ -18,81 +22,122 @@ import (
 	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
+// Container is one that is about to start.
+type Container struct {
+	ID   string
+	Root rootfs.Root
+	// Config is nil where the hook may not read it, as in some user namespaces.
+	Config *ociconfig.Container
+	// OneThread says that only the calling thread is in the container's mount namespace.
+	OneThread bool
+}
+
 // Run is the createContainer hook. It runs in the container's mount namespace before the
 // pivot, so it sees the host, and the container's mounts below its root.
 func Run(args []string, stdin io.Reader) error {
-	var config *ociconfig.Container
-	waitForState := meanwhile(func() (ociconfig.State, error) {
-		s, err := ociconfig.ReadState(stdin)
-		if err == nil {
-			// In a user namespace the config may be out of reach, so everything here can do without it.
-			data, _ := ociconfig.ReadConfig(s.Bundle)
-			config, _ = ociconfig.Parse(data)
-		}
-		return s, err
-	})
-	call, err := hookcall.Parse(args)
-	if err != nil {
+	var c Container
+	waitForCall := startAsync(c, func() (hookcall.Call, error) { return hookcall.Parse(args) })
+	state, stateErr := ociconfig.ReadState(stdin)
+	if stateErr == nil {
+		data, _ := ociconfig.ReadConfig(state.Bundle)
+		c.Config, _ = ociconfig.Parse(data)
+	}
+	call, err := waitForCall()
+	if err := cmp.Or(err, stateErr); err != nil {
 		return err
 	}
-	s, err := waitForState()
-	if err != nil {
-		return err
-	}
-	root, err := openRoot(s, config, call.Rules.Kind)
+	c.ID = state.ID
+	c.Root, err = findRoot(state, c.Config, call.Rules.Kind)
 	if err != nil {
 		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
 	}
-	return Driver(s, root, config != nil && config.Root.Readonly, call, config)
+	return c.giveDriver(call, checkRequests)
 }
 
-// Driver gives the container one kind's driver.
-func Driver(s ociconfig.State, root rootfs.Root, readOnly bool, call hookcall.Call, config *ociconfig.Container) error {
-	img, err := newImage(root, readOnly)
-	if err == nil {
-		img.stage, err = openStage(root, call.Rules.Kind)
+// startAsync starts work on another thread where that sees the same mounts, and else does it at once.
+func startAsync[T any](c Container, work func() (T, error)) (wait func() (T, error)) {
+	wait = sync.OnceValues(work)
+	if c.OneThread {
+		_, _ = wait() // the outcome is kept for the caller
+	} else {
+		go func() { _, _ = wait() }()
 	}
+	return wait
+}
+
+// injection is one kind's driver on its way into one container.
+type injection struct {
+	*image
+	hookcall.Call
+	container Container
+}
+
+// giveDriver gives the container one kind's driver, if it passes the checks.
+func (c Container) giveDriver(call hookcall.Call, checks ...func(injection) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", call.Rules.Kind, err)
+		}
+	}()
+	img, err := newImage(c)
+	if err != nil {
+		return err
+	}
+	defer img.closeFolders()
+	img.stage, err = openStage(c.Root, call.Rules.Kind)
 	// A stage that is read-only already has been filled by another mode.
-	if err == nil && !mount.IsReadOnly(img.stage.fd) {
-		err = fill(s, img, call, config)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
-	}
-	return nil
-}
-
-func fill(s ociconfig.State, img *image, call hookcall.Call, config *ociconfig.Container) error {
-	if err := checkLists(img, call, config); err != nil {
+	if err != nil || mount.IsReadOnly(img.stage.fd) {
 		return err
 	}
-	if config != nil {
-		if variable := request.Unserved(config.Process.Env, call.Rules.Kind); variable != "" {
-			return fmt.Errorf("%s would be ignored, because --device alone cannot serve it; use the precreate hook or davit-runtime, or remove it", variable)
+	in := injection{img, call, c}
+	for _, check := range checks {
+		if err := check(in); err != nil {
+			return err
 		}
 	}
-	// The libraries touch only their own folders of the stage, so they are mounted while the rest is placed.
-	waitForLibraries := meanwhile(func() (*stagedLibraries, error) { return stageLibraries(img.root, img.stage.twin(), call) })
-	in := injection{image: img, rules: call.Rules, ownDev: config != nil && config.HasOwnDev()}
-	driver, err := resolve.Rules(call.Rules, resolve.Options{Groups: call.Groups, Skip: resolve.Libraries})
-	if err == nil {
+	return in.run()
+}
+
+// run is the steps of a start. The libraries are chosen and mounted on a second thread,
+// which only reads the image and writes only its own folders of the stage.
+func (in injection) run() error {
+	libraryStage := in.stage.forAnotherThread()
+	waitForChoice := startAsync(in.container, in.chooseLibraries)
+	waitForMounts := startAsync(in.container, func() (*libraries, error) {
+		chosen, err := waitForChoice()
+		if err != nil {
+			return nil, err
+		}
+		return chosen, chosen.mount(libraryStage)
+	})
+
+	driver, filesErr := resolve.Rules(in.Rules, resolve.Options{Groups: in.Groups, Skip: resolve.Libraries})
+	if filesErr == nil {
 		defer driver.Close()
-		in.driver = driver
-		err = inOrder(in.files, in.programs, in.nodeMasks, in.rewrites)
+		filesErr = in.placeFilesAndPrograms(driver)
 	}
-	libraries, librariesErr := waitForLibraries()
-	if err := cmp.Or(librariesErr, err); err != nil {
+	chosen, err := waitForChoice()
+	if err != nil {
 		return err
 	}
-	if err := inOrder(
-		func() error { return in.teachLoaders(libraries.searchPath) },
-		func() error { return in.imageLinks(libraries.imageLinks) },
-		in.nodeLinks, img.seal,
-	); err != nil {
+	defer chosen.driver.Close()
+	if filesErr != nil {
+		return filesErr
+	}
+	if err := in.placeLibraries(chosen); err != nil {
 		return err
 	}
-	report.Injection(call.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
-		s.ID, call.Rules.Kind, driver.Version, libraries.count, len(driver.Programs), len(driver.Files))
+	if err := inOrder(in.placeNodeMasks, in.placeRewrites, in.placeNodeLinks); err != nil {
+		return err
+	}
+	if _, err := waitForMounts(); err != nil {
+		return err
+	}
+	if err := in.seal(); err != nil {
+		return err
+	}
+	report.Injection(in.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
+		in.container.ID, in.Rules.Kind, driver.Version, len(chosen.all), len(driver.Programs), len(driver.Files))
 	return nil
 }
 
@@ -105,21 +150,44 @@ func inOrder(steps ...func() error) error {
 	return nil
 }
 
-// checkLists refuses a container that would silently get other devices than it asked for.
-func checkLists(img *image, call hookcall.Call, config *ociconfig.Container) error {
-	if !call.Rules.CheckLists || call.Merged {
+// variable returns one of the container's environment variables, or "" if the config is out of reach.
+func (c Container) variable(name string) string {
+	if c.Config == nil {
+		return ""
+	}
+	value, _ := envlist.Lookup(c.Config.Process.Env, name)
+	return value
+}
+
+// checkRequests refuses a container that would silently get something else than it asked for.
+func checkRequests(in injection) error {
+	config := in.container.Config
+	listsMayBeWrong := in.Rules.CheckLists && !in.Merged
+	if config == nil {
+		if listsMayBeWrong {
+			return checkListTokens(in.stage)
+		}
 		return nil
 	}
-	if config != nil {
-		return envlist.Check(config.Process.Env)
+	if listsMayBeWrong {
+		if err := envlist.Check(config.Process.Env); err != nil {
+			return err
+		}
 	}
-	dir, err := img.stage.fd.Entry(envlist.TokenDir, 0)
-	if err != nil {
+	if variable := request.Unserved(config.Process.Env, in.Rules.Kind); variable != "" {
+		return fmt.Errorf("%s would be ignored, because --device alone cannot serve it; "+
+			"use the precreate hook or davit-runtime, or remove it", variable)
+	}
+	return nil
+}
+
+// checkListTokens counts the mounts that stand for the container's devices.
+func checkListTokens(s *stage) error {
+	tokens, err := rootfs.Root{FD: s.fd}.List(envlist.TokenDir, maxListedNames)
+	if rootfs.IsAbsent(err) {
 		return nil
 	}
-	defer dir.Close()
-	tokens, err := dir.Names(maxFolderNames)
-	if err == nil && len(tokens) > 1 && strings.Contains(strings.Join(tokens, " "), envlist.SetsToken) {
+	if len(tokens) > 1 && strings.Contains(strings.Join(tokens, " "), envlist.SetsToken) {
 		return errors.New("the devices asked for need one merged variable, which the engine cannot make; " + envlist.Fix)
 	}
 	return err

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-	specs "tags.cncf.io/container-device-interface/specs-go"
+	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/mount"
@@ -14,32 +14,31 @@ import (
 	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
-// OtherModes is the fix for what a prestart hook cannot do.
-const OtherModes = "use --device with CDI, the precreate hook or davit-runtime"
-
-// Edits does the runtime's part, then gives the container its drivers.
-func Edits(s ociconfig.State, root rootfs.Root, container *ociconfig.Container, edits *ociconfig.Edits, calls []hookcall.Call, rootless bool) error {
-	img, err := newImage(root, container.Root.Readonly)
+// Edits does what the runtime would have done with a spec's nodes and mounts, and then what its hooks would.
+// It is for a container whose config the runtime has already read.
+func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userNamespace bool) error {
+	img, err := newImage(c)
 	if err != nil {
 		return err
 	}
 	for _, node := range edits.Nodes {
-		if err := essential(node.Path, img.placeNode(node, rootless || container.HasUserNamespace())); err != nil {
+		if err := required(node.Path, img.placeNode(node, userNamespace)); err != nil {
 			return err
 		}
 	}
 	for _, call := range calls {
-		if err := img.mountStage(call.Rules.Kind, container.Linux.MountLabel); err != nil {
+		if err := required(rules.Dir(call.Rules.Kind), img.mountStage(call.Rules.Kind, c.Config.Linux.MountLabel)); err != nil {
 			return err
 		}
 	}
 	for _, m := range edits.Mounts {
-		if err := optional(m.ContainerPath, img.placeSpecMount(m)); err != nil {
+		if err := required(m.ContainerPath, img.placeSpecMount(m)); err != nil {
 			return err
 		}
 	}
+	img.closeFolders()
 	for _, call := range calls {
-		if err := Driver(s, root, container.Root.Readonly, call, nil); err != nil {
+		if err := c.giveDriver(call); err != nil {
 			return err
 		}
 	}
@@ -48,19 +47,19 @@ func Edits(s ociconfig.State, root rootfs.Root, container *ociconfig.Container, 
 
 // placeNode mounts the host's node where a user namespace would make a new one useless.
 func (img *image) placeNode(node ociconfig.Node, userNamespace bool) error {
-	s, err := img.spot(node.Path, ifWritable)
-	if err != nil || s.kind == unix.S_IFCHR || s.kind == unix.S_IFBLK {
+	t, err := img.target(node.Path, ifWritable)
+	if err != nil || t.Type == unix.S_IFCHR || t.Type == unix.S_IFBLK {
 		return err
 	}
-	if userNamespace || s.kind != 0 || s.owner == theImage {
+	if userNamespace || t.exists() || t.dir.owner == theImage {
 		return img.placeHostPath(node.HostPath, node.Path, mount.Node)
 	}
 	format := uint32(unix.S_IFCHR)
 	if node.Block {
 		format = unix.S_IFBLK
 	}
-	return img.create(s.folder, ifWritable, func(pen rootfs.FD) error {
-		return unix.Mknodat(int(pen), s.name, format|node.Mode, int(unix.Mkdev(node.Major, node.Minor)))
+	return img.create(t.dir, ifWritable, func(dir rootfs.FD) error {
+		return unix.Mknodat(int(dir), t.name, format|node.Mode, int(unix.Mkdev(node.Major, node.Minor)))
 	})
 }
 
@@ -78,10 +77,10 @@ func (img *image) placeSpecMount(m specs.Mount) error {
 	return img.placeHostPath(m.HostPath, m.ContainerPath, mode)
 }
 
-func (img *image) placeHostPath(source, destination string, mode mount.Mode) error {
-	opened, err := unix.Open(source, unix.O_PATH|unix.O_CLOEXEC, 0)
+func (img *image) placeHostPath(hostPath, destination string, mode mount.Mode) error {
+	opened, err := unix.Open(hostPath, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return fmt.Errorf("the spec names %s (%s)", source, err.Error())
+		return staleSpec(hostPath + " (" + err.Error() + ")")
 	}
 	fd := rootfs.FD(opened)
 	defer fd.Close()
@@ -94,24 +93,23 @@ func (img *image) placeHostPath(source, destination string, mode mount.Mode) err
 
 // mountStage mounts the tmpfs that a spec would have had the runtime mount, unless an earlier run has.
 func (img *image) mountStage(kind, label string) error {
-	if stage, err := openStage(img.root, kind); err == nil {
-		stage.fd.Close()
+	if hasStage(img.root, kind) {
 		return nil
 	}
 	f, err := img.folder(rules.Dir(kind), ifWritable)
-	if err == nil && (f.owner >= aVolume || sameFile(f.view, img.root.FD)) {
-		err = errLeftAlone
-	}
-	if err == nil {
-		options := fmt.Sprintf("mode=755,size=%dk", hookcall.StageKiB)
-		if label != "" {
-			options += fmt.Sprintf(",context=%q", label)
-		}
-		err = mount.Tmpfs(f.view, options)
-	}
 	if err != nil {
-		return fmt.Errorf("cannot mount a tmpfs at %s: %w; %s", rules.Dir(kind), err, OtherModes)
+		return err
 	}
-	clear(img.folders)
-	return nil
+	if f.owner.isVolume() {
+		return errVolume
+	}
+	t, err := img.targetOf(f)
+	if err != nil {
+		return err
+	}
+	options := fmt.Sprintf("mode=755,size=%dk", hookcall.StageKiB)
+	if label != "" {
+		options += fmt.Sprintf(",context=%q", label)
+	}
+	return img.coverFolder(t, func() error { return mount.Tmpfs(f.fd, options) })
 }

@@ -11,36 +11,49 @@ import (
 	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
-// maxFolderNames limits every folder of the image that is listed.
-const maxFolderNames = 4096
+// maxListedNames limits every folder of the image that is listed.
+const maxListedNames = 1 << 16
 
 // image is the container's file tree. It decides where the hook may write and mount.
 type image struct {
-	root rootfs.Root
+	root      rootfs.Root
+	rootMount mount.ID
 	// readOnly roots may be shared by containers, so their files are covered, never replaced.
 	readOnly bool
-
-	// stage is nil while the prestart hook does the runtime's part.
-	stage     *stage
-	rootMount mount.ID
 	// sealed says that the runtime has already made the root read-only.
-	sealed  bool
-	table   mount.Table
+	sealed bool
+	// stage is nil while the prestart hook does the runtime's part.
+	stage *stage
+
+	table mount.Table
+	// ownMounts are known to end with the container, without a look at the table.
+	ownMounts map[mount.ID]bool
+	// clone is a writable view of a sealed root, made at its first use.
 	clone   *rootfs.Root
 	shadows []rootfs.FD
-	owned   map[mount.ID]bool
 	folders map[string]*folder
-	// handles are those of the folders, also of ones that have been dropped from the map.
-	handles []rootfs.FD
+	// folderFDs are those of the folders, also of ones that have been dropped from the map.
+	folderFDs []rootfs.FD
+	// placed are the paths that have a driver's file by now. The first file for a path wins.
+	placed map[string]bool
 }
 
-func newImage(root rootfs.Root, readOnly bool) (*image, error) {
+func newImage(c Container) (*image, error) {
 	unix.Umask(0)
-	id, err := mount.IDOf(root.FD)
-	sealed := mount.IsReadOnly(root.FD)
-	return &image{root: root, readOnly: readOnly || sealed, rootMount: id, sealed: sealed, owned: map[mount.ID]bool{}, folders: map[string]*folder{}}, err
+	id, err := mount.IDOf(c.Root.FD)
+	sealed := mount.IsReadOnly(c.Root.FD)
+	return &image{
+		root:      c.Root,
+		rootMount: id,
+		readOnly:  sealed || c.Config != nil && c.Config.Root.Readonly,
+		sealed:    sealed,
+		ownMounts: map[mount.ID]bool{},
+		folders:   map[string]*folder{},
+		placed:    map[string]bool{},
+	}, err
 }
 
+// seal makes the stage and the shadows read-only.
 func (img *image) seal() error {
 	for _, shadow := range img.shadows {
 		if err := mount.SealTop(shadow); err != nil {
@@ -57,17 +70,17 @@ func (img *image) seal() error {
 type owner int
 
 const (
-	// theImage is the root mount.
+	// theImage is the root mount, and any bind mount of a part of it.
 	theImage owner = iota
 	// theContainer is a tmpfs that ends with it.
 	theContainer
-	// aVolume is the user's. It is never written to.
+	// aVolume is the user's. The hook does not write to it.
 	aVolume
 	// aSharedVolume would also pass a mount on to the host.
 	aSharedVolume
 )
 
-var errKernelInterface = errors.New("it leads into /proc, /sys or their like")
+func (o owner) isVolume() bool { return o == aVolume || o == aSharedVolume }
 
 func (img *image) ownerOf(fd rootfs.FD) (owner, error) {
 	id, err := mount.IDOf(fd)
@@ -76,12 +89,14 @@ func (img *image) ownerOf(fd rootfs.FD) (owner, error) {
 		return 0, err
 	case id == img.rootMount:
 		return theImage, nil
-	case img.owned[id]:
+	case img.ownMounts[id]:
 		return theContainer, nil
+	case img.stage != nil && id == img.stage.mount:
+		return 0, errSystemFolder
 	case fd.IsKernelInterface():
 		return 0, errKernelInterface
 	}
-	if _, known := img.table[id]; !known {
+	if img.table[id] == nil {
 		if img.table, err = mount.ReadTable(); err != nil {
 			return 0, err
 		}
@@ -91,49 +106,65 @@ func (img *image) ownerOf(fd rootfs.FD) (owner, error) {
 		return theContainer, nil
 	case img.table.Spreads(id):
 		return aSharedVolume, nil
+	case mount.IsReadOnly(fd) && img.table.IsPartOf(id, img.rootMount):
+		return theImage, nil
 	default:
 		return aVolume, nil
 	}
 }
 
-// effort is how far the hook goes to make an entry where it cannot simply write.
-type effort int
+// isImagesFile reports whether a path leads to a file of the image itself, and not into a stage or a volume.
+func (img *image) isImagesFile(file string) bool {
+	fd, err := img.root.Handle(file)
+	if err != nil {
+		return false
+	}
+	defer fd.Close()
+	owner, err := img.ownerOf(fd)
+	return err == nil && owner == theImage
+}
+
+// writePolicy is how far the hook goes to make an entry where it cannot simply write.
+type writePolicy int
 
 const (
 	// ifWritable gives up.
-	ifWritable effort = iota
+	ifWritable writePolicy = iota
 	// shadowIfReadOnly shadows a read-only folder, and leaves a writable volume to its owner.
 	shadowIfReadOnly
 	// shadowAlways is for what the libraries cannot load without.
 	shadowAlways
+	// intoVolume also writes to a volume.
+	intoVolume
 )
-
-// errLeftAlone is a place that the hook may not change.
-var errLeftAlone = errors.New("a volume or a read-only mount is in the way")
 
 // folder is a folder of the container.
 type folder struct {
 	path string
-	// view is the container's own, for mounting. Entries are made through pen, once there is one.
-	view, pen rootfs.FD
-	owner     owner
+	// fd is the container's own view, for mounting.
+	fd rootfs.FD
+	// writeFD is the view through which entries are made, or -1 until there is one.
+	writeFD rootfs.FD
+	owner   owner
+	// shadowErr keeps a shadow that failed from being tried for each further entry.
+	shadowErr error
 }
 
 // folder opens a folder, and makes it if it is missing.
-func (img *image) folder(name string, e effort) (*folder, error) {
+func (img *image) folder(name string, policy writePolicy) (*folder, error) {
 	if f := img.folders[name]; f != nil {
 		return f, nil
 	}
-	view, err := img.root.Dir(name)
+	fd, err := img.root.Dir(name)
 	if errors.Is(err, unix.ENOENT) && name != "/" {
-		view, err = img.makeFolder(name, e)
+		fd, err = img.makeFolder(name, policy)
 	}
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{path: name, view: view, pen: -1}
-	img.handles = append(img.handles, view)
-	if f.owner, err = img.ownerOf(view); err != nil {
+	img.folderFDs = append(img.folderFDs, fd)
+	f := &folder{path: name, fd: fd, writeFD: -1}
+	if f.owner, err = img.ownerOf(fd); err != nil {
 		return nil, err
 	}
 	img.folders[name] = f
@@ -141,46 +172,55 @@ func (img *image) folder(name string, e effort) (*folder, error) {
 }
 
 // trimFolders keeps the process below 64 descriptors, for the reason that resolve.Driver gives.
-// No folder or spot may be in use when it is called.
+// No folder or target may be in use when it is called.
 func (img *image) trimFolders() {
 	const most = 24
-	if len(img.handles) < most {
-		return
+	if len(img.folderFDs) >= most {
+		img.closeFolders()
 	}
-	for _, fd := range img.handles {
+}
+
+func (img *image) closeFolders() {
+	for _, fd := range img.folderFDs {
 		fd.Close()
 	}
-	img.handles = img.handles[:0]
+	img.folderFDs = nil
 	clear(img.folders)
 }
 
-func (img *image) makeFolder(name string, e effort) (rootfs.FD, error) {
-	parent, err := img.folder(path.Dir(name), e)
-	if err == nil {
-		err = img.create(parent, e, func(pen rootfs.FD) error { return unix.Mkdirat(int(pen), path.Base(name), 0o755) })
-	}
+func (img *image) makeFolder(name string, policy writePolicy) (rootfs.FD, error) {
+	parent, err := img.folder(path.Dir(name), policy)
 	if err != nil {
 		return -1, err
 	}
-	return parent.view.Entry(path.Base(name), unix.O_DIRECTORY)
+	err = img.create(parent, policy, func(dir rootfs.FD) error { return makeMountPoint(dir, path.Base(name), true) })
+	if err != nil {
+		return -1, err
+	}
+	return parent.fd.Entry(path.Base(name), unix.O_DIRECTORY)
 }
 
 // create makes an entry in f. Another container on the same root may have made it first, which is as good.
-func (img *image) create(f *folder, e effort, makeEntry func(pen rootfs.FD) error) error {
-	err := errLeftAlone
-	if img.findPen(f) {
-		err = makeEntry(f.pen)
+func (img *image) create(f *folder, policy writePolicy, makeEntry func(dir rootfs.FD) error) error {
+	err := errVolume
+	if dir := img.writeFD(f, policy); dir >= 0 {
+		err = makeEntry(dir)
 	}
 	// A rootless container may be root of an image that it does not own.
-	refused := errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EOVERFLOW)
-	if refused || errors.Is(err, errLeftAlone) {
-		readOnly := refused || mount.IsReadOnly(f.view)
-		if e == ifWritable || e == shadowIfReadOnly && !readOnly || f.owner == aSharedVolume || img.stage == nil {
-			return errLeftAlone
+	refused := errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) ||
+		errors.Is(err, unix.EPERM) || errors.Is(err, unix.EOVERFLOW)
+	if refused || errors.Is(err, errVolume) {
+		readOnly := refused || mount.IsReadOnly(f.fd)
+		if policy != shadowAlways && (policy != shadowIfReadOnly || !readOnly) {
+			return errVolume
 		}
-		if err = img.shadow(f); err == nil {
-			err = makeEntry(f.pen)
+		if f.shadowErr == nil {
+			f.shadowErr = img.shadow(f)
 		}
+		if f.shadowErr != nil {
+			return f.shadowErr
+		}
+		err = makeEntry(f.writeFD)
 	}
 	if errors.Is(err, unix.EEXIST) {
 		return nil
@@ -188,15 +228,18 @@ func (img *image) create(f *folder, e effort, makeEntry func(pen rootfs.FD) erro
 	return err
 }
 
-func (img *image) findPen(f *folder) bool {
+// writeFD returns the descriptor through which entries of f may be made, or -1.
+func (img *image) writeFD(f *folder, policy writePolicy) rootfs.FD {
 	switch {
-	case f.pen >= 0:
+	case f.writeFD >= 0:
+	case f.owner.isVolume() && policy == intoVolume:
+		return f.fd
 	case f.owner == theContainer || f.owner == theImage && !img.sealed:
-		f.pen = f.view
+		f.writeFD = f.fd
 	case f.owner == theImage:
-		f.pen = img.throughClone(f)
+		f.writeFD = img.throughClone(f)
 	}
-	return f.pen >= 0
+	return f.writeFD
 }
 
 // throughClone finds the same folder in a writable view of the root, or returns -1.
@@ -206,21 +249,19 @@ func (img *image) throughClone(f *folder) rootfs.FD {
 		if img.stage != nil {
 			scratch = img.stage.fd
 		}
-		fd, err := mount.WritableClone(img.root.FD, scratch)
+		fd, err := mount.WritableClone(img.root.FD, scratch, mount.AsItIs)
 		if err != nil {
 			fd = -1
 		}
 		img.clone = &rootfs.Root{FD: fd}
 	}
-	pen, err := img.clone.Dir(f.path)
+	dir, err := img.clone.Dir(f.path)
 	if err != nil {
 		return -1
 	}
-	want, _ := f.view.Stat()
-	if got, err := pen.Stat(); err != nil || got.ID != want.ID {
-		pen.Close()
+	img.folderFDs = append(img.folderFDs, dir)
+	if !dir.IsSameFile(f.fd) {
 		return -1
 	}
-	img.handles = append(img.handles, pen)
-	return pen
+	return dir
 }

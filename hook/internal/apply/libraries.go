@@ -1,86 +1,165 @@
 package apply
 
 import (
-	"fmt"
+	"path"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/driver/resolve"
-	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/text"
 )
 
-// libraryDir is a folder of the stage.
-func libraryDir(machine elfinfo.Machine) string {
-	if machine == elfinfo.Native() {
-		return "lib"
+// library is one that the container gets: the host's, or the image's newer one under the host's names.
+type library struct {
+	resolve.Library
+	open func() (rootfs.FD, error)
+}
+
+// The stage's folders for libraries. General ones are apart, so that the image's own win once it installs them.
+const (
+	nativeDir  = "lib"
+	i386Dir    = "lib32"
+	generalDir = "general"
+)
+
+func (l *library) stageDir() string {
+	switch {
+	case l.General:
+		return generalDir
+	case l.Machine == elfinfo.Native():
+		return nativeDir
+	default:
+		return i386Dir
 	}
-	return "lib32"
 }
 
-// searchPath is what the loader has to learn, most wanted first.
-type searchPath struct {
-	dirs    []string
-	entries []ldcache.Entry
+// libraries are those that one container gets, with what the choice has read of its image.
+type libraries struct {
+	driver *resolve.Driver
+	all    []*library
+	// usualDirs has the image's library folder for each machine that it runs.
+	usualDirs map[elfinfo.Machine]string
+	cache     loaderCache
 }
 
-func (p *searchPath) add(dir, name, file string, machine elfinfo.Machine) {
-	if !slices.Contains(p.dirs, dir) {
-		p.dirs = append(p.dirs, dir)
+// chooseLibraries only reads the image.
+func (in injection) chooseLibraries() (*libraries, error) {
+	native := elfinfo.Native()
+	usualDir, libc := findUsualDir(in.root, native)
+	chosen := &libraries{usualDirs: map[elfinfo.Machine]string{native: usualDir}}
+	runs32Bit := native == elfinfo.AMD64 && len(in.Rules.Libraries32) > 0 && in.root.Exists("/lib/ld-linux.so.2")
+	if runs32Bit {
+		chosen.usualDirs[elfinfo.I386], _ = findUsualDir(in.root, elfinfo.I386)
 	}
-	p.entries = append(p.entries, ldcache.Entry{Name: name, Path: dir + "/" + file, Flags: ldcache.FlagsFor(machine)})
-}
-
-// stagedLibraries are mounted, and have yet to be made known in the image.
-type stagedLibraries struct {
-	searchPath
-	imageLinks []rules.Link
-	count      int
-}
-
-// stageLibraries only reads the image.
-func stageLibraries(root rootfs.Root, into *stage, call hookcall.Call) (*stagedLibraries, error) {
-	runs32Bit := elfinfo.Native() == elfinfo.AMD64 && len(call.Rules.Libraries32) > 0 && root.Exists("/lib/ld-linux.so.2")
-	driver, err := resolve.Rules(call.Rules, resolve.Options{Groups: call.Groups, With32Bit: runs32Bit, Skip: resolve.ProgramsAndFiles})
-	if err != nil {
+	var err error
+	options := resolve.Options{Groups: in.Groups, With32Bit: runs32Bit, Skip: resolve.ProgramsAndFiles}
+	if chosen.driver, err = resolve.Rules(in.Rules, options); err != nil {
 		return nil, err
 	}
-	defer driver.Close()
-	staged := &stagedLibraries{imageLinks: driver.ImageLinks, count: len(driver.Libraries)}
-	if rule := call.Rules.Newer; rule != nil {
-		if err := (newer{root, rule, driver.Version}).prefer(into, &staged.searchPath); err != nil {
+	if len(in.Rules.Libraries) > 0 {
+		if chosen.cache, err = readCache(in.root); err != nil {
 			return nil, err
 		}
 	}
-	for _, library := range driver.Libraries {
-		dir := libraryDir(library.Machine)
-		if err := stageLibrary(into, dir, driver, library); err != nil {
-			return nil, err
-		}
-		for _, name := range library.LoadNames() {
-			staged.add(into.path+"/"+dir, name, name, library.Machine)
+	for _, found := range chosen.driver.Libraries {
+		l := &library{Library: *found, open: opener(chosen.driver, found.File)}
+		if !l.General || chosen.needsHostsCopy(in.root, l, libc) {
+			chosen.all = append(chosen.all, l)
 		}
 	}
-	return staged, nil
+	if in.Rules.Newer != nil {
+		chosen.all = in.preferNewer(chosen.all, chosen.driver.Version)
+	}
+	return chosen, nil
 }
 
-func stageLibrary(into *stage, dir string, driver *resolve.Driver, library *resolve.Library) error {
-	source, err := driver.Open(library.File)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	if _, err := into.bind(source, dir, library.Name); err != nil {
-		return err
-	}
-	for _, alias := range library.Aliases {
-		if err := unix.Symlinkat(library.Name, int(into.folders[dir]), alias); err != nil {
-			return fmt.Errorf("cannot link %s: %w", alias, err)
+func (ls *libraries) mount(into *stage) error {
+	for _, l := range ls.all {
+		if err := into.bind(l.open, l.stageDir(), l.Name, l.Aliases...); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// findUsualDir returns the folder in which the image's distribution keeps a machine's libraries, and the
+// path of its glibc, if it has one. That shows the layout, where an empty folder may be any tool's leftover.
+func findUsualDir(root rootfs.Root, machine elfinfo.Machine) (dir, libc string) {
+	for _, dir := range [...]string{"/lib/" + machine.Triplet(), "/lib64", "/lib32", "/lib"} {
+		for _, libc := range [...]string{"/usr" + dir + "/libc.so.6", dir + "/libc.so.6"} {
+			if info, err := readLibrary(root, libc); err == nil && info.Machine == machine {
+				return "/usr" + dir, libc
+			}
+		}
+	}
+	if machine != elfinfo.Native() {
+		return "/usr/lib32", ""
+	}
+	return "/usr/lib", ""
+}
+
+func readLibrary(root rootfs.Root, file string) (elfinfo.Library, error) {
+	fd, _, err := root.OpenPlain(file)
+	if err != nil {
+		return elfinfo.Library{}, err
+	}
+	defer fd.Close()
+	return elfinfo.Read(fd)
+}
+
+// needsHostsCopy reports whether a general library goes in: if the image has none, or has
+// an older one and a glibc that the host's copy can run on. The image's own programs use it too.
+func (ls *libraries) needsHostsCopy(root rootfs.Root, l *library, libc string) bool {
+	theirs, found := ls.imagesCopy(root, l)
+	if !found {
+		return true
+	}
+	// A file that is named for its SONAME does not tell its version.
+	if theirs == l.SONAME || text.CompareNatural(theirs, l.Name) >= 0 {
+		return false
+	}
+	offered, _, err := root.OpenPlain(libc)
+	if err != nil {
+		return false
+	}
+	defer offered.Close()
+	handle, err := l.open()
+	if err != nil {
+		return true // mounting it reports that
+	}
+	defer handle.Close()
+	ours, err := handle.OpenForReading()
+	if err != nil {
+		return false
+	}
+	defer ours.Close()
+	return elfinfo.NewestGlibc(ours) <= elfinfo.NewestGlibc(offered)
+}
+
+// imagesCopy returns the name of the file that the image's loader would take for a library.
+func (ls *libraries) imagesCopy(root rootfs.Root, l *library) (name string, found bool) {
+	var candidates []string
+	for _, entry := range ls.cache.Lookup(l.SONAME, ldcache.FlagsFor(l.Machine)) {
+		candidates = append(candidates, entry.Path)
+	}
+	usual := ls.usualDirs[l.Machine]
+	for _, dir := range [...]string{usual, usual[len("/usr"):], "/usr/lib", "/lib"} {
+		candidates = append(candidates, dir+"/"+l.SONAME)
+	}
+	at := slices.IndexFunc(candidates, func(file string) bool {
+		info, err := readLibrary(root, file)
+		return err == nil && info.Machine == l.Machine
+	})
+	if at < 0 {
+		return "", false
+	}
+	fd, err := root.Handle(candidates[at])
+	if err != nil {
+		return "", false
+	}
+	defer fd.Close()
+	realPath, err := fd.RealPath()
+	return nameBeforeAside(path.Base(realPath)), err == nil
 }

@@ -3,11 +3,10 @@ package apply
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
@@ -16,55 +15,48 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// newer is an image's own user-space driver, if it has one.
-type newer struct {
-	root        rootfs.Root
-	rule        *rules.Newer
-	hostVersion string
+// newerDriver is an image's own user-space driver, such as CUDA's forward compatibility package.
+type newerDriver struct {
+	root rootfs.Root
+	rule *rules.Newer
+	// names are those in its folder.
+	names                []string
+	version, hostVersion string
 }
 
-// prefer puts it first, if it is newer than the host's and fits it.
-func (n newer) prefer(into *stage, search *searchPath) error {
-	dir, err := n.root.Dir(n.rule.Dir)
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
+// preferNewer puts the image's own driver in the place of the host's libraries, under all their
+// names, if it is newer and fits. A mix of the two would not work, so it is taken whole or not at all.
+func (in injection) preferNewer(hosts []*library, hostVersion string) []*library {
 	const maxNames = 256
-	names, _ := dir.Names(maxNames)
-	if !n.fits(names) {
-		return nil
-	}
-	// Entries go through a link in the stage, so that the next start knows them for its own.
-	const link = "newer"
-	for _, name := range glob.Filter("*.so*", names) {
-		fd, _, err := n.root.OpenPlain(n.rule.Dir + "/" + name)
-		if err != nil {
-			continue
-		}
-		library, err := elfinfo.Read(fd)
-		fd.Close()
-		if err != nil || library.Machine != elfinfo.Native() {
-			continue
-		}
-		soname := cmp.Or(library.SONAME, name)
-		if name == soname || strings.HasSuffix(name, ".so") {
-			search.add(into.path+"/"+link, name, name, library.Machine)
-		} else if !slices.Contains(names, soname) {
-			search.add(into.path+"/"+link, soname, name, library.Machine)
+	n := newerDriver{root: in.root, rule: in.Rules.Newer, hostVersion: hostVersion}
+	names, _ := in.root.List(n.rule.Dir, maxNames)
+	for _, name := range glob.Filter("lib*.so*", names) {
+		// An earlier start may have left symlinks here, on a host whose driver was the newer one.
+		if link, _ := in.root.ReadlinkAt(n.rule.Dir, name); !in.stage.holds(link) {
+			n.names = append(n.names, name)
 		}
 	}
-	return unix.Symlinkat(n.rule.Dir, int(into.fd), link)
+	main := strings.ReplaceAll(n.rule.Library, rules.VersionVar, hostVersion)
+	wanted := slices.ContainsFunc(hosts, func(l *library) bool { return slices.Contains(l.Names(), main) })
+	if !wanted || !n.findFittingVersion() {
+		return hosts
+	}
+	all, err := n.replace(hosts)
+	if err != nil {
+		return hosts
+	}
+	return all
 }
 
-func (n newer) fits(names []string) bool {
+// findFittingVersion sets the version, and reports whether it is newer than the host's and works with its module.
+func (n *newerDriver) findFittingVersion() bool {
 	prefix, suffix, _ := strings.Cut(n.rule.Library, rules.VersionVar)
-	found := glob.Filter(prefix+"[0-9]*.[0-9]*"+suffix, names)
+	found := glob.Filter(prefix+"[0-9]*.[0-9]*"+suffix, n.names)
 	if len(found) == 0 || n.hostVersion == "" {
 		return false
 	}
 	name := found[len(found)-1]
-	version := strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix)
+	n.version = strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix)
 	fd, _, err := n.root.OpenPlain(n.rule.Dir + "/" + name)
 	if err != nil {
 		return false
@@ -73,13 +65,83 @@ func (n newer) fits(names []string) bool {
 	var note map[string]json.RawMessage
 	var fits []int
 	if json.Unmarshal(elfinfo.Note(fd, n.rule.Note), &note) != nil || json.Unmarshal(note[n.rule.NoteKey], &fits) != nil {
-		return major(version) > major(n.hostVersion)
+		return major(n.version) > major(n.hostVersion)
 	}
-	return slices.Contains(fits, major(n.hostVersion)) && text.CompareNatural(version, n.hostVersion) > 0
+	return slices.Contains(fits, major(n.hostVersion)) && text.CompareNatural(n.version, n.hostVersion) > 0
 }
 
 func major(version string) int {
 	first, _, _ := strings.Cut(version, ".")
 	n, _ := strconv.Atoi(first)
 	return n
+}
+
+var errIncomplete = errors.New("the image's driver is incomplete")
+
+// replace returns the host's libraries with the image's in their places.
+func (n *newerDriver) replace(hosts []*library) ([]*library, error) {
+	own, err := n.libraries()
+	if err != nil {
+		return nil, err
+	}
+	all := slices.Clone(hosts)
+	for _, l := range own {
+		at := slices.IndexFunc(all, func(host *library) bool { return host.SONAME == l.SONAME && host.Machine == l.Machine })
+		if at < 0 {
+			all = append(all, l)
+			continue
+		}
+		if strings.HasSuffix(all[at].Name, n.hostVersion) && !strings.HasSuffix(l.Name, n.version) {
+			return nil, errIncomplete
+		}
+		l.RealPath = all[at].RealPath
+		l.addAliases(all[at].Names()...)
+		all[at] = l
+	}
+	return all, nil
+}
+
+// libraries returns one library for each SONAME in the folder, under the highest of its names.
+func (n *newerDriver) libraries() ([]*library, error) {
+	var all []*library
+	for _, name := range slices.Backward(n.names) {
+		file := n.rule.Dir + "/" + name
+		info, err := readLibrary(n.root, file)
+		if errors.Is(err, elfinfo.ErrTruncated) || rootfs.IsAbsent(err) && !strings.HasSuffix(name, ".so") {
+			return nil, errIncomplete
+		}
+		if err != nil || info.Machine != elfinfo.Native() || elfinfo.IsCLibrary(cmp.Or(info.SONAME, name)) {
+			continue
+		}
+		soname := cmp.Or(info.SONAME, name)
+		if at := slices.IndexFunc(all, func(l *library) bool { return l.SONAME == soname }); at >= 0 {
+			if strings.HasSuffix(name, ".so") {
+				all[at].addAliases(name)
+			}
+			continue
+		}
+		l := &library{open: func() (rootfs.FD, error) {
+			fd, _, err := n.root.OpenPlain(file)
+			return fd, err
+		}}
+		l.Name = name
+		l.SONAME = soname
+		l.Machine = info.Machine
+		l.addAliases(soname)
+		all = append(all, l)
+	}
+	if !slices.ContainsFunc(all, func(l *library) bool {
+		return l.Name == strings.ReplaceAll(n.rule.Library, rules.VersionVar, n.version)
+	}) {
+		return nil, errIncomplete
+	}
+	return all, nil
+}
+
+func (l *library) addAliases(names ...string) {
+	for _, name := range names {
+		if !slices.Contains(l.Names(), name) {
+			l.Aliases = append(l.Aliases, name)
+		}
+	}
 }

@@ -12,30 +12,32 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
-// nodeLinks copies those of the host's links that lead to a node that the container has.
+// placeNodeLinks copies those of the host's symlinks that lead to a node that the container has.
 // It is the last step that writes, because it takes the config's word for whose /dev is. That spares
 // reading the mount table, which is slow on a busy host, and the runtime has put its nodes there already.
-func (in injection) nodeLinks() error {
+func (in injection) placeNodeLinks() error {
 	if dev, err := in.root.Entry("dev", unix.O_DIRECTORY); err == nil {
-		if id, err := mount.IDOf(dev); err == nil && in.ownDev {
-			in.owned[id] = true
+		id, err := mount.IDOf(dev)
+		if config := in.container.Config; err == nil && config != nil && config.HasOwnDev() {
+			in.ownMounts[id] = true
 		}
 		dev.Close()
 	}
-	for _, dir := range in.rules.NodeLinks {
+	for _, dir := range in.Rules.NodeLinks {
 		if !in.root.Exists(path.Dir(dir)) {
 			continue
 		}
-		for _, link := range resolve.NodeLinks(hostfs.FS(cmp.Or(in.rules.DevRoot, "/")), dir) {
+		for _, link := range resolve.NodeLinks(hostfs.FS(cmp.Or(in.Rules.DevRoot, "/")), dir) {
 			if !in.root.Exists(link.Node) {
 				continue
 			}
-			if err := optional(link.Path, in.link(link.Path, link.Target)); err != nil {
+			if err := optional(link.Path, in.link(link.Path, link.Target, ifWritable)); err != nil {
 				return err
 			}
 		}
@@ -43,17 +45,16 @@ func (in injection) nodeLinks() error {
 	return nil
 }
 
-func (in injection) nodeMasks() error {
-	for _, rule := range in.rules.NodeMasks {
+func (in injection) placeNodeMasks() error {
+	for _, rule := range in.Rules.NodeMasks {
 		mask := in.maskOf(rule.Prefix)
 		if mask == 0 {
 			continue
 		}
 		content := strings.ReplaceAll(rule.Text, "{mask}", strconv.FormatUint(mask, 16))
-		source, staged, err := in.stage.write(flatten(rule.Path), []byte(content))
+		src, err := in.stage.write(flatten(rule.Path), []byte(content))
 		if err == nil {
-			err = in.placeFile(rule.Path, source, staged, shadowIfReadOnly)
-			source.Close()
+			err = in.placeFile(rule.Path, src, shadowIfReadOnly)
 		}
 		if err := optional(rule.Path, err); err != nil {
 			return err
@@ -63,14 +64,10 @@ func (in injection) nodeMasks() error {
 }
 
 func (img *image) maskOf(prefix string) (mask uint64) {
-	dir, err := img.root.Dir(path.Dir(prefix))
-	if err != nil {
-		return 0
-	}
-	defer dir.Close()
-	names, _ := dir.Names(maxFolderNames)
+	names, _ := img.root.List(path.Dir(prefix), maxListedNames)
 	for _, name := range names {
 		if number, ok := strings.CutPrefix(name, path.Base(prefix)); ok {
+			// Six bits hold the numbers up to 63.
 			if bit, err := strconv.ParseUint(number, 10, 6); err == nil {
 				mask |= 1 << bit
 			}
@@ -79,28 +76,28 @@ func (img *image) maskOf(prefix string) (mask uint64) {
 	return mask
 }
 
-func (in injection) rewrites() error {
-	for _, rule := range in.rules.Rewrites {
-		if err := in.rewrite(rule.Path, rule.From, rule.To); err != nil {
+func (in injection) placeRewrites() error {
+	for _, rule := range in.Rules.Rewrites {
+		if err := in.rewrite(rule); err != nil {
 			return fmt.Errorf("cannot cover %s: %w", rule.Path, err)
 		}
 	}
 	return nil
 }
 
-// rewrite takes the text from the host's /proc, and follows no link in the container's.
-func (in injection) rewrite(file, from, to string) error {
-	f, err := os.Open(file)
+// rewrite takes the text from the host's /proc, and follows no symlink in the container's.
+func (img *image) rewrite(rule rules.Rewrite) error {
+	f, err := os.Open(rule.Path)
 	if err != nil {
 		return nil
 	}
 	defer f.Close()
 	content, err := io.ReadAll(io.LimitReader(f, maxListBytes))
-	if err != nil || !bytes.Contains(content, []byte(from)) {
+	if err != nil || !bytes.Contains(content, []byte(rule.From)) {
 		return err
 	}
-	dir := in.root.FD
-	for element := range strings.SplitSeq(path.Dir(file)[1:], "/") {
+	dir := img.root.FD
+	for element := range strings.SplitSeq(path.Dir(rule.Path)[1:], "/") {
 		if dir, err = dir.Entry(element, unix.O_DIRECTORY); err != nil {
 			return nil
 		}
@@ -109,10 +106,9 @@ func (in injection) rewrite(file, from, to string) error {
 	if !dir.IsKernelInterface() {
 		return nil
 	}
-	source, _, err := in.stage.write(flatten(file), bytes.ReplaceAll(content, []byte(from), []byte(to)))
+	src, err := img.stage.write(flatten(rule.Path), bytes.ReplaceAll(content, []byte(rule.From), []byte(rule.To)))
 	if err != nil {
 		return err
 	}
-	defer source.Close()
-	return mount.Bind(source, dir, path.Base(file), mount.ReadOnly)
+	return src.cover(target{dir: &folder{fd: dir}, name: path.Base(rule.Path)})
 }

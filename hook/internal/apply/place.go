@@ -2,8 +2,9 @@ package apply
 
 import (
 	"errors"
-	"fmt"
 	"path"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -11,198 +12,186 @@ import (
 	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
-// spot is one name in the container, and what is there now.
-type spot struct {
-	*folder
+// target is one name in the container, and what is there now.
+type target struct {
+	dir  *folder
 	name string
-	// kind is an S_IF constant, or 0 where there is nothing.
-	kind uint32
-	// holder differs from the folder's owner where something is mounted on the name.
-	holder owner
+	// Info has the Type 0 where there is nothing.
+	rootfs.Info
+	// link is what a symlink there says.
+	link string
+	// owner differs from the folder's where something is mounted on the name.
+	owner owner
 }
 
-func (img *image) spot(file string, e effort) (spot, error) {
-	f, err := img.folder(path.Dir(file), e)
+func (img *image) target(file string, policy writePolicy) (target, error) {
+	dir, err := img.folder(path.Dir(file), policy)
 	if err != nil {
-		return spot{}, err
+		return target{}, err
 	}
-	s := spot{folder: f, name: path.Base(file), holder: f.owner}
-	entry, err := f.view.Entry(s.name, 0)
+	return img.targetIn(dir, path.Base(file))
+}
+
+func (img *image) targetIn(dir *folder, name string) (target, error) {
+	t := target{dir: dir, name: name, owner: dir.owner}
+	entry, err := dir.fd.Entry(name, 0)
 	if errors.Is(err, unix.ENOENT) {
-		return s, nil
+		return t, nil
 	} else if err != nil {
-		return s, err
+		return t, err
 	}
 	defer entry.Close()
-	info, err := entry.Stat()
-	if s.kind = info.Type; err == nil {
-		s.holder, err = img.ownerOf(entry)
+	if t.Info, err = entry.Stat(); err != nil {
+		return t, err
 	}
-	return s, err
-}
-
-// linksTo reports whether an earlier start left this very link.
-func (s spot) linksTo(target string) bool {
-	if s.kind != unix.S_IFLNK {
-		return false
-	}
-	got, _ := s.view.Readlink(s.name)
-	return got == target
-}
-
-// cover mounts source on the spot, which exists.
-func (s spot) cover(source rootfs.FD, mode mount.Mode) error {
-	if s.holder == aSharedVolume {
-		return errLeftAlone
-	}
-	return mount.Bind(source, s.view, s.name, mode)
-}
-
-var errFolderInTheWay = errors.New("it is a folder, where the driver has a file")
-
-// link makes a link where the image has nothing.
-func (img *image) link(file, target string) error {
-	s, err := img.spot(file, ifWritable)
-	if err != nil || s.kind != 0 {
-		return err
-	}
-	return img.create(s.folder, ifWritable, func(pen rootfs.FD) error { return unix.Symlinkat(target, int(pen), s.name) })
-}
-
-// placeFile makes source, which is at staged, appear at file too. Where the image has nothing it
-// gets a link, because a mount would leave an empty file in it. What a user mounted there wins.
-func (img *image) placeFile(file string, source rootfs.FD, staged string, e effort) error {
-	s, err := img.spot(file, e)
-	switch {
-	case err != nil || s.linksTo(staged):
-		return err
-	case s.kind == 0:
-		return img.create(s.folder, e, func(pen rootfs.FD) error { return unix.Symlinkat(staged, int(pen), s.name) })
-	case s.holder >= aVolume:
-		return errLeftAlone
-	case s.kind == unix.S_IFDIR:
-		return errFolderInTheWay
-	default:
-		return s.cover(source, mount.ReadOnly)
-	}
-}
-
-// placeMount mounts source at file itself. Folders need that, for ".." to work in them.
-func (img *image) placeMount(file string, source rootfs.FD, isDir bool, mode mount.Mode) error {
-	s, err := img.spot(file, shadowIfReadOnly)
-	if err != nil {
-		return err
-	}
-	switch {
-	case s.kind == 0:
-		err = img.create(s.folder, shadowIfReadOnly, func(pen rootfs.FD) error { return makeMountPoint(pen, s.name, isDir) })
-	case isDir && s.kind == unix.S_IFLNK:
-		s, err = img.follow(file)
-	case isDir && s.kind != unix.S_IFDIR:
-		err = unix.ENOTDIR
-	case !isDir && s.kind == unix.S_IFDIR:
-		err = errFolderInTheWay
-	}
-	if err == nil && s.kind != 0 && s.holder >= aVolume {
-		err = errLeftAlone
-	}
-	if err != nil {
-		return err
-	}
-	clear(img.folders) // some may be below what is covered now
-	if !isDir {
-		return s.cover(source, mode)
-	}
-	return img.coverFolder(s, source, mode)
-}
-
-// systemFolders must stay the container's own. The runtime and the engine go on to write
-// into some of them with root's rights, and to mask parts of others.
-var systemFolders = [...]string{"/dev", "/proc", "/sys", "/etc", "/run", "/var/run", "/usr"}
-
-var errSystemFolder = errors.New("a link in the image makes it cover a system folder")
-
-// coverFolder mounts a folder, and takes the mount back if a system folder then leads elsewhere.
-// Only that look afterwards finds a link which leads nowhere until the folder is mounted.
-func (img *image) coverFolder(s spot, source rootfs.FD, mode mount.Mode) error {
-	before := img.systemFolderIDs()
-	if err := s.cover(source, mode); err != nil || img.systemFolderIDs() == before {
-		return err
-	}
-	if err := mount.Detach(s.view, s.name); err != nil {
-		return err
-	}
-	return errSystemFolder
-}
-
-func (img *image) systemFolderIDs() (ids [len(systemFolders)]rootfs.FileID) {
-	for i, name := range systemFolders {
-		if dir, err := img.root.Dir(name); err == nil {
-			info, _ := dir.Stat()
-			ids[i] = info.ID
-			dir.Close()
+	if t.Type == unix.S_IFLNK {
+		if t.link, err = entry.Readlink(""); err != nil {
+			return t, err
 		}
 	}
-	return ids
+	t.owner, err = img.ownerOf(entry)
+	return t, err
 }
 
-// follow returns the spot of the folder that a link leads to.
-func (img *image) follow(link string) (spot, error) {
-	target, err := img.folder(link, ifWritable)
-	if err != nil {
-		return spot{}, err
+func (t target) exists() bool { return t.Type != 0 }
+
+// cover mounts source on the target, which exists.
+func (t target) cover(source rootfs.FD, mode mount.Mode) error {
+	if t.owner == aSharedVolume {
+		return errSharedVolume
 	}
-	parent, name, err := img.entryOf(target)
+	return mount.Bind(source, t.dir.fd, t.name, mode)
+}
+
+// mayReplace reports whether the target is the image's own to change.
+func (img *image) mayReplace(t target) bool {
+	return !img.readOnly && t.dir.owner == theImage && t.owner == theImage
+}
+
+// link makes a symlink where the container has nothing.
+func (img *image) link(file, to string, policy writePolicy) error {
+	t, err := img.target(file, policy)
+	if err != nil || t.exists() {
+		return err
+	}
+	return img.create(t.dir, policy, func(dir rootfs.FD) error { return dir.Symlink(to, t.name) })
+}
+
+// source is a driver's file.
+type source struct {
+	// staged is the container's path for it in the stage.
+	staged string
+	open   func() (rootfs.FD, error)
+}
+
+// placeFile makes a driver's file appear at a path. What a user has mounted there wins.
+func (img *image) placeFile(file string, src source, policy writePolicy) error {
+	if img.placed[file] {
+		return nil
+	}
+	img.trimFolders()
+	t, err := img.target(file, policy)
 	if err == nil {
-		img.handles = append(img.handles, parent)
+		err = img.placeAt(t, src, policy)
 	}
-	return spot{folder: &folder{view: parent}, name: name, kind: unix.S_IFDIR, holder: target.owner}, err
+	img.placed[file] = err == nil
+	return err
 }
 
-// putFile gives file a new content. A writable image keeps it, so that the container's own
-// tools can replace it in turn. Elsewhere it is covered, and blank is what is left beneath if there was nothing.
-func (img *image) putFile(file string, content, blank []byte) error {
-	s, err := img.spot(file, shadowAlways)
+func (img *image) placeAt(t target, src source, policy writePolicy) error {
+	// An engine leaves an empty folder where it was told to mount a file that the host lacked.
+	if t.IsDir() && img.mayReplace(t) && unix.Unlinkat(int(t.dir.fd), t.name, unix.AT_REMOVEDIR) == nil {
+		t.Type = 0
+	}
+	switch {
+	case !t.exists():
+		return img.create(t.dir, policy, func(dir rootfs.FD) error { return dir.Symlink(src.staged, t.name) })
+	case t.link == src.staged || t.owner.isVolume():
+		return nil
+	case t.IsDir():
+		return errFolderInTheWay
+	}
+	return src.cover(img.setAside(t))
+}
+
+func (src source) cover(t target) error {
+	fd, err := src.open()
 	if err != nil {
 		return err
 	}
-	if s.kind == unix.S_IFDIR {
+	defer fd.Close()
+	return t.cover(fd, mount.ReadOnly)
+}
+
+// asideSuffix ends the hidden name of an entry that was set aside: .libx.so.1.davit0 for libx.so.1.
+const asideSuffix = ".davit"
+
+// setAside returns the entry to cover, so that the target leads to another file in this container only.
+//
+// Where it can, it moves the image's entry to a hidden name beside it, and leaves a symlink to that name.
+// A package manager can then replace the target, and a container without the device still gets the image's file.
+func (img *image) setAside(t target) target {
+	prefix := "." + t.name + asideSuffix
+	if strings.HasPrefix(t.link, prefix) && !strings.Contains(t.link, "/") {
+		aside, err := img.targetIn(t.dir, t.link)
+		if err == nil && aside.exists() && !aside.IsDir() {
+			return aside
+		}
+	}
+	if !img.mayReplace(t) || t.isCostlyToMove() {
+		return t
+	}
+	// Earlier names stay taken, because a running container may have its mount on one.
+	const tries = 100
+	for n := range tries {
+		aside := target{dir: t.dir, name: prefix + strconv.Itoa(n)}
+		err := t.dir.fd.Symlink(aside.name, aside.name)
+		if errors.Is(err, unix.EEXIST) {
+			continue
+		} else if err != nil {
+			break
+		}
+		if t.dir.fd.Exchange(aside.name, t.name) == nil {
+			return aside
+		}
+		_ = unix.Unlinkat(int(t.dir.fd), aside.name, 0) // a leftover would do no harm
+		break
+	}
+	return t
+}
+
+// nameBeforeAside undoes what setAside did to a name.
+func nameBeforeAside(name string) string {
+	name, _, _ = strings.Cut(strings.TrimPrefix(name, "."), asideSuffix)
+	return name
+}
+
+// isCostlyToMove reports whether a rename would first copy a large file out of the image, at each new container.
+func (t target) isCostlyToMove() bool {
+	const large = 4 << 20
+	return t.Size > large && t.dir.fd.IsOverlay()
+}
+
+// putFile gives a file a new content. A writable image keeps it, so that the container's own tools can
+// replace it in turn. Elsewhere it is covered, and blank is what is left beneath if there was nothing.
+func (img *image) putFile(file string, content, blank []byte) error {
+	t, err := img.target(file, shadowAlways)
+	switch {
+	case err != nil:
+		return err
+	case t.IsDir():
 		return errFolderInTheWay
-	}
-	if !img.readOnly && s.owner == theImage && s.holder == theImage && s.view.ReplaceFile(s.name, content, nil) == nil {
+	case img.mayReplace(t) && t.dir.fd.ReplaceFile(t.name, content, nil) == nil:
 		return nil
-	}
-	if s.kind == 0 {
-		if err := img.create(s.folder, shadowAlways, func(pen rootfs.FD) error { return pen.CreateFile(s.name, blank, nil) }); err != nil {
+	case !t.exists():
+		err := img.create(t.dir, shadowAlways, func(dir rootfs.FD) error { return dir.CreateFile(t.name, blank, nil) })
+		if err != nil {
 			return err
 		}
 	}
-	source, _, err := img.stage.write(img.stage.uniqueName(s.name), content)
+	src, err := img.stage.write(img.stage.uniqueName(t.name), content)
 	if err != nil {
 		return err
 	}
-	defer source.Close()
-	return s.cover(source, mount.ReadOnly)
-}
-
-// optional words the outcome of placing something that a user's volume may take the place of.
-func optional(file string, err error) error {
-	if errors.Is(err, errLeftAlone) {
-		return nil
-	}
-	return essential(file, err)
-}
-
-// essential words the outcome of placing something that the driver cannot do without.
-func essential(file string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, errLeftAlone):
-		return fmt.Errorf("cannot provide %s: %w; mount that volume without shared propagation, or elsewhere", file, err)
-	case rootfs.IsAbsent(err):
-		return fmt.Errorf("cannot provide %s: the image has a file or a broken link on the way to it; mend the image", file)
-	default:
-		return fmt.Errorf("cannot provide %s: %w; mend that path in the image", file, err)
-	}
+	return src.cover(t)
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
-// openRoot takes the first place that has the kind's tmpfs. The last resort is the working
+// findRoot takes the first place that has the kind's tmpfs. The last resort is the working
 // directory, which runc sets to the root, and which needs no right to the folders above it.
-func openRoot(s ociconfig.State, config *ociconfig.Container, kind string) (rootfs.Root, error) {
+func findRoot(s ociconfig.State, config *ociconfig.Container, kind string) (rootfs.Root, error) {
 	var candidates []string
 	if config != nil && config.Root.Path != "" {
 		candidates = append(candidates, s.RootPath(config.Root.Path))
@@ -19,27 +19,31 @@ func openRoot(s ociconfig.State, config *ociconfig.Container, kind string) (root
 		candidates = append(candidates, s.RootPath(s.Root))
 	}
 	for _, path := range append(candidates, ".") {
-		root, err := rootfs.Open(path)
+		root, err := OpenRoot(path)
 		if err != nil {
 			continue
 		}
-		if stage, err := openStage(root, kind); err == nil && !IsHostRoot(root) {
-			stage.fd.Close()
+		if hasStage(root, kind) {
 			return root, nil
 		}
 		root.Close()
 	}
-	return rootfs.Root{}, fmt.Errorf("the container lacks the spec's tmpfs at %s; remove any volume that covers it, or run `davit generate`", rules.Dir(kind))
+	return rootfs.Root{}, fmt.Errorf("the container lacks the spec's tmpfs at %s; "+
+		"remove any volume that covers it, or run `davit generate`", rules.Dir(kind))
 }
 
-// IsHostRoot matters where the runtime itself runs in a container with the same device.
-func IsHostRoot(root rootfs.Root) bool {
+// OpenRoot opens a container's root. It refuses the hook's own, which has
+// a stage too where the runtime itself runs in a container with the same device.
+func OpenRoot(path string) (rootfs.Root, error) {
 	host, err := rootfs.Open("/")
 	if err != nil {
-		return true
+		return rootfs.Root{}, err
 	}
 	defer host.Close()
-	ours, _ := root.Stat()
-	theirs, _ := host.Stat()
-	return ours.ID == theirs.ID
+	root, err := rootfs.Open(path)
+	if err == nil && root.IsSameFile(host.FD) {
+		root.Close()
+		return rootfs.Root{}, fmt.Errorf("%s is the host's root", path)
+	}
+	return root, err
 }

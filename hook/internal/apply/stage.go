@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,82 +16,126 @@ import (
 
 // stage is a kind's tmpfs.
 type stage struct {
-	fd rootfs.FD
-	// path is where the container sees it.
+	fd    rootfs.FD
+	mount mount.ID
+	// path is where the container sees it. It is one of places, at which a spec of some release mounts it.
 	path    string
+	places  [2]string
 	folders map[string]rootfs.FD
-	// next numbers what is staged under no name of its own.
-	next int
+	// unnamed counts what is staged under no name of its own.
+	unnamed int
 }
 
-var errNoStage = errors.New("not the spec's tmpfs")
-
 func openStage(root rootfs.Root, kind string) (*stage, error) {
-	path := rules.Dir(kind)
-	fd, err := root.Dir(path)
-	if err != nil {
-		return nil, err
-	}
-	if !isStage(fd) {
+	places := [...]string{rules.Dir(kind), hookcall.FirstStageDir(kind)}
+	for _, place := range places {
+		fd, err := root.Dir(place)
+		if err != nil {
+			continue
+		}
+		if isStage(fd) {
+			id, err := mount.IDOf(fd)
+			return &stage{fd: fd, mount: id, path: place, places: places, folders: map[string]rootfs.FD{}}, err
+		}
 		fd.Close()
-		return nil, errNoStage
 	}
-	return &stage{fd: fd, path: path, folders: map[string]rootfs.FD{}}, nil
+	return nil, errors.New("the container lacks the spec's tmpfs")
+}
+
+func hasStage(root rootfs.Root, kind string) bool {
+	s, err := openStage(root, kind)
+	if err == nil {
+		s.fd.Close()
+	}
+	return err == nil
 }
 
 func isStage(fd rootfs.FD) bool {
 	var stat unix.Statfs_t
-	return unix.Fstatfs(int(fd), &stat) == nil && stat.Type == unix.TMPFS_MAGIC && stat.Blocks*uint64(stat.Bsize) == hookcall.StageKiB<<10
+	err := unix.Fstatfs(int(fd), &stat)
+	return err == nil && stat.Type == unix.TMPFS_MAGIC && stat.Blocks*uint64(stat.Bsize) == hookcall.StageKiB<<10
 }
 
-// twin is the same stage for another thread, which uses other folders of it.
-func (s *stage) twin() *stage { return &stage{fd: s.fd, path: s.path, folders: map[string]rootfs.FD{}} }
+// holds reports whether a path is in this kind's stage, as an earlier start may have written it into the image.
+func (s *stage) holds(file string) bool {
+	for _, place := range s.places {
+		if below, ok := strings.CutPrefix(file, place); ok && strings.HasPrefix(below, "/") {
+			return true
+		}
+	}
+	return false
+}
+
+// forAnotherThread is the same stage for a thread that uses other folders of it.
+func (s *stage) forAnotherThread() *stage {
+	other := *s
+	other.folders = map[string]rootfs.FD{}
+	return &other
+}
 
 // folder makes one folder at its first use. The image's links can lead into the stage, and so have
-// something mounted on that folder later; the handle stays with the folder itself.
+// something mounted on that folder later; the descriptor stays with the folder itself.
 func (s *stage) folder(name string) (rootfs.FD, error) {
 	if fd, made := s.folders[name]; made {
 		return fd, nil
 	}
-	if err := unix.Mkdirat(int(s.fd), name, 0o755); err != nil {
+	if err := makeMountPoint(s.fd, name, true); err != nil && !errors.Is(err, unix.EEXIST) {
 		return -1, err
 	}
 	fd, err := s.fd.Entry(name, unix.O_DIRECTORY)
-	if err == nil && !isStage(fd) {
-		err = errSwapped
+	if err != nil {
+		return -1, err
 	}
-	if err == nil {
-		s.folders[name] = fd
+	if !isStage(fd) {
+		return -1, errors.New("a volume covers its folder")
 	}
-	return fd, err
+	s.folders[name] = fd
+	return fd, nil
 }
 
-// bind mounts a file of the host at dir/name, and returns the container's path for it.
-func (s *stage) bind(source rootfs.FD, dir, name string) (string, error) {
-	staged := s.path + "/" + dir + "/" + name
+// source names a file that is, or will be, mounted at dir/name.
+func (s *stage) source(dir, name string, open func() (rootfs.FD, error)) source {
+	return source{staged: s.path + "/" + dir + "/" + name, open: open}
+}
+
+// bind mounts a file at dir/name, with symlinks to it for its further names.
+// The runtime may have followed an earlier start's symlink with a user's mount, which then wins.
+func (s *stage) bind(open func() (rootfs.FD, error), dir, name string, aliases ...string) error {
+	file, err := open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	fd, err := s.folder(dir)
 	if err == nil {
 		err = makeMountPoint(fd, name, false)
 	}
 	if err == nil {
-		err = mount.Bind(source, fd, name, mount.SealedLater)
+		err = mount.Bind(file, fd, name, mount.SealedLater)
 	}
-	if err != nil {
-		return "", fmt.Errorf("cannot mount %s: %w", staged, err)
+	for _, alias := range aliases {
+		if err == nil || errors.Is(err, unix.EEXIST) {
+			err = fd.Symlink(name, alias)
+		}
 	}
-	return staged, nil
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("cannot mount %s/%s/%s: %w", s.path, dir, name, err)
+	}
+	return nil
 }
 
-// write makes a file, and returns a handle on it and the container's path for it.
-func (s *stage) write(name string, content []byte) (rootfs.FD, string, error) {
-	if err := s.fd.CreateFile(name, content, nil); err != nil {
-		return -1, "", err
-	}
-	fd, err := s.fd.Entry(name, 0)
-	return fd, s.path + "/" + name, err
+// write makes a file at the top of the stage.
+func (s *stage) write(name string, content []byte) (source, error) {
+	open := func() (rootfs.FD, error) { return s.fd.Entry(name, 0) }
+	return source{staged: s.path + "/" + name, open: open}, s.fd.CreateFile(name, content, nil)
 }
 
 func (s *stage) uniqueName(prefix string) string {
-	s.next++
-	return prefix + "." + strconv.Itoa(s.next)
+	s.unnamed++
+	return prefix + "." + strconv.Itoa(s.unnamed)
+}
+
+// flatten spells a path as one name that no other path has, and that is the same at each start.
+func flatten(file string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(file[1:], "+", "++"), "/", "+_")
 }

@@ -13,7 +13,8 @@ import (
 
 // Modern reports whether the kernel has the new calls, and lets this process use them.
 var Modern = sync.OnceValue(func() bool {
-	return errors.Is(unix.MountSetattr(-1, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}), unix.EBADF)
+	err := unix.MountSetattr(-1, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	return errors.Is(err, unix.EBADF)
 })
 
 // Mode says how a bind mount may be used.
@@ -42,11 +43,7 @@ func Bind(source, dir rootfs.FD, name string, mode Mode) error {
 	if !Modern() {
 		return bindOld(source, dir, name, mode)
 	}
-	flags := uint(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_EMPTY_PATH)
-	if mode != SealedLater {
-		flags |= unix.AT_RECURSIVE
-	}
-	tree, err := unix.OpenTree(int(source), "", flags)
+	tree, err := cloneTree(source, mode != SealedLater)
 	if err != nil {
 		return err
 	}
@@ -67,7 +64,8 @@ func Bind(source, dir rootfs.FD, name string, mode Mode) error {
 
 // setAll also cuts the mounts off from the host's, so that later mounts do not spread either way.
 func setAll(tree int, attributes uint64) error {
-	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE})
+	change := unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE}
+	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &change)
 }
 
 // Detach takes back the mount on the entry name of dir.
@@ -86,17 +84,26 @@ func Seal(mount rootfs.FD) error {
 // SealTop makes one mount read-only, and leaves those below it alone.
 func SealTop(mount rootfs.FD) error { return remount(mount, unix.MS_RDONLY, 0) }
 
-// WritableClone returns a private view of a read-only mount that takes writes.
-// On old kernels it is made, for a moment, at the entry "clone" of scratch.
-func WritableClone(mount, scratch rootfs.FD) (rootfs.FD, error) {
+// WritableClone returns a private view of a mount that takes writes. With AsItIs it has the mounts below too,
+// and with Writable it shows what lies beneath them. On old kernels it is made, for a moment, inside scratch.
+func WritableClone(mount, scratch rootfs.FD, mode Mode) (rootfs.FD, error) {
 	if !Modern() {
-		return writableCloneOld(mount, scratch)
+		return writableCloneOld(mount, scratch, mode)
 	}
-	tree, err := unix.OpenTree(int(mount), "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+	tree, err := cloneTree(mount, mode == AsItIs)
 	if err != nil {
 		return -1, err
 	}
-	return rootfs.FD(tree), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+	writable := unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
+	return rootfs.FD(tree), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &writable)
+}
+
+func cloneTree(source rootfs.FD, recursive bool) (int, error) {
+	flags := uint(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_EMPTY_PATH)
+	if recursive {
+		flags |= unix.AT_RECURSIVE
+	}
+	return unix.OpenTree(int(source), "", flags)
 }
 
 // IsReadOnly reports whether the file's mount or file system refuses writes.

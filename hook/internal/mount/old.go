@@ -29,8 +29,7 @@ func bindOld(source, dir rootfs.FD, name string, mode Mode) error {
 		return err
 	}
 	defer mounted.Close()
-	want, _ := source.Stat()
-	if got, err := mounted.Stat(); err != nil || got.ID != want.ID {
+	if !mounted.IsSameFile(source) {
 		return errors.New("it changed while it was being mounted")
 	}
 	set := uintptr(unix.MS_NOSUID | unix.MS_NODEV | unix.MS_RDONLY)
@@ -57,12 +56,12 @@ func remount(mount rootfs.FD, set, unset uintptr) error {
 	return unix.Mount("", mount.ProcPath(), "", unix.MS_BIND|unix.MS_REMOUNT|kept&^unset|set, "")
 }
 
-func writableCloneOld(mount, scratch rootfs.FD) (rootfs.FD, error) {
+func writableCloneOld(mount, scratch rootfs.FD, mode Mode) (rootfs.FD, error) {
 	const name = "clone"
-	if err := unix.Mkdirat(int(scratch), name, 0o700); err != nil {
+	if err := unix.Mkdirat(int(scratch), name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
 		return -1, err
 	}
-	if err := bindOld(mount, scratch, name, AsItIs); err != nil {
+	if err := bindOld(mount, scratch, name, mode); err != nil {
 		return -1, err
 	}
 	clone, err := scratch.Entry(name, unix.O_DIRECTORY)

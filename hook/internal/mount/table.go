@@ -2,10 +2,12 @@ package mount
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strconv"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/internal/sys/rootfs"
@@ -21,6 +23,7 @@ func IDOf(fd rootfs.FD) (ID, error) {
 	if err == nil && stat.Mask&unix.STATX_MNT_ID != 0 {
 		return ID(stat.Mnt_id), nil
 	}
+	// Before Linux 5.8, only /proc tells.
 	info, err := os.ReadFile("/proc/thread-self/fdinfo/" + strconv.Itoa(int(fd)))
 	if err != nil {
 		return 0, err
@@ -35,62 +38,61 @@ func IDOf(fd rootfs.FD) (ID, error) {
 }
 
 // Table is the mounts of this namespace. Before the pivot it has the host's too.
-type Table map[ID]entry
-
-type entry struct {
-	parent        ID
-	device        string
-	tmpfs, shared bool
-}
+type Table map[ID]*mountinfo.Info
 
 // ReadTable reads the calling thread's mounts.
 func ReadTable() (Table, error) {
-	data, err := os.ReadFile("/proc/thread-self/mountinfo")
-	return parseTable(string(data)), err
+	f, err := os.Open("/proc/thread-self/mountinfo")
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return parseTable(f)
 }
 
-func parseTable(mountinfo string) Table {
+func parseTable(r io.Reader) (Table, error) {
+	mounts, err := mountinfo.GetMountsFromReader(r, nil)
 	table := Table{}
-	for line := range strings.Lines(mountinfo) {
-		head, tail, _ := strings.Cut(line, " - ")
-		fields := strings.SplitN(head, " ", 7)
-		if len(fields) < 6 {
-			continue
-		}
-		id, _ := strconv.Atoi(fields[0])
-		parent, _ := strconv.Atoi(fields[1])
-		shared := len(fields) == 7 && strings.Contains(fields[6], "shared:")
-		table[ID(id)] = entry{ID(parent), fields[2], strings.HasPrefix(tail, "tmpfs "), shared}
+	for _, m := range mounts {
+		table[ID(m.ID)] = m
 	}
-	return table
+	return table, err
 }
 
 // Spreads reports whether a mount made on this one could appear elsewhere too.
 func (t Table) Spreads(id ID) bool {
-	e, known := t[id]
-	return !known || e.shared
+	return t[id] == nil || strings.Contains(t[id].Optional, "shared:")
 }
 
 // IsOwnTmpfs reports whether id is a tmpfs that is mounted nowhere but below root, as /dev is.
 func (t Table) IsOwnTmpfs(id, root ID) bool {
-	if !t[id].tmpfs {
+	if t[id] == nil || t[id].FSType != "tmpfs" {
 		return false
 	}
-	for other, e := range t {
-		if e.device == t[id].device && !t.isBelow(other, root) {
+	for other := range t {
+		if t.sameFileSystem(other, id) && !t.isBelow(other, root) {
 			return false
 		}
 	}
 	return true
 }
 
+// IsPartOf reports whether id is a bind mount of something inside the mount whole.
+func (t Table) IsPartOf(id, whole ID) bool {
+	return t.sameFileSystem(id, whole) && strings.HasPrefix(t[id].Root, strings.TrimSuffix(t[whole].Root, "/")+"/")
+}
+
+func (t Table) sameFileSystem(a, b ID) bool {
+	return t[a] != nil && t[b] != nil && t[a].Major == t[b].Major && t[a].Minor == t[b].Minor
+}
+
 func (t Table) isBelow(id, root ID) bool {
 	for range len(t) {
-		e, known := t[id]
-		if !known || e.parent == id {
+		if t[id] == nil {
 			return false
 		}
-		if id = e.parent; id == root {
+		id = ID(t[id].Parent)
+		if id == root {
 			return true
 		}
 	}

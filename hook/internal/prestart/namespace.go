@@ -9,15 +9,12 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/davit-project/davit/hook/internal/apply"
 )
 
 // enterMounts moves this thread, for good, into the mount namespace of a process.
 // A Go program cannot join a user namespace, so this works only from one above the container's.
 func enterMounts(pid int, hasUserNamespace bool) error {
 	runtime.LockOSThread()
-	apply.JoinedMounts = true
 	process := "/proc/" + strconv.Itoa(pid)
 	namespace, err := os.Open(process + "/ns/mnt")
 	if err != nil {

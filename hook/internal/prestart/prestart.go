@@ -18,11 +18,10 @@ import (
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/sys/rootfs"
 	"github.com/davit-project/davit/internal/text"
 )
 
-const otherModes = apply.OtherModes
+const otherModes = "use --device with CDI, the precreate hook or davit-runtime"
 
 // Run is the classic OCI hook, for the prestart and createRuntime stages. The runtime has
 // read the config by now, so the hook does the runtime's part too: nodes, cgroup and mounts.
@@ -111,11 +110,12 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 	if err := enterMounts(s.PID, container.HasUserNamespace()); err != nil {
 		return fmt.Errorf("cannot enter the container's namespaces: %w; %s", err, otherModes)
 	}
-	root, err := rootfs.Open(s.RootPath(container.Root.Path))
-	if err != nil || apply.IsHostRoot(root) {
-		return fmt.Errorf("cannot find the container's root at %s; %s", s.RootPath(container.Root.Path), otherModes)
+	root, err := apply.OpenRoot(s.RootPath(container.Root.Path))
+	if err != nil {
+		return fmt.Errorf("cannot find the container's root: %w; %s", err, otherModes)
 	}
-	return apply.Edits(s, root, container, edits, calls, rootless)
+	joined := apply.Container{ID: s.ID, Root: root, Config: container, OneThread: true}
+	return joined.Edits(edits, calls, rootless || container.HasUserNamespace())
 }
 
 func allowNodes(pid int, nodes []ociconfig.Node) error {

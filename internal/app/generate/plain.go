@@ -3,6 +3,7 @@ package generate
 import (
 	"log/slog"
 	"path"
+	"slices"
 	"strings"
 
 	"tags.cncf.io/container-device-interface/specs-go"
@@ -10,17 +11,19 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // plainLibraryDirs between them are searched by every loader without its cache. LD_LIBRARY_PATH
 // would be one folder, but would replace the image's own value, and another kind's.
-var plainLibraryDirs = [...]string{"/usr/lib", "/usr/lib64"}
+var plainLibraryDirs = []string{"/usr/lib/" + elfinfo.Native().Triplet(), "/usr/lib", "/usr/lib64"}
 
 // plain turns today's driver into ordinary mounts.
 func plain(kind devices.Kind, driver *resolve.Driver) *cdi.Plain {
 	out := &cdi.Plain{NodeAliases: map[string][]string{}}
+	log := slog.With("kind", kind.Name)
 	taken := map[string]bool{}
 	add := func(file resolve.File, destination string) {
 		access := "ro"
@@ -29,13 +32,21 @@ func plain(kind devices.Kind, driver *resolve.Driver) *cdi.Plain {
 		}
 		if !taken[destination] {
 			taken[destination] = true
-			source := path.Join(kind.Rules.Root, hostfs.FS(kind.Roots.Driver).Resolve(file.Source))
-			out.Mounts = append(out.Mounts, &specs.Mount{HostPath: source, ContainerPath: destination, Options: []string{access, "nosuid", "nodev", "bind", "rprivate"}})
+			out.Mounts = append(out.Mounts, &specs.Mount{
+				HostPath:      path.Join(kind.Rules.Root, file.RealPath),
+				ContainerPath: destination,
+				Options:       []string{access, "nosuid", "nodev", "bind", "rprivate"},
+			})
 		}
 	}
 	for _, library := range driver.Libraries {
+		// Only the hook can see whether the image has a newer copy, which a mount would cover.
+		if library.General {
+			log.Warn("a plain spec leaves out " + library.SONAME + ", so images need their own")
+			continue
+		}
 		for _, name := range library.LoadNames() {
-			for _, dir := range plainLibraryDirs {
+			for _, dir := range slices.Concat(plainLibraryDirs, kind.Rules.PlainDirs) {
 				add(library.File, dir+"/"+name)
 				for _, link := range driver.ImageLinks {
 					if link.Target == name {
@@ -51,7 +62,7 @@ func plain(kind devices.Kind, driver *resolve.Driver) *cdi.Plain {
 	for _, file := range driver.Files {
 		// The engine follows this path at each start, and checks nothing.
 		if file.Replaceable && !file.Required {
-			slog.With("kind", kind.Name).Warn("a plain spec leaves out " + file.Source + ", which an unprivileged user could replace")
+			log.Warn("a plain spec leaves out " + file.Source + ", which an unprivileged user could replace")
 			continue
 		}
 		add(file, file.Destination)

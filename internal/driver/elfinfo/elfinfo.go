@@ -4,11 +4,10 @@ package elfinfo
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
-	"math"
 	"runtime"
+	"strconv"
 	"strings"
 )
 
@@ -53,71 +52,82 @@ type Library struct {
 // ErrNotLibrary is the answer for anything but a well-formed shared library.
 var ErrNotLibrary = errors.New("not a shared library")
 
+// ErrTruncated is a file that is empty or ends too soon, as an interrupted installation leaves it.
+var ErrTruncated = errors.New("it is empty or cut short")
+
 const (
-	typeShared    = 3
-	segmentLoad   = 1
-	segmentDyn    = 2
-	tagNeeded     = 1
-	tagStrings    = 5
-	tagSONAME     = 14
-	maxTableBytes = 64 << 10
-	maxNameBytes  = 256
+	typeShared     = 3
+	segmentLoad    = 1
+	segmentDynamic = 2
+
+	tagNeeded      = 1
+	tagStrings     = 5
+	tagStringBytes = 10
+	tagSONAME      = 14
 )
 
-var le = binary.LittleEndian
-
-// file reads words of the size that the ELF class says.
-type file struct {
-	io.ReaderAt
-	head []byte
-	word int
+// dynamic is a library's dynamic section. Its names are offsets into its string table.
+type dynamic struct {
+	file
+	strings extent
+	soname  *uint64
+	needed  []uint64
 }
 
-func open(r io.ReaderAt) (file, bool) {
-	// One read brings the header and, nearly always, the program headers.
-	head := make([]byte, 1024)
-	n, _ := r.ReadAt(head, 0)
-	if n < 64 || string(head[:4]) != "\x7fELF" || head[4] != 1 && head[4] != 2 || head[5] != 1 {
-		return file{}, false
+func readDynamic(r io.ReaderAt) (dynamic, error) {
+	f, err := open(r)
+	if err != nil {
+		return dynamic{}, err
 	}
-	return file{r, head[:n], 4 * int(head[4])}, true
+	if f.half(typeAt) != typeShared {
+		return dynamic{}, ErrNotLibrary
+	}
+	var loads [][]byte
+	var tags []byte
+	var end uint64
+	for _, header := range f.entries(f.segments) {
+		segment := f.extentOf(f.segments, header)
+		switch kind := le.Uint32(header); {
+		case kind == segmentLoad && segment.size > 0:
+			loads = append(loads, header)
+			end = max(end, segment.offset+segment.size)
+		case kind == segmentDynamic && tags == nil:
+			tags = f.read(segment, maxTableBytes)
+		}
+	}
+	if end > 0 && len(f.read(extent{end - 1, 1}, 1)) == 0 {
+		return dynamic{}, ErrTruncated
+	}
+	d := dynamic{file: f}
+	for ; len(tags) >= 2*f.wordBytes && f.word(tags, 0) != 0; tags = tags[2*f.wordBytes:] {
+		value := f.word(tags, f.wordBytes)
+		switch f.word(tags, 0) {
+		case tagStrings:
+			d.strings.offset = f.offsetOf(value, loads)
+		case tagStringBytes:
+			d.strings.size = value
+		case tagSONAME:
+			d.soname = &value
+		case tagNeeded:
+			d.needed = append(d.needed, value)
+		}
+	}
+	if d.strings.offset == 0 {
+		return dynamic{}, ErrNotLibrary
+	}
+	return d, nil
 }
 
-func (f file) wordAt(b []byte, offset int) uint64 {
-	if f.word == 8 {
-		return le.Uint64(b[offset:])
+// offsetOf finds an address of the loaded library in the file, or returns 0.
+func (f file) offsetOf(address uint64, loads [][]byte) uint64 {
+	for _, header := range loads {
+		segment := f.extentOf(f.segments, header)
+		if start := f.word(header, f.addressAt); address >= start && address-start < segment.size {
+			return segment.offset + address - start
+		}
 	}
-	return uint64(le.Uint32(b[offset:]))
+	return 0
 }
-
-// read returns up to size bytes; fewer at the end of the file, none past the limits.
-func (f file) read(offset, size uint64) []byte {
-	if size > maxTableBytes || offset > math.MaxInt64-maxTableBytes {
-		return nil
-	}
-	if offset+size <= uint64(len(f.head)) {
-		return f.head[offset : offset+size]
-	}
-	b := make([]byte, size)
-	n, _ := f.ReadAt(b, int64(offset))
-	return b[:n]
-}
-
-// table returns the program headers (which 0) or the section headers (which 1).
-func (f file) table(which, leastSize int) [][]byte {
-	sizes := 24 + 3*f.word + 6 + 4*which
-	size, count := int(le.Uint16(f.head[sizes:])), int(le.Uint16(f.head[sizes+2:]))
-	if size < leastSize {
-		return nil
-	}
-	var entries [][]byte
-	for b := f.read(f.wordAt(f.head, 24+(1+which)*f.word), uint64(size*count)); len(b) >= size; b = b[size:] {
-		entries = append(entries, b[:size])
-	}
-	return entries
-}
-
-type segment struct{ offset, address, size uint64 }
 
 // Read describes a library, without the libraries that it needs.
 func Read(r io.ReaderAt) (Library, error) { return read(r, false) }
@@ -126,93 +136,39 @@ func Read(r io.ReaderAt) (Library, error) { return read(r, false) }
 func ReadWithNeeded(r io.ReaderAt) (Library, error) { return read(r, true) }
 
 func read(r io.ReaderAt, withNeeded bool) (Library, error) {
-	f, ok := open(r)
-	if !ok || le.Uint16(f.head[16:]) != typeShared {
-		return Library{}, ErrNotLibrary
+	d, err := readDynamic(r)
+	if err != nil {
+		return Library{}, err
 	}
-	var loads []segment
-	var dynamic []byte
-	for _, header := range f.table(0, 7*f.word) {
-		s := segment{f.wordAt(header, f.word), f.wordAt(header, 2*f.word), f.wordAt(header, 4*f.word)}
-		if kind := le.Uint32(header); kind == segmentLoad {
-			loads = append(loads, s)
-		} else if kind == segmentDyn && dynamic == nil {
-			dynamic = f.read(s.offset, s.size)
+	library := Library{Machine: Machine(d.half(machineAt))}
+	if d.soname != nil {
+		library.SONAME = d.name(d.strings.offset + *d.soname)
+	}
+	if withNeeded {
+		for _, offset := range d.needed {
+			library.Needed = append(library.Needed, d.name(d.strings.offset+offset))
 		}
-	}
-	var stringsAt uint64
-	var soname, needed []uint64
-	for ; len(dynamic) >= 2*f.word && f.wordAt(dynamic, 0) != 0; dynamic = dynamic[2*f.word:] {
-		switch value := f.wordAt(dynamic, f.word); f.wordAt(dynamic, 0) {
-		case tagStrings:
-			for _, load := range loads {
-				if value >= load.address && value-load.address < load.size {
-					stringsAt = load.offset + value - load.address
-				}
-			}
-		case tagSONAME:
-			soname = []uint64{value}
-		case tagNeeded:
-			if withNeeded {
-				needed = append(needed, value)
-			}
-		}
-	}
-	if stringsAt == 0 {
-		return Library{}, ErrNotLibrary
-	}
-	library := Library{Machine: Machine(le.Uint16(f.head[18:]))}
-	for _, offset := range soname {
-		library.SONAME = f.name(stringsAt + offset)
-	}
-	for _, offset := range needed {
-		library.Needed = append(library.Needed, f.name(stringsAt+offset))
 	}
 	return library, nil
 }
 
-// name returns the string at offset if it can be a file's name, else "".
-func (f file) name(offset uint64) string {
-	b, _, terminated := bytes.Cut(f.read(offset, maxNameBytes), []byte{0})
-	if name := string(b); terminated && name != "." && name != ".." && !strings.ContainsAny(name, "/\n") {
-		return name
+// NewestGlibc returns the highest N of the symbol versions GLIBC_2.N that a library names, or 0.
+// For the C library that is what it offers, and for any other what it needs.
+func NewestGlibc(r io.ReaderAt) int {
+	const maxStringBytes = 16 << 20
+	d, err := readDynamic(r)
+	if err != nil {
+		return 0
 	}
-	return ""
-}
-
-// Note returns the description in the note section with this name, or nil.
-func Note(r io.ReaderAt, section string) []byte {
-	f, ok := open(r)
-	if !ok {
-		return nil
-	}
-	headers := f.table(1, 16+6*f.word)
-	namesIndex := int(le.Uint16(f.head[24+3*f.word+14:]))
-	if namesIndex >= len(headers) {
-		return nil
-	}
-	content := func(header []byte) []byte {
-		return f.read(f.wordAt(header, 8+2*f.word), f.wordAt(header, 8+3*f.word))
-	}
-	names := content(headers[namesIndex])
-	for _, header := range headers {
-		at := uint64(le.Uint32(header))
-		if at >= uint64(len(names)) || !bytes.HasPrefix(names[at:], []byte(section+"\x00")) {
-			continue
+	newest := 0
+	for name := range bytes.SplitSeq(d.read(d.strings, maxStringBytes), []byte{0}) {
+		if version, ok := bytes.CutPrefix(name, []byte("GLIBC_2.")); ok {
+			minor, _, _ := strings.Cut(string(version), ".")
+			n, _ := strconv.Atoi(minor)
+			newest = max(newest, n)
 		}
-		note := content(header)
-		if len(note) < 12 {
-			return nil
-		}
-		start := 12 + (uint64(le.Uint32(note))+3)&^3
-		if start > uint64(len(note)) {
-			return nil
-		}
-		// Some linkers pad the owner's name to eight bytes.
-		description := bytes.TrimLeft(note[start:], "\x00")
-		return bytes.TrimRight(description[:min(uint64(len(description)), uint64(le.Uint32(note[4:])))], "\x00")
 	}
-	return nil
+	return newest
 }
 
 // IsCLibrary reports whether a file of this name is a loader or part of the C library.

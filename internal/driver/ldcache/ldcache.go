@@ -48,6 +48,17 @@ type Cache struct {
 	Generator string
 }
 
+// Lookup returns the entries for a name, in the order in which the loader considers them.
+func (c *Cache) Lookup(name string, flags Flags) []Entry {
+	wanted := Entry{Name: name, Flags: flags}
+	first, _ := slices.BinarySearchFunc(c.Entries, wanted, compareEntries)
+	end := first
+	for end < len(c.Entries) && compareEntries(c.Entries[end], wanted) == 0 {
+		end++
+	}
+	return c.Entries[first:end]
+}
+
 // Prepend adds entries so that the loader prefers them to others of the same name,
 // and earlier ones to later ones.
 func (c *Cache) Prepend(entries []Entry) {

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -8,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/sys/glob"
@@ -18,23 +18,34 @@ import (
 type Library struct {
 	File
 	Machine elfinfo.Machine
+	SONAME  string
 	// Name is the file's name in the container.
 	Name string
-	// Aliases are links to it, its SONAME among them.
+	// Aliases are symlinks to it, its SONAME among them.
 	Aliases []string
-	soname  string
+	// General libraries serve other programs too, so an image's own may be the better one.
+	General bool
 }
 
-// LoadNames are the names by which programs ask for the library.
+// Names returns the library's Name and then its Aliases.
+func (l *Library) Names() []string { return append([]string{l.Name}, l.Aliases...) }
+
+// LoadNames are the names by which programs ask the loader for the library.
 func (l *Library) LoadNames() []string {
-	if l.soname == "" || l.soname == l.Name || !strings.HasPrefix(l.Name, l.soname+".") {
-		return append([]string{l.Name}, l.Aliases...)
+	if l.SONAME != "" && strings.HasPrefix(l.Name, l.SONAME+".") {
+		return l.Aliases
 	}
-	return l.Aliases
+	return l.Names()
+}
+
+// Stem is what all names of one library start with: libx for libx.so.1.
+func Stem(name string) string {
+	stem, _, _ := strings.Cut(name, ".so")
+	return stem
 }
 
 func (s *searcher) findLibraries() error {
-	if err := s.checkWitness(); err != nil {
+	if err := s.checkVersions(); err != nil {
 		return err
 	}
 	if err := s.collect(s.rules.Libraries, elfinfo.Native()); err != nil || !s.options.With32Bit {
@@ -43,66 +54,137 @@ func (s *searcher) findLibraries() error {
 	return s.collect(s.rules.Libraries32, elfinfo.I386)
 }
 
+func (s *searcher) libraryDirs() []string { return s.folders(s.rules.Libraries...) }
+
+// collection gathers the libraries of one machine.
+type collection struct {
+	*searcher
+	machine elfinfo.Machine
+	found   []*Library
+	byName  map[string]*Library
+	// needed are the searches for what the libraries found so far need in turn.
+	needed []rules.Search
+}
+
 func (s *searcher) collect(searches []rules.Search, machine elfinfo.Machine) error {
-	var libraries []*Library
-	named := map[string]*Library{}
-	err := s.each(searches, "library", nil, s.root.OpenTrusted, func(m match) error {
-		name := path.Base(m.Source)
-		if named[name] != nil || m.Type != unix.S_IFREG || elfinfo.IsCLibrary(name) {
-			return nil
-		}
-		if at := slices.IndexFunc(libraries, func(l *Library) bool { return l.ID == m.ID }); at >= 0 {
-			libraries[at].Aliases, named[name] = append(libraries[at].Aliases, name), libraries[at]
-		} else if info, err := elfinfo.Read(m.fd); err == nil && info.Machine == machine && !elfinfo.IsCLibrary(info.SONAME) {
-			named[name] = &Library{File: m.File, Machine: machine, Name: name, soname: info.SONAME}
-			libraries = append(libraries, named[name])
-		}
-		return nil
-	})
-	alias := func(name string, library *Library) {
-		if name != "" && named[name] == nil {
-			library.Aliases, named[name] = append(library.Aliases, name), library
-		}
+	c := &collection{searcher: s, machine: machine, byName: map[string]*Library{}}
+	if err := s.each(searches, "library", s.root.OpenTrusted, c.add); err != nil {
+		return err
 	}
-	for _, library := range libraries {
-		alias(library.soname, library)
+	for _, library := range c.found {
+		c.alias(library.SONAME, library)
 	}
-	for _, link := range s.rules.Links {
-		switch library := named[strings.ReplaceAll(link.Target, rules.VersionVar, s.driver.Version)]; {
-		case library == nil:
-		case !strings.Contains(link.Path, "/"):
-			alias(link.Path, library)
-		case machine == elfinfo.Native():
-			s.driver.ImageLinks = append(s.driver.ImageLinks, link)
-		}
-	}
-	s.driver.Libraries = append(s.driver.Libraries, libraries...)
+	c.addUnversionedNames(s.folders(searches...))
+	c.addLinks()
+	err := c.addNeeded()
+	s.Libraries = append(s.Libraries, c.found...)
 	return err
 }
 
-// checkWitness tells a host that awaits a reboot from one that lacks the driver's libraries.
-func (s *searcher) checkWitness() error {
-	if s.rules.Version == nil || s.rules.Version.Witness == "" {
+func (c *collection) add(m match) error {
+	name := path.Base(m.Source)
+	switch {
+	case c.byName[name] != nil:
+		return nil
+	case m.Type != unix.S_IFREG:
+		return unsuitable("it is not a file")
+	}
+	if at := slices.IndexFunc(c.found, func(l *Library) bool { return l.ID == m.ID }); at >= 0 {
+		c.alias(name, c.found[at])
 		return nil
 	}
-	prefix, suffix, _ := strings.Cut(s.rules.Version.Witness, rules.VersionVar)
-	var dirs, installed []string
-	for _, search := range s.rules.Libraries {
-		dirs = append(dirs, s.folders(search)...)
+	info, err := c.readELF(m)
+	switch {
+	case errors.Is(err, elfinfo.ErrTruncated) && (m.Required && Stem(name) != name || c.isEssential(name)):
+		return fmt.Errorf("the library %s is damaged: %w; reinstall it", path.Join(c.rules.Root, m.Source), err)
+	case err != nil:
+		return unsuitable("it is not a shared library")
+	case info.Machine != c.machine:
+		return unsuitable("it is built for another processor")
+	case elfinfo.IsCLibrary(name) || elfinfo.IsCLibrary(info.SONAME):
+		return errCLibrary
 	}
-	running := prefix + s.driver.Version + suffix
-	if slices.ContainsFunc(dirs, func(dir string) bool { return s.root.Exists(path.Join(dir, running)) }) {
-		return nil
+	library := &Library{File: m.File, Machine: c.machine, SONAME: info.SONAME, Name: name, General: m.search.General}
+	if library.General {
+		// Only the real name has the whole version, by which an image's copy is compared with it.
+		library.Name = path.Base(m.RealPath)
 	}
-	for _, dir := range dirs {
-		for _, name := range glob.Filter(prefix+"*.*"+suffix, s.list(dir)) {
-			installed = append(installed, strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix))
+	c.found = append(c.found, library)
+	c.byName[library.Name] = library
+	c.alias(name, library)
+	c.noteNeeds(m, info)
+	return nil
+}
+
+func (c *collection) readELF(m match) (elfinfo.Library, error) {
+	if len(c.rules.NeededDirs) == 0 {
+		return elfinfo.Read(m.fd)
+	}
+	return elfinfo.ReadWithNeeded(m.fd)
+}
+
+func (c *collection) alias(name string, library *Library) {
+	if name != "" && c.byName[name] == nil {
+		library.Aliases = append(library.Aliases, name)
+		c.byName[name] = library
+	}
+}
+
+// addUnversionedNames adds libx.so wherever the host has that name for a library, because linkers ask for it.
+func (c *collection) addUnversionedNames(dirs []string) {
+	for _, library := range c.found {
+		name := Stem(library.Name) + ".so"
+		leadsToLibrary := func(dir string) bool {
+			fd, err := c.root.Handle(path.Join(dir, name))
+			if err != nil {
+				return false
+			}
+			defer fd.Close()
+			info, _ := fd.Stat()
+			return info.ID == library.ID
+		}
+		if !library.General && slices.ContainsFunc(dirs, leadsToLibrary) {
+			c.alias(name, library)
 		}
 	}
-	if len(installed) == 0 {
-		return fmt.Errorf("driver %s is running, but %s is not installed; install the driver's libraries, then run `davit generate`", s.driver.Version, running)
+}
+
+func (c *collection) addLinks() {
+	for _, link := range c.rules.Links {
+		link.Target = c.withVersion(link.Target)
+		switch library := c.byName[link.Target]; {
+		case library == nil:
+		case !strings.Contains(link.Path, "/"):
+			c.alias(link.Path, library)
+		case c.machine == elfinfo.Native():
+			c.ImageLinks = append(c.ImageLinks, link)
+		}
 	}
-	slices.Sort(installed)
-	return fmt.Errorf("driver %s is running, but the installed libraries are version %s; %w",
-		s.driver.Version, strings.Join(slices.Compact(installed), " and "), devices.UpgradePending)
+}
+
+func (c *collection) noteNeeds(m match, info elfinfo.Library) {
+	dirs := append([]string{glob.Escape(path.Dir(m.RealPath))}, c.rules.NeededDirs...)
+	for _, name := range info.Needed {
+		if name != "" && !elfinfo.IsCLibrary(name) {
+			c.needed = append(c.needed, rules.Search{Dirs: dirs, Names: []string{glob.Escape(name)}, General: true})
+		}
+	}
+}
+
+// addNeeded adds what the libraries and programs need, and what that needs, until nothing is left.
+func (c *collection) addNeeded() error {
+	if len(c.rules.NeededDirs) == 0 {
+		return nil
+	}
+	err := c.each(c.rules.Programs, "program", c.root.OpenTrusted, func(m match) error {
+		info, _ := c.readELF(m) // a script needs no library
+		c.noteNeeds(m, info)
+		return nil
+	})
+	for i := 0; i < len(c.needed) && err == nil; i++ {
+		if search := c.needed[i]; c.byName[search.Names[0]] == nil {
+			err = c.each([]rules.Search{search}, "library", c.root.OpenTrusted, c.add)
+		}
+	}
+	return err
 }

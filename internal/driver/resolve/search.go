@@ -21,15 +21,14 @@ const (
 	maxFolderNames = 1 << 20
 )
 
+// searcher fills in a Driver.
 type searcher struct {
+	*Driver
 	rules   rules.Rules
 	options Options
-	root    rootfs.Root
-	driver  *Driver
 	walker  *walker
 	// dirs has each folder that was tried, and nil for one that is missing.
 	dirs   map[string]*folder
-	kernel string
 	opened int
 }
 
@@ -41,11 +40,25 @@ type folder struct {
 	listed bool
 }
 
+// match is a file that a search has found.
 type match struct {
 	File
+	search  rules.Search
 	pattern string
 	// fd is open while the match is looked at.
 	fd rootfs.FD
+}
+
+// unsuitable says why a match is passed over. It stops the start only if a required search finds nothing else.
+type unsuitable string
+
+func (u unsuitable) Error() string { return string(u) }
+
+// fileTypes are the S_IF constants of the types that a search can ask for.
+var fileTypes = map[rules.FileType]uint32{
+	rules.RegularFile: unix.S_IFREG,
+	rules.Folder:      unix.S_IFDIR,
+	rules.Socket:      unix.S_IFSOCK,
 }
 
 func (s *searcher) folder(dir string) *folder {
@@ -74,10 +87,7 @@ func (s *searcher) list(dir string) []string {
 	}
 	if !f.listed {
 		f.listed = true
-		if fd, err := s.root.Dir(f.path); err == nil {
-			f.names, _ = fd.Names(maxFolderNames)
-			fd.Close()
-		}
+		f.names, _ = s.root.List(f.path, maxFolderNames)
 	}
 	return f.names
 }
@@ -85,59 +95,63 @@ func (s *searcher) list(dir string) []string {
 // expand fills in the placeholders, as text that matches only itself.
 func (s *searcher) expand(pattern string) string {
 	if strings.Contains(pattern, rules.KernelVar) {
-		if s.kernel == "" {
-			var name unix.Utsname
-			_ = unix.Uname(&name) // fails only for a bad pointer
-			s.kernel = unix.ByteSliceToString(name.Release[:])
-		}
-		pattern = strings.ReplaceAll(pattern, rules.KernelVar, glob.Escape(s.kernel))
+		var name unix.Utsname
+		_ = unix.Uname(&name) // fails only for a bad pointer
+		pattern = strings.ReplaceAll(pattern, rules.KernelVar, glob.Escape(unix.ByteSliceToString(name.Release[:])))
 	}
-	return strings.ReplaceAll(pattern, rules.VersionVar, glob.Escape(s.driver.Version))
+	return strings.ReplaceAll(pattern, rules.VersionVar, glob.Escape(s.Version))
 }
 
-// folders returns those of a search that exist, each once: /lib is often /usr/lib.
-func (s *searcher) folders(search rules.Search) []string {
+// folders returns those of the searches that exist, each once: /lib is often /usr/lib.
+func (s *searcher) folders(searches ...rules.Search) []string {
 	var dirs []string
 	var seen []*folder
-	for _, pattern := range search.Dirs {
-		for _, dir := range glob.Expand(s.expand(pattern), s.list) {
-			if f := s.folder(dir); f != nil && !slices.Contains(seen, f) {
-				dirs, seen = append(dirs, dir), append(seen, f)
+	for _, search := range searches {
+		for _, pattern := range search.Dirs {
+			for _, dir := range glob.Expand(s.expand(pattern), s.list) {
+				if f := s.folder(dir); f != nil && !slices.Contains(seen, f) {
+					dirs = append(dirs, dir)
+					seen = append(seen, f)
+				}
 			}
 		}
 	}
 	return dirs
 }
 
-// each opens what the searches find. With taken, a name is found only once.
-func (s *searcher) each(searches []rules.Search, noun string, taken map[string]bool, open func(string) (rootfs.FD, error), use func(match) error) error {
+// isLeftOut reports whether the config excludes a file, or the container asked for other groups.
+func (s *searcher) isLeftOut(file string) bool {
+	return glob.MatchAny(s.rules.Exclude, file) || !Wanted(s.rules, s.options.Groups, file)
+}
+
+type opener func(name string) (rootfs.FD, error)
+
+// each opens what the searches find, and hands it to use. The noun is for messages.
+func (s *searcher) each(searches []rules.Search, noun string, open opener, use func(match) error) error {
 	for _, search := range searches {
 		found := false
+		passedOver := ""
 		for _, m := range s.candidates(search) {
-			name := path.Base(m.Source)
-			if taken[name] || glob.MatchAny(s.rules.Exclude, m.Source) || !Wanted(s.rules, s.options.Groups, m.Source) {
+			if s.isLeftOut(m.Source) {
 				found = true
 				continue
 			}
-			err := s.open(&m, open)
-			if rootfs.IsAbsent(err) || !search.Required && (errors.Is(err, unix.EACCES) || errors.Is(err, errPlanted)) {
-				continue
-			} else if errors.Is(err, errPlanted) {
-				return fmt.Errorf("cannot take the %s %s: %w; keep it in a folder that only root can write", noun, path.Join(s.rules.Root, m.Source), err)
-			} else if err != nil {
-				return fmt.Errorf("cannot open the %s %s: %w; make it readable, or add it to exclude_files in the config", noun, path.Join(s.rules.Root, m.Source), err)
+			err := s.open(&m, open, noun)
+			if err == nil {
+				err = use(m)
+				m.fd.Close()
 			}
-			if found = true; taken != nil {
-				taken[name] = true
-			}
-			err = use(m)
-			if m.fd.Close(); err != nil {
+			if reason, ok := errors.AsType[unsuitable](err); ok {
+				passedOver = fmt.Sprintf(" (%s is there, but %s)", m.Source, reason)
+			} else if err != nil && !rootfs.IsAbsent(err) {
 				return err
 			}
+			found = found || err == nil
 		}
 		if search.Required && !found {
-			return fmt.Errorf("no %s matches %s in %s; install the driver, or correct the config and run `davit generate`",
-				noun, s.expand(strings.Join(search.Names, ", ")), path.Join(s.rules.Root, strings.Join(search.Dirs, ", ")))
+			return fmt.Errorf("no %s matches %s in %s%s; install the driver, or correct the config and run `davit generate`",
+				noun, s.expand(strings.Join(search.Names, ", ")),
+				path.Join(s.rules.Root, strings.Join(search.Dirs, ", ")), passedOver)
 		}
 	}
 	return nil
@@ -147,32 +161,62 @@ func (s *searcher) each(searches []rules.Search, noun string, taken map[string]b
 func (s *searcher) candidates(search rules.Search) []match {
 	var matches []match
 	for _, dir := range s.folders(search) {
+		into := cmp.Or(s.withVersion(search.Into), dir)
 		for _, pattern := range search.Names {
-			for _, source := range slices.Backward(glob.Expand(path.Join(glob.Escape(dir), s.expand(pattern)), s.list)) {
-				destination := path.Join(cmp.Or(search.Into, dir), cmp.Or(search.As, strings.TrimPrefix(source, dir)))
-				matches = append(matches, match{File: File{Source: source, Destination: destination, Writable: search.Writable, Required: search.Required}, pattern: pattern})
+			sources := glob.Expand(path.Join(glob.Escape(dir), s.expand(pattern)), s.list)
+			for _, source := range slices.Backward(sources) {
+				file := File{
+					Source:      source,
+					Destination: path.Join(into, cmp.Or(search.As, strings.TrimPrefix(source, dir))),
+					Writable:    search.Writable,
+					Required:    search.Required,
+				}
+				matches = append(matches, match{File: file, search: search, pattern: pattern})
 			}
 		}
 	}
 	return matches
 }
 
-func (s *searcher) open(m *match, open func(string) (rootfs.FD, error)) (err error) {
+// open gives a match its descriptor and its Info, if it may be taken.
+func (s *searcher) open(m *match, open opener, noun string) (err error) {
 	if s.opened == maxFiles {
 		return fmt.Errorf("the driver has over %d files, which is the limit", maxFiles)
 	}
-	if m.fd, err = open(m.Source); err != nil {
+	m.fd, err = open(m.Source)
+	if err == nil {
+		s.opened++
+		if err = s.describe(m); err != nil {
+			m.fd.Close()
+		}
+	}
+	fix := "make it readable, or add it to exclude_files in the config"
+	if errors.Is(err, errPlanted) {
+		fix = "keep it in a folder that only root can write"
+	}
+	switch {
+	case err == nil || rootfs.IsAbsent(err):
+		return err
+	case !m.Required && (errors.Is(err, errPlanted) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENXIO)):
+		return unsuitable(err.Error())
+	default:
+		return fmt.Errorf("cannot take the %s %s: %w; %s", noun, path.Join(s.rules.Root, m.Source), err, fix)
+	}
+}
+
+func (s *searcher) describe(m *match) error {
+	found, err := s.walker.walk(m.Source)
+	if err != nil {
 		return err
 	}
-	s.opened++
-	found, err := s.walker.walk(m.Source)
-	if opened, _ := m.fd.Stat(); err == nil && opened.ID != found.ID {
-		err = errPlanted
+	if opened, _ := m.fd.Stat(); opened.ID != found.ID {
+		return errPlanted
 	}
-	if err != nil {
-		m.fd.Close()
+	if m.search.Type != "" && found.Type != fileTypes[m.search.Type] {
+		return unsuitable("it is not a " + m.search.Type)
 	}
 	m.Info = found.Info
+	m.RealPath = found.path
 	m.Replaceable = found.replaceable
-	return err
+	return nil
 }

@@ -23,6 +23,10 @@ const TimeoutSeconds = 20
 // StageKiB is the size of a kind's tmpfs. It is an odd one, by which the hook knows that tmpfs from a volume.
 const StageKiB = 49216
 
+// FirstStageDir is where the first release had a kind's tmpfs. Stored specs and containers
+// still mount it there, and users name its "lib" in LD_LIBRARY_PATH.
+func FirstStageDir(kind string) string { return "/run/davit/" + rules.Slug(kind) }
+
 // Env is the hook's whole environment. Without one, runc would hand it the image's.
 // The hook has work for two threads, and more would only slow its start.
 func Env() []string { return []string{"GOMAXPROCS=2"} }

@@ -3,7 +3,10 @@ package rootfs
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"io"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -69,7 +72,20 @@ func (fd FD) Readlink(name string) (string, error) {
 	return string(target[:max(n, 0)]), err
 }
 
-// Names lists this folder. It fails with E2BIG once it has seen more than limit names.
+// RealPath returns the path by which this process sees the file, without symlinks.
+func (fd FD) RealPath() (string, error) { return os.Readlink(fd.ProcPath()) }
+
+// IsSameFile reports whether both descriptors name one file.
+func (fd FD) IsSameFile(other FD) bool {
+	ours, ourErr := fd.Stat()
+	theirs, theirErr := other.Stat()
+	return ourErr == nil && theirErr == nil && ours.ID == theirs.ID
+}
+
+// ErrTooManyNames is a folder past the limit that Names was given.
+var ErrTooManyNames = errors.New("it has too many entries")
+
+// Names lists this folder. It stops once it has seen more than limit names.
 func (fd FD) Names(limit int) ([]string, error) {
 	dir, err := unix.Openat(int(fd), ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -88,10 +104,11 @@ func (fd FD) Names(limit int) ([]string, error) {
 		batch := string(buffer[:n])
 		for at := 0; at < n; at += int(binary.NativeEndian.Uint16(buffer[at+lengthAt:])) {
 			start := at + nameAt
-			if name := batch[start : start+bytes.IndexByte(buffer[start:n], 0)]; name != "." && name != ".." {
+			name := batch[start : start+bytes.IndexByte(buffer[start:n], 0)]
+			if name != "." && name != ".." {
 				names = append(names, name)
 			}
 		}
 	}
-	return nil, unix.E2BIG
+	return nil, fmt.Errorf("%w, over the limit of %d", ErrTooManyNames, limit)
 }

@@ -44,6 +44,26 @@ func (r Root) Exists(name string) bool {
 	return err == nil
 }
 
+// List returns the names in a folder, as FD.Names does.
+func (r Root) List(dir string, limit int) ([]string, error) {
+	fd, err := r.Dir(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer fd.Close()
+	return fd.Names(limit)
+}
+
+// ReadlinkAt reads one symlink in a folder.
+func (r Root) ReadlinkAt(dir, name string) (string, error) {
+	fd, err := r.Dir(dir)
+	if err != nil {
+		return "", err
+	}
+	defer fd.Close()
+	return fd.Readlink(name)
+}
+
 func (r Root) open(name string, flags int) (FD, error) {
 	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
 	fd, err := unix.Openat2(int(r.FD), name, &how)
@@ -77,6 +97,9 @@ func (fd FD) reopen(flags int) (FD, error) {
 	return FD(opened), err
 }
 
+// OpenForReading opens the file that a Handle names.
+func (fd FD) OpenForReading() (FD, error) { return fd.reopen(unix.O_RDONLY | unix.O_NONBLOCK) }
+
 // ErrNotPlain is a FIFO, a device, a folder, or a file that the kernel makes up.
 var ErrNotPlain = errors.New("not a plain file")
 
@@ -95,9 +118,12 @@ func (r Root) OpenPlain(name string) (FD, int64, error) {
 	if info.Type != unix.S_IFREG || handle.IsKernelInterface() {
 		return -1, 0, ErrNotPlain
 	}
-	fd, err := handle.reopen(unix.O_RDONLY | unix.O_NONBLOCK)
+	fd, err := handle.OpenForReading()
 	return fd, info.Size, err
 }
+
+// ErrTooLarge is a file past the limit that ReadFile was given.
+var ErrTooLarge = errors.New("the file is too large")
 
 // ReadFile returns a plain file of at most limit bytes.
 func (r Root) ReadFile(name string, limit int64) ([]byte, error) {
@@ -107,7 +133,7 @@ func (r Root) ReadFile(name string, limit int64) ([]byte, error) {
 	}
 	defer fd.Close()
 	if size > limit {
-		return nil, fmt.Errorf("it has %d bytes, over the limit of %d", size, limit)
+		return nil, fmt.Errorf("%w: it has %d bytes, over the limit of %d", ErrTooLarge, size, limit)
 	}
 	data := make([]byte, size)
 	n, err := fd.ReadAt(data, 0)
@@ -131,6 +157,13 @@ func (fd FD) IsKernelInterface() bool {
 		return true
 	}
 	return false
+}
+
+// IsOverlay reports whether the file is on an overlay, where changing a file of the image first copies it.
+func (fd FD) IsOverlay() bool {
+	var stat unix.Statfs_t
+	err := unix.Fstatfs(int(fd), &stat)
+	return err == nil && (stat.Type == unix.OVERLAYFS_SUPER_MAGIC || stat.Type == unix.FUSE_SUPER_MAGIC)
 }
 
 // IsAbsent reports whether err says only that a path leads nowhere.

@@ -23,10 +23,13 @@ func (fd FD) CreateFile(name string, content []byte, like *unix.Stat_t) error {
 		_ = unix.Fchown(file, int(like.Uid), int(like.Gid)) // only root may give a file away, and only root needs to
 		err = unix.Fchmod(file, mode)
 	}
-	for n := 0; len(content) > 0 && err == nil; content = content[max(n, 0):] {
+	for len(content) > 0 && err == nil {
+		var n int
 		n, err = unix.Write(file, content)
+		content = content[max(n, 0):]
 	}
-	if err = errors.Join(err, unix.Close(file)); err != nil {
+	err = errors.Join(err, unix.Close(file))
+	if err != nil {
 		_ = unix.Unlinkat(int(fd), name, 0)
 	}
 	return err
@@ -34,14 +37,14 @@ func (fd FD) CreateFile(name string, content []byte, like *unix.Stat_t) error {
 
 // ReplaceFile puts a new file at name at once, without touching the old one's content.
 func (fd FD) ReplaceFile(name string, content []byte, like *unix.Stat_t) error {
-	at, temp := int(fd), ".davit-"+strconv.FormatUint(rand.Uint64(), 36)
+	at := int(fd)
+	temp := ".davit-" + strconv.FormatUint(rand.Uint64(), 36)
 	if err := fd.CreateFile(temp, content, like); err != nil {
 		return err
 	}
 	// A rename over a file makes ext4 write the new one to disk first, and an exchange does not.
 	// But on an overlay, an exchange copies the old file up and waits for the disk.
-	var stat unix.Statfs_t
-	if unix.Fstatfs(at, &stat) == nil && stat.Type != unix.OVERLAYFS_SUPER_MAGIC && unix.Renameat2(at, temp, at, name, unix.RENAME_EXCHANGE) == nil {
+	if !fd.IsOverlay() && fd.Exchange(temp, name) == nil {
 		return unix.Unlinkat(at, temp, 0)
 	}
 	err := unix.Renameat(at, temp, at, name)
@@ -50,3 +53,11 @@ func (fd FD) ReplaceFile(name string, content []byte, like *unix.Stat_t) error {
 	}
 	return err
 }
+
+// Exchange swaps two entries of this folder in one step.
+func (fd FD) Exchange(a, b string) error {
+	return unix.Renameat2(int(fd), a, int(fd), b, unix.RENAME_EXCHANGE)
+}
+
+// Symlink makes the entry name in this folder.
+func (fd FD) Symlink(target, name string) error { return unix.Symlinkat(target, int(fd), name) }

@@ -29,7 +29,7 @@ spec:
   containers:
     - name: main
       image: docker.io/library/debian:12-slim
-      command: [find, /dev, /run/davit, -not, -type, d]
+      command: [find, /dev, /.davit, -not, -type, d]
       resources:
         claims:
           - name: devices

@@ -1,0 +1,104 @@
+package apply
+
+import (
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/sys/rootfs"
+)
+
+// systemFolders must stay the container's own. The runtime and the engine go on to write
+// into some of them with root's rights, and to mask parts of others.
+var systemFolders = [...]string{"/dev", "/proc", "/sys", "/etc", "/run", "/var/run", "/usr"}
+
+// placeMount mounts source at file itself. Folders need that, for ".." to work in them.
+// What a user has mounted there wins.
+func (img *image) placeMount(file string, source rootfs.FD, isDir bool, mode mount.Mode) error {
+	img.trimFolders()
+	t, err := img.target(file, shadowIfReadOnly)
+	if err == nil && isDir && t.Type == unix.S_IFLNK {
+		t, err = img.follow(file)
+	}
+	switch {
+	case err != nil || t.exists() && t.owner.isVolume():
+		return err
+	case !t.exists():
+		err = img.create(t.dir, shadowIfReadOnly, func(dir rootfs.FD) error { return makeMountPoint(dir, t.name, isDir) })
+	case isDir && !t.IsDir():
+		err = unix.ENOTDIR
+	case !isDir && t.IsDir():
+		err = errFolderInTheWay
+	}
+	if err != nil {
+		return err
+	}
+	if !isDir {
+		return t.cover(source, mode)
+	}
+	return img.coverFolder(t, func() error { return t.cover(source, mode) })
+}
+
+// coverFolder runs a mount on the target, and takes it back if a system folder then leads elsewhere.
+// Only that look afterwards finds a link which leads nowhere until the folder is mounted.
+func (img *image) coverFolder(t target, cover func() error) error {
+	clear(img.folders) // some may be below what is covered now
+	before := img.systemFolderIDs()
+	if err := cover(); err != nil || img.systemFolderIDs() == before {
+		return err
+	}
+	if err := mount.Detach(t.dir.fd, t.name); err != nil {
+		return err
+	}
+	return errSystemFolder
+}
+
+func (img *image) systemFolderIDs() (ids [len(systemFolders)]rootfs.FileID) {
+	for i, name := range systemFolders {
+		if dir, err := img.root.Dir(name); err == nil {
+			info, _ := dir.Stat()
+			ids[i] = info.ID
+			dir.Close()
+		}
+	}
+	return ids
+}
+
+// follow returns the folder that a path leads to as a target, however many symlinks are on the way.
+func (img *image) follow(name string) (target, error) {
+	f, err := img.folder(name, ifWritable)
+	if err != nil {
+		return target{}, err
+	}
+	return img.targetOf(f)
+}
+
+// targetOf returns a folder as an entry of the one above it.
+func (img *image) targetOf(f *folder) (target, error) {
+	if f.fd.IsSameFile(img.root.FD) {
+		return target{}, errSystemFolder
+	}
+	realPath, err := f.fd.RealPath()
+	if err != nil {
+		return target{}, err
+	}
+	parent, err := f.fd.Entry("..", unix.O_DIRECTORY)
+	if err != nil {
+		return target{}, err
+	}
+	img.folderFDs = append(img.folderFDs, parent)
+	return target{
+		dir:   &folder{fd: parent},
+		name:  path.Base(realPath),
+		Info:  rootfs.Info{Type: unix.S_IFDIR},
+		owner: f.owner,
+	}, nil
+}
+
+func makeMountPoint(dir rootfs.FD, name string, isDir bool) error {
+	if isDir {
+		return unix.Mkdirat(int(dir), name, 0o755)
+	}
+	return unix.Mknodat(int(dir), name, unix.S_IFREG|0o644, 0)
+}

@@ -1,0 +1,85 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/driver/elfinfo"
+)
+
+var errCLibrary = unsuitable("it is part of the host's C library")
+
+func (s *searcher) findPrograms() error {
+	return s.each(s.rules.Programs, "program", s.root.Handle, func(m match) error {
+		m.Destination = path.Base(m.Source)
+		switch {
+		case m.Type != unix.S_IFREG:
+			return unsuitable("it is not a file")
+		case elfinfo.IsCLibrary(m.Destination):
+			return errCLibrary
+		}
+		s.Programs = appendNew(s.Programs, m.File)
+		return nil
+	})
+}
+
+func (s *searcher) findFiles() error {
+	return s.each(s.rules.Files, "file", s.root.Handle, func(m match) error {
+		if err := s.dropVersion(&m); err != nil {
+			return err
+		}
+		switch {
+		case m.Type == unix.S_IFCHR || m.Type == unix.S_IFBLK:
+			return unsuitable("it is a device node, which belongs in shared_nodes")
+		case elfinfo.IsCLibrary(path.Base(m.Source)):
+			return errCLibrary
+		case m.IsDir() && s.holdsCLibrary(m.Source):
+			return errors.New(m.Source + " holds the host's C library, which would break the image; " +
+				"name the driver's own files in the config")
+		}
+		s.Files = appendNew(s.Files, m.File)
+		return nil
+	})
+}
+
+// appendNew lets the first file for a destination win.
+func appendNew(files []File, file File) []File {
+	at := slices.IndexFunc(files, func(f File) bool { return f.Destination == file.Destination })
+	if at < 0 {
+		return append(files, file)
+	}
+	files[at].Required = files[at].Required || file.Required
+	return files
+}
+
+// dropVersion moves a match up to the folder above the one that is named for the version.
+func (s *searcher) dropVersion(m *match) error {
+	_, below, versioned := strings.Cut(m.pattern, "/"+rules.VersionVar)
+	if !versioned {
+		return nil
+	}
+	for range strings.Count(below, "/") + 1 {
+		m.Source = path.Dir(m.Source)
+		m.Destination = path.Dir(m.Destination)
+	}
+	parent, err := s.walker.walk(m.Source)
+	if err != nil {
+		return fmt.Errorf("cannot take %s: %w", m.Source, err)
+	}
+	m.Info = parent.Info
+	m.RealPath = parent.path
+	return nil
+}
+
+func (s *searcher) holdsCLibrary(dir string) bool {
+	triplet := elfinfo.Native().Triplet()
+	return slices.ContainsFunc([]string{"", "lib64", triplet, "lib/" + triplet, "lib"}, func(below string) bool {
+		return s.root.Exists(path.Join(dir, below, "libc.so.6"))
+	})
+}
