@@ -55,7 +55,10 @@ func (h *host) wantAllToLoad(image string, libraries []string, device string) {
 	const cachedNames = `ldconfig -p | awk '/=>/ { print $1 }' | sort -u`
 	root := h.root("images/" + image)
 	h.run(root, cachedNames+" >/own-names").Want(h.t, 0)
-	got := h.ask(root, "/probe "+strings.Join(libraries, " ")+" $("+cachedNames+" | comm -13 /own-names -)", device)
+	// Debian 12's HIP runtime asks for an executable stack, which Debian 13's dlopen grants only when told to.
+	const allowExecutableStack = "--env=GLIBC_TUNABLES=glibc.rtld.execstack=2"
+	script := "/probe " + strings.Join(libraries, " ") + " $(" + cachedNames + " | comm -13 /own-names -)"
+	got := h.ask(root, script, device, allowExecutableStack)
 	for _, name := range libraries {
 		// Debian has AMD's SMI library in /usr/lib.
 		onHost := h.must("find", libDir, "/usr/lib", "-maxdepth", "1", "-name", name, "-printf", "%p", "-quit")
