@@ -47,9 +47,7 @@ type Plain struct {
 func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec, error) {
 	options.Version = cmp.Or(options.Version, DefaultVersion)
 	m := maker{kind, options}
-	usable := slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool {
-		return d.Lost() || len(d.Nodes)+len(d.Env)+len(d.ListItems) == 0
-	})
+	usable := slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool { return !d.Usable() })
 	spec := &specs.Spec{Version: options.Version, Kind: kind.Name}
 	names := assignNames(usable, kind.Optional)
 	for i, device := range usable {

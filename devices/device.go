@@ -104,6 +104,12 @@ func (d Device) QualifiedName() string { return d.Kind + "=" + d.Name }
 // Lost reports whether the driver can no longer reach the device.
 func (d Device) Lost() bool { return d.Health != nil && d.Health.State == Lost }
 
+// Usable reports whether a container can be given the device: it is not lost, and has a node or a variable.
+func (d Device) Usable() bool { return !d.Lost() && len(d.Nodes)+len(d.Env)+len(d.ListItems) > 0 }
+
+// Healthy reports whether the driver knows of no fault.
+func (d Device) Healthy() bool { return d.Health == nil || d.Health.State == Healthy }
+
 // Names returns everything that the device answers to, its Name first.
 func (d Device) Names() []string {
 	names := []string{d.Name}

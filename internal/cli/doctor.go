@@ -39,9 +39,9 @@ func specDirFlag() cli.Flag {
 }
 
 // specDirs returns absolute folders in rising priority.
-func specDirs(c *cli.Context) (dirs []string, err error) {
+func specDirs(c *cli.Context) (dirs specdir.Catalog, err error) {
 	if !c.IsSet("spec-dir") {
-		return []string{specdir.Static, specdir.Dynamic}, nil
+		return specdir.Default(), nil
 	}
 	for _, dir := range c.StringSlice("spec-dir") {
 		if dir == "" {

@@ -2,17 +2,14 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/explain"
-	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -34,7 +31,7 @@ func runExplain(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	files, err := specsOfKind(c, kind)
+	files, err := specsOfKind(c, kind, name)
 	if err != nil {
 		return err
 	}
@@ -59,40 +56,31 @@ func runExplain(c *cli.Context) error {
 }
 
 // specsOfKind returns the specs that engines read or, if there is none, the one that generate would write.
-func specsOfKind(c *cli.Context, kind string) (found []specdir.File, err error) {
+func specsOfKind(c *cli.Context, kind, name string) (specdir.Specs, error) {
 	dirs, err := specDirs(c)
 	if err != nil {
 		return nil, err
 	}
 	for _, dir := range dirs {
-		files, err := specdir.ReadAll(dir)
-		if err != nil {
+		if _, err := specdir.List(dir); err != nil {
 			return nil, fmt.Errorf("cannot read the specs: %w; see `davit doctor`", err)
 		}
-		found = append(found, slices.DeleteFunc(files, func(f specdir.File) bool { return f.Spec == nil || !strings.EqualFold(f.Spec.Kind, kind) })...)
 	}
-	if len(found) > 0 {
-		return found, nil
+	if found, err := dirs.Specs(kind, name); err != nil || len(found) > 0 {
+		return found, err
 	}
-	inventory, err := takeInventory(c, probe.Options{Kinds: []string{kind}})
+	prober, conf, err := openHost(c, probe.Options{Kinds: []string{kind}})
 	if err != nil {
 		return nil, err
 	}
-	if err := reportFailures(c, inventory.Failures); err != nil {
+	defer prober.Close()
+	wanted, failures := generate.Specs(prober.Inventory(c.Context), generate.Options{Config: conf.Specs})
+	if err := reportFailures(c, failures); err != nil {
 		return nil, err
 	}
-	hook, err := programs.Sibling(hookcall.Program)
-	if err != nil {
-		return nil, err
+	if len(wanted) == 0 {
+		return nil, fmt.Errorf("this host has no usable device of %s; see `davit doctor`", kind)
 	}
-	for _, k := range inventory.Kinds {
-		spec, err := cdi.Make(k, inventory.OfKind(k.Name), cdi.Options{HookPath: hook})
-		if err != nil {
-			return nil, err
-		} else if spec != nil {
-			notef(c, "no spec has %s yet; this is what a container gets after `davit generate`", k.Name)
-			return []specdir.File{{Spec: spec}}, nil
-		}
-	}
-	return nil, fmt.Errorf("this host has no usable device of %s; see `davit doctor`", kind)
+	notef(c, "no spec has %s yet; this is what a container gets after `davit generate`", wanted[0].Kind)
+	return specdir.Specs{{Spec: wanted[0].Spec}}, nil
 }

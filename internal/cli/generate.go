@@ -9,15 +9,13 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/generate"
-	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -35,7 +33,7 @@ func generateCommand() *cli.Command {
 	}
 }
 
-// specFlags are those of every command that writes specs.
+// specFlags are those of every command that writes specs. They win over [specs] in the config.
 func specFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "output-dir", Value: specdir.Dynamic, Usage: "keep the specs in `DIR`", TakesFile: true},
@@ -47,43 +45,47 @@ func specFlags() []cli.Flag {
 	}
 }
 
-func specOptions(c *cli.Context) (generate.Options, error) {
-	o := generate.Options{
-		Format:     cdi.Format(strings.ToLower(c.String("format"))),
-		CDIVersion: strings.TrimPrefix(c.String("cdi-version"), "v"),
-		Plain:      c.Bool("plain"),
-		BindNodes:  c.Bool("bind-nodes"),
+// shapeFlags returns those of the specFlags that were given and shape the specs.
+func shapeFlags(c *cli.Context) (flags config.Specs, err error) {
+	if c.IsSet("format") {
+		flags.Format = c.String("format")
 	}
-	if o.Format != cdi.JSON && o.Format != cdi.YAML {
-		return o, usagef(c, "--format takes json or yaml, not %q", o.Format)
+	if c.IsSet("cdi-version") {
+		flags.CDIVersion = c.String("cdi-version")
 	}
-	// Device names that start with a digit came with the default version.
-	if specs.ValidateVersion(&specs.Spec{Version: o.CDIVersion}) != nil || text.CompareNatural(o.CDIVersion, cdi.DefaultVersion) < 0 {
-		return o, usagef(c, "--cdi-version takes a released version from %s to %s, not %q", cdi.DefaultVersion, specs.CurrentVersion, o.CDIVersion)
+	if c.IsSet("plain") {
+		flags.Plain = new(c.Bool("plain"))
 	}
-	if c.String("output-dir") == "" {
-		return o, usagef(c, "--output-dir needs a folder")
+	if c.IsSet("bind-nodes") {
+		flags.BindNodes = new(c.Bool("bind-nodes"))
 	}
-	var err error
-	if c.String("hook-path") != "" {
-		o.HookPath, err = filepath.Abs(c.String("hook-path"))
-	} else if o.HookPath, err = programs.Sibling(hookcall.Program); err == nil && !o.Plain {
-		if _, err := os.Stat(o.HookPath); err != nil {
-			notef(c, "%s is missing, so containers will not start; install it, or name it with --hook-path", o.HookPath)
+	if key, err := flags.Normalize(); err != nil {
+		return flags, usagef(c, "--%s %v", strings.ReplaceAll(key, "_", "-"), err)
+	}
+	for _, name := range []string{"output-dir", "format", "cdi-version"} {
+		if strings.TrimSpace(c.String(name)) == "" {
+			return flags, usagef(c, "--%s needs a value", name)
 		}
 	}
-	return o, err
+	if c.String("hook-path") != "" {
+		flags.HookPath, err = filepath.Abs(c.String("hook-path"))
+	}
+	return flags, err
 }
 
 func runGenerate(c *cli.Context) error {
 	if c.Bool("stdout") && (c.IsSet("output-dir") || c.Bool("check")) {
 		return usagef(c, "--stdout goes with neither --output-dir nor --check")
 	}
-	o, err := specOptions(c)
+	flags, err := shapeFlags(c)
 	if err != nil {
 		return err
 	}
-	o.Kinds, o.Recorded = c.StringSlice("kind"), c.IsSet("from")
+	conf, err := config.Load(c.String("config"))
+	if err != nil {
+		return err
+	}
+	o := generate.Options{Config: conf.Specs, Flags: flags, Kinds: c.StringSlice("kind"), Recorded: c.IsSet("from")}
 	var take func() devices.Inventory
 	if o.Recorded {
 		inventory, err := generate.ReadRecording(c.String("from"))
@@ -93,7 +95,7 @@ func runGenerate(c *cli.Context) error {
 		take = func() devices.Inventory { return inventory }
 	} else {
 		writes := !c.Bool("stdout") && !c.Bool("check")
-		prober, _, err := openHost(c, probe.Options{Kinds: o.Kinds, Repair: writes && os.Geteuid() == 0})
+		prober, _, err := openHost(c, probe.Options{Config: conf, Kinds: o.Kinds, Repair: writes && os.Geteuid() == 0})
 		if err != nil {
 			return err
 		}

@@ -17,8 +17,10 @@ import (
 // adds to options. The caller closes it.
 func openHost(c *cli.Context, options probe.Options) (*probe.Prober, *config.Config, error) {
 	var err error
-	if options.Config, err = config.Load(c.String("config")); err != nil {
-		return nil, nil, err
+	if options.Config == nil {
+		if options.Config, err = config.Load(c.String("config")); err != nil {
+			return nil, nil, err
+		}
 	}
 	options.Root, options.HostRoot = c.String("root"), c.String("host-root")
 	prober, err := probe.New(options)
@@ -26,16 +28,6 @@ func openHost(c *cli.Context, options probe.Options) (*probe.Prober, *config.Con
 		err = usagef(c, "%v", err)
 	}
 	return prober, options.Config, err
-}
-
-// takeInventory probes the host once.
-func takeInventory(c *cli.Context, options probe.Options) (devices.Inventory, error) {
-	prober, _, err := openHost(c, options)
-	if err != nil {
-		return devices.Inventory{}, err
-	}
-	defer prober.Close()
-	return prober.Inventory(c.Context), nil
 }
 
 // reportFailures prints each failed kind, and fails if there is one.

@@ -24,10 +24,12 @@ func listCommand() *cli.Command {
 }
 
 func list(c *cli.Context) error {
-	inventory, err := takeInventory(c, probe.Options{})
+	prober, _, err := openHost(c, probe.Options{})
 	if err != nil {
 		return err
 	}
+	defer prober.Close()
+	inventory := prober.Inventory(c.Context)
 	if c.Bool("json") {
 		err = printJSON(c, inventory)
 	} else if len(inventory.Devices) > 0 {

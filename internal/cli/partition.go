@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -10,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/app/partition"
@@ -67,71 +64,35 @@ func splitDevice(c *cli.Context, argument string) (kind, name string, err error)
 	return kind, name, err
 }
 
-// changePartitions takes the lock, runs first, tidies up, and runs change. Either function may be nil.
-// Then it brings the specs of the changed kinds up to date.
-func changePartitions(c *cli.Context, first func(*partition.Manager) error, change func(*partition.Manager, *probe.Prober) error) error {
-	o, err := specOptions(c)
-	if err != nil {
-		return err
-	}
-	options := probe.Options{Repair: !c.Bool("dry-run") && os.Geteuid() == 0}
-	prober, conf, err := openHost(c, options)
+// withManager runs an action on the host that the flags name. Options with a SpecDir allow changes.
+func withManager(c *cli.Context, o partition.Options, action func(*partition.Manager) error) error {
+	repair := o.SpecDir != "" && !o.DryRun && os.Geteuid() == 0
+	prober, conf, err := openHost(c, probe.Options{Kinds: c.StringSlice("kind"), Repair: repair})
 	if err != nil {
 		return err
 	}
 	defer prober.Close()
-	m, err := partition.New(prober, conf, c.String("root"))
+	o.Root = c.String("root")
+	m, err := partition.New(prober, conf, o)
 	if err != nil {
 		return err
 	}
-	defer m.Close()
-	if m.Force = c.Bool("force"); c.Bool("dry-run") {
-		return change(m, prober)
-	}
-	if err = m.Lock(); err == nil && first != nil {
-		err = first(m)
-	}
-	if err == nil {
-		err = m.Tidy(c.Context)
-	}
-	if err == nil && change != nil {
-		err = change(m, prober)
-	}
-	return errors.Join(err, m.Publish(func(kinds []string) error { return refreshSpecs(c, prober, kinds, o) }))
+	return action(m)
 }
 
-func refreshSpecs(c *cli.Context, prober *probe.Prober, kinds []string, o generate.Options) error {
-	// A fresh back end, because some libraries list devices only when they start.
-	prober.Close()
-	o.Kinds = kinds
-	result, err := generate.Sync(generate.Folder(c.String("output-dir")), func() devices.Inventory {
-		return prober.Only(kinds).Inventory(c.Context)
-	}, o)
-	for _, step := range result.Steps {
-		if step.Action == generate.Yield {
-			notef(c, "%s is left to another tool's spec, %s, which must be generated again", step.Kind, step.Path)
-		}
-	}
-	for _, failure := range result.Failures {
-		err = errors.Join(err, failure)
-	}
+// changePartitions is withManager for the commands that have the specFlags.
+func changePartitions(c *cli.Context, action func(*partition.Manager) error) error {
+	flags, err := shapeFlags(c)
 	if err != nil {
-		err = fmt.Errorf("the specs are not up to date: %w; run `davit generate`", err)
+		return err
 	}
-	return err
-}
-
-// runSteps prints each step once it is done or, in a dry run, at once.
-func runSteps(c *cli.Context, m *partition.Manager, steps []partition.Step) error {
-	for _, step := range steps {
-		if !c.Bool("dry-run") {
-			if _, err := m.Run(c.Context, step); err != nil {
-				return err
-			}
-		}
-		fmt.Fprintln(c.App.Writer, text.Line(step.String()))
-	}
-	return nil
+	return withManager(c, partition.Options{
+		DryRun:    c.Bool("dry-run"),
+		Force:     c.Bool("force"),
+		SpecDir:   generate.Folder(c.String("output-dir")),
+		SpecFlags: flags,
+		Report:    func(step partition.Step) { fmt.Fprintln(c.App.Writer, text.Line(step.String())) },
+	}, action)
 }
 
 func createPartitions(c *cli.Context) error {
@@ -145,30 +106,16 @@ func createPartitions(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	var made []devices.Device
-	err = changePartitions(c, nil, func(m *partition.Manager, _ *probe.Prober) error {
-		board, err := m.Board(c.Context, kind, name)
-		if err != nil {
-			return err
+	return changePartitions(c, func(m *partition.Manager) error {
+		made, err := m.Create(c.Context, kind, name, strings.TrimSpace(c.Args().Get(1)), c.Int("count"))
+		for _, device := range made {
+			fmt.Fprintln(c.App.Writer, device.QualifiedName())
+			if device.Lost() {
+				notef(c, "no container can have %s: %s", device.QualifiedName(), strings.Join(device.Health.Problems, "; "))
+			}
 		}
-		steps, err := board.PlanCreate(strings.TrimSpace(c.Args().Get(1)), c.Int("count"))
-		if err = cmp.Or(err, m.Check(steps)); err != nil {
-			return err
-		}
-		if c.Bool("dry-run") {
-			return runSteps(c, m, steps)
-		}
-		made, err = m.Create(c.Context, board, steps)
 		return err
 	})
-	// Only now do the names work.
-	for _, device := range made {
-		fmt.Fprintln(c.App.Writer, device.QualifiedName())
-		if device.Lost() {
-			notef(c, "no container can have %s: %s", device.QualifiedName(), strings.Join(device.Health.Problems, "; "))
-		}
-	}
-	return err
 }
 
 func deletePartitions(c *cli.Context) error {
@@ -180,49 +127,9 @@ func deletePartitions(c *cli.Context) error {
 			return err
 		}
 	}
-	return changePartitions(c, nil, func(m *partition.Manager, prober *probe.Prober) error {
-		// Every name is looked up first, because a driver may renumber what is left.
-		var targets []devices.Device
-		for _, argument := range c.Args().Slice() {
-			kind, name, _ := splitDevice(c, argument)
-			all, err := prober.Devices(c.Context, kind)
-			if err != nil {
-				return err
-			}
-			target, err := devices.Find(all, kind, name)
-			if err != nil {
-				return err
-			}
-			targets = append(targets, target)
-		}
-		steps, err := m.PlanDeletion(c.Context, targets)
-		if err = cmp.Or(err, m.Check(steps)); err != nil {
-			return err
-		}
-		if len(steps) == 0 {
-			notef(c, "there is no partition to delete")
-		}
-		return runSteps(c, m, steps)
-	})
+	return changePartitions(c, func(m *partition.Manager) error { return m.Delete(c.Context, c.Args().Slice()) })
 }
 
 func applyLayouts(c *cli.Context) error {
-	conf, err := config.Load(c.String("config"))
-	if err != nil {
-		return err
-	}
-	if len(conf.Layouts) == 0 && !partition.HasState(conf.StateDir) {
-		notef(c, "the config has no [[layout]], so there is nothing to do")
-		return nil
-	}
-	return changePartitions(c, nil, func(m *partition.Manager, _ *probe.Prober) error {
-		plans, err := m.PlanLayouts(c.Context)
-		if len(plans) == 0 && err == nil {
-			notef(c, "nothing to change")
-		}
-		for _, steps := range plans {
-			err = errors.Join(err, runSteps(c, m, steps))
-		}
-		return err
-	})
+	return changePartitions(c, func(m *partition.Manager) error { return m.Apply(c.Context) })
 }

@@ -9,9 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/partition"
-	"github.com/davit-project/davit/internal/config"
 )
 
 // leaseCommands are called by the hook and the runtime, for a container that asks for a template.
@@ -28,16 +26,13 @@ func leasePartition(c *cli.Context) error {
 	if c.NArg() < 3 {
 		return usagef(c, "name a kind, a template and devices")
 	}
-	var token string
-	var device devices.Device
-	err := changePartitions(c, nil, func(m *partition.Manager, _ *probe.Prober) (err error) {
-		token, device, err = m.Lease(c.Context, c.Args().Get(0), c.Args().Slice()[2:], c.Args().Get(1))
+	return changePartitions(c, func(m *partition.Manager) error {
+		token, device, err := m.Lease(c.Context, c.Args().Get(0), c.Args().Slice()[2:], c.Args().Get(1))
+		if token != "" {
+			fmt.Fprintln(c.App.Writer, token, cmp.Or(devices.SafeName(device.UUID), device.Name))
+		}
 		return err
 	})
-	if token != "" {
-		fmt.Fprintln(c.App.Writer, token, cmp.Or(devices.SafeName(device.UUID), device.Name))
-	}
-	return err
 }
 
 // bindLease is a createRuntime hook.
@@ -46,22 +41,12 @@ func bindLease(c *cli.Context) error {
 	if err := json.NewDecoder(io.LimitReader(c.App.Reader, 1<<24)).Decode(&state); err != nil {
 		return fmt.Errorf("cannot read the container's state: %w", err)
 	}
-	conf, err := config.Load(c.String("config"))
-	if err != nil {
-		return err
-	}
-	m, err := partition.New(nil, conf, c.String("root"))
-	if err == nil {
-		err = m.Lock()
-	}
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	return m.Bind(c.Args().First(), state.PID)
+	return withManager(c, partition.Options{}, func(m *partition.Manager) error {
+		return m.Bind(c.Args().First(), state.PID)
+	})
 }
 
 // releaseLease is a poststop hook.
 func releaseLease(c *cli.Context) error {
-	return changePartitions(c, func(m *partition.Manager) error { return m.Release(c.Args().First()) }, nil)
+	return changePartitions(c, func(m *partition.Manager) error { return m.Release(c.Context, c.Args().First()) })
 }

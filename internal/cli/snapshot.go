@@ -12,6 +12,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/app/snapshot"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
@@ -34,11 +35,27 @@ func workloadCommand(name, usage, done string, call snapshotCall) *cli.Command {
 			&cli.StringFlag{Name: "kind", Usage: "ask the driver of `KIND`", DefaultText: "the only one that can"},
 		},
 		Action: func(c *cli.Context) error {
-			kind, workload, prober, err := findWorkload(c)
-			if prober != nil {
-				defer prober.Close()
-			}
+			request, err := namedWorkload(c)
 			if err != nil {
+				return err
+			}
+			var options probe.Options
+			if request.Kind != "" {
+				options.Kinds = []string{request.Kind}
+			}
+			prober, _, err := openHost(c, options)
+			if err != nil {
+				return err
+			}
+			defer prober.Close()
+			inventory := prober.Inventory(c.Context)
+			if err := reportFailures(c, inventory.Failures); err != nil {
+				return err
+			}
+			kind, workload, err := request.Workload(inventory.Devices)
+			if errors.Is(err, snapshot.ErrChooseKind) {
+				return usagef(c, "%v", err)
+			} else if err != nil {
 				return err
 			}
 			what := fmt.Sprintf("%s: processes %s", kind, strings.Trim(fmt.Sprint(workload.PIDs), "[]"))
@@ -54,56 +71,25 @@ func workloadCommand(name, usage, done string, call snapshotCall) *cli.Command {
 	}
 }
 
-func findWorkload(c *cli.Context) (kind string, w devices.Workload, prober *probe.Prober, err error) {
-	if c.NArg()+count(c.IsSet("pid"), c.IsSet("container")) != 1 {
-		return "", w, nil, usagef(c, "name one of a device, --pid and --container")
-	}
-	kind = c.String("kind")
-	var name string
+// namedWorkload reads the arguments, which name a device of a kind, or processes.
+func namedWorkload(c *cli.Context) (r snapshot.Request, err error) {
+	r.Kind = c.String("kind")
 	table := procs.Below(c.String("root"))
+	container := strings.ToLower(strings.TrimSpace(c.String("container")))
 	switch {
-	case c.Args().Present():
-		kind, name, err = splitDevice(c, c.Args().First())
+	case c.NArg() == 1 && !c.IsSet("pid") && !c.IsSet("container"):
+		r.Kind, r.Device, err = splitDevice(c, c.Args().First())
+	case c.NArg() > 0 || c.IsSet("pid") == c.IsSet("container"):
+		err = usagef(c, "name one of a device, --pid and --container")
 	case c.IsSet("pid"):
-		w.PIDs, err = pidsOf(c, table)
+		r.PIDs, err = pidsOf(c, table)
+	case container == "":
+		err = usagef(c, "--container needs an ID")
 	default:
-		w.PIDs, err = containerPIDs(c, table)
+		r.InContainer = true
+		r.PIDs, err = table.InContainer(container)
 	}
-	var options probe.Options
-	if kind != "" {
-		options.Kinds = []string{kind}
-	}
-	if err == nil {
-		prober, _, err = openHost(c, options)
-	}
-	if err != nil {
-		return "", w, nil, err
-	}
-	inventory := prober.Inventory(c.Context)
-	if err := reportFailures(c, inventory.Failures); err != nil {
-		return "", w, prober, err
-	}
-	if name != "" {
-		device, err := devices.Find(inventory.Devices, kind, name)
-		if err == nil {
-			err = device.Needs(devices.CanSnapshot)
-		}
-		return device.Kind, devices.Workload{Device: &device}, prober, err
-	}
-	able := slices.DeleteFunc(slices.Clone(inventory.Kinds), func(k devices.Kind) bool {
-		return !slices.ContainsFunc(inventory.OfKind(k.Name), func(d devices.Device) bool { return d.Can(devices.CanSnapshot) })
-	})
-	if len(able) == 0 {
-		return "", w, prober, fmt.Errorf("no device has the ability %q; `davit list` shows the abilities", devices.CanSnapshot)
-	} else if len(able) > 1 {
-		return "", w, prober, usagef(c, "%s and %s can both do this; choose one with --kind", able[0].Name, able[1].Name)
-	}
-	w.Some = c.IsSet("container")
-	return able[0].Name, w, prober, nil
-}
-
-func count(conditions ...bool) int {
-	return len(slices.DeleteFunc(conditions, func(holds bool) bool { return !holds }))
+	return r, err
 }
 
 func pidsOf(c *cli.Context, table procs.Table) ([]int, error) {
@@ -120,25 +106,4 @@ func pidsOf(c *cli.Context, table procs.Table) ([]int, error) {
 	}
 	slices.Sort(pids)
 	return slices.Compact(pids), nil
-}
-
-func containerPIDs(c *cli.Context, table procs.Table) ([]int, error) {
-	prefix := strings.ToLower(strings.TrimSpace(c.String("container")))
-	if prefix == "" {
-		return nil, usagef(c, "--container needs an ID")
-	}
-	var pids []int
-	var found string
-	for _, pid := range table.PIDs() {
-		if id := table.Container(pid); strings.HasPrefix(id, prefix) {
-			if found != "" && found != id {
-				return nil, fmt.Errorf("several containers' IDs start with %s; give more of it", prefix)
-			}
-			pids, found = append(pids, pid), id
-		}
-	}
-	if len(pids) == 0 {
-		return nil, errors.New("no running container's ID starts with " + prefix + "; give the ID that `podman ps` or `davit top` shows, not the name")
-	}
-	return pids, nil
 }

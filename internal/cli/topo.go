@@ -27,18 +27,6 @@ func topoCommand() *cli.Command {
 	}
 }
 
-// takeGraph keeps a kind whose links fail, with what the bus says of it, and adds it to the failures.
-func takeGraph(c *cli.Context, prober *probe.Prober, inventory *devices.Inventory) topology.Graph {
-	reported := map[string][]devices.Link{}
-	for _, kind := range inventory.Kinds {
-		var err error
-		if reported[kind.Name], err = prober.Links(c.Context, inventory.OfKind(kind.Name)); err != nil {
-			inventory.Failures = append(inventory.Failures, devices.FailureOf(kind.Name, err))
-		}
-	}
-	return topology.New(slices.DeleteFunc(slices.Clone(inventory.Devices), func(d devices.Device) bool { return d.Partition != nil }), reported)
-}
-
 func topo(c *cli.Context) error {
 	if c.Bool("json") && c.Bool("dot") {
 		return usagef(c, "choose one of --json and --dot")
@@ -49,7 +37,7 @@ func topo(c *cli.Context) error {
 	}
 	defer prober.Close()
 	inventory := prober.Inventory(c.Context)
-	graph := takeGraph(c, prober, &inventory)
+	graph := topology.Survey(c.Context, prober, &inventory)
 	switch {
 	case c.Bool("json"):
 		err = printJSON(c, struct {

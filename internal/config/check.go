@@ -49,6 +49,10 @@ func (c *checker) config(config *Config) error {
 	}
 	c.path(key{"state_dir"}, &config.StateDir)
 	c.path(key{"requests", "log_file"}, &config.Requests.LogFile)
+	c.path(key{"specs", "hook_path"}, &config.Specs.HookPath)
+	if name, err := config.Specs.Normalize(); err != nil {
+		c.failf(key{"specs", name}, "%s %v", name, err)
+	}
 	config.Runtime.Program = strings.TrimSpace(config.Runtime.Program)
 	for i := range config.Declared {
 		declared, at := &config.Declared[i], key{"declared", strconv.Itoa(i)}

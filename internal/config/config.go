@@ -30,6 +30,7 @@ type Config struct {
 	// Kinds is keyed by the kind in lower case.
 	Kinds map[string]Kind `toml:"kind"`
 
+	Specs    Specs    `toml:"specs"`
 	Requests Requests `toml:"requests"`
 	Runtime  Runtime  `toml:"runtime"`
 }
@@ -146,6 +147,7 @@ func (c *Config) merge(later *Config) {
 	override(&c.Requests.AllowInKubernetes, later.Requests.AllowInKubernetes)
 	override(&c.Requests.LogFile, later.Requests.LogFile)
 	override(&c.Runtime.Program, later.Runtime.Program)
+	c.Specs = c.Specs.With(later.Specs)
 	c.Declared = append(c.Declared, later.Declared...)
 	c.Providers = append(c.Providers, later.Providers...)
 	c.Layouts = append(c.Layouts, later.Layouts...)

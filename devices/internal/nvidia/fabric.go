@@ -3,7 +3,10 @@ package nvidia
 import (
 	"slices"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // Examine looks for the fabric manager, without which CUDA does not start on a board with NVSwitches.
@@ -23,9 +26,10 @@ func (b *backend) Examine() []devices.Concern {
 func (b *backend) fabricManagerRuns() bool {
 	const name = "nv-fabricmanage" // the kernel keeps 15 characters
 	system := b.host.System
-	if slices.ContainsFunc(system.List("/proc"), func(pid string) bool { return system.Text("/proc/"+pid+"/comm") == name }) {
+	table := procs.Table(system.Path("/proc"))
+	if slices.ContainsFunc(table.All(), func(p procfs.Proc) bool { return table.Name(p.PID) == name }) {
 		return true
 	}
 	// A socket outlives a crash, so it counts only where the host's processes are out of sight.
-	return system.Text("/proc/2/comm") != "kthreadd" && b.host.Driver.Exists("/run/nvidia-fabricmanager/socket")
+	return table.Name(2) != "kthreadd" && b.host.Driver.Exists("/run/nvidia-fabricmanager/socket")
 }

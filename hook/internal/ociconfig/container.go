@@ -19,7 +19,8 @@ import (
 type Container struct {
 	Root    oci.Root `json:"root"`
 	Process struct {
-		Env []string `json:"env"`
+		Env  []string `json:"env"`
+		User oci.User `json:"user"`
 	} `json:"process"`
 	Annotations map[string]string     `json:"annotations"`
 	Mounts      []mountPoint          `json:"mounts"`

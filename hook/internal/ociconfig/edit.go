@@ -22,7 +22,7 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 	unmarked := func(hook oci.Hook) bool {
 		return needsMark && hookcall.Is(hook.Args) && !slices.Contains(hook.Args, hookcall.MergedFlag)
 	}
-	if !e.addsDevices() && slices.Equal(env, c.Process.Env) && !slices.ContainsFunc(c.Hooks[createContainer], unmarked) {
+	if !e.AddsDevices() && slices.Equal(env, c.Process.Env) && !slices.ContainsFunc(c.Hooks[createContainer], unmarked) {
 		return nil, nil
 	}
 	doc := &document{}
@@ -31,7 +31,7 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 		set(doc, process, "env", env)
 		if len(e.GIDs) > 0 {
 			doc.within(process, "user", func(user object) {
-				add(doc, user, "additionalGids", slices.Compact(slices.Sorted(slices.Values(e.GIDs)))...)
+				add(doc, user, "additionalGids", e.GIDs...)
 			})
 		}
 	})
@@ -86,12 +86,19 @@ func addNodes(doc *document, top object, nodes []Node, userNamespace bool) (moun
 	var devices []oci.LinuxDevice
 	var allowed []oci.LinuxDeviceCgroup
 	for _, node := range nodes {
-		major, minor := int64(node.Major), int64(node.Minor)
-		allowed = append(allowed, oci.LinuxDeviceCgroup{Allow: true, Type: node.Type(), Major: &major, Minor: &minor, Access: node.Access})
+		device := oci.LinuxDevice{
+			Path: node.Path, Type: node.Type(), Major: int64(node.Major), Minor: int64(node.Minor),
+			FileMode: new(os.FileMode(node.Mode)), UID: node.UID, GID: node.GID,
+		}
+		if !node.FIFO {
+			allowed = append(allowed, oci.LinuxDeviceCgroup{
+				Allow: true, Type: device.Type, Major: &device.Major, Minor: &device.Minor, Access: node.Access,
+			})
+		}
 		if userNamespace && node.HostPath != node.Path {
 			mounts = append(mounts, specs.Mount{HostPath: node.HostPath, ContainerPath: node.Path, Type: "bind", Options: []string{"bind", "nosuid"}})
 		} else {
-			devices = append(devices, oci.LinuxDevice{Path: node.Path, Type: node.Type(), Major: major, Minor: minor, FileMode: new(os.FileMode(node.Mode))})
+			devices = append(devices, device)
 		}
 	}
 	if len(nodes) > 0 {

@@ -14,7 +14,6 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/internal/request"
-	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
@@ -74,7 +73,7 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 	if len(q.Names) == 0 {
 		return "", errors.New("a template needs a device to make a partition of")
 	}
-	globals, specFlags, err := p.davitFlags(q.Kind)
+	globals, outputDir, err := p.davitFlags(q.Kind)
 	if err != nil {
 		return "", err
 	}
@@ -93,12 +92,12 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 		}
 		return strings.TrimSpace(stdout.String()), err
 	}
-	answer, err := run(call("lease", slices.Concat(specFlags, []string{"--", q.Kind, template}, q.Names)...))
+	answer, err := run(call("lease", append([]string{outputDir, "--", q.Kind, template}, q.Names...)...))
 	token, name, leased := strings.Cut(answer, " ")
 	if !leased {
 		return "", cmp.Or(err, fmt.Errorf("%s named no partition", program))
 	}
-	release := call("release", append(specFlags, token)...)
+	release := call("release", outputDir, token)
 	// If this fails too, the lease runs out.
 	p.undo = append(p.undo, func() { _, _ = run(release) })
 	const timeoutSeconds = 120
@@ -108,32 +107,22 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 	return name, err
 }
 
-// davitFlags make davit look at the host that the kind's spec is of, and write that spec the same way again.
-func (p *planner) davitFlags(kind string) (globals, specFlags []string, err error) {
-	for _, dir := range p.catalog.dirs {
-		for _, format := range [...]string{"json", "yaml"} {
-			spec := specdir.Read(filepath.Join(dir, specdir.FileName(strings.ToLower(kind), format))).Spec
-			call, ok := ownCall(spec)
-			if !ok {
-				continue
-			}
-			globals = []string{"--root=" + cmp.Or(call.Rules.SysRoot, "/")}
-			if p.options.ConfigFile != "" {
-				file, _ := filepath.Abs(p.options.ConfigFile)
-				globals = append(globals, "--config="+file)
-			}
-			dir, err = filepath.Abs(dir)
-			hook := spec.ContainerEdits.Hooks[slices.IndexFunc(spec.ContainerEdits.Hooks, func(h *specs.Hook) bool { return h != nil && hookcall.Is(h.Args) })]
-			specFlags = []string{"--output-dir=" + dir, "--format=" + format, "--cdi-version=" + spec.Version, "--hook-path=" + hook.Path}
-			if slices.ContainsFunc(spec.Devices, bindsNodes) {
-				specFlags = append(specFlags, "--bind-nodes")
-			}
-			return globals, specFlags, err
-		}
+// davitFlags make davit look at the host that the kind's spec is of, and write to that spec's directory.
+func (p *planner) davitFlags(kind string) (globals []string, outputDir string, err error) {
+	all, err := p.options.SpecDirs.Specs(kind)
+	if err != nil {
+		return nil, "", err
 	}
-	return nil, nil, fmt.Errorf("a template needs Davit's own spec for %s, with its hook; run `davit generate` without --plain", kind)
-}
-
-func bindsNodes(device specs.Device) bool {
-	return slices.ContainsFunc(device.ContainerEdits.Mounts, func(m *specs.Mount) bool { return m != nil && slices.Contains(m.Options, "bind") })
+	own := slices.IndexFunc(all, specdir.File.IsOwn)
+	if own < 0 || rulesOf(all[own].Spec).Kind == "" {
+		return nil, "", fmt.Errorf("a template needs Davit's own spec for %s, with its hook; "+
+			"run `davit generate` without --plain", kind)
+	}
+	globals = []string{"--root=" + cmp.Or(rulesOf(all[own].Spec).SysRoot, "/")}
+	if p.options.ConfigFile != "" {
+		file, _ := filepath.Abs(p.options.ConfigFile)
+		globals = append(globals, "--config="+file)
+	}
+	dir, err := filepath.Abs(filepath.Dir(all[own].Path))
+	return globals, "--output-dir=" + dir, err
 }

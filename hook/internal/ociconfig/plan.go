@@ -1,14 +1,12 @@
 package ociconfig
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices/rules"
@@ -24,8 +22,8 @@ import (
 type Options struct {
 	// ConfigFile is empty for the default.
 	ConfigFile string
-	// SpecDirs are in falling priority. None means the usual two.
-	SpecDirs []string
+	// SpecDirs are in rising priority. None means the usual two.
+	SpecDirs specdir.Catalog
 	// EditsConfig says that the runtime has yet to read the config, so variables and hooks can be added.
 	EditsConfig bool
 }
@@ -40,31 +38,17 @@ type Edits struct {
 	// Devices are the qualified names that were asked for, and LogFile is where to say so.
 	Devices []string
 	LogFile string
+	// addsVariables is set when the container lacks a device that consists of variables alone.
+	addsVariables bool
 }
 
-// Node is a device node, with the numbers that it has now.
-type Node struct {
-	Path, HostPath string
-	Block          bool
-	Major, Minor   uint32
-	Mode           uint32
-	// Access is some of "rwm".
-	Access string
+// AddsDevices reports whether the container lacks any of what it asks for.
+func (e *Edits) AddsDevices() bool {
+	return len(e.Nodes)+len(e.Mounts)+len(e.Hooks) > 0 || e.addsVariables
 }
-
-// Type is the letter that runtimes and cgroups use.
-func (n Node) Type() string {
-	if n.Block {
-		return "b"
-	}
-	return "c"
-}
-
-func (e *Edits) addsDevices() bool { return len(e.Nodes)+len(e.Mounts)+len(e.Hooks) > 0 }
 
 type planner struct {
 	*Container
-	catalog catalog
 	edits   Edits
 	taken   map[string]bool
 	calls   []hookcall.Call
@@ -76,7 +60,10 @@ type planner struct {
 // Plan reads the container's requests. One that has none gets no edits and no error,
 // whatever state the config and the specs are in.
 func Plan(c *Container, o Options) (edits *Edits, err error) {
-	p := &planner{Container: c, catalog: catalog{dirs: o.SpecDirs}, taken: c.paths(), calls: c.calls(), options: o}
+	if len(o.SpecDirs) == 0 {
+		o.SpecDirs = specdir.Default()
+	}
+	p := &planner{Container: c, taken: c.paths(), calls: c.calls(), options: o}
 	defer func() {
 		for _, undo := range p.undo {
 			if err != nil {
@@ -84,15 +71,12 @@ func Plan(c *Container, o Options) (edits *Edits, err error) {
 			}
 		}
 	}()
-	if len(o.SpecDirs) == 0 {
-		p.catalog.dirs = []string{specdir.Dynamic, specdir.Static}
-	}
 	settings, configErr := config.Load(o.ConfigFile)
 	var declared map[string]string
 	if configErr == nil {
 		declared = settings.RequestVariables()
 	} else {
-		declared = p.catalog.requestVariables()
+		declared = requestVariables(o.SpecDirs)
 	}
 	requests, err := request.Read(request.Container{Env: c.Process.Env, Annotations: c.Annotations, HasDevices: len(p.calls) > 0}, declared)
 	if err != nil {
@@ -118,7 +102,7 @@ func Plan(c *Container, o Options) (edits *Edits, err error) {
 			return nil, fmt.Errorf("%s: %w", q.Source, err)
 		}
 		// What the engine has already granted is no longer a request.
-		if !p.edits.addsDevices() {
+		if !p.edits.AddsDevices() {
 			continue
 		}
 		if err := permit(q); err != nil {
@@ -126,7 +110,7 @@ func Plan(c *Container, o Options) (edits *Edits, err error) {
 		}
 		p.edits.LogFile = settings.Requests.LogFile
 	}
-	if !p.edits.addsDevices() {
+	if !p.edits.AddsDevices() {
 		p.edits = Edits{}
 	}
 	if err := p.addLimits(); err != nil {
@@ -147,73 +131,99 @@ func (p *planner) checkAllowed(q request.Request, policy config.Requests) error 
 	}
 }
 
+// requestVariables are those that the specs know of, for when the config cannot say.
+func requestVariables(catalog specdir.Catalog) map[string]string {
+	variables := map[string]string{}
+	for _, file := range catalog.Files() {
+		// The spec of a Kubernetes claim has a kind's hook too, under a kind of its own.
+		if r := rulesOf(file.Spec); r.RequestEnv != "" && r.Kind == file.Spec.Kind {
+			variables[r.RequestEnv] = r.Kind
+		}
+	}
+	return variables
+}
+
+// rulesOf returns what a spec hands to Davit's hook. They are empty if it does not call that.
+func rulesOf(spec *specs.Spec) rules.Rules {
+	if spec != nil {
+		for _, hook := range spec.ContainerEdits.Hooks {
+			if hookcall.Is(hook.Args) {
+				call, _ := hookcall.Parse(hook.Args) // addHook reports rules that cannot be read
+				return call.Rules
+			}
+		}
+	}
+	return rules.Rules{}
+}
+
 func (p *planner) add(q request.Request) error {
-	all, err := p.catalog.specsOf(q.Kind)
+	all, err := p.options.SpecDirs.Specs(q.Kind, q.Names...)
 	switch {
 	case err != nil || len(all) == 0 && q.Lenient:
 		return err
 	case len(all) == 0:
-		return p.catalog.unknownKind(q.Kind)
+		return p.options.SpecDirs.UnknownKind(q.Kind)
 	}
-	chosen, err := choose(q, all)
-	if err != nil {
-		return err
-	}
-	for i, spec := range all {
-		if len(chosen[i]) == 0 && (i > 0 || len(q.Names) > 0) {
-			continue
-		}
-		if err := p.addSpec(q, spec, chosen[i]); err != nil {
+	chosen := map[string][]*specs.Device{} // by the path of their spec
+	for i, name := range slices.Concat(q.Names, q.Optional) {
+		file, device, err := all.Device(name)
+		if err != nil && i < len(q.Names) {
 			return err
 		}
+		if err == nil && !slices.Contains(chosen[file.Path], device) {
+			chosen[file.Path] = append(chosen[file.Path], device)
+		}
+	}
+	for i, file := range all {
+		// A request that names no device gets what the first spec's devices share.
+		if len(chosen[file.Path]) == 0 && (i > 0 || len(q.Names) > 0) {
+			continue
+		}
+		if err := p.addSpec(q, file.Spec, chosen[file.Path]); err != nil {
+			return err
+		}
+		delete(chosen, file.Path) // a directory may be named twice
 	}
 	return nil
 }
 
-// choose returns the devices asked for, for each of the specs.
-func choose(q request.Request, all []*specs.Spec) ([][]specs.Device, error) {
-	type place struct{ spec, device int }
-	byName := map[string]place{}
-	for i, spec := range slices.Backward(all) {
-		for j, device := range spec.Devices {
-			byName[strings.ToLower(device.Name)] = place{i, j}
-		}
-	}
-	chosen, seen := make([][]specs.Device, len(all)), map[place]bool{}
-	for i, name := range slices.Concat(q.Names, q.Optional) {
-		at, known := byName[strings.ToLower(name)]
-		if !known && i < len(q.Names) {
-			return nil, unknownDevice(all[0].Kind, name, all)
-		}
-		if known && !seen[at] {
-			chosen[at.spec], seen[at] = append(chosen[at.spec], all[at.spec].Devices[at.device]), true
-		}
-	}
-	return chosen, nil
-}
-
-func (p *planner) addSpec(q request.Request, spec *specs.Spec, chosen []specs.Device) error {
-	call, _ := ownCall(spec)
-	if err := checkRequirements(q, call.Rules, chosen); err != nil {
+func (p *planner) addSpec(q request.Request, spec *specs.Spec, chosen []*specs.Device) error {
+	r := rulesOf(spec)
+	if err := checkRequirements(q, r, chosen); err != nil {
 		return err
 	}
 	shared := spec.ContainerEdits
 	if q.NoDriver {
 		shared.Mounts, shared.Hooks = nil, nil
 	}
-	if err := p.addEdits(q, call.Rules, shared); err != nil {
+	if err := p.addEdits(q, r, shared); err != nil {
 		return err
 	}
 	for _, device := range chosen {
 		p.edits.Devices = append(p.edits.Devices, spec.Kind+"="+device.Name)
-		if err := p.addEdits(q, call.Rules, device.ContainerEdits); err != nil {
+		if err := p.addEdits(q, r, device.ContainerEdits); err != nil {
 			return err
 		}
 	}
+	p.edits.addsVariables = p.edits.addsVariables || slices.ContainsFunc(chosen, p.lacksVariablesOf)
 	return nil
 }
 
-func checkRequirements(q request.Request, r rules.Rules, chosen []specs.Device) error {
+// lacksVariablesOf tells whether an engine has yet to grant a device that has nothing but variables to show for it.
+func (p *planner) lacksVariablesOf(device *specs.Device) bool {
+	edits := device.ContainerEdits
+	if len(edits.DeviceNodes)+len(edits.Mounts)+len(edits.Hooks) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(edits.Env, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		want, _ := envlist.Lookup(p.edits.Env, name) // of several devices, the last one wins
+		got, isSet := envlist.Lookup(p.Process.Env, name)
+		return !isSet || got != want
+	})
+}
+
+func checkRequirements(q request.Request, r rules.Rules, chosen []*specs.Device) error {
 	if len(q.Requirements) == 0 {
 		return nil
 	}
@@ -224,9 +234,7 @@ func checkRequirements(q request.Request, r rules.Rules, chosen []specs.Device) 
 	nodes := map[string]bool{}
 	for _, device := range chosen {
 		for _, node := range device.ContainerEdits.DeviceNodes {
-			if node != nil {
-				nodes[node.Path] = true
-			}
+			nodes[node.Path] = true
 		}
 	}
 	for _, set := range r.Facts {
@@ -246,25 +254,28 @@ func checkRequirements(q request.Request, r rules.Rules, chosen []specs.Device) 
 	return nil
 }
 
-var errDamagedSpec = errors.New("its spec has an empty entry; run `davit generate`")
-
 // addEdits leaves out whatever the container has at the same place already.
 func (p *planner) addEdits(q request.Request, r rules.Rules, edits specs.ContainerEdits) error {
-	if slices.Contains(edits.DeviceNodes, nil) || slices.Contains(edits.Mounts, nil) || slices.Contains(edits.Hooks, nil) {
-		return errDamagedSpec
-	}
 	if len(edits.NetDevices) > 0 || edits.IntelRdt != nil {
 		return errors.New("its spec has network or cache settings, which only an engine's own CDI support applies; use --device")
 	}
 	p.edits.Env = append(p.edits.Env, edits.Env...)
-	p.edits.GIDs = append(p.edits.GIDs, edits.AdditionalGIDs...)
+	for _, gid := range edits.AdditionalGIDs {
+		// As in engines, a spec cannot add root's group.
+		if gid != 0 && !slices.Contains(p.edits.GIDs, gid) && !slices.Contains(p.Process.User.AdditionalGids, gid) {
+			p.edits.GIDs = append(p.edits.GIDs, gid)
+		}
+	}
 	for _, entry := range edits.DeviceNodes {
 		if p.taken[entry.Path] || !resolve.Wanted(r, q.Groups, entry.Path) {
 			continue
 		}
-		node, err := lookUp(entry)
+		node, err := lookUp(entry, p.Process.User)
 		if err != nil {
 			return err
+		}
+		if node.FIFO && !p.options.EditsConfig {
+			return fmt.Errorf("%s is a FIFO: %w", node.Path, errCannotEdit)
 		}
 		p.edits.Nodes, p.taken[entry.Path] = append(p.edits.Nodes, node), true
 	}
@@ -298,21 +309,4 @@ func (p *planner) addHook(q request.Request, hook specs.Hook) error {
 	hook.Args = hookcall.WithGroups(hook.Args, q.Groups)
 	p.edits.Hooks, p.calls = append(p.edits.Hooks, hook), append(p.calls, call)
 	return nil
-}
-
-func lookUp(entry *specs.DeviceNode) (Node, error) {
-	node := Node{Path: entry.Path, HostPath: cmp.Or(entry.HostPath, entry.Path), Access: cmp.Or(entry.Permissions, "rwm")}
-	var stat unix.Stat_t
-	err := unix.Stat(node.HostPath, &stat)
-	if format := stat.Mode & unix.S_IFMT; err == nil && format != unix.S_IFCHR && format != unix.S_IFBLK {
-		err = errors.New("not a device node")
-	}
-	if err != nil {
-		return node, fmt.Errorf("the spec names %s (%w); run `davit generate`", node.HostPath, err)
-	}
-	node.Block, node.Major, node.Minor, node.Mode = stat.Mode&unix.S_IFMT == unix.S_IFBLK, unix.Major(stat.Rdev), unix.Minor(stat.Rdev), stat.Mode&0o777
-	if entry.FileMode != nil {
-		node.Mode = uint32(entry.FileMode.Perm())
-	}
-	return node, nil
 }

@@ -43,7 +43,7 @@ func Run(args []string, stdin io.Reader) error {
 		return err
 	}
 	edits, err := ociconfig.Plan(container, o)
-	if err != nil || len(edits.Nodes)+len(edits.Mounts)+len(edits.Hooks) == 0 {
+	if err != nil || !edits.AddsDevices() {
 		return err
 	}
 	calls, err := checkPossible(container, edits)

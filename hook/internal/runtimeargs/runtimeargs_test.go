@@ -1,6 +1,7 @@
 package runtimeargs
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,4 +22,24 @@ func TestRuntimeCommandLines(t *testing.T) {
 			t.Errorf("%s: got %+v", line, got)
 		}
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("--root /r --log /l create --bundle /b id")
+	f.Add("--log")
+	f.Fuzz(func(t *testing.T, line string) {
+		args := strings.Split(line, " ")
+		call := Parse(args)
+		if !strings.Contains(line, call.Bundle) || !strings.Contains(line, call.Log) {
+			t.Errorf("%+v is made up", call)
+		}
+		makes := func(arg string) bool { return arg == "create" || arg == "run" || arg == "restore" }
+		if call.MakesContainer && !slices.ContainsFunc(args, makes) {
+			t.Error("it makes a container without a command for that")
+		}
+		// What follows exec is a command line of the container's choosing.
+		if call := Parse(append([]string{"exec", "id"}, args...)); call != (Call{}) {
+			t.Errorf("after exec: %+v", call)
+		}
+	})
 }

@@ -85,7 +85,7 @@ func (e *examination) checkDriverFiles(kind devices.Kind) {
 }
 
 func (e *examination) checkHealth(device devices.Device) {
-	if device.Health == nil || device.Health.State == devices.Healthy {
+	if device.Healthy() {
 		return
 	}
 	if device.Partition != nil {

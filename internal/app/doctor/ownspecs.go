@@ -6,11 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"tags.cncf.io/container-device-interface/specs-go"
-
-	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/generate"
-	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
@@ -18,7 +16,8 @@ import (
 // checkOwnSpecs compares Davit's specs with what it would write now.
 func (e *examination) checkOwnSpecs() {
 	for _, kind := range e.inventory.Kinds {
-		if !slices.ContainsFunc(e.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name }) {
+		hasSpec := slices.ContainsFunc(e.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name })
+		if !hasSpec && slices.ContainsFunc(e.inventory.OfKind(kind.Name), func(d devices.Device) bool { return !d.Lost() }) {
 			e.report(Broken, "spec-missing", kind.Name, "no usable spec has its devices, so engines call them unresolvable",
 				e.generate(), sudo("systemctl", "restart", "davit").noting("the service also keeps the specs up to date"))
 		}
@@ -34,12 +33,13 @@ func (e *examination) checkOwnSpecs() {
 }
 
 func (e *examination) isCurrent(file specdir.File) bool {
+	o := generate.Options{Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []string{file.Spec.Kind}}
 	if info, err := os.Stat(file.Path); err == nil && info.Mode().Perm() != 0o644 {
 		// generate would write it again for its mode alone, which has its own check.
-		wanted, failures := generate.Specs(e.inventory, shapeOf(file))
+		wanted, failures := generate.Specs(e.inventory, o)
 		return len(failures) > 0 || len(wanted) == 1 && bytes.Equal(wanted[0].Content, file.Data)
 	}
-	plan, err := generate.Plan(generate.Folder(e.outputDir()), e.inventory, shapeOf(file))
+	plan, err := generate.Plan(generate.Folder(e.outputDir()), e.inventory, o)
 	// Beside another tool's spec, Davit would withdraw its own. The check for conflicts covers that.
 	if err != nil || slices.ContainsFunc(plan.Steps, func(s generate.Step) bool { return s.Action == generate.Yield }) {
 		return true
@@ -47,36 +47,34 @@ func (e *examination) isCurrent(file specdir.File) bool {
 	return !slices.ContainsFunc(plan.Steps, func(s generate.Step) bool { return s.Path == file.Path && s.Action != generate.Keep })
 }
 
-// shapeOf works out the options that one of Davit's specs was generated with.
-func shapeOf(file specdir.File) generate.Options {
-	o := generate.Options{Format: cdi.Format(filepath.Ext(file.Path)[1:]), CDIVersion: file.Spec.Version, Plain: true, Kinds: []string{file.Spec.Kind}}
-	for _, hook := range file.Spec.ContainerEdits.Hooks {
-		o.Plain, o.HookPath = false, hook.Path
-	}
-	for _, edits := range editsOf(file.Spec) {
-		o.BindNodes = o.BindNodes || slices.ContainsFunc(edits.Mounts, func(m *specs.Mount) bool {
-			return slices.Contains(m.Options, "bind") && !slices.Contains(m.Options, "nodev")
-		})
-	}
-	return o
+// flagsOf returns the flags that one of Davit's specs was written with.
+func flagsOf(file specdir.File) config.Specs {
+	all, _ := generate.Folder(filepath.Dir(file.Path)).Flags() // a damaged record counts as none
+	return all[file.Spec.Kind]
 }
 
-// shapeFlags keeps a fix from undoing the user's choices.
-func shapeFlags(o generate.Options) (flags []string) {
-	if o.Format != cdi.JSON {
-		flags = append(flags, "--format", string(o.Format))
+// generateAgain is a fix that makes one change to a spec's flags, and keeps the user's other choices.
+func (e *examination) generateAgain(file specdir.File, change config.Specs) Fix {
+	flags := flagsOf(file).With(change)
+	var args []string
+	if flags.Format != "" {
+		args = append(args, "--format", flags.Format)
 	}
-	if o.CDIVersion != cdi.DefaultVersion {
-		flags = append(flags, "--cdi-version", o.CDIVersion)
+	if flags.CDIVersion != "" {
+		args = append(args, "--cdi-version", flags.CDIVersion)
 	}
-	if usual, _ := programs.Sibling(hookcall.Program); o.HookPath != usual && programs.IsExecutable(o.HookPath) {
-		flags = append(flags, "--hook-path", o.HookPath)
+	if programs.IsExecutable(flags.HookPath) {
+		args = append(args, "--hook-path", flags.HookPath)
 	}
-	if o.Plain {
-		flags = append(flags, "--plain")
+	return e.generate(slices.Concat(args, boolFlag("--plain", flags.Plain), boolFlag("--bind-nodes", flags.BindNodes))...)
+}
+
+func boolFlag(name string, value *bool) []string {
+	switch {
+	case value == nil:
+		return nil
+	case *value:
+		return []string{name}
 	}
-	if o.BindNodes {
-		flags = append(flags, "--bind-nodes")
-	}
-	return flags
+	return []string{name + "=false"}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
@@ -89,20 +90,18 @@ func (e *examination) checkPermissions(who account, kind devices.Kind, level Lev
 // checkNodePaths finds nodes that a rootless runtime would miss: it takes each from the path that it has in the container.
 func (e *examination) checkNodePaths(file specdir.File, level Level) {
 	const host = hostfs.FS("/")
-	for _, edits := range editsOf(file.Spec) {
+	for _, edits := range specdir.Edits(file.Spec) {
 		for _, entry := range edits.DeviceNodes {
 			meant, exists := host.Node(cmp.Or(entry.HostPath, entry.Path))
 			if taken, _ := host.Node(entry.Path); !exists || taken.Numbers() == meant.Numbers() {
 				continue
 			}
-			shape := shapeOf(file)
-			shape.BindNodes = true
-			fix := e.generate(shapeFlags(shape)...)
+			fix := e.generateAgain(file, config.Specs{BindNodes: new(true)})
 			if !file.IsOwn() {
 				fix = setAside(file.Path).then(e.generate("--bind-nodes"))
 			}
 			e.report(level, "rootless-node-path", file.Path, fmt.Sprintf("it gives %s as %s, which a rootless runtime cannot do", entry.HostPath, entry.Path),
-				fix.noting("give davit.service the same flag"))
+				fix.noting("to keep it, set bind_nodes under [specs] in the config"))
 			return
 		}
 	}

@@ -46,7 +46,7 @@ func (e *examination) runContainers(ctx context.Context) {
 	}
 	for _, kind := range e.inventory.Kinds {
 		all := e.inventory.OfKind(kind.Name)
-		at := slices.IndexFunc(all, func(d devices.Device) bool { return !d.Lost() && !d.Split })
+		at := slices.IndexFunc(all, func(d devices.Device) bool { return d.Usable() && !d.Split })
 		if at < 0 {
 			continue
 		}

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	library "tags.cncf.io/container-device-interface/pkg/cdi"
-	"tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/programs"
@@ -71,30 +71,18 @@ func (e *examination) checkSpec(file specdir.File) {
 // validate is the engines' own check.
 func validate(file specdir.File) (err error) {
 	defer func() {
-		if recover() != nil { // the library follows a null entry
-			err = errors.New("it has an empty entry")
+		if cause := recover(); cause != nil { // as it has on a name of one character
+			err = fmt.Errorf("the CDI library crashes on it: %v", cause)
 		}
 	}()
-	if _, err = library.ReadSpec(file.Path, 0); err == nil && slices.ContainsFunc(editsOf(file.Spec), func(edits specs.ContainerEdits) bool {
-		return slices.Contains(edits.DeviceNodes, nil) || slices.Contains(edits.Mounts, nil) || slices.Contains(edits.Hooks, nil)
-	}) {
-		err = errors.New("it has an empty entry")
-	}
+	_, err = library.ReadSpec(file.Path, 0)
 	return err
-}
-
-func editsOf(spec *specs.Spec) []specs.ContainerEdits {
-	all := []specs.ContainerEdits{spec.ContainerEdits}
-	for _, device := range spec.Devices {
-		all = append(all, device.ContainerEdits)
-	}
-	return all
 }
 
 // checkEntries compares what a spec names with the host.
 func (e *examination) checkEntries(file specdir.File) {
 	var stale, hooks []string
-	for _, edits := range editsOf(file.Spec) {
+	for _, edits := range specdir.Edits(file.Spec) {
 		for _, entry := range edits.DeviceNodes {
 			path := cmp.Or(entry.HostPath, entry.Path)
 			node, ok := hostfs.FS("/").Node(path)
@@ -135,7 +123,7 @@ func setAside(path string) Fix { return sudo("mv", path, path+".disabled") }
 func (e *examination) renew(file specdir.File) Fix {
 	switch {
 	case file.IsOwn() && filepath.Dir(file.Path) == e.outputDir():
-		return e.generate(shapeFlags(shapeOf(file))...)
+		return e.generateAgain(file, config.Specs{})
 	case len(e.inventory.OfKind(file.Spec.Kind)) > 0:
 		return setAside(file.Path).then(e.generate()).noting("Davit takes the kind over; stop whatever wrote the file")
 	default:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -55,9 +56,7 @@ func (n engine) newestSpec() string {
 
 func (e *examination) lowerVersion(file specdir.File, to string) []Fix {
 	if file.IsOwn() {
-		shape := shapeOf(file)
-		shape.CDIVersion = to
-		return []Fix{e.generate(shapeFlags(shape)...)}
+		return []Fix{e.generateAgain(file, config.Specs{CDIVersion: to})}
 	}
 	var fixes []Fix
 	if least, err := specs.MinimumRequiredVersion(file.Spec); err == nil && text.CompareNatural(least, to) <= 0 {

@@ -4,7 +4,6 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -42,26 +41,18 @@ type Item struct {
 
 var itemOrder = []string{"node", "link", "library", "program", "file", "variable", "hook"}
 
-// Device explains one device. The files are the specs of its kind, in rising priority.
-func Device(files []specdir.File, name string) (Explanation, error) {
-	var known []string
-	for _, file := range slices.Backward(files) {
-		for _, device := range file.Spec.Devices {
-			if strings.EqualFold(device.Name, name) {
-				x := Explanation{Version: 1, Device: file.Spec.Kind + "=" + device.Name, Spec: file.Path}
-				x.add(device.ContainerEdits, file.Spec.ContainerEdits)
-				slices.SortStableFunc(x.Items, func(a, b Item) int { return slices.Index(itemOrder, a.Type) - slices.Index(itemOrder, b.Type) })
-				return x, nil
-			}
-			known = append(known, device.Name)
-		}
+// Device explains one device of a kind's specs.
+func Device(all specdir.Specs, name string) (Explanation, error) {
+	file, device, err := all.Device(name)
+	if err != nil {
+		return Explanation{}, err
 	}
-	const most = 40
-	slices.SortStableFunc(known, func(a, b string) int { return len(a) - len(b) })
-	if len(known) > most {
-		known = append(known[:most], "and more")
-	}
-	return Explanation{}, fmt.Errorf("%s has no device %.80q; it has: %s", files[0].Spec.Kind, name, strings.Join(known, ", "))
+	x := Explanation{Version: 1, Device: file.Spec.Kind + "=" + device.Name, Spec: file.Path}
+	x.add(device.ContainerEdits, file.Spec.ContainerEdits)
+	slices.SortStableFunc(x.Items, func(a, b Item) int {
+		return slices.Index(itemOrder, a.Type) - slices.Index(itemOrder, b.Type)
+	})
+	return x, nil
 }
 
 func (x *Explanation) item(kind, name, source, detail string) {
@@ -73,10 +64,6 @@ func (x *Explanation) item(kind, name, source, detail string) {
 // add takes the edits in falling priority.
 func (x *Explanation) add(all ...specs.ContainerEdits) {
 	for _, edits := range all {
-		if slices.Contains(edits.DeviceNodes, nil) || slices.Contains(edits.Mounts, nil) || slices.Contains(edits.Hooks, nil) {
-			x.Problems = append(x.Problems, "its spec has an empty entry")
-			return
-		}
 		for _, node := range edits.DeviceNodes {
 			x.addHostPath("node", node.Path, cmp.Or(node.HostPath, node.Path), "")
 		}

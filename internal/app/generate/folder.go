@@ -8,7 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"tags.cncf.io/container-device-interface/specs-go"
+
 	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
 )
@@ -35,9 +38,11 @@ func (f Folder) Lock() (unlock func(), err error) {
 type Wanted struct {
 	Kind    string
 	Format  cdi.Format
+	Spec    *specs.Spec
 	Content []byte
 	// NodeNumbers changes whenever one of the nodes gets other numbers.
 	NodeNumbers string
+	flags       config.Specs
 }
 
 // Action is what has to happen to a file.
@@ -138,6 +143,9 @@ func (f Folder) Apply(step Step) error {
 		return nil
 	}
 	if err != nil {
+		return err
+	}
+	if err := f.recordFlags(step.Kind, step.wanted.flags); err != nil {
 		return err
 	}
 	// After the spec, so that a crash in between makes the next run replace it again.

@@ -2,6 +2,7 @@
 package generate
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
@@ -12,17 +13,21 @@ import (
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/limits"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-// Options are the flags of `davit generate`.
+// Options say which specs to make, and in which shape.
 type Options struct {
-	Format     cdi.Format
-	CDIVersion string
-	HookPath   string
-	Plain      bool
-	BindNodes  bool
+	// Config is the config's [specs]. Flags are those of the command line, which win.
+	Config, Flags config.Specs
+	// KeepFlags makes Plan and Sync also use the flags that each spec was written with. Those rank between the two.
+	KeepFlags bool
+	kept      map[string]config.Specs
 	// Kinds limits what is written and removed, if there are any.
 	Kinds []string
 	// Recorded says that the inventory is not of this host as it is now.
@@ -51,9 +56,26 @@ func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure)
 }
 
 func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error) {
-	wanted := Wanted{Kind: kind.Name, Format: o.Format}
-	options := cdi.Options{Version: o.CDIVersion, HookPath: o.HookPath, BindNodes: o.BindNodes, NodeGroups: map[string]uint32{}}
+	flags := o.kept[kind.Name].With(o.Flags)
+	shape := o.Config.With(flags)
+	wanted := Wanted{Kind: kind.Name, Format: cmp.Or(cdi.Format(shape.Format), cdi.JSON), flags: flags}
+	usualHook, err := programs.Sibling(hookcall.Program)
+	if err != nil {
+		return wanted, err
+	}
+	options := cdi.Options{
+		Version:    shape.CDIVersion,
+		HookPath:   cmp.Or(shape.HookPath, usualHook),
+		BindNodes:  shape.BindNodes != nil && *shape.BindNodes,
+		NodeGroups: map[string]uint32{},
+	}
 	log := slog.With("kind", kind.Name)
+	if shape.HookPath == "" && !shape.IsPlain() && !programs.IsExecutable(usualHook) {
+		log.Warn(usualHook + " is missing, so containers will not start; install it, or name it with --hook-path")
+	}
+	if err := limits.CheckDevices(len(all)); err != nil {
+		return wanted, err
+	}
 	if !o.Recorded {
 		nodes, numbers := Nodes(kind, all), sha256.New()
 		for _, name := range slices.Sorted(maps.Keys(nodes)) {
@@ -62,16 +84,16 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 		}
 		wanted.NodeNumbers = fmt.Sprintf("%x", numbers.Sum(nil)[:16])
 	}
-	if o.Plain || !o.Recorded {
+	if shape.IsPlain() || !o.Recorded {
 		driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
 		switch {
-		case err != nil && o.Plain:
+		case err != nil && shape.IsPlain():
 			return wanted, err
 		case err != nil:
 			log.Warn("containers will not start yet: " + err.Error())
 		default:
 			defer driver.Close()
-			if o.Plain {
+			if shape.IsPlain() {
 				options.Plain = plain(kind, driver)
 			}
 		}
@@ -81,16 +103,16 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 			log.Warn("device " + device.Name + " is lost, so it is left out; see `davit doctor`")
 		}
 	}
-	if o.Plain && kind.Rules.CheckLists {
+	if shape.IsPlain() && kind.Rules.CheckLists {
 		log.Warn("devices that are chosen by a variable are in a plain spec only through `all`")
 	}
-	spec, err := cdi.Make(kind, all, options)
-	if err == nil && spec == nil {
-		err = fmt.Errorf("none of its %d devices can be used; see `davit doctor`", len(all))
+	if wanted.Spec, err = cdi.Make(kind, all, options); err != nil {
+		return wanted, err
 	}
-	if err == nil {
-		wanted.Content, err = cdi.Encode(spec, o.Format)
+	if wanted.Spec == nil {
+		return wanted, fmt.Errorf("none of its %d devices can be used; %w", len(all), devices.NoUsableDevice)
 	}
+	wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format)
 	return wanted, err
 }
 
@@ -119,11 +141,20 @@ type Result struct {
 	Failures []devices.Failure
 }
 
-// Plan compares a folder with the inventory. A kind that failed keeps its spec.
+// Plan compares a folder with the inventory. A kind that failed keeps its spec,
+// unless it is known to have no usable device: the nodes in that spec lead to nothing, or to other devices.
 func Plan(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
+	if o.KeepFlags {
+		var err error
+		if o.kept, err = folder.Flags(); err != nil {
+			return Result{}, err
+		}
+	}
 	wanted, failures := Specs(inventory, o)
 	steps, err := folder.Plan(wanted, func(kind string) bool {
-		return !o.Recorded && o.covers(kind) && !slices.ContainsFunc(failures, func(f devices.Failure) bool { return f.Kind == kind })
+		return !o.Recorded && o.covers(kind) && !slices.ContainsFunc(failures, func(f devices.Failure) bool {
+			return f.Kind == kind && f.Cause != devices.NoUsableDevice
+		})
 	})
 	return Result{steps, failures}, err
 }

@@ -4,15 +4,22 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/davit-project/davit/devices"
 )
 
-// PlanDeletion removes the given partitions, and makes the given devices whole.
-func (m *Manager) PlanDeletion(ctx context.Context, targets []devices.Device) ([]Step, error) {
+// planDeletion removes the named partitions, and makes the named devices whole.
+// It looks every name up before anything is deleted, because a driver may renumber what is left.
+func (m *Manager) planDeletion(ctx context.Context, names []string) ([]Step, error) {
 	var places []place
 	whole, chosen := map[place]bool{}, map[place][]string{}
-	for _, target := range targets {
+	for _, qualified := range names {
+		kind, name, _ := strings.Cut(strings.TrimSpace(qualified), "=")
+		target, _, err := m.find(ctx, kind, name)
+		if err != nil {
+			return nil, err
+		}
 		at := place{target.Kind, target.Name}
 		switch p := target.Partition; {
 		case p == nil:

@@ -10,19 +10,19 @@ import (
 	"github.com/davit-project/davit/devices"
 )
 
-// PlanLayouts returns, for each device that the config lays out, the steps that it needs. A device
+// planLayouts returns, for each device that the config lays out, the steps that it needs. A device
 // that cannot be planned is in the error, and does not keep the others from their layouts.
-func (m *Manager) PlanLayouts(ctx context.Context) (plans [][]Step, failures error) {
-	userOf := m.Users()
+func (m *Manager) planLayouts(ctx context.Context) (plans [][]Step, failures error) {
+	usage := m.Usage()
 	for _, kind := range m.prober.Kinds() {
 		boards, counts, err := m.layoutsOf(ctx, kind)
 		failures = errors.Join(failures, err)
 		for _, board := range boards {
 			steps, err := board.planLayout(counts[board.Device.Name],
-				func(d devices.Device) bool { return userOf(board.Device, d) != "" },
+				func(d devices.Device) bool { return usage.UserOf(board.Device, d) != "" },
 				func(d devices.Device) bool { return m.leaseOf(d) != nil })
 			if err == nil {
-				err = m.Check(steps)
+				err = m.check(steps)
 			}
 			if failures = errors.Join(failures, err); err == nil && len(steps) > 0 {
 				plans = append(plans, steps)

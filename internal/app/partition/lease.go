@@ -25,9 +25,6 @@ func (m *Manager) leaseOf(d devices.Device) *lease {
 	return nil
 }
 
-// Leased reports whether a partition was made for one container.
-func (m *Manager) Leased(d devices.Device) bool { return m.leaseOf(d) != nil }
-
 func (m *Manager) orphaned(l lease) bool {
 	if l.Ended || l.PID == 0 {
 		return l.Ended || time.Since(l.Since).Abs() > startPatience
@@ -36,8 +33,20 @@ func (m *Manager) orphaned(l lease) bool {
 }
 
 // Lease makes a partition for one container, on the first of the named devices that has room.
-// It returns the token for Bind and Release.
-func (m *Manager) Lease(ctx context.Context, kind string, names []string, template string) (token string, partition devices.Device, failures error) {
+// It returns the token for Bind and Release, also if only the renewal of the specs failed.
+func (m *Manager) Lease(ctx context.Context, kind string, names []string, template string) (
+	token string, partition devices.Device, err error,
+) {
+	err = m.transact(ctx, func() (err error) {
+		token, partition, err = m.leaseOnAny(ctx, kind, names, template)
+		return err
+	})
+	return token, partition, err
+}
+
+func (m *Manager) leaseOnAny(ctx context.Context, kind string, names []string, template string) (
+	token string, partition devices.Device, failures error,
+) {
 	if slices.Contains(names, "all") {
 		all, err := m.prober.Devices(ctx, kind)
 		if err != nil {
@@ -45,7 +54,7 @@ func (m *Manager) Lease(ctx context.Context, kind string, names []string, templa
 		}
 		names = nil
 		for _, device := range all {
-			if device.Can(devices.CanPartition) && (device.Health == nil || device.Health.State == devices.Healthy) {
+			if device.Can(devices.CanPartition) && device.Healthy() {
 				names = append(names, device.Name)
 			}
 		}
@@ -80,16 +89,16 @@ func (m *Manager) leaseOn(ctx context.Context, board Board, template string) (st
 	if t.Together {
 		// The first container splits the device as far as it goes, and later ones take the rest.
 		count = cmp.Or(t.Yields, t.Most, 1)
-		userOf := m.Users()
+		usage := m.Usage()
 		for _, d := range board.Partitions {
-			if splitByLeases && d.Partition.Template == t.Name && !m.Leased(d) && !d.Lost() && userOf(board.Device, d) == "" {
+			if splitByLeases && d.Partition.Template == t.Name && m.leaseOf(d) == nil && !d.Lost() && usage.UserOf(board.Device, d) == "" {
 				return grant(d)
 			}
 		}
 	}
 	steps, err := board.PlanCreate(t.Name, count)
 	if err == nil {
-		err = m.Check(steps)
+		err = m.check(steps)
 	}
 	if err != nil {
 		return "", devices.Device{}, err
@@ -97,7 +106,7 @@ func (m *Manager) leaseOn(ctx context.Context, board Board, template string) (st
 	// Until the lease is written, only this note leads to the partition.
 	noted := len(m.state.Pending)
 	m.state.Pending = append(m.state.Pending, board.creation(t.Name))
-	made, err := m.Create(ctx, board, steps)
+	made, err := m.createAll(ctx, board, steps)
 	m.state.Pending = slices.Delete(m.state.Pending, noted, noted+1)
 	if err != nil {
 		return "", devices.Device{}, errors.Join(err, m.save())
@@ -107,6 +116,11 @@ func (m *Manager) leaseOn(ctx context.Context, board Board, template string) (st
 
 // Bind ties a lease to the container's first process, so that it ends with that process even if no hook says so.
 func (m *Manager) Bind(token string, pid int) error {
+	lock, err := m.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
 	at := slices.IndexFunc(m.state.Leases, func(l lease) bool { return l.Token == token && !l.Ended })
 	if at < 0 {
 		return errors.New("the partition that was made for this container is gone; create the container again")
@@ -117,12 +131,23 @@ func (m *Manager) Bind(token string, pid int) error {
 	return m.save()
 }
 
-// Release ends a lease. The next Tidy deletes its partition.
-func (m *Manager) Release(token string) error {
-	for i := range m.state.Leases {
-		m.state.Leases[i].Ended = m.state.Leases[i].Ended || m.state.Leases[i].Token == token
+// Release ends a lease, and deletes its partition as soon as that can be done.
+func (m *Manager) Release(ctx context.Context, token string) error {
+	lock, err := m.lock()
+	if err != nil {
+		return err
 	}
-	return m.save()
+	defer lock.Close()
+	for i := range m.state.Leases {
+		if m.state.Leases[i].Token == token {
+			m.state.Leases[i].Ended = true
+		}
+	}
+	if err := m.save(); err != nil {
+		return err
+	}
+	err = m.recoverLeftovers(ctx)
+	return errors.Join(err, m.renewSpecs(ctx))
 }
 
 func (m *Manager) collect(ctx context.Context) {
@@ -152,9 +177,9 @@ func (m *Manager) end(ctx context.Context, l lease) error {
 		}
 		ending = board.Partitions
 	}
-	userOf := m.Users()
+	usage := m.Usage()
 	for _, d := range ending {
-		if user := userOf(board.Device, d); user != "" {
+		if user := usage.UserOf(board.Device, d); user != "" {
 			return fmt.Errorf("%s is in use by %s", d.QualifiedName(), user)
 		}
 	}

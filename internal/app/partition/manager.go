@@ -5,79 +5,55 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/sys/files"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
-// Manager is not safe for concurrent use. Several may run at once, because each takes a lock to make changes.
-type Manager struct {
-	// Force deletes what is in use.
-	Force bool
-
-	prober *probe.Prober
-	config *config.Config
-	root   string
-	table  procs.Table
-	state  state
-	lock   *os.File
+// Options say how a Manager makes changes.
+type Options struct {
+	// Root holds the host. Empty means "/".
+	Root string
+	// DryRun only plans. Force deletes what is in use.
+	DryRun, Force bool
+	// SpecDir has the specs to renew, and SpecFlags are changes to their shape.
+	SpecDir   generate.Folder
+	SpecFlags config.Specs
+	// Report is told of each step once it is done or, in a dry run, at once.
+	Report func(Step)
 }
 
-// New returns a manager that can look and plan.
-func New(prober *probe.Prober, c *config.Config, root string) (*Manager, error) {
-	root, err := filepath.Abs(root)
-	if err != nil {
+// Manager is not safe for concurrent use. Several may run at once, because each takes a lock to make changes.
+type Manager struct {
+	Options
+	prober *probe.Prober
+	config *config.Config
+	table  procs.Table
+	state  state
+}
+
+// New reads what earlier runs have noted. It changes nothing.
+func New(prober *probe.Prober, c *config.Config, o Options) (m *Manager, err error) {
+	if o.Root, err = filepath.Abs(cmp.Or(o.Root, "/")); err != nil {
 		return nil, err
 	}
-	m := &Manager{prober: prober, config: c, root: root, table: procs.Below(root)}
+	m = &Manager{Options: o, prober: prober, config: c, table: procs.Below(o.Root)}
 	m.state, err = readState(c.StateDir)
 	return m, err
 }
 
-// Lock lets the manager make changes until Close.
-func (m *Manager) Lock() (err error) {
-	if m.lock, err = files.Lock(filepath.Join(m.config.StateDir, "partitions.lock")); err != nil {
-		return fmt.Errorf("%w; changing partitions needs root", err)
-	}
-	m.state, err = readState(m.config.StateDir)
-	return err
-}
-
-// Close releases the lock.
-func (m *Manager) Close() {
-	if m.lock != nil {
-		m.lock.Close()
-	}
-}
-
 func (m *Manager) save() error { return m.state.write(m.config.StateDir) }
-
-// Boards returns the devices among those of one kind that can be partitioned.
-func (m *Manager) Boards(ctx context.Context, all []devices.Device) ([]Board, error) {
-	var boards []Board
-	for _, device := range all {
-		if device.Can(devices.CanPartition) && !device.Lost() {
-			board, err := m.board(ctx, device, all)
-			if err != nil {
-				return nil, err
-			}
-			boards = append(boards, board)
-		}
-	}
-	return boards, nil
-}
 
 func partitionsOf(parent string, all []devices.Device) []devices.Device {
 	return slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool {
@@ -96,55 +72,34 @@ func (m *Manager) board(ctx context.Context, device devices.Device, all []device
 	return Board{device, partitionsOf(device.Name, all), templates}, err
 }
 
-// Board looks at one device afresh.
-func (m *Manager) Board(ctx context.Context, kind, name string) (Board, error) {
+// find looks at a kind afresh, and returns one of its devices and all of them.
+func (m *Manager) find(ctx context.Context, kind, name string) (devices.Device, []devices.Device, error) {
 	all, err := m.prober.Devices(ctx, kind)
 	if err != nil {
-		return Board{}, fmt.Errorf("%s: %w", kind, err)
+		return devices.Device{}, nil, fmt.Errorf("%s: %w", kind, err)
 	}
 	device, err := devices.Find(all, kind, name)
+	return device, all, err
+}
+
+// Board looks at one device afresh.
+func (m *Manager) Board(ctx context.Context, kind, name string) (Board, error) {
+	device, all, err := m.find(ctx, kind, name)
 	if err != nil {
 		return Board{}, err
 	}
 	return m.board(ctx, device, all)
 }
 
-// Users returns a function that says who uses a device, as of now, or "".
-func (m *Manager) Users() func(parent, device devices.Device) string {
-	var holders *procs.Holders
-	return func(parent, device devices.Device) string {
-		if holders == nil {
-			holders = m.table.Holders()
-		}
-		dev := hostfs.FS(filepath.Join(m.root, m.config.Kind(device.Kind).DevRoot))
-		pid, held := holders.Container(parent, device, dev)
-		if !held && device.Partition != nil {
-			// A node that it shares with its parent proves nothing.
-			own := slices.DeleteFunc(slices.Clone(device.Nodes), func(node string) bool { return slices.Contains(parent.Nodes, node) })
-			pid, held = holders.Opener(own, dev)
-		}
-		l := m.leaseOf(device)
-		switch {
-		case held:
-			return m.table.Describe(pid)
-		case device.Partition != nil && device.Partition.Busy:
-			return "a process or a virtual machine that the driver knows of"
-		case l != nil && !m.orphaned(*l):
-			return "the container that it was made for"
-		}
-		return ""
-	}
-}
-
-// Check refuses steps that would disturb a user, unless forced.
-func (m *Manager) Check(steps []Step) error {
+// check refuses steps that would disturb a user, unless forced.
+func (m *Manager) check(steps []Step) error {
 	if m.Force {
 		return nil
 	}
-	userOf := m.Users()
+	usage := m.Usage()
 	for _, step := range steps {
 		for _, device := range step.Disturbs {
-			if user := userOf(step.Parent, device); user != "" {
+			if user := usage.UserOf(step.Parent, device); user != "" {
 				return fmt.Errorf("%s is in use by %s; stop that, or add --force", device.QualifiedName(), user)
 			}
 		}
@@ -152,11 +107,11 @@ func (m *Manager) Check(steps []Step) error {
 	return nil
 }
 
-// Create runs steps that only create. If one fails, it undoes the others.
-func (m *Manager) Create(ctx context.Context, board Board, steps []Step) ([]devices.Device, error) {
+// createAll runs steps that only create. If one fails, it undoes the others.
+func (m *Manager) createAll(ctx context.Context, board Board, steps []Step) ([]devices.Device, error) {
 	var made []devices.Device
 	for _, step := range steps {
-		more, err := m.Run(ctx, step)
+		more, err := m.run(ctx, step)
 		if err != nil {
 			return nil, errors.Join(err, m.undo(ctx, board.creation(step.Template)))
 		}
@@ -174,8 +129,8 @@ func (b Board) creation(template string) pending {
 	return p
 }
 
-// Run makes one change, and returns the partitions that it created.
-func (m *Manager) Run(ctx context.Context, step Step) (made []devices.Device, err error) {
+// run makes one change, and returns the partitions that it created.
+func (m *Manager) run(ctx context.Context, step Step) (made []devices.Device, err error) {
 	at := place{step.Parent.Kind, step.Parent.Name}
 	m.touch(at.Kind)
 	m.state.Pending = append(m.state.Pending, pending{place: at})
@@ -201,18 +156,6 @@ func (m *Manager) touch(kind string) {
 	if !slices.Contains(m.state.Stale, kind) {
 		m.state.Stale = append(m.state.Stale, kind)
 	}
-}
-
-// Publish has refresh write the specs of the kinds that this run, or a killed one, changed.
-func (m *Manager) Publish(refresh func(kinds []string) error) error {
-	if m.lock == nil || len(m.state.Stale) == 0 {
-		return nil
-	}
-	if err := refresh(m.state.Stale); err != nil {
-		return err
-	}
-	m.state.Stale = nil
-	return m.save()
 }
 
 func (m *Manager) change(ctx context.Context, step Step) ([]devices.Device, error) {
@@ -261,9 +204,9 @@ func (m *Manager) await(ctx context.Context, parent devices.Device, done func([]
 	}
 }
 
-// Tidy mends what a killed run left, and deletes the partitions of containers that are gone.
+// recoverLeftovers mends what a killed run left, and deletes the partitions of containers that are gone.
 // What it cannot do now stays noted, and costs the caller nothing.
-func (m *Manager) Tidy(ctx context.Context) error {
+func (m *Manager) recoverLeftovers(ctx context.Context) error {
 	left := m.state.Pending
 	for range left {
 		p := m.state.Pending[0]
@@ -295,9 +238,9 @@ func (m *Manager) undo(ctx context.Context, p pending) error {
 	if err != nil {
 		return err
 	}
-	userOf := m.Users()
+	usage := m.Usage()
 	return m.remove(ctx, board, p.WasWhole, slices.DeleteFunc(slices.Clone(board.Partitions), func(d devices.Device) bool {
-		return slices.Contains(p.Before, d.Partition.ID) || d.Partition.Template != p.Template || userOf(board.Device, d) != ""
+		return slices.Contains(p.Before, d.Partition.ID) || d.Partition.Template != p.Template || usage.UserOf(board.Device, d) != ""
 	}))
 }
 
@@ -310,7 +253,7 @@ func (m *Manager) remove(ctx context.Context, board Board, wasWhole bool, partit
 		steps = board.deleteEach(partitions)
 	}
 	for _, step := range steps {
-		if _, err := m.Run(ctx, step); err != nil {
+		if _, err := m.run(ctx, step); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"os"
 	"path/filepath"
 	"time"
 
@@ -56,12 +55,6 @@ type lease struct {
 }
 
 func stateFile(dir string) string { return filepath.Join(dir, "partitions.json") }
-
-// HasState reports whether an earlier run left anything to look after.
-func HasState(dir string) bool {
-	_, err := os.Stat(stateFile(dir))
-	return err == nil
-}
 
 func readState(dir string) (state, error) {
 	s := state{Version: stateFormat.Newest}

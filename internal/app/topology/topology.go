@@ -3,15 +3,31 @@ package topology
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
 )
 
 // Graph has a link for every pair of its devices, across kinds.
 type Graph struct {
 	Devices []devices.Device
 	links   [][]devices.Link
+}
+
+// Survey asks the drivers for their links. A kind that does not answer is added to the
+// inventory's failures, and stays in the graph with what the bus says of it.
+func Survey(ctx context.Context, prober *probe.Prober, inventory *devices.Inventory) Graph {
+	reported := map[string][]devices.Link{}
+	for _, kind := range inventory.Kinds {
+		var err error
+		if reported[kind.Name], err = prober.Links(ctx, inventory.OfKind(kind.Name)); err != nil {
+			inventory.Failures = append(inventory.Failures, devices.FailureOf(kind.Name, err))
+		}
+	}
+	whole := slices.DeleteFunc(slices.Clone(inventory.Devices), func(d devices.Device) bool { return d.Partition != nil })
+	return New(whole, reported)
 }
 
 // New joins whole devices by the PCI tree, and by what their drivers report, which is keyed by kind.

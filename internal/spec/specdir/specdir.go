@@ -1,4 +1,4 @@
-// Package specdir reads the folders in which engines look for CDI specs.
+// Package specdir reads the directories in which engines look for CDI specs, and finds kinds and devices in them.
 package specdir
 
 import (
@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"go.yaml.in/yaml/v3"
@@ -68,31 +69,51 @@ func ReadAll(dir string) ([]File, error) {
 	return files, err
 }
 
-// Read parses one spec. It does not validate it, and passes over fields that it does not know.
+// Read parses one spec, in the syntax that its extension names. It passes over fields that it does not know.
+// A spec that it returns has a kind, a device, and no null entry, but is not otherwise validated.
 func Read(path string) File {
-	file := File{Path: path}
 	// A FIFO must not hold up every container's start.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err == nil {
-		defer f.Close()
-		file.Data, err = files.ReadAll(f, path, maxSpecBytes)
-	}
-	if file.Err = err; err != nil {
-		return file
-	}
-	var spec specs.Spec
-	// Engines read either syntax under either extension. JSON is tried first because it is far quicker.
-	if err = json.Unmarshal(file.Data, &spec); err != nil {
-		spec = specs.Spec{}
-		err = yaml.Unmarshal(file.Data, &spec)
-	}
-	if err == nil && (spec.Kind == "" || len(spec.Devices) == 0) {
-		err = errors.New("it has no kind or no device")
-	}
 	if err != nil {
-		file.Err = fmt.Errorf("%s is not a CDI spec: %w", path, err)
-		return file
+		return File{Path: path, Err: err}
 	}
-	file.Spec = &spec
-	return file
+	defer f.Close()
+	data, err := files.ReadAll(f, path, maxSpecBytes)
+	if err != nil {
+		return File{Path: path, Err: err}
+	}
+	return parse(path, data)
+}
+
+func parse(path string, data []byte) File {
+	unmarshal := yaml.Unmarshal
+	if filepath.Ext(path) == ".json" {
+		unmarshal = json.Unmarshal
+	}
+	spec := &specs.Spec{}
+	err := unmarshal(data, spec)
+	switch {
+	case err != nil:
+	case spec.Kind == "" || len(spec.Devices) == 0:
+		err = errors.New("it has no kind or no device")
+	case slices.ContainsFunc(Edits(spec), hasNullEntry):
+		err = errors.New("it has an empty entry")
+	default:
+		return File{Path: path, Data: data, Spec: spec}
+	}
+	return File{Path: path, Data: data, Err: fmt.Errorf("%s is not a CDI spec: %w", path, err)}
+}
+
+func hasNullEntry(edits specs.ContainerEdits) bool {
+	return slices.Contains(edits.DeviceNodes, nil) || slices.Contains(edits.Mounts, nil) ||
+		slices.Contains(edits.Hooks, nil)
+}
+
+// Edits returns the edits that all of a spec's devices share, and then those of each device.
+func Edits(spec *specs.Spec) []specs.ContainerEdits {
+	all := []specs.ContainerEdits{spec.ContainerEdits}
+	for _, device := range spec.Devices {
+		all = append(all, device.ContainerEdits)
+	}
+	return all
 }

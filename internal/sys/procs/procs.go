@@ -1,13 +1,16 @@
-// Package procs says which processes run on the host, in which containers, and which devices they hold.
+// Package procs says which processes run on the host, and in which containers.
 package procs
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // Table is a /proc folder.
@@ -22,59 +25,80 @@ func Below(root string) Table {
 	return "/proc"
 }
 
-func (t Table) path(pid int, name string) string {
-	return string(t) + "/" + strconv.Itoa(pid) + "/" + name
+// Path returns a file of a process, such as root/dev.
+func (t Table) Path(pid int, name string) string {
+	return filepath.Join(string(t), strconv.Itoa(pid), name)
 }
 
-func (t Table) read(pid int, name string) string {
-	data, _ := os.ReadFile(t.path(pid, name))
-	return string(data)
+// All returns the processes. It has none if the directory cannot be read.
+func (t Table) All() procfs.Procs {
+	proc, err := procfs.NewFS(string(t))
+	if err != nil {
+		return nil
+	}
+	all, _ := proc.AllProcs()
+	return all
 }
 
-// PIDs lists the processes in order.
-func (t Table) PIDs() []int {
-	entries, _ := os.ReadDir(string(t))
-	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			pids = append(pids, pid)
+// read gives the zero value for a process that has ended.
+func read[T any](t Table, pid int, get func(procfs.Proc) (T, error)) (value T) {
+	if proc, err := procfs.NewFS(string(t)); err == nil {
+		if process, err := proc.Proc(pid); err == nil {
+			value, _ = get(process)
 		}
 	}
-	slices.Sort(pids)
-	return pids
+	return value
 }
 
 // Name is what a process calls itself, which may be anything.
-func (t Table) Name(pid int) string { return strings.TrimSuffix(t.read(pid, "comm"), "\n") }
+func (t Table) Name(pid int) string { return read(t, pid, procfs.Proc.Comm) }
 
 // Started tells a process from a later one with the same ID. It is "" for one that has ended.
-func (t Table) Started(pid int) string { return startTime(t.read(pid, "stat")) }
-
-func startTime(stat string) string {
-	const state, started = 0, 19 // counted after the name, which may hold brackets and spaces
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= started || fields[state] == "Z" {
+func (t Table) Started(pid int) string {
+	stat := read(t, pid, procfs.Proc.Stat)
+	if stat.State == "" || stat.State == "Z" {
 		return ""
 	}
-	return fields[started]
+	return strconv.FormatUint(stat.Starttime, 10)
 }
 
 // containerCgroup matches the names that podman, Docker, containerd and CRI-O give, with either cgroup manager.
 var containerCgroup = regexp.MustCompile(`^(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?$`)
 
 // Container returns the ID of a process's container, or "".
-func (t Table) Container(pid int) string { return containerOf(t.read(pid, "cgroup")) }
-
-// containerOf takes the outermost one: a container can name the cgroups below its own.
-func containerOf(cgroups string) string {
-	for line := range strings.Lines(cgroups) {
-		for element := range strings.SplitSeq(strings.TrimSpace(line), "/") {
+// It takes the outermost one: a container can name the cgroups below its own.
+func (t Table) Container(pid int) string {
+	for _, cgroup := range read(t, pid, procfs.Proc.Cgroups) {
+		for element := range strings.SplitSeq(cgroup.Path, "/") {
 			if match := containerCgroup.FindStringSubmatch(element); match != nil && !strings.Contains(element, "conmon") {
 				return match[1]
 			}
 		}
 	}
 	return ""
+}
+
+// InContainer returns, in order, the processes of the one container whose ID starts with prefix.
+func (t Table) InContainer(prefix string) ([]int, error) {
+	var pids []int
+	var found string
+	for _, process := range t.All() {
+		id := t.Container(process.PID)
+		if !strings.HasPrefix(id, prefix) {
+			continue
+		}
+		if found != "" && found != id {
+			return nil, fmt.Errorf("several containers' IDs start with %s; give more of it", prefix)
+		}
+		found = id
+		pids = append(pids, process.PID)
+	}
+	if len(pids) == 0 {
+		return nil, fmt.Errorf("no running container's ID starts with %s; "+
+			"give the ID that `podman ps` or `davit top` shows, not the name", prefix)
+	}
+	slices.Sort(pids)
+	return pids, nil
 }
 
 // Describe names a process for a message.

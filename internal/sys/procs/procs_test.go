@@ -1,12 +1,40 @@
 package procs
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
 var id, other = strings.Repeat("a1", 32), strings.Repeat("b2", 32)
+
+// tableWith returns a /proc in which each process, counted from 1, has one file.
+func tableWith(t *testing.T, file string, contents ...string) Table {
+	table := Table(t.TempDir())
+	for i, content := range contents {
+		path := table.Path(i+1, file)
+		if err := errors.Join(os.Mkdir(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return table
+}
+
+func TestInContainer(t *testing.T) {
+	sibling := "a1" + other[2:]
+	table := tableWith(t, "cgroup", "0::/docker/"+id, "0::/docker/"+sibling, "0::/", "0::/docker/"+id)
+	if got, err := table.InContainer("a1a"); err != nil || !slices.Equal(got, []int{1, 4}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	for prefix, want := range map[string]string{"a1": "several", "c": "no running container"} {
+		if _, err := table.InContainer(prefix); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", prefix, err)
+		}
+	}
+}
 
 func TestContainerOf(t *testing.T) {
 	for cgroups, want := range map[string]string{
@@ -19,7 +47,7 @@ func TestContainerOf(t *testing.T) {
 		"0::/machine.slice/libpod-conmon-" + id + ".scope":                          "",
 		"0::/user.slice/user-1000.slice/session-3.scope":                            "",
 	} {
-		if got := containerOf(cgroups); got != want {
+		if got := tableWith(t, "cgroup", cgroups).Container(1); got != want {
 			t.Errorf("%q gives %q, want %q", cgroups, got, want)
 		}
 	}
@@ -29,11 +57,11 @@ func TestStarted(t *testing.T) {
 	if Below("/").Started(os.Getpid()) == "" {
 		t.Error("this process has no start time")
 	}
-	fields := " 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 777 20"
-	if got := startTime("9 (a) S (b) S" + fields); got != "777" {
+	fields := " 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 777" + strings.Repeat(" 0", 30)
+	if got := tableWith(t, "stat", "1 (a) S (b) S"+fields).Started(1); got != "777" {
 		t.Errorf("got %q behind a name with brackets", got)
 	}
-	if got := startTime("9 (a) Z" + fields); got != "" {
+	if got := tableWith(t, "stat", "1 (a) Z"+fields).Started(1); got != "" {
 		t.Errorf("a zombie has the start time %q", got)
 	}
 }
@@ -41,10 +69,10 @@ func TestStarted(t *testing.T) {
 func FuzzProcFiles(f *testing.F) {
 	f.Add("0::/docker/" + id)
 	f.Fuzz(func(t *testing.T, content string) {
-		if got := containerOf(content); got != "" && (len(got) != 64 || !strings.Contains(content, got)) {
+		if got := tableWith(t, "cgroup", content).Container(1); got != "" && (len(got) != 64 || !strings.Contains(content, got)) {
 			t.Errorf("container %q", got)
 		}
-		if got := startTime(content); !strings.Contains(content, got) {
+		if got := tableWith(t, "stat", content).Started(1); !strings.Contains(content, got) {
 			t.Errorf("start time %q", got)
 		}
 	})

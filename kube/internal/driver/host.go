@@ -27,7 +27,9 @@ type Host struct {
 // sighting is the outcome of one kind's probe.
 type sighting struct {
 	kind offer.Kind
-	err  error
+	// shape is the config's [specs] at that time.
+	shape config.Specs
+	err   error
 }
 
 // look probes the named kinds, or all. It reads the config anew, and ends its back ends
@@ -55,7 +57,7 @@ func (h Host) look(ctx context.Context, kinds []string) (map[string]sighting, er
 		seen[failure.Kind] = sighting{err: errors.New(failure.Message)}
 	}
 	for _, found := range inventory.Kinds {
-		s := sighting{kind: offer.Kind{Kind: found, Devices: inventory.OfKind(found.Name)}}
+		s := sighting{kind: offer.Kind{Kind: found, Devices: inventory.OfKind(found.Name)}, shape: conf.Specs}
 		if s.kind.Links, err = prober.Links(ctx, s.kind.Devices); err != nil {
 			slog.Warn("cannot read the links, so no device has a linkGroup", "kind", found.Name, "error", err)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/kube/internal/claims"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
@@ -39,6 +40,7 @@ type node struct {
 type kindState struct {
 	kind     devices.Kind
 	devices  []offer.Device
+	shape    config.Specs
 	probed   time.Time
 	err      error
 	failures int
@@ -84,7 +86,7 @@ func (n *node) note(kind string, s sighting, began time.Time) {
 		return
 	}
 	if s.err == nil {
-		state = kindState{kind: s.kind.Kind, devices: offer.List(s.kind, n.host.Tiles)}
+		state = kindState{kind: s.kind.Kind, devices: offer.List(s.kind, n.host.Tiles), shape: s.shape}
 	} else {
 		state.err = fmt.Errorf("%s cannot be probed: %w", kind, s.err)
 		state.failures++

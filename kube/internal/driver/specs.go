@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,7 +25,7 @@ func (n *node) writeSpecs(claim claims.Claim) ([]claims.Entry, error) {
 			return nil, err
 		}
 		d, ok := n.find(ref.Name)
-		if !ok || !d.Usable() {
+		if !ok || !d.Device.Usable() {
 			return nil, fmt.Errorf("device %s %w", ref.Name, errGone)
 		}
 		kinds[ref.Kind], found[ref.Name] = n.kinds[ref.Kind].kind, d.Device
@@ -35,6 +36,12 @@ func (n *node) writeSpecs(claim claims.Claim) ([]claims.Entry, error) {
 		return nil, err
 	}
 	for kind, spec := range rendering.Specs {
+		// The other settings of [specs] do not fit a claim, which needs the driver's own hook and a root engine.
+		shape := n.kinds[kind].shape
+		spec.Version = cmp.Or(shape.CDIVersion, spec.Version)
+		if shape.IsPlain() {
+			n.complain("[specs]", errors.New("plain has no effect on claims, whose specs always call the hook"))
+		}
 		var numbers []string
 		for path, node := range generate.Nodes(kinds[kind], members[kind]) {
 			numbers = append(numbers, path+" "+node.Numbers())

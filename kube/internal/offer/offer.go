@@ -81,7 +81,7 @@ func List(kind Kind, tiles bool) []Device {
 		default:
 			entry.Withheld = cmp.Or(problem(d), problem(whole))
 		}
-		if entry.Withheld == "" && !entry.Usable() {
+		if entry.Withheld == "" && !d.Usable() {
 			entry.Withheld = "it has no device node"
 		}
 		all = append(all, entry)
@@ -89,13 +89,8 @@ func List(kind Kind, tiles bool) []Device {
 	return all
 }
 
-// Usable reports whether a container can be given the device at all.
-func (d Device) Usable() bool {
-	return !d.Device.Lost() && len(d.Device.Nodes)+len(d.Device.Env)+len(d.Device.ListItems) > 0
-}
-
 func problem(d devices.Device) string {
-	if d.Health == nil || d.Health.State == devices.Healthy {
+	if d.Healthy() {
 		return ""
 	}
 	return fmt.Sprintf("%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))

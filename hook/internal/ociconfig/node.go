@@ -1,0 +1,84 @@
+package ociconfig
+
+import (
+	"cmp"
+	"fmt"
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+	"tags.cncf.io/container-device-interface/specs-go"
+)
+
+// Node is a device node, with the numbers that it has now.
+type Node struct {
+	Path, HostPath string
+	// Block and FIFO are both false for a character device. A prestart hook never gets a FIFO.
+	Block, FIFO  bool
+	Major, Minor uint32
+	Mode         uint32
+	// UID and GID own the node, as the container numbers them. Nil means root.
+	UID, GID *uint32
+	// Access is some of "rwm". It is empty for a node that the cgroup is not to allow.
+	Access string
+}
+
+// Type is the letter that runtimes and cgroups use.
+func (n Node) Type() string {
+	switch {
+	case n.Block:
+		return "b"
+	case n.FIFO:
+		return "p"
+	}
+	return "c"
+}
+
+var nodeTypes = map[uint32]string{unix.S_IFCHR: "c", unix.S_IFBLK: "b", unix.S_IFIFO: "p"}
+
+// lookUp completes a spec's entry from the host, as engines do. The CDI library's own code
+// for that is tested against, and not linked, because it would slow every start of the hook.
+func lookUp(entry *specs.DeviceNode, user oci.User) (Node, error) {
+	node := Node{
+		Path:     entry.Path,
+		HostPath: cmp.Or(entry.HostPath, entry.Path),
+		Major:    uint32(entry.Major),
+		Minor:    uint32(entry.Minor),
+		Mode:     0o666, // what runtimes give a node without one
+		UID:      ownerOf(entry.UID, user.UID),
+		GID:      ownerOf(entry.GID, user.GID),
+		Access:   cmp.Or(entry.Permissions, "rwm"),
+	}
+	var stat unix.Stat_t
+	err := unix.Stat(node.HostPath, &stat)
+	hostType := nodeTypes[stat.Mode&unix.S_IFMT]
+	nodeType := cmp.Or(entry.Type, hostType)
+	switch {
+	case entry.Type == "p" || entry.Type != "" && entry.Major != 0:
+		// The entry is complete, so the host need not have the node.
+	case err != nil:
+		return node, fmt.Errorf("the spec names %s (%w); run `davit generate`", node.HostPath, err)
+	case hostType == "" || hostType != nodeType:
+		return node, fmt.Errorf("the spec names %s (not a device node of its type); run `davit generate`", node.HostPath)
+	case entry.Major == 0:
+		node.Major = unix.Major(stat.Rdev)
+		node.Minor = unix.Minor(stat.Rdev)
+	}
+	node.Block = nodeType == "b"
+	node.FIFO = nodeType == "p"
+	if entry.FileMode != nil {
+		node.Mode = uint32(entry.FileMode.Perm())
+	} else if hostType != "" {
+		node.Mode = stat.Mode & 0o777
+	}
+	if node.Access == "none" {
+		node.Access = ""
+	}
+	return node, nil
+}
+
+// ownerOf gives a node to the container's user, unless the spec names an owner.
+func ownerOf(inSpec *uint32, user uint32) *uint32 {
+	if inSpec == nil && user != 0 {
+		return &user
+	}
+	return inSpec
+}

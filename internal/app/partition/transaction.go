@@ -1,0 +1,139 @@
+package partition
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/app/generate"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/sys/files"
+)
+
+// lock waits until no other Davit changes partitions, and reads the state that it left.
+func (m *Manager) lock() (*os.File, error) {
+	lock, err := files.Lock(filepath.Join(m.config.StateDir, "partitions.lock"))
+	if err != nil {
+		return nil, fmt.Errorf("%w; changing partitions needs root", err)
+	}
+	if m.state, err = readState(m.config.StateDir); err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// transact takes the lock, clears up after earlier runs, makes a change, and renews the specs.
+func (m *Manager) transact(ctx context.Context, change func() error) error {
+	if m.DryRun {
+		return change()
+	}
+	lock, err := m.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err = m.recoverLeftovers(ctx); err == nil {
+		err = change()
+	}
+	return errors.Join(err, m.renewSpecs(ctx))
+}
+
+// renewSpecs writes the specs of the kinds that this run, or a killed one, changed. Each keeps its shape.
+func (m *Manager) renewSpecs(ctx context.Context) error {
+	if len(m.state.Stale) == 0 {
+		return nil
+	}
+	m.prober.Close() // some libraries list devices only when they start
+	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true, Kinds: m.state.Stale}
+	result, err := generate.Sync(m.SpecDir, func() devices.Inventory { return m.prober.Only(o.Kinds).Inventory(ctx) }, o)
+	for _, step := range result.Steps {
+		if step.Action == generate.Yield {
+			slog.Warn(step.Kind + " is left to another tool's spec, " + step.Path + ", which must be generated again")
+		}
+	}
+	for _, failure := range result.Failures {
+		err = errors.Join(err, failure)
+	}
+	if err != nil {
+		return fmt.Errorf("the specs are not up to date: %w; run `davit generate`", err)
+	}
+	m.state.Stale = nil
+	return m.save()
+}
+
+func (m *Manager) runAndReport(ctx context.Context, steps []Step) error {
+	for _, step := range steps {
+		if !m.DryRun {
+			if _, err := m.run(ctx, step); err != nil {
+				return err
+			}
+		}
+		m.Report(step)
+	}
+	return nil
+}
+
+// Create makes partitions of one device: all of them, or none. A count of 0 means the template's usual one.
+func (m *Manager) Create(ctx context.Context, kind, name, template string, count int) ([]devices.Device, error) {
+	var made []devices.Device
+	err := m.transact(ctx, func() error {
+		board, err := m.Board(ctx, kind, name)
+		if err != nil {
+			return err
+		}
+		steps, err := board.PlanCreate(template, count)
+		if err = cmp.Or(err, m.check(steps)); err != nil {
+			return err
+		}
+		if m.DryRun {
+			return m.runAndReport(ctx, steps)
+		}
+		made, err = m.createAll(ctx, board, steps)
+		return err
+	})
+	return made, err
+}
+
+// Delete deletes partitions, and makes devices whole. The names are like vendor.com/gpu=0.
+func (m *Manager) Delete(ctx context.Context, names []string) error {
+	return m.transact(ctx, func() error {
+		steps, err := m.planDeletion(ctx, names)
+		if err = cmp.Or(err, m.check(steps)); err != nil {
+			return err
+		}
+		if len(steps) == 0 {
+			slog.Warn("there is no partition to delete")
+		}
+		return m.runAndReport(ctx, steps)
+	})
+}
+
+// HasWork reports whether Apply has anything to do: a layout, or what an earlier run left.
+func HasWork(c *config.Config) bool {
+	_, err := os.Stat(stateFile(c.StateDir))
+	return len(c.Layouts) > 0 || err == nil
+}
+
+// Apply brings the devices to the config's layouts. One that fails does not stop the others.
+func (m *Manager) Apply(ctx context.Context) error {
+	if !HasWork(m.config) {
+		slog.Warn("the config has no [[layout]], so there is nothing to do")
+		return nil
+	}
+	return m.transact(ctx, func() error {
+		plans, err := m.planLayouts(ctx)
+		if len(plans) == 0 && err == nil {
+			slog.Warn("nothing to change")
+		}
+		for _, steps := range plans {
+			err = errors.Join(err, m.runAndReport(ctx, steps))
+		}
+		return err
+	})
+}

@@ -1,0 +1,42 @@
+// Package snapshot decides which driver parks or resumes a workload.
+package snapshot
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// Request names a device, or else processes.
+type Request struct {
+	Kind, Device string
+	PIDs         []int
+	// InContainer says that the processes are all of a container's, of which only some use a device.
+	InContainer bool
+}
+
+// ErrChooseKind is wrapped when the drivers of several kinds could take the processes.
+var ErrChooseKind = errors.New("choose one with --kind")
+
+// Workload returns what to hand to the driver of which kind.
+func (r Request) Workload(all []devices.Device) (kind string, w devices.Workload, err error) {
+	if r.Device != "" {
+		device, err := devices.Find(all, r.Kind, r.Device)
+		return device.Kind, devices.Workload{Device: &device}, cmp.Or(err, device.Needs(devices.CanSnapshot))
+	}
+	for _, device := range all {
+		if !device.Can(devices.CanSnapshot) {
+			continue
+		}
+		if kind != "" && kind != device.Kind {
+			return "", w, fmt.Errorf("%s and %s can both do this; %w", kind, device.Kind, ErrChooseKind)
+		}
+		kind = device.Kind
+	}
+	if kind == "" {
+		return "", w, fmt.Errorf("no device has the ability %q; `davit list` shows the abilities", devices.CanSnapshot)
+	}
+	return kind, devices.Workload{PIDs: r.PIDs, Some: r.InContainer}, nil
+}

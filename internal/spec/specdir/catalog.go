@@ -1,0 +1,117 @@
+package specdir
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/internal/text"
+)
+
+// Catalog is spec directories in rising priority: a device in a later one overrides one in an earlier one.
+// Kinds and devices are found in any letter case.
+type Catalog []string
+
+// Default returns the directories that engines read.
+func Default() Catalog { return Catalog{Static, Dynamic} }
+
+// Files reads every spec. It passes over a directory that cannot be read, as engines do.
+func (c Catalog) Files() []File {
+	var all []File
+	for _, dir := range c {
+		found, _ := ReadAll(dir)
+		all = append(all, found...)
+	}
+	return all
+}
+
+// Specs returns the specs of a kind in falling priority. Parsing other tools' specs would slow every
+// container's start, so it stops at Davit's own if that has all the named devices.
+func (c Catalog) Specs(kind string, names ...string) (Specs, error) {
+	var found Specs
+	for _, dir := range slices.Backward(c) {
+		paths, _ := List(dir)
+		for _, path := range ownFirst(paths, kind) {
+			file := Read(path)
+			if file.Err != nil && hasOwnName(path, kind) {
+				return nil, fmt.Errorf("%w; run `davit generate`", file.Err)
+			}
+			if file.Err != nil || !strings.EqualFold(file.Spec.Kind, kind) {
+				continue
+			}
+			found = append(found, file)
+			if file.IsOwn() && found.hasAll(names) {
+				return found, nil
+			}
+		}
+	}
+	return found, nil
+}
+
+func hasOwnName(path, kind string) bool {
+	return strings.EqualFold(filepath.Base(path), FileName(kind, filepath.Ext(path)[1:]))
+}
+
+func ownFirst(paths []string, kind string) []string {
+	if at := slices.IndexFunc(paths, func(path string) bool { return hasOwnName(path, kind) }); at > 0 {
+		paths[0], paths[at] = paths[at], paths[0]
+	}
+	return paths
+}
+
+// UnknownKind is the error for a kind that has no Specs.
+func (c Catalog) UnknownKind(kind string) error {
+	var kinds []string
+	for _, file := range c.Files() {
+		if file.Err != nil {
+			return fmt.Errorf("no spec that can be read has %.80s, and %w; run `davit doctor`", kind, file.Err)
+		}
+		kinds = append(kinds, file.Spec.Kind)
+	}
+	slices.Sort(kinds)
+	return fmt.Errorf("this host has no %.80s%s; its kinds are: %s; run `davit generate` if one is missing",
+		kind, text.DidYouMean(kind, kinds), someOf(slices.Compact(kinds)))
+}
+
+// Specs are those of one kind, in falling priority.
+type Specs []File
+
+// Device returns the device with a name, and the spec that defines it. There must be a spec.
+func (s Specs) Device(name string) (File, *specs.Device, error) {
+	for _, file := range s {
+		for i := range file.Spec.Devices {
+			if device := &file.Spec.Devices[i]; strings.EqualFold(device.Name, name) {
+				return file, device, nil
+			}
+		}
+	}
+	var names []string
+	for _, file := range s {
+		for _, device := range file.Spec.Devices {
+			names = append(names, device.Name)
+		}
+	}
+	// A host may have hundreds, so numbers and `all` come before UUIDs and PCI addresses.
+	const long = len("0000:00:00.0")
+	slices.SortStableFunc(names, func(a, b string) int { return min(len(a)/long, 1) - min(len(b)/long, 1) })
+	return File{}, nil, fmt.Errorf("%s has no device %.80q; it has: %s", s[0].Spec.Kind, name, someOf(names))
+}
+
+func (s Specs) hasAll(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool {
+		_, _, err := s.Device(name)
+		return err != nil
+	})
+}
+
+func someOf(names []string) string {
+	const most = 40
+	if len(names) == 0 {
+		return "none"
+	} else if len(names) > most {
+		return fmt.Sprintf("%s and %d more (see `davit list`)", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
