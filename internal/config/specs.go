@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/internal/text"

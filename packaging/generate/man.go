@@ -35,7 +35,8 @@ func manPage(p page, version string) string {
 	}
 	line(".SH EXIT STATUS\n0 when done, 1 on failure, 2 for wrong usage.")
 	if p.words == "davit" {
-		line(".SH FILES\n.TP\n.I /etc/davit/config.toml\nThe config, followed by config.d/*.toml.\n.TP\n.I /run/cdi\nThe specs.")
+		line(".SH FILES\n.TP\n.I /etc/davit/config.toml\nThe config, followed by config.d/*.toml.\n" +
+			"Its [specs] table sets what the flags that shape specs do, and a flag wins.\n.TP\n.I /run/cdi\nThe specs.")
 		line(".SH SEE ALSO\n.BR davit\\-hook (1),\n.BR davit\\-runtime (1)")
 	} else {
 		line(".SH SEE ALSO\n.BR davit (1),\nfor the options that go before the command.")

@@ -7,8 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file binds the five commands of bpf(2) that the filter needs. A BPF library
-// would be initialised at every start of the hook, in every mode.
+// This file binds the five commands of bpf(2) that the filter needs. github.com/cilium/ebpf would be loaded and
+// initialised at every start of the hook, in every mode: with v0.22.0, a quarter more CPU time for a bare start,
+// and 1 MiB more resident. Nor does it report the flags that a filter was attached with, which its successor needs.
 
 // instruction is struct bpf_insn.
 type instruction struct {

@@ -3,6 +3,7 @@ package ociconfig
 import (
 	"cmp"
 	"fmt"
+
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/specs-go"

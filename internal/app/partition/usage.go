@@ -3,13 +3,14 @@ package partition
 import (
 	"context"
 	"fmt"
-	"github.com/prometheus/procfs"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/spec/envlist"

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/internal/text"
