@@ -51,8 +51,10 @@ func TestAptInstallsTheVendorsPackagesInAContainer(t *testing.T) {
 			h.wantFile(got, libcudaPath, libcuda)
 			h.wantFile(got, libDir+"/libnvidia-ml.so.1", "libnvidia-ml.so.1")
 
-			// The root now has a packaged driver of its own, which has to be whole.
-			h.wantFile(h.ask(root, "/probe "+libcuda), root+libDir+"/nvidia/current/"+libcuda, libcuda)
+			// The root now has a packaged driver of its own, which has to be whole. It is asked for by
+			// its path, because the ldconfig that apt ran has pointed the SONAME at the host's driver.
+			const packaged = libDir + "/nvidia/current/" + libcuda
+			h.wantFile(h.ask(root, "/probe "+packaged), root+packaged, packaged)
 			h.wantFile(h.ask(root, "/probe "+libcuda+" "+libcudaPath, gpu0), libcudaPath, libcuda, libcudaPath)
 		})
 	}

@@ -68,7 +68,9 @@ func TestVolumesAreNotWrittenThroughLinks(t *testing.T) {
 			for _, steered := range []string{"/etc", "/usr/bin", "/opt/vendor/lib", usualDir + "/vdpau", "/usr/local/cuda/compat", "/run"} {
 				root := bothLoaders(s.t)
 				root.Symlink("/volume", steered)
-				s.expect(root, rig.Answers{loadCUDA: hostCUDA}, volume(source, "/volume", "rprivate"), func(config *oci.Spec) {
+				// The volume's own libcuda.so.1 is no library, and the user's to put on that path.
+				want := rig.Answers{"load " + usualDir + "/libcuda.so.1": hostCUDA}
+				s.expect(root, want, volume(source, "/volume", "rprivate"), func(config *oci.Spec) {
 					config.Process.Env = append(config.Process.Env, "LD_LIBRARY_PATH=/run/davit/nvidia.com-gpu/lib:/volume")
 				})
 			}
