@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 	"sync"
 
@@ -98,17 +99,15 @@ func (c Container) giveDriver(call hookcall.Call, checks ...func(injection) erro
 	return in.run()
 }
 
-// run is the steps of a start. The libraries are chosen and mounted on a second thread,
-// which only reads the image and writes only its own folders of the stage.
+// run is the steps of a start. Making files in the image takes most of its time, so two threads share that.
 func (in injection) run() error {
-	libraryStage := in.stage.forAnotherThread()
 	waitForChoice := startAsync(in.container, in.chooseLibraries)
-	waitForMounts := startAsync(in.container, func() (*libraries, error) {
+	waitForLinks := startAsync(in.container, func() (map[string]bool, error) {
 		chosen, err := waitForChoice()
 		if err != nil {
 			return nil, err
 		}
-		return chosen, chosen.mount(libraryStage)
+		return linkFreeNames(in.container, in.stage, chosen)
 	})
 
 	driver, filesErr := resolve.Rules(in.Rules, resolve.Options{Groups: in.Groups, Skip: resolve.Libraries})
@@ -116,21 +115,27 @@ func (in injection) run() error {
 		defer driver.Close()
 		filesErr = in.placeFilesAndPrograms(driver)
 	}
+	// What is wrong with the libraries says more about a driver than what is wrong with its other files.
 	chosen, err := waitForChoice()
-	if err != nil {
+	if err := cmp.Or(err, filesErr); err != nil {
 		return err
 	}
 	defer chosen.driver.Close()
-	if filesErr != nil {
-		return filesErr
+	if err := chosen.mount(in.stage); err != nil {
+		return err
 	}
+	if err := in.updateLoaders(chosen); err != nil {
+		return err
+	}
+	linked, err := waitForLinks()
+	if err != nil {
+		return err
+	}
+	maps.Copy(in.placed, linked)
 	if err := in.placeLibraries(chosen); err != nil {
 		return err
 	}
 	if err := inOrder(in.placeNodeMasks, in.placeRewrites, in.placeNodeLinks); err != nil {
-		return err
-	}
-	if _, err := waitForMounts(); err != nil {
 		return err
 	}
 	if err := in.seal(); err != nil {

@@ -35,6 +35,9 @@ func (l *library) stageDir() string {
 	}
 }
 
+// source is the library under one of its names.
+func (l *library) source(s *stage, name string) source { return s.source(l.stageDir(), name, l.open) }
+
 // libraries are those that one container gets, with what the choice has read of its image.
 type libraries struct {
 	driver *resolve.Driver

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -19,14 +20,37 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
+// linkFreeNames makes the libraries' symlinks wherever the image has nothing of that name, which is nearly
+// everywhere, and returns their paths. It mounts nothing, so it can run beside the rest of a start.
+// Whatever it cannot do is left to placeLibraries.
+func linkFreeNames(c Container, s *stage, ls *libraries) (map[string]bool, error) {
+	img, err := newImage(c)
+	if err != nil {
+		return nil, err
+	}
+	defer img.closeFolders()
+	for _, l := range ls.all {
+		for _, name := range [...]string{ls.usualDirs[l.Machine], ls.hostDir(l)} {
+			img.trimFolders()
+			dir, err := img.folder(cmp.Or(name, ls.usualDirs[l.Machine]), ifWritable)
+			if err != nil || dir.owner != theImage {
+				continue
+			}
+			for _, name := range l.Names() {
+				file := dir.path + "/" + name
+				if !img.placed[file] && img.writeFD(dir, ifWritable).Symlink(l.source(s, name).staged, name) == nil {
+					img.placed[file] = true
+				}
+			}
+		}
+	}
+	return img.placed, nil
+}
+
 // placeLibraries puts every name of every library where programs look for it.
 func (in injection) placeLibraries(ls *libraries) error {
 	if len(in.Rules.Libraries) == 0 {
 		return nil
-	}
-	// This comes first, while the image's own copies can still be told from the driver's.
-	if err := in.updateLoaders(ls); err != nil {
-		return err
 	}
 	byStem := map[string][]*library{}
 	for _, l := range ls.all {
@@ -107,7 +131,7 @@ func (in injection) findStaleCopies(dir string, byStem map[string][]*library) (m
 	stale := map[*library][]staleCopy{}
 	for _, name := range names {
 		namesakes := byStem[resolve.Stem(name)]
-		if len(namesakes) == 0 {
+		if len(namesakes) == 0 || in.placed[dir+"/"+name] {
 			continue
 		}
 		in.trimFolders()
@@ -154,6 +178,9 @@ func (in injection) placeLibrary(dir string, l *library, ls *libraries, stale []
 	}
 	names := l.Names()
 	for i, name := range names {
+		if in.placed[dir+"/"+name] {
+			continue
+		}
 		// The image's own symlink to a name that is the driver's by now needs no change.
 		if link, _ := in.root.ReadlinkAt(dir, name); i > 0 && slices.Contains(names[:i], link) {
 			continue
@@ -176,7 +203,7 @@ func (in injection) placeLibrary(dir string, l *library, ls *libraries, stale []
 
 // placeLibraryAs makes a path lead to one of a library's names. The loader's cache has the library in any case.
 func (in injection) placeLibraryAs(file string, l *library, name string, policy writePolicy) error {
-	return optional(file, in.placeFile(file, in.stage.source(l.stageDir(), name, l.open), policy))
+	return optional(file, in.placeFile(file, l.source(in.stage, name), policy))
 }
 
 // placePlugIns makes the further paths that the rules name, such as those in a loader's folder of back ends.

@@ -59,6 +59,9 @@ func readOrNothing(root rootfs.Root, file string, limit int64) ([]byte, error) {
 
 // updateLoaders makes the libraries known by name to whichever loaders the image has.
 func (in injection) updateLoaders(ls *libraries) error {
+	if len(in.Rules.Libraries) == 0 {
+		return nil
+	}
 	var dirs []string
 	var entries []ldcache.Entry
 	for _, l := range ls.all {

@@ -66,13 +66,6 @@ func (s *stage) holds(file string) bool {
 	return false
 }
 
-// forAnotherThread is the same stage for a thread that uses other folders of it.
-func (s *stage) forAnotherThread() *stage {
-	other := *s
-	other.folders = map[string]rootfs.FD{}
-	return &other
-}
-
 // folder makes one folder at its first use. The image's links can lead into the stage, and so have
 // something mounted on that folder later; the descriptor stays with the folder itself.
 func (s *stage) folder(name string) (rootfs.FD, error) {

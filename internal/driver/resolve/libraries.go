@@ -54,8 +54,6 @@ func (s *searcher) findLibraries() error {
 	return s.collect(s.rules.Libraries32, elfinfo.I386)
 }
 
-func (s *searcher) libraryDirs() []string { return s.folders(s.rules.Libraries...) }
-
 // collection gathers the libraries of one machine.
 type collection struct {
 	*searcher

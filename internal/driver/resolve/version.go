@@ -56,17 +56,18 @@ func (s *searcher) checkVersions() error {
 
 // installedVersions returns the running version of a library such as libx.so.{version}, or else those that there are.
 func (s *searcher) installedVersions(library string) []string {
+	dirs := s.folders(s.rules.Libraries...)
+	if slices.ContainsFunc(dirs, func(dir string) bool { return s.root.Exists(dir + "/" + s.withVersion(library)) }) {
+		return []string{s.Version}
+	}
 	prefix, suffix, _ := strings.Cut(library, rules.VersionVar)
 	var installed []string
-	for _, dir := range s.libraryDirs() {
+	for _, dir := range dirs {
 		for _, name := range glob.Filter(prefix+"*.*"+suffix, s.list(dir)) {
 			// An upgrade may leave a symlink behind that leads nowhere.
-			if s.root.Exists(path.Join(dir, name)) {
+			if s.root.Exists(dir + "/" + name) {
 				installed = append(installed, strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix))
 			}
-		}
-		if slices.Contains(installed, s.Version) || s.root.Exists(path.Join(dir, s.withVersion(library))) {
-			return []string{s.Version}
 		}
 	}
 	slices.Sort(installed)
