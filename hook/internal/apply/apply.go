@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
@@ -36,6 +38,7 @@ type Container struct {
 // Run is the createContainer hook. It runs in the container's mount namespace before the
 // pivot, so it sees the host, and the container's mounts below its root.
 func Run(args []string, stdin io.Reader) error {
+	unix.Umask(0) // every user of the container reads what the hook makes
 	var c Container
 	waitForCall := startAsync(c, func() (hookcall.Call, error) { return hookcall.Parse(args) })
 	state, stateErr := ociconfig.ReadState(stdin)

@@ -17,6 +17,7 @@ import (
 // Edits does what the runtime would have done with a spec's nodes and mounts, and then what its hooks would.
 // It is for a container whose config the runtime has already read.
 func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userNamespace bool) error {
+	unix.Umask(0)
 	img, err := newImage(c)
 	if err != nil {
 		return err

@@ -39,7 +39,6 @@ type image struct {
 }
 
 func newImage(c Container) (*image, error) {
-	unix.Umask(0)
 	id, err := mount.IDOf(c.Root.FD)
 	sealed := mount.IsReadOnly(c.Root.FD)
 	return &image{

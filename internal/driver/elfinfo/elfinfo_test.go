@@ -3,6 +3,8 @@ package elfinfo_test
 import (
 	"bytes"
 	"debug/elf"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -62,4 +64,44 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("the note %q is not from the file", note)
 		}
 	})
+}
+
+func TestNewestGlibcAgreesWithDebugELF(t *testing.T) {
+	paths, _ := filepath.Glob("/usr/lib/" + elfinfo.Native().Triplet() + "/lib[sz]*.so.?")
+	need.That(t, len(paths) > 0, "needs Debian's library folder")
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		reference, err := elf.NewFile(bytes.NewReader(content))
+		if err != nil {
+			continue
+		}
+		symbols, _ := reference.ImportedSymbols()
+		want := 0
+		for _, symbol := range symbols {
+			var minor int
+			_, _ = fmt.Sscanf(symbol.Version, "GLIBC_2.%d", &minor)
+			want = max(want, minor)
+		}
+		// debug/elf leaves out weak symbols, whose versions count too.
+		if got := elfinfo.NewestGlibc(bytes.NewReader(content)); got < want || got > 100 {
+			t.Errorf("%s: got %d, want at least %d", path, got, want)
+		}
+	}
+}
+
+func TestAFileThatEndsTooSoonIsToldFromOneThatIsNoLibrary(t *testing.T) {
+	need.Program(t, "gcc")
+	built, err := sim.Compile("stub.c", "-shared", "-fPIC", "-nostdlib", "-s", `-DSIM_IDENTITY=""`)
+	whole, _ := os.ReadFile(built)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for content, want := range map[string]error{
+		string(whole): nil, string(whole[:len(whole)/2]): elfinfo.ErrTruncated, "": elfinfo.ErrTruncated,
+		"INPUT(libx.so.1)": elfinfo.ErrNotLibrary,
+	} {
+		if _, err := elfinfo.Read(strings.NewReader(content)); !errors.Is(err, want) {
+			t.Errorf("%d bytes: got %v, want %v", len(content), err, want)
+		}
+	}
 }

@@ -93,7 +93,7 @@ func (c *collection) add(m match) error {
 	}
 	info, err := c.readELF(m)
 	switch {
-	case errors.Is(err, elfinfo.ErrTruncated) && (m.Required && Stem(name) != name || c.isEssential(name)):
+	case errors.Is(err, elfinfo.ErrTruncated) && m.Required && Stem(name) != name:
 		return fmt.Errorf("the library %s is damaged: %w; reinstall it", path.Join(c.rules.Root, m.Source), err)
 	case err != nil:
 		return unsuitable("it is not a shared library")

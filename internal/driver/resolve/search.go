@@ -169,7 +169,7 @@ func (s *searcher) candidates(search rules.Search) []match {
 					Source:      source,
 					Destination: path.Join(into, cmp.Or(search.As, strings.TrimPrefix(source, dir))),
 					Writable:    search.Writable,
-					Required:    search.Required,
+					Required:    search.Required || s.isEssential(path.Base(source)),
 				}
 				matches = append(matches, match{File: file, search: search, pattern: pattern})
 			}

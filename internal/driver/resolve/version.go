@@ -74,9 +74,12 @@ func (s *searcher) installedVersions(library string) []string {
 	return slices.Compact(installed)
 }
 
-// isEssential reports whether a library of this name stops the start if it is damaged.
+// isEssential reports whether a library of this name may not be passed over where the host has it.
 func (s *searcher) isEssential(name string) bool {
-	names := func(library string) bool { return s.withVersion(library) == name }
+	names := func(library string) bool {
+		prefix, suffix, _ := strings.Cut(library, rules.VersionVar)
+		return strings.HasPrefix(name, prefix) && name == prefix+s.Version+suffix
+	}
 	return s.rules.Version != nil && names(s.rules.Version.Witness) || slices.ContainsFunc(s.rules.Companions, names)
 }
 
