@@ -48,8 +48,8 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 			switch {
 			case !open:
 				return nil, c.abandon(c.process.causeOfDeath())
-			case message.Log != nil:
-				c.log(ctx, *message.Log)
+			case message.Message != "":
+				c.log(ctx, message)
 			case message.Library != "":
 				c.process.library = message.Library
 			case message.Error != nil:
@@ -63,7 +63,7 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 	}
 }
 
-func (c *child) log(ctx context.Context, record logRecord) {
+func (c *child) log(ctx context.Context, record reply) {
 	const remembered = 64
 	if record.Level >= slog.LevelWarn {
 		if slices.Contains(c.warned, record.Message) {

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/limits"
 	"github.com/davit-project/davit/internal/sys/glob"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -27,8 +27,8 @@ func complete(found *devices.Found, s source, adjust config.Kind) error {
 	kind.Rules.Format, kind.Rules.Kind = rules.Format, s.Kind
 	kind.Rules.Root, kind.Rules.DevRoot = strings.TrimSuffix(s.onHost.Driver, "/"), strings.TrimSuffix(s.onHost.Dev, "/")
 	kind.Rules.SysRoot = strings.TrimSuffix(s.onHost.System, "/")
-	add(kind, s.additions(), s.Host.Dev)
-	add(kind, adjust.Additions, s.Host.Dev)
+	add(kind, s.additions(), s.Host)
+	add(kind, adjust.Additions, s.Host)
 
 	kind.Rules.Exclude = append(kind.Rules.Exclude, adjust.ExcludeFiles...)
 	exclude(&kind.Shared, adjust)
@@ -48,16 +48,21 @@ func complete(found *devices.Found, s source, adjust config.Kind) error {
 	return nil
 }
 
-func add(kind *devices.Kind, additions config.Additions, dev hostfs.FS) {
-	addNodes(&kind.Shared, additions.SharedNodes, dev)
+func add(kind *devices.Kind, additions config.Additions, h host.Host) {
 	for _, pattern := range additions.SharedNodes {
-		if len(dev.Nodes(pattern)) == 0 {
+		nodes := h.Dev.Nodes(pattern)
+		if len(nodes) == 0 {
 			slog.With("kind", kind.Name).Warn("no device node matches " + pattern + " of shared_nodes")
+		}
+		for _, node := range nodes {
+			h.AddNode(&kind.Shared, node, node)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(additions.OptionalNodes)) {
 		optional := devices.Optional{Name: name}
-		addNodes(&optional.Access, additions.OptionalNodes[name], dev)
+		for _, node := range h.Dev.Nodes(additions.OptionalNodes[name]...) {
+			h.AddNode(&optional.Access, node, node)
+		}
 		kind.Optional = append(slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool { return o.Name == name }), optional)
 	}
 	if kind.Shared.Env == nil {
@@ -69,23 +74,6 @@ func add(kind *devices.Kind, additions config.Additions, dev hostfs.FS) {
 	kind.Rules.Files = append(kind.Rules.Files, searches(additions.Files)...)
 	if additions.RequestEnv != "" {
 		kind.Rules.RequestEnv = additions.RequestEnv
-	}
-}
-
-// addNodes follows links to nodes, because engines do not.
-func addNodes(access *devices.Access, patterns []string, dev hostfs.FS) {
-	for _, name := range dev.Nodes(patterns...) {
-		node := dev.Resolve(name)
-		if slices.Contains(access.Nodes, node) {
-			continue
-		}
-		access.Nodes = append(access.Nodes, node)
-		if node != name {
-			if access.ContainerPaths == nil {
-				access.ContainerPaths = map[string]string{}
-			}
-			access.ContainerPaths[node] = name
-		}
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 // process is one run of a back end.
 type process struct {
 	cmd      *exec.Cmd
-	pipes    [2]*os.File
+	socket   *os.File
 	requests *json.Encoder
 	replies  chan reply
 	killed   chan struct{}
@@ -28,20 +28,16 @@ type process struct {
 }
 
 func startProcess(s source) (*process, error) {
-	requestReader, requestWriter, err := os.Pipe()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer requestReader.Close()
-	replyReader, replyWriter, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, requestWriter.Close())
-	}
-	defer replyWriter.Close()
+	ours, theirs := os.NewFile(uintptr(pair[0]), "back end"), os.NewFile(uintptr(pair[1]), "parent")
+	defer theirs.Close()
 
 	p := &process{
-		pipes:    [2]*os.File{requestWriter, replyReader},
-		requests: json.NewEncoder(requestWriter),
+		socket:   ours,
+		requests: json.NewEncoder(ours),
 		replies:  make(chan reply),
 		killed:   make(chan struct{}),
 		exited:   make(chan struct{}),
@@ -51,18 +47,18 @@ func startProcess(s source) (*process, error) {
 	// This path is the running program even after a package upgrade has replaced the file.
 	p.cmd = exec.Command("/proc/self/exe", childArgument, s.Kind)
 	p.cmd.Args[0] = os.Args[0]
-	p.cmd.ExtraFiles = []*os.File{requestReader, replyWriter}
+	p.cmd.ExtraFiles = []*os.File{theirs}
 	p.cmd.Stdout, p.cmd.Stderr = p.output, p.output
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = 100 * time.Millisecond
 	if err := p.cmd.Start(); err != nil {
-		return nil, errors.Join(err, requestWriter.Close(), replyReader.Close())
+		return nil, errors.Join(err, ours.Close())
 	}
 	go func() {
 		_ = p.cmd.Wait() // causeOfDeath reads the status
 		close(p.exited)
 	}()
-	go p.readReplies(json.NewDecoder(replyReader))
+	go p.readReplies(json.NewDecoder(ours))
 	_ = p.requests.Encode(s) // a failure shows as the end of the replies
 	return p, nil
 }
@@ -90,9 +86,7 @@ func (p *process) kill() {
 	default:
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
 	}
-	for _, pipe := range p.pipes {
-		pipe.Close()
-	}
+	p.socket.Close()
 }
 
 // causeOfDeath completes a sentence about the library.

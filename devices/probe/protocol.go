@@ -9,12 +9,11 @@ import (
 	"github.com/davit-project/davit/devices"
 )
 
-// The parent writes a source, then requests, as JSON. It uses descriptors of their own,
+// The parent writes a source, then requests, as JSON. It uses a socket of its own,
 // because vendor libraries write to stdout and stderr.
 const (
 	childArgument = "--davit-backend"
-	requestFD     = 3
-	replyFD       = 4
+	socketFD      = 3
 )
 
 type request struct {
@@ -24,7 +23,9 @@ type request struct {
 
 // reply is news from the child. One that is Done ends a call.
 type reply struct {
-	Log     *logRecord      `json:",omitempty"`
+	// Level and Message are those of a record from slog.JSONHandler.
+	Level   slog.Level      `json:"level,omitempty"`
+	Message string          `json:"msg,omitempty"`
 	Library string          `json:",omitempty"`
 	Done    bool            `json:",omitempty"`
 	Output  json.RawMessage `json:",omitempty"`
@@ -36,11 +37,6 @@ type remoteError devices.Failure
 
 func (e *remoteError) Error() string { return e.Message }
 func (e *remoteError) Unwrap() error { return e.Cause }
-
-type logRecord struct {
-	Level   slog.Level
-	Message string
-}
 
 // operation is one call that a parent can make, with the types of both ends.
 type operation[In, Out any] struct{ name string }

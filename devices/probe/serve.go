@@ -1,12 +1,10 @@
 package probe
 
 import (
-	"context"
 	"encoding/json"
 	"log/slog"
 	"os"
 	"runtime"
-	"sync"
 	"syscall"
 
 	"github.com/davit-project/davit/devices"
@@ -18,15 +16,17 @@ func ServeIfChild() {
 	if len(os.Args) < 2 || os.Args[1] != childArgument {
 		return
 	}
-	// Vendor libraries keep state for each thread, and start helpers that must not hold our pipes.
+	// Vendor libraries keep state for each thread, and start helpers that must not hold our socket.
 	runtime.LockOSThread()
-	syscall.CloseOnExec(requestFD)
-	syscall.CloseOnExec(replyFD)
-	out := &replier{encoder: json.NewEncoder(os.NewFile(replyFD, "replies"))}
-	slog.SetDefault(slog.New(out))
-	dl.OnLoad = func(library string) { out.send(reply{Library: library}) }
+	syscall.CloseOnExec(socketFD)
+	// Libraries log from threads of their own. Each message is one Write, and those of an os.File take turns.
+	socket := os.NewFile(socketFD, "parent")
+	slog.SetDefault(slog.New(slog.NewJSONHandler(socket, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	// This fails only once the parent is gone, and readRequests ends the process then.
+	send := func(message reply) { _ = json.NewEncoder(socket).Encode(message) }
+	dl.OnLoad = func(library string) { send(reply{Library: library}) }
 
-	in := json.NewDecoder(os.NewFile(requestFD, "requests"))
+	in := json.NewDecoder(socket)
 	var s source
 	if in.Decode(&s) != nil {
 		os.Exit(1)
@@ -38,7 +38,7 @@ func ServeIfChild() {
 		if err != nil {
 			answer.Error = new(remoteError(devices.FailureOf(s.Kind, err)))
 		}
-		out.send(answer)
+		send(answer)
 	}
 }
 
@@ -57,29 +57,3 @@ func readRequests(in *json.Decoder) <-chan request {
 	}()
 	return requests
 }
-
-// replier also is the child's log, which libraries may call from threads of their own.
-type replier struct {
-	mutex   sync.Mutex
-	encoder *json.Encoder
-}
-
-func (r *replier) send(message reply) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	_ = r.encoder.Encode(message) // fails only once the parent is gone, and readRequests ends the process then
-}
-
-func (r *replier) Handle(_ context.Context, record slog.Record) error {
-	message := record.Message
-	record.Attrs(func(attr slog.Attr) bool {
-		message += " " + attr.String()
-		return true
-	})
-	r.send(reply{Log: &logRecord{record.Level, message}})
-	return nil
-}
-
-func (*replier) Enabled(context.Context, slog.Level) bool { return true }
-func (r *replier) WithAttrs([]slog.Attr) slog.Handler     { return r }
-func (r *replier) WithGroup(string) slog.Handler          { return r }

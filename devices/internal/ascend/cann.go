@@ -24,16 +24,16 @@ const (
 
 type cann struct {
 	path       string
-	count      func(*int32) int32
-	ids        func(*uint32, uint32) int32
-	physicalID func(logic uint32, physical *uint32) int32
-	socVersion func(*byte, uint32) int32
-	info       func(logic uint32, module, info int32, _ *int64) int32
-	attribute  func(logic, attribute uint32, _ *int64) int32
-	uuid       func(logic uint32, _ *[16]byte) int32
-	busID      func(logic uint32, _ *byte, length int32) int32
-	state      func(logic uint32, _ *int32) int32
-	pair       func(a, b uint32, info int32, _ *int64) int32
+	count      func(*int32) int32                                     `required:"rtGetDeviceCount"`
+	ids        func(*uint32, uint32) int32                            `optional:"rtGetDeviceIDs"`
+	physicalID func(logic uint32, physical *uint32) int32             `required:"rtGetDevicePhyIdByIndex"`
+	socVersion func(*byte, uint32) int32                              `optional:"rtGetSocVersion"`
+	info       func(logic uint32, module, info int32, _ *int64) int32 `optional:"rtGetDeviceInfo"`
+	attribute  func(logic, attribute uint32, _ *int64) int32          `optional:"rtsDeviceGetInfo"`
+	uuid       func(logic uint32, _ *[16]byte) int32                  `optional:"rtGetDeviceUuid"`
+	busID      func(logic uint32, _ *byte, length int32) int32        `optional:"rtDeviceGetPCIBusId"`
+	state      func(logic uint32, _ *int32) int32                     `optional:"rtGetDeviceStatus"`
+	pair       func(a, b uint32, info int32, _ *int64) int32          `optional:"rtGetPairDevicesInfo"`
 }
 
 func openCANN(root hostfs.FS) (*cann, error) {
@@ -55,17 +55,7 @@ func openCANN(root hostfs.FS) (*cann, error) {
 		return nil, err
 	}
 	c := &cann{path: library.Path}
-	dl.Require(library, &c.count, "rtGetDeviceCount")
-	dl.Require(library, &c.physicalID, "rtGetDevicePhyIdByIndex")
-	dl.Optional(library, &c.ids, "rtGetDeviceIDs")
-	dl.Optional(library, &c.socVersion, "rtGetSocVersion")
-	dl.Optional(library, &c.info, "rtGetDeviceInfo")
-	dl.Optional(library, &c.attribute, "rtsDeviceGetInfo")
-	dl.Optional(library, &c.uuid, "rtGetDeviceUuid")
-	dl.Optional(library, &c.busID, "rtDeviceGetPCIBusId")
-	dl.Optional(library, &c.state, "rtGetDeviceStatus")
-	dl.Optional(library, &c.pair, "rtGetPairDevicesInfo")
-	if err := library.Check(); err != nil {
+	if err := dl.Bind(library, c); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -162,16 +162,28 @@ type (
 	queryList[A, B any] = call[*A, *B, uint32, none]
 )
 
+// cardCalls find the chips card by card, and flatCalls are their dcmiv2 counterparts.
+type cardCalls struct {
+	start      func() status                                `required:"dcmi_init"`
+	cards      func(count, ids *int32, length int32) status `required:"dcmi_get_card_list dcmi_get_card_num_list"`
+	slots      func(card int32, count *int32) status        `required:"dcmi_get_device_num_in_card"`
+	logicID    func(logic *int32, card, slot int32) status  `required:"dcmi_get_device_logic_id"`
+	physicalID func(logic uint32, physical *uint32) status  `required:"dcmi_get_device_phyid_from_logicid"`
+}
+
+type flatCalls struct {
+	flatStart      func() status                                `required:"dcmiv2_init"`
+	flatList       func(ids, count *int32, length int32) status `required:"dcmiv2_get_device_list"`
+	flatPhysicalID func(logic uint32, physical *uint32) status  `required:"dcmiv2_get_chip_phy_id_by_dev_id"`
+}
+
 type dcmi struct {
 	library *dl.Library
 	// flat is set where only the dcmiv2 calls work.
 	flat bool
 
-	cards      func(count, ids *int32, length int32) status
-	slots      func(card int32, count *int32) status
-	logicID    func(logic *int32, card, slot int32) status
-	flatList   func(ids, count *int32, length int32) status
-	physicalID func(logic uint32, physical *uint32) status
+	cardCalls
+	flatCalls
 
 	chip        query[chipInfo]
 	pcie        query[pcieInfo]
@@ -197,9 +209,9 @@ func bind[A, B, C, D any](d *dcmi, function *call[A, B, C, D], flatSymbol string
 	var byCard func(card, slot int32, _ A, _ B, _ C, _ D) status
 	var byLogicID func(int32, A, B, C, D) status
 	switch {
-	case d.flat && flatSymbol != "" && dl.Optional(d.library, &byLogicID, flatSymbol):
+	case d.flat && flatSymbol != "" && d.library.Lookup(&byLogicID, flatSymbol):
 		*function = func(p place, a A, b B, c C, e D) status { return byLogicID(p.logic, a, b, c, e) }
-	case !d.flat && dl.Optional(d.library, &byCard, symbols...):
+	case !d.flat && d.library.Lookup(&byCard, symbols...):
 		*function = func(p place, a A, b B, c C, e D) status { return byCard(p.card, p.slot, a, b, c, e) }
 	default:
 		*function = func(place, A, B, C, D) status { return notSupported }
@@ -231,28 +243,19 @@ func openDCMI(root hostfs.FS) (*dcmi, error) {
 		return nil, err
 	}
 	d := &dcmi{library: library}
-	var start, startFlat func() status
-	dl.Optional(library, &start, "dcmi_init")
-	if !dl.Optional(library, &startFlat, "dcmiv2_init") {
-		dl.Require(library, &start, "dcmi_init")
-	}
+	lacking, lackingFlat := dl.Bind(library, &d.cardCalls), dl.Bind(library, &d.flatCalls)
 	started := notSupported
-	if start != nil {
-		started = start()
+	if d.start != nil {
+		started = d.start()
 	}
 	// The newest chips refuse the old call.
-	if d.flat = started != success && startFlat != nil && startFlat() == success; d.flat {
-		started = success
-		dl.Require(library, &d.flatList, "dcmiv2_get_device_list")
-		dl.Require(library, &d.physicalID, "dcmiv2_get_chip_phy_id_by_dev_id")
-	} else {
-		dl.Require(library, &d.cards, "dcmi_get_card_list", "dcmi_get_card_num_list")
-		dl.Require(library, &d.slots, "dcmi_get_device_num_in_card")
-		dl.Require(library, &d.logicID, "dcmi_get_device_logic_id")
-		dl.Require(library, &d.physicalID, "dcmi_get_device_phyid_from_logicid")
+	if started != success && d.flatStart != nil && d.flatStart() == success {
+		d.flat = true
+		d.physicalID = d.flatPhysicalID
+		started, lacking = success, lackingFlat
 	}
-	if err := library.Check(); err != nil {
-		return nil, err
+	if lacking != nil {
+		return nil, lacking
 	}
 	if started != success {
 		return nil, fmt.Errorf("%s failed to start: %w", library.Path, started)

@@ -26,13 +26,8 @@ func (b backend) Discover() (devices.Found, error) {
 	found.Kind.Rules.NodeLinks = []string{host.DRMLinks}
 	for _, match := range b.number() {
 		device := devices.Device{Name: strconv.Itoa(match.index), Index: new(match.index), Model: b.block.Model}
-		// Engines do not follow a link to a node.
-		node := b.host.Dev.Resolve(match.path)
-		device.Nodes = []string{node}
-		if node != match.path {
-			device.ContainerPaths = map[string]string{node: match.path}
-		}
-		if address, ok := b.host.PCIAddressOfNode(node); ok {
+		b.host.AddNode(&device.Access, match.path, match.path)
+		if address, ok := b.host.PCIAddressOfNode(match.path); ok {
 			b.host.PlaceOnBus(&device, address)
 		}
 		found.Devices = append(found.Devices, device)

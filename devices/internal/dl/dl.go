@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,9 +25,8 @@ var OnLoad = func(string) {}
 // Library is a loaded library.
 type Library struct {
 	// Path is below the root that it was loaded from.
-	Path    string
-	handle  uintptr
-	missing []string
+	Path   string
+	handle uintptr
 }
 
 // Open loads the library that Find finds.
@@ -62,8 +62,8 @@ func preload(root hostfs.FS, file string, dirs []string, seen map[string]bool) {
 	}
 }
 
-// Optional binds *function to the first of the symbols that the library has, and leaves it nil if it has none.
-func Optional[F any](l *Library, function *F, symbols ...string) bool {
+// Lookup binds *function to the first of the symbols that the library has, and leaves it nil if it has none.
+func (l *Library) Lookup(function any, symbols ...string) bool {
 	for _, symbol := range symbols {
 		if address, err := purego.Dlsym(l.handle, symbol); err == nil && address != 0 {
 			purego.RegisterFunc(function, address)
@@ -73,19 +73,26 @@ func Optional[F any](l *Library, function *F, symbols ...string) bool {
 	return false
 }
 
-// Require is Optional for a symbol without which the library is of no use. Check reports those.
-func Require[F any](l *Library, function *F, symbols ...string) {
-	if !Optional(l, function, symbols...) {
-		l.missing = append(l.missing, symbols[0])
+// Bind looks up each function of a struct whose tag names symbols: `optional:"name olderName"`, or
+// `required:"name"` for one without which the library is of no use. It goes into embedded structs too.
+func Bind[Calls any](l *Library, calls *Calls) error {
+	var missing []string
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Calls]()) {
+		required := field.Tag.Get("required")
+		symbols := strings.Fields(required + field.Tag.Get("optional"))
+		if len(symbols) == 0 {
+			continue
+		}
+		// Going by the address lets the field be unexported.
+		address := reflect.ValueOf(calls).Elem().FieldByIndex(field.Index).Addr().UnsafePointer()
+		if !l.Lookup(reflect.NewAt(field.Type, address).Interface(), symbols...) && required != "" {
+			missing = append(missing, symbols[0])
+		}
 	}
-}
-
-// Check fails if a required symbol was missing.
-func (l *Library) Check() error {
-	if len(l.missing) == 0 {
-		return nil
+	if len(missing) > 0 {
+		return fmt.Errorf("%s lacks %s; upgrade or reinstall it", l.Path, strings.Join(missing, ", "))
 	}
-	return fmt.Errorf("%s lacks %s; upgrade or reinstall it", l.Path, strings.Join(l.missing, ", "))
+	return nil
 }
 
 // String reads a C string from a fixed array, whether or not it is terminated, as valid UTF-8.

@@ -2,6 +2,9 @@
 package host
 
 import (
+	"slices"
+
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
@@ -15,4 +18,20 @@ type Host struct {
 	Repair bool
 	// HostLibraries asks for the host's user-space driver where images normally bring their own.
 	HostLibraries bool
+}
+
+// AddNode adds a node of the host to what a container gets, at inContainer.
+// It follows a symlink to the node, because engines do not.
+func (h Host) AddNode(access *devices.Access, name, inContainer string) {
+	node := h.Dev.Resolve(name)
+	if slices.Contains(access.Nodes, node) {
+		return
+	}
+	access.Nodes = append(access.Nodes, node)
+	if node != inContainer {
+		if access.ContainerPaths == nil {
+			access.ContainerPaths = map[string]string{}
+		}
+		access.ContainerPaths[node] = inContainer
+	}
 }

@@ -1,11 +1,5 @@
 package intel
 
-import (
-	"os"
-
-	"github.com/davit-project/davit/devices/internal/dl"
-)
-
 // Level Zero's management API. The tags name the fields in zes_api.h.
 
 const (
@@ -102,59 +96,29 @@ type portThroughput struct {
 }
 
 type sysman struct {
-	initSysman     func(flags uint32) result
-	sysmanDrivers  func(*uint32, *handle) result
-	sysmanDevices  lister[handle]
-	sysmanPCI      getter[sysmanPCI]
-	pciStats       getter[pciStats]
-	state          getter[deviceState]
-	processes      lister[processState]
-	modules        lister[handle]
-	moduleState    getter[memoryState]
-	engines        lister[handle]
-	engineGroup    getter[groupProperties]
-	activity       getter[sample]
-	powerDomains   lister[handle]
-	powerDomain    getter[powerProperties]
-	energy         getter[sample]
-	sensors        lister[handle]
-	temperature    getter[float64]
-	errorSets      lister[handle]
-	errorSet       getter[groupProperties]
-	errorCounts    func(_ handle, reset bool, _ *rasState) result
-	ports          lister[handle]
-	portState      getter[portState]
-	portThroughput getter[portThroughput]
-}
-
-func (s *sysman) bindSysman(l *dl.Library) error {
-	dl.Optional(l, &s.initSysman, "zesInit")
-	dl.Optional(l, &s.sysmanDrivers, "zesDriverGet")
-	dl.Optional(l, &s.sysmanDevices, "zesDeviceGet")
-	dl.Optional(l, &s.sysmanPCI, "zesDevicePciGetProperties")
-	dl.Optional(l, &s.pciStats, "zesDevicePciGetStats")
-	dl.Optional(l, &s.state, "zesDeviceGetState")
-	dl.Optional(l, &s.processes, "zesDeviceProcessesGetState")
-	dl.Optional(l, &s.modules, "zesDeviceEnumMemoryModules")
-	dl.Optional(l, &s.moduleState, "zesMemoryGetState")
-	dl.Optional(l, &s.engines, "zesDeviceEnumEngineGroups")
-	dl.Optional(l, &s.engineGroup, "zesEngineGetProperties")
-	dl.Optional(l, &s.activity, "zesEngineGetActivity")
-	dl.Optional(l, &s.powerDomains, "zesDeviceEnumPowerDomains")
-	dl.Optional(l, &s.powerDomain, "zesPowerGetProperties")
-	dl.Optional(l, &s.energy, "zesPowerGetEnergyCounter")
-	dl.Optional(l, &s.sensors, "zesDeviceEnumTemperatureSensors")
-	dl.Optional(l, &s.temperature, "zesTemperatureGetState")
-	dl.Optional(l, &s.errorSets, "zesDeviceEnumRasErrorSets")
-	dl.Optional(l, &s.errorSet, "zesRasGetProperties")
-	dl.Optional(l, &s.errorCounts, "zesRasGetState")
-	dl.Optional(l, &s.ports, "zesDeviceEnumFabricPorts")
-	dl.Optional(l, &s.portState, "zesFabricPortGetState")
-	dl.Optional(l, &s.portThroughput, "zesFabricPortGetThroughput")
-	if s.sharesHandles() {
-		return os.Setenv("ZES_ENABLE_SYSMAN", "1")
-	}
-	return nil
+	initSysman     func(flags uint32) result                      `optional:"zesInit"`
+	sysmanDrivers  func(*uint32, *handle) result                  `optional:"zesDriverGet"`
+	sysmanDevices  lister[handle]                                 `optional:"zesDeviceGet"`
+	sysmanPCI      getter[sysmanPCI]                              `optional:"zesDevicePciGetProperties"`
+	pciStats       getter[pciStats]                               `optional:"zesDevicePciGetStats"`
+	state          getter[deviceState]                            `optional:"zesDeviceGetState"`
+	processes      lister[processState]                           `optional:"zesDeviceProcessesGetState"`
+	modules        lister[handle]                                 `optional:"zesDeviceEnumMemoryModules"`
+	moduleState    getter[memoryState]                            `optional:"zesMemoryGetState"`
+	engines        lister[handle]                                 `optional:"zesDeviceEnumEngineGroups"`
+	engineGroup    getter[groupProperties]                        `optional:"zesEngineGetProperties"`
+	activity       getter[sample]                                 `optional:"zesEngineGetActivity"`
+	powerDomains   lister[handle]                                 `optional:"zesDeviceEnumPowerDomains"`
+	powerDomain    getter[powerProperties]                        `optional:"zesPowerGetProperties"`
+	energy         getter[sample]                                 `optional:"zesPowerGetEnergyCounter"`
+	sensors        lister[handle]                                 `optional:"zesDeviceEnumTemperatureSensors"`
+	temperature    getter[float64]                                `optional:"zesTemperatureGetState"`
+	errorSets      lister[handle]                                 `optional:"zesDeviceEnumRasErrorSets"`
+	errorSet       getter[groupProperties]                        `optional:"zesRasGetProperties"`
+	errorCounts    func(_ handle, reset bool, _ *rasState) result `optional:"zesRasGetState"`
+	ports          lister[handle]                                 `optional:"zesDeviceEnumFabricPorts"`
+	portState      getter[portState]                              `optional:"zesFabricPortGetState"`
+	portThroughput getter[portThroughput]                         `optional:"zesFabricPortGetThroughput"`
 }
 
 // sharesHandles is true of older loaders, where a variable switches management on and it takes the core's handles.

@@ -131,16 +131,20 @@ func (list lister[T]) of(object handle, blank T) []T {
 }
 
 type levelZero struct {
-	driverProperties getter[driverProperties]
-	devices, tiles   lister[handle]
-	properties       getter[deviceProperties]
-	memories         lister[memoryProperties]
-	pci              getter[pciProperties]
-	status           func(handle) result
-	p2p              func(a, b handle, _ *p2pProperties) result
-	vertex           getter[handle]
-	edges            func(a, b handle, _ *uint32, _ *handle) result
-	edgeProperties   getter[edgeProperties]
+	initAll          func(flags uint32) result                       `required:"zeInit"`
+	initDrivers      func(*uint32, *handle, *initDescription) result `optional:"zeInitDrivers"`
+	drivers          func(*uint32, *handle) result                   `required:"zeDriverGet"`
+	driverProperties getter[driverProperties]                        `optional:"zeDriverGetProperties"`
+	devices          lister[handle]                                  `required:"zeDeviceGet"`
+	tiles            lister[handle]                                  `optional:"zeDeviceGetSubDevices"`
+	properties       getter[deviceProperties]                        `required:"zeDeviceGetProperties"`
+	memories         lister[memoryProperties]                        `optional:"zeDeviceGetMemoryProperties"`
+	pci              getter[pciProperties]                           `optional:"zeDevicePciGetPropertiesExt"`
+	status           func(handle) result                             `optional:"zeDeviceGetStatus"`
+	p2p              func(a, b handle, _ *p2pProperties) result      `optional:"zeDeviceGetP2PProperties"`
+	vertex           getter[handle]                                  `optional:"zeDeviceGetFabricVertexExp"`
+	edges            func(a, b handle, _ *uint32, _ *handle) result  `optional:"zeFabricEdgeGetExp"`
+	edgeProperties   getter[edgeProperties]                          `optional:"zeFabricEdgeGetPropertiesExp"`
 	sysman
 
 	// byAddress holds the devices that the loader found when it started.
@@ -161,38 +165,26 @@ func openLevelZero(root hostfs.FS, f family) (*levelZero, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var initAll func(flags uint32) result
-	var initDrivers func(*uint32, *handle, *initDescription) result
-	var getDrivers func(*uint32, *handle) result
-	dl.Require(library, &initAll, "zeInit")
-	dl.Require(library, &getDrivers, "zeDriverGet")
-	dl.Require(library, &z.devices, "zeDeviceGet")
-	dl.Require(library, &z.properties, "zeDeviceGetProperties")
-	dl.Optional(library, &initDrivers, "zeInitDrivers")
-	dl.Optional(library, &z.pci, "zeDevicePciGetPropertiesExt")
-	dl.Optional(library, &z.driverProperties, "zeDriverGetProperties")
-	dl.Optional(library, &z.tiles, "zeDeviceGetSubDevices")
-	dl.Optional(library, &z.memories, "zeDeviceGetMemoryProperties")
-	dl.Optional(library, &z.status, "zeDeviceGetStatus")
-	dl.Optional(library, &z.p2p, "zeDeviceGetP2PProperties")
-	dl.Optional(library, &z.vertex, "zeDeviceGetFabricVertexExp")
-	dl.Optional(library, &z.edges, "zeFabricEdgeGetExp")
-	dl.Optional(library, &z.edgeProperties, "zeFabricEdgeGetPropertiesExp")
-	if err := errors.Join(library.Check(), z.bindSysman(library)); err != nil {
+	if err := dl.Bind(library, z); err != nil {
 		return nil, err
+	}
+	if z.sharesHandles() {
+		if err := os.Setenv("ZES_ENABLE_SYSMAN", "1"); err != nil {
+			return nil, err
+		}
 	}
 
 	var drivers []handle
-	if initDrivers != nil {
+	if z.initDrivers != nil {
 		drivers = lister[handle](func(_ handle, count *uint32, out *handle) result {
-			return initDrivers(count, out, &initDescription{header{Type: typeInitDescription}, f.initFlag})
+			return z.initDrivers(count, out, &initDescription{header{Type: typeInitDescription}, f.initFlag})
 		}).of(0, 0)
 	}
 	// A new loader may also stand in front of a driver that knows only the old call.
 	if len(drivers) == 0 {
-		switch r := initAll(0); r {
+		switch r := z.initAll(0); r {
 		case success:
-			drivers = global(getDrivers).of(0, 0)
+			drivers = global(z.drivers).of(0, 0)
 		case uninitialized:
 			slog.Info("Level Zero has no driver for these devices, so only sysfs describes them")
 			return z, nil

@@ -27,8 +27,12 @@ type checkpointArgs struct {
 type checkpointCall func(pid int32, _ *checkpointArgs) int32
 
 type cuda struct {
-	state                             func(pid int32, state *int32) int32
-	lock, checkpoint, restore, unlock checkpointCall
+	start      func(flags uint32) int32            `required:"cuInit"`
+	state      func(pid int32, state *int32) int32 `required:"cuCheckpointProcessGetState"`
+	lock       checkpointCall                      `required:"cuCheckpointProcessLock"`
+	checkpoint checkpointCall                      `required:"cuCheckpointProcessCheckpoint"`
+	restore    checkpointCall                      `required:"cuCheckpointProcessRestore"`
+	unlock     checkpointCall                      `required:"cuCheckpointProcessUnlock"`
 }
 
 func (b *backend) openCUDA() (*cuda, error) {
@@ -37,17 +41,10 @@ func (b *backend) openCUDA() (*cuda, error) {
 		return nil, err
 	}
 	c := &cuda{}
-	var start func(flags uint32) int32
-	dl.Require(library, &start, "cuInit")
-	dl.Require(library, &c.state, "cuCheckpointProcessGetState")
-	dl.Require(library, &c.lock, "cuCheckpointProcessLock")
-	dl.Require(library, &c.checkpoint, "cuCheckpointProcessCheckpoint")
-	dl.Require(library, &c.restore, "cuCheckpointProcessRestore")
-	dl.Require(library, &c.unlock, "cuCheckpointProcessUnlock")
-	if err := library.Check(); err != nil {
+	if err := dl.Bind(library, c); err != nil {
 		return nil, err
 	}
-	if code := start(0); code != 0 {
+	if code := c.start(0); code != 0 {
 		return nil, fmt.Errorf("%s does not start: CUDA error %d; see dmesg", library.Path, code)
 	}
 	return c, nil

@@ -87,7 +87,7 @@ func (n *nvml) processes(h handle) []devices.Process {
 	const most = 4096
 	var found []devices.Process
 	infos := make([]processInfo, most)
-	for _, list := range n.processLists {
+	for _, list := range []processLister{n.compute, n.draw} {
 		count := uint32(most)
 		if list == nil || list(h, &count, &infos[0]) != success {
 			continue

@@ -101,63 +101,43 @@ func (get textGetter) of(h handle, size int) (string, result) {
 type nvml struct {
 	*dl.Library
 
-	init          func() result
-	count         func(*uint32) result
-	handleByIndex func(uint32, *handle) result
-	uuid          textGetter
-	minorNumber   getter[uint32]
+	init          func() result                `required:"nvmlInit_v2"`
+	count         func(*uint32) result         `required:"nvmlDeviceGetCount_v2"`
+	handleByIndex func(uint32, *handle) result `required:"nvmlDeviceGetHandleByIndex_v2"`
+	uuid          textGetter                   `required:"nvmlDeviceGetUUID"`
+	minorNumber   getter[uint32]               `required:"nvmlDeviceGetMinorNumber"`
 
-	shutdown          func() result
-	errorString       func(result) string
-	driverVersion     func(*byte, uint32) result
-	cudaVersion       func(*int32) result
-	name, vbios       textGetter
-	pci               getter[pciInfo]
-	memory            getter[memory]
-	brand, cores      getter[uint32]
-	pcieGeneration    getter[uint32]
-	pcieWidth         getter[uint32]
-	attributes        getter[attributes]
-	computeCapability func(handle, *int32, *int32) result
+	shutdown          func() result                       `optional:"nvmlShutdown"`
+	errorString       func(result) string                 `optional:"nvmlErrorString"`
+	driverVersion     func(*byte, uint32) result          `optional:"nvmlSystemGetDriverVersion"`
+	name              textGetter                          `optional:"nvmlDeviceGetName"`
+	vbios             textGetter                          `optional:"nvmlDeviceGetVbiosVersion"`
+	pci               getter[pciInfo]                     `optional:"nvmlDeviceGetPciInfo_v3"`
+	memory            getter[memory]                      `optional:"nvmlDeviceGetMemoryInfo"`
+	brand             getter[uint32]                      `optional:"nvmlDeviceGetBrand"`
+	cores             getter[uint32]                      `optional:"nvmlDeviceGetNumGpuCores"`
+	pcieGeneration    getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkGeneration"`
+	pcieWidth         getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkWidth"`
+	attributes        getter[attributes]                  `optional:"nvmlDeviceGetAttributes_v2"`
+	computeCapability func(handle, *int32, *int32) result `optional:"nvmlDeviceGetCudaComputeCapability"`
 
-	migMode           func(handle, *uint32, *uint32) result
-	migSlots          getter[uint32]
-	migHandle         func(handle, uint32, *handle) result
-	gpuInstanceID     getter[uint32]
-	computeInstanceID getter[uint32]
+	cudaVersion func(*int32) result `optional:"nvmlSystemGetCudaDriverVersion_v2 nvmlSystemGetCudaDriverVersion"`
+
+	migMode           func(handle, *uint32, *uint32) result `optional:"nvmlDeviceGetMigMode"`
+	migSlots          getter[uint32]                        `optional:"nvmlDeviceGetMaxMigDeviceCount"`
+	migHandle         func(handle, uint32, *handle) result  `optional:"nvmlDeviceGetMigDeviceHandleByIndex"`
+	gpuInstanceID     getter[uint32]                        `optional:"nvmlDeviceGetGpuInstanceId"`
+	computeInstanceID getter[uint32]                        `optional:"nvmlDeviceGetComputeInstanceId"`
 
 	abilityCalls
 }
 
 func bind(library *dl.Library) (*nvml, error) {
 	n := &nvml{Library: library}
-	dl.Require(library, &n.init, "nvmlInit_v2")
-	dl.Require(library, &n.count, "nvmlDeviceGetCount_v2")
-	dl.Require(library, &n.handleByIndex, "nvmlDeviceGetHandleByIndex_v2")
-	dl.Require(library, &n.uuid, "nvmlDeviceGetUUID")
-	dl.Require(library, &n.minorNumber, "nvmlDeviceGetMinorNumber")
-
-	dl.Optional(library, &n.shutdown, "nvmlShutdown")
-	dl.Optional(library, &n.errorString, "nvmlErrorString")
-	dl.Optional(library, &n.driverVersion, "nvmlSystemGetDriverVersion")
-	dl.Optional(library, &n.cudaVersion, "nvmlSystemGetCudaDriverVersion_v2", "nvmlSystemGetCudaDriverVersion")
-	dl.Optional(library, &n.name, "nvmlDeviceGetName")
-	dl.Optional(library, &n.vbios, "nvmlDeviceGetVbiosVersion")
-	dl.Optional(library, &n.pci, "nvmlDeviceGetPciInfo_v3")
-	dl.Optional(library, &n.memory, "nvmlDeviceGetMemoryInfo")
-	dl.Optional(library, &n.brand, "nvmlDeviceGetBrand")
-	dl.Optional(library, &n.cores, "nvmlDeviceGetNumGpuCores")
-	dl.Optional(library, &n.pcieGeneration, "nvmlDeviceGetMaxPcieLinkGeneration")
-	dl.Optional(library, &n.pcieWidth, "nvmlDeviceGetMaxPcieLinkWidth")
-	dl.Optional(library, &n.attributes, "nvmlDeviceGetAttributes_v2")
-	dl.Optional(library, &n.computeCapability, "nvmlDeviceGetCudaComputeCapability")
-	dl.Optional(library, &n.migMode, "nvmlDeviceGetMigMode")
-	dl.Optional(library, &n.migSlots, "nvmlDeviceGetMaxMigDeviceCount")
-	dl.Optional(library, &n.migHandle, "nvmlDeviceGetMigDeviceHandleByIndex")
-	dl.Optional(library, &n.gpuInstanceID, "nvmlDeviceGetGpuInstanceId")
-	dl.Optional(library, &n.computeInstanceID, "nvmlDeviceGetComputeInstanceId")
-	n.bindAbilities(library)
-	return n, library.Check()
+	if mig := new(migCalls); dl.Bind(library, mig) == nil {
+		n.mig = mig
+	}
+	return n, dl.Bind(library, n)
 }
 
 func (n *nvml) describe(r result) string {

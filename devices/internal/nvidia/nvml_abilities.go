@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/internal/dl"
 )
 
 // The calls of NVML that the abilities use. The tags name the fields in nvml.h.
@@ -76,6 +75,8 @@ type utilization struct {
 type (
 	indexed[T any] func(handle, uint32, *T) result
 	paired[T any]  func(handle, uint32, uint32, *T) result
+	rowsGetter     func(_ handle, corrected, uncorrected, pending, failed *uint32) result
+	processLister  func(handle, *uint32, *processInfo) result
 	instanceLister func(_ handle, profile uint32, _ *handle, count *uint32) result
 )
 
@@ -97,63 +98,42 @@ func (list instanceLister) of(h handle, profile uint32) ([]handle, result) {
 }
 
 type migCalls struct {
-	setMode                        func(_ handle, mode uint32, activation *result) result
-	gpuProfile                     indexed[gpuProfile]
-	capacity                       indexed[uint32]
-	createGPU, gpuByID             indexed[handle]
-	createCompute, computeByID     indexed[handle]
-	computeProfile                 paired[computeProfile]
-	gpuInstances, computeInstances instanceLister
-	destroyGPU, destroyCompute     func(handle) result
+	// setMode answers with the result of the activation.
+	setMode          indexed[result]        `required:"nvmlDeviceSetMigMode"`
+	gpuProfile       indexed[gpuProfile]    `required:"nvmlDeviceGetGpuInstanceProfileInfoV"`
+	capacity         indexed[uint32]        `required:"nvmlDeviceGetGpuInstanceRemainingCapacity"`
+	createGPU        indexed[handle]        `required:"nvmlDeviceCreateGpuInstance"`
+	gpuByID          indexed[handle]        `required:"nvmlDeviceGetGpuInstanceById"`
+	createCompute    indexed[handle]        `required:"nvmlGpuInstanceCreateComputeInstance"`
+	computeByID      indexed[handle]        `required:"nvmlGpuInstanceGetComputeInstanceById"`
+	computeProfile   paired[computeProfile] `required:"nvmlGpuInstanceGetComputeInstanceProfileInfo"`
+	gpuInstances     instanceLister         `required:"nvmlDeviceGetGpuInstances"`
+	computeInstances instanceLister         `required:"nvmlGpuInstanceGetComputeInstances"`
+	destroyGPU       func(handle) result    `required:"nvmlGpuInstanceDestroy"`
+	destroyCompute   func(handle) result    `required:"nvmlComputeInstanceDestroy"`
 }
 
 type abilityCalls struct {
 	// mig is nil unless the library has every call.
 	mig *migCalls
 
-	linkState, linkVersion, linkRemoteType indexed[uint32]
-	linkRemotePCI                          indexed[pciInfo]
-	linkCapability                         paired[uint32]
-	linkErrors, eccErrors                  paired[uint64]
-	remappedRows                           func(_ handle, corrected, uncorrected, pending, failed *uint32) result
-	fields                                 func(handle, int32, *fieldValue) result
+	linkState      indexed[uint32]                         `optional:"nvmlDeviceGetNvLinkState"`
+	linkVersion    indexed[uint32]                         `optional:"nvmlDeviceGetNvLinkVersion"`
+	linkRemoteType indexed[uint32]                         `optional:"nvmlDeviceGetNvLinkRemoteDeviceType"`
+	linkRemotePCI  indexed[pciInfo]                        `optional:"nvmlDeviceGetNvLinkRemotePciInfo_v2"`
+	linkCapability paired[uint32]                          `optional:"nvmlDeviceGetNvLinkCapability"`
+	linkErrors     paired[uint64]                          `optional:"nvmlDeviceGetNvLinkErrorCounter"`
+	eccErrors      paired[uint64]                          `optional:"nvmlDeviceGetTotalEccErrors"`
+	remappedRows   rowsGetter                              `optional:"nvmlDeviceGetRemappedRows"`
+	fields         func(handle, int32, *fieldValue) result `optional:"nvmlDeviceGetFieldValues"`
 
-	utilization                 getter[utilization]
-	milliwatts                  getter[uint32]
-	temperature, pcieThroughput indexed[uint32]
-	processLists                [2]func(handle, *uint32, *processInfo) result
-}
+	utilization    getter[utilization] `optional:"nvmlDeviceGetUtilizationRates"`
+	milliwatts     getter[uint32]      `optional:"nvmlDeviceGetPowerUsage"`
+	temperature    indexed[uint32]     `optional:"nvmlDeviceGetTemperature"`
+	pcieThroughput indexed[uint32]     `optional:"nvmlDeviceGetPcieThroughput"`
 
-func (a *abilityCalls) bindAbilities(l *dl.Library) {
-	if m := new(migCalls); dl.Optional(l, &m.setMode, "nvmlDeviceSetMigMode") &&
-		dl.Optional(l, &m.gpuProfile, "nvmlDeviceGetGpuInstanceProfileInfoV") &&
-		dl.Optional(l, &m.capacity, "nvmlDeviceGetGpuInstanceRemainingCapacity") &&
-		dl.Optional(l, &m.createGPU, "nvmlDeviceCreateGpuInstance") &&
-		dl.Optional(l, &m.gpuByID, "nvmlDeviceGetGpuInstanceById") &&
-		dl.Optional(l, &m.gpuInstances, "nvmlDeviceGetGpuInstances") &&
-		dl.Optional(l, &m.destroyGPU, "nvmlGpuInstanceDestroy") &&
-		dl.Optional(l, &m.computeProfile, "nvmlGpuInstanceGetComputeInstanceProfileInfo") &&
-		dl.Optional(l, &m.createCompute, "nvmlGpuInstanceCreateComputeInstance") &&
-		dl.Optional(l, &m.computeByID, "nvmlGpuInstanceGetComputeInstanceById") &&
-		dl.Optional(l, &m.computeInstances, "nvmlGpuInstanceGetComputeInstances") &&
-		dl.Optional(l, &m.destroyCompute, "nvmlComputeInstanceDestroy") {
-		a.mig = m
-	}
-	dl.Optional(l, &a.linkState, "nvmlDeviceGetNvLinkState")
-	dl.Optional(l, &a.linkVersion, "nvmlDeviceGetNvLinkVersion")
-	dl.Optional(l, &a.linkRemoteType, "nvmlDeviceGetNvLinkRemoteDeviceType")
-	dl.Optional(l, &a.linkRemotePCI, "nvmlDeviceGetNvLinkRemotePciInfo_v2")
-	dl.Optional(l, &a.linkCapability, "nvmlDeviceGetNvLinkCapability")
-	dl.Optional(l, &a.linkErrors, "nvmlDeviceGetNvLinkErrorCounter")
-	dl.Optional(l, &a.eccErrors, "nvmlDeviceGetTotalEccErrors")
-	dl.Optional(l, &a.remappedRows, "nvmlDeviceGetRemappedRows")
-	dl.Optional(l, &a.fields, "nvmlDeviceGetFieldValues")
-	dl.Optional(l, &a.utilization, "nvmlDeviceGetUtilizationRates")
-	dl.Optional(l, &a.milliwatts, "nvmlDeviceGetPowerUsage")
-	dl.Optional(l, &a.temperature, "nvmlDeviceGetTemperature")
-	dl.Optional(l, &a.pcieThroughput, "nvmlDeviceGetPcieThroughput")
-	dl.Optional(l, &a.processLists[0], "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2")
-	dl.Optional(l, &a.processLists[1], "nvmlDeviceGetGraphicsRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v2")
+	compute processLister `optional:"nvmlDeviceGetComputeRunningProcesses_v3 nvmlDeviceGetComputeRunningProcesses_v2"`
+	draw    processLister `optional:"nvmlDeviceGetGraphicsRunningProcesses_v3 nvmlDeviceGetGraphicsRunningProcesses_v2"`
 }
 
 // fieldsOf reads integer fields in one call, and returns those that the driver has.

@@ -141,16 +141,19 @@ type mountPath struct {
 type filler[T any] func(items *T, most uint64, count *uint64) result
 
 type library struct {
-	path             string
-	count            func(*uint64) result
-	devices          filler[deviceInfo]
-	mounts           filler[mountPath]
-	processes        filler[processInfo]
-	topology         func(*topology) result
-	assign           func(template, uuid string, _ *partitionResult) result
-	remove           func(partition, uuid string) result
-	snapshot, resume func(*snapshotContext) result
-	metrics          func(uuids **byte, count uint64, _ *deviceMetrics) result
+	path        string
+	start       func() result                                             `required:"AccelInit"`
+	registerLog func(uintptr) result                                      `optional:"AccelRegisterLogCallback"`
+	count       func(*uint64) result                                      `required:"AccelGetDeviceCount"`
+	devices     filler[deviceInfo]                                        `required:"AccelGetAllDevices"`
+	mounts      filler[mountPath]                                         `optional:"AccelGetVendorMountLibs"`
+	processes   filler[processInfo]                                       `optional:"AccelGetProcessInformation"`
+	topology    func(*topology) result                                    `optional:"AccelGetAllDevicesTopology"`
+	assign      func(template, uuid string, _ *partitionResult) result    `optional:"AccelAssignPartition"`
+	remove      func(partition, uuid string) result                       `optional:"AccelRemovePartition"`
+	snapshot    func(*snapshotContext) result                             `optional:"AccelSnapshot"`
+	resume      func(*snapshotContext) result                             `optional:"AccelResume"`
+	metrics     func(uuids **byte, count uint64, _ *deviceMetrics) result `optional:"AccelGetDeviceMetrics"`
 }
 
 // openLibrary returns nil if the library finds none of its hardware.
@@ -160,30 +163,17 @@ func openLibrary(root hostfs.FS, name string) (*library, error) {
 		return nil, fmt.Errorf("%w; check library in the [[provider]] block", err)
 	}
 	l := &library{path: loaded.Path}
-	var start func() result
-	var registerLog func(uintptr) result
-	dl.Require(loaded, &start, "AccelInit")
-	dl.Require(loaded, &l.count, "AccelGetDeviceCount")
-	dl.Require(loaded, &l.devices, "AccelGetAllDevices")
-	dl.Optional(loaded, &l.mounts, "AccelGetVendorMountLibs")
-	dl.Optional(loaded, &l.processes, "AccelGetProcessInformation")
-	dl.Optional(loaded, &l.topology, "AccelGetAllDevicesTopology")
-	dl.Optional(loaded, &l.assign, "AccelAssignPartition")
-	dl.Optional(loaded, &l.remove, "AccelRemovePartition")
-	dl.Optional(loaded, &l.snapshot, "AccelSnapshot")
-	dl.Optional(loaded, &l.resume, "AccelResume")
-	dl.Optional(loaded, &l.metrics, "AccelGetDeviceMetrics")
-	if err := loaded.Check(); err != nil {
+	if err := dl.Bind(loaded, l); err != nil {
 		return nil, err
 	}
 	// The header allows no call before AccelInit.
-	if r := start(); r == notFound {
+	if r := l.start(); r == notFound {
 		return nil, nil
 	} else if r != success {
 		return nil, l.failure("AccelInit", r)
 	}
-	if dl.Optional(loaded, &registerLog, "AccelRegisterLogCallback") {
-		_ = registerLog(purego.NewCallback(logFromLibrary)) // the library works without
+	if l.registerLog != nil {
+		_ = l.registerLog(purego.NewCallback(logFromLibrary)) // the library works without
 	}
 	return l, nil
 }

@@ -198,17 +198,7 @@ func (b *backend) addNode(device *devices.Device, onHost, inContainer string) (e
 		device.Health = &devices.Health{State: devices.Lost, Problems: []string{onHost + " is missing, or is not a device node"}}
 		return nil
 	}
-	// Engines do not follow a link to a node.
-	if onHost = b.host.Dev.Resolve(onHost); slices.Contains(device.Nodes, onHost) {
-		return nil
-	}
-	device.Nodes = append(device.Nodes, onHost)
-	if onHost != inContainer {
-		if device.ContainerPaths == nil {
-			device.ContainerPaths = map[string]string{}
-		}
-		device.ContainerPaths[onHost] = inContainer
-	}
+	b.host.AddNode(&device.Access, onHost, inContainer)
 	return nil
 }
 

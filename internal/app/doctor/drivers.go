@@ -14,7 +14,6 @@ import (
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/driver/resolve"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 func (e *examination) checkDrivers(ctx context.Context) {
@@ -110,14 +109,7 @@ func (e *examination) checkHealth(device devices.Device) {
 }
 
 func (e *examination) checkNumberLinks(kind devices.Kind) {
-	var unlinked []string
-	nodes := generate.Nodes(kind, e.inventory.OfKind(kind.Name))
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		numbers := nodes[name].Numbers()
-		if linked, ok := hostfs.FS(kind.Roots.Dev).Node("/dev/char/" + numbers); !nodes[name].Block && (!ok || linked.Numbers() != numbers) {
-			unlinked = append(unlinked, name)
-		}
-	}
+	unlinked := slices.Sorted(maps.Keys(generate.Unlinked(kind, e.inventory.OfKind(kind.Name))))
 	if len(unlinked) > 0 {
 		e.report(Warning, "node-links", kind.Name,
 			"/dev/char has no link to "+some(unlinked)+", so running containers may lose the device at `systemctl daemon-reload`", e.generate())

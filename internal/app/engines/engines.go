@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
+	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
 // Engine names a container engine as the command line does.
@@ -80,9 +81,7 @@ const (
 // Status is what an engine's config says about devices. It takes no account of the engine's
 // command line, nor of whether the running engine has read the files.
 type Status struct {
-	// Files are the config files that exist, in the order that the engine reads them.
-	Files []string
-	CDI   Switch
+	CDI Switch
 	// SpecDirs are the folders that the config names for specs; nil leaves the engine's defaults.
 	SpecDirs []string
 	// Wrapper is the davit-runtime that containers run through by default. For podman
@@ -97,11 +96,9 @@ type Status struct {
 // ReadsSpecs reports whether the engine looks in the folder that Davit writes specs to.
 func (s Status) ReadsSpecs() bool {
 	return s.SpecDirs == nil || slices.ContainsFunc(s.SpecDirs, func(dir string) bool {
-		return filepath.Clean(dir) == specDir || filepath.Clean(dir) == "/var"+specDir
+		return filepath.Clean(dir) == specdir.Dynamic || filepath.Clean(dir) == "/var"+specdir.Dynamic
 	})
 }
-
-const specDir = "/run/cdi"
 
 // Inspect reads an engine's config. An empty file stands for the default one.
 func Inspect(engine Engine, file string) (Status, error) {
@@ -109,13 +106,7 @@ func Inspect(engine Engine, file string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status := c.status()
-	for _, file := range c.files() {
-		if file.exists {
-			status.Files = append(status.Files, file.path)
-		}
-	}
-	return status, nil
+	return c.status(), nil
 }
 
 func load(engine Engine, file string) (config, error) {
@@ -142,5 +133,5 @@ func addSpecDir(s Status, key document.Key, list any) []change {
 	if s.ReadsSpecs() {
 		return nil
 	}
-	return []change{appendTo(key, list, specDir)}
+	return []change{appendTo(key, list, specdir.Dynamic)}
 }

@@ -2,6 +2,7 @@ package generate
 
 import (
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -16,11 +17,8 @@ const byNumbers = "/dev/char"
 // systemd finds a container's devices by those links, and takes away the others when it reloads.
 func LinkByNumbers(kind devices.Kind, all []devices.Device) {
 	dev := hostfs.FS(kind.Roots.Dev)
-	for name, node := range Nodes(kind, all) {
+	for name, node := range Unlinked(kind, all) {
 		link := byNumbers + "/" + node.Numbers()
-		if linked, ok := dev.Node(link); node.Block || ok && linked.Numbers() == node.Numbers() {
-			continue
-		}
 		target, err := filepath.Rel(byNumbers, name)
 		if err == nil {
 			err = files.MkdirAll(dev.Path(byNumbers))
@@ -34,4 +32,14 @@ func LinkByNumbers(kind devices.Kind, all []devices.Device) {
 			return
 		}
 	}
+}
+
+// Unlinked returns the character devices of a kind that have no right link in /dev/char, by path.
+func Unlinked(kind devices.Kind, all []devices.Device) map[string]hostfs.Node {
+	nodes := Nodes(kind, all)
+	maps.DeleteFunc(nodes, func(_ string, node hostfs.Node) bool {
+		linked, ok := hostfs.FS(kind.Roots.Dev).Node(byNumbers + "/" + node.Numbers())
+		return node.Block || ok && linked.Numbers() == node.Numbers()
+	})
+	return nodes
 }

@@ -6,12 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
-	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
 )
@@ -40,9 +40,7 @@ type Wanted struct {
 	Format  cdi.Format
 	Spec    *specs.Spec
 	Content []byte
-	// NodeNumbers changes whenever one of the nodes gets other numbers.
-	NodeNumbers string
-	flags       config.Specs
+	origin
 }
 
 // Action is what has to happen to a file.
@@ -72,19 +70,20 @@ func (f Folder) Plan(wanted []Wanted, gone func(kind string) bool) ([]Step, erro
 		return nil, fmt.Errorf("cannot read the specs: %w", err)
 	}
 	rivals := f.rivals(files)
-	numbers := f.readNumbers()
+	origins, _ := f.origins() // Apply replaces a damaged record
 	var steps []Step
 	keeps := map[string]string{}
 	for _, w := range wanted {
 		step := Step{Action: Write, Kind: w.Kind, Path: filepath.Join(string(f), specdir.FileName(w.Kind, string(w.Format))), wanted: w}
 		at := slices.IndexFunc(files, func(file specdir.File) bool { return file.Path == step.Path })
+		// Some engines keep a node's numbers until its spec is replaced.
+		before := origins[w.Kind].NodeNumbers
+		renumbered := before != "" && w.NodeNumbers != "" && before != w.NodeNumbers
 		if rival, ok := rivals[w.Kind]; ok {
 			step.Action, step.Path = Yield, rival
 		} else if at >= 0 && files[at].Spec != nil && files[at].Spec.Kind != w.Kind {
 			step.Action = Yield
-		} else if at >= 0 && bytes.Equal(files[at].Data, w.Content) && hasSpecMode(step.Path) &&
-			// Some engines keep a node's numbers until its spec is replaced.
-			(numbers[w.Kind] == w.NodeNumbers || numbers[w.Kind] == "" || w.NodeNumbers == "") {
+		} else if at >= 0 && bytes.Equal(files[at].Data, w.Content) && hasSpecMode(step.Path) && !renumbered {
 			step.Action = Keep
 		}
 		steps, keeps[w.Kind] = append(steps, step), step.Path
@@ -133,21 +132,21 @@ func hasSpecMode(path string) bool {
 
 // Apply carries out one step. The caller holds the lock.
 func (f Folder) Apply(step Step) error {
-	var err error
 	switch step.Action {
-	case Write:
-		err = files.Write(step.Path, step.wanted.Content, specMode)
 	case Remove:
 		return files.Remove(step.Path)
 	case Yield:
 		return nil
 	}
-	if err != nil {
-		return err
+	// A spec without a record is replaced even if it is the same, because its nodes' earlier numbers are unknown.
+	origins, _ := f.origins()
+	if step.Action == Keep && reflect.DeepEqual(origins[step.Kind], step.wanted.origin) {
+		return nil
 	}
-	if err := f.recordFlags(step.Kind, step.wanted.flags); err != nil {
+	if err := files.Write(step.Path, step.wanted.Content, specMode); err != nil {
 		return err
 	}
 	// After the spec, so that a crash in between makes the next run replace it again.
-	return f.recordNumbers(step.Kind, step.wanted.NodeNumbers)
+	origins[step.Kind] = step.wanted.origin
+	return recordFormat.Write(filepath.Join(string(f), recordFile), record{recordFormat.Newest, origins})
 }

@@ -58,7 +58,7 @@ func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure)
 func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error) {
 	flags := o.kept[kind.Name].With(o.Flags)
 	shape := o.Config.With(flags)
-	wanted := Wanted{Kind: kind.Name, Format: cmp.Or(cdi.Format(shape.Format), cdi.JSON), flags: flags}
+	wanted := Wanted{Kind: kind.Name, Format: cmp.Or(cdi.Format(shape.Format), cdi.JSON), origin: origin{Flags: flags}}
 	usualHook, err := programs.Sibling(hookcall.Program)
 	if err != nil {
 		return wanted, err
@@ -77,12 +77,11 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 		return wanted, err
 	}
 	if !o.Recorded {
-		nodes, numbers := Nodes(kind, all), sha256.New()
-		for _, name := range slices.Sorted(maps.Keys(nodes)) {
-			options.NodeGroups[name] = nodes[name].GID
-			fmt.Fprintln(numbers, name, nodes[name].Numbers())
+		nodes := Nodes(kind, all)
+		for name, node := range nodes {
+			options.NodeGroups[name] = node.GID
 		}
-		wanted.NodeNumbers = fmt.Sprintf("%x", numbers.Sum(nil)[:16])
+		wanted.NodeNumbers = Digest(nodes)
 	}
 	if shape.IsPlain() || !o.Recorded {
 		driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
@@ -133,6 +132,15 @@ func Nodes(kind devices.Kind, all []devices.Device) map[string]hostfs.Node {
 		}
 	}
 	return nodes
+}
+
+// Digest changes whenever one of the nodes gets other numbers.
+func Digest(nodes map[string]hostfs.Node) string {
+	digest := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		fmt.Fprintln(digest, name, nodes[name].Numbers())
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil)[:16])
 }
 
 // Result is what became of a folder, or would.

@@ -64,7 +64,7 @@ func TestRenewingASpecKeepsItsShape(t *testing.T) {
 			folder := Folder(t.TempDir())
 			written(t, folder, hostWith(1), Options{Flags: flags})
 			if byFirstRelease {
-				if err := os.Remove(filepath.Join(string(folder), flagsFile)); err != nil {
+				if err := os.Remove(filepath.Join(string(folder), recordFile)); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -42,12 +41,8 @@ func (n *node) writeSpecs(claim claims.Claim) ([]claims.Entry, error) {
 		if shape.IsPlain() {
 			n.complain("[specs]", errors.New("plain has no effect on claims, whose specs always call the hook"))
 		}
-		var numbers []string
-		for path, node := range generate.Nodes(kinds[kind], members[kind]) {
-			numbers = append(numbers, path+" "+node.Numbers())
-		}
-		slices.Sort(numbers)
-		if err := n.specs.Write(claim.UID, kind, spec, fmt.Sprint(numbers)); err != nil {
+		numbers := generate.Digest(generate.Nodes(kinds[kind], members[kind]))
+		if err := n.specs.Write(claim.UID, kind, spec, numbers); err != nil {
 			return nil, err
 		}
 	}

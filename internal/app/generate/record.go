@@ -2,7 +2,6 @@ package generate
 
 import (
 	"path/filepath"
-	"reflect"
 	"slices"
 
 	"github.com/davit-project/davit/cdi"
@@ -13,52 +12,49 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-// flagsFile says which flags each kind's spec was last written with. Whoever renews
-// a spec on the side, as a change of partitions does, uses them again.
-const flagsFile = ".davit-flags"
+// recordFile says what each kind's spec was last written from.
+const recordFile = ".davit-specs"
 
-type flagRecord struct {
-	Version int                     `json:"version"`
-	Kinds   map[string]config.Specs `json:"kinds"`
+type record struct {
+	Version int               `json:"version"`
+	Kinds   map[string]origin `json:"kinds"`
 }
 
-var flagsFormat = files.Versioned[flagRecord]{
+type origin struct {
+	// Flags are used again by whoever renews the spec on the side, as a change of partitions does.
+	Flags config.Specs `json:"flags"`
+	// NodeNumbers is empty for a spec from a recording.
+	NodeNumbers string `json:"nodeNumbers,omitempty"`
+}
+
+var recordFormat = files.Versioned[record]{
 	Newest:    1,
 	Mode:      specMode,
 	IfDamaged: "run `davit generate` with the flags that the specs should have",
 }
 
-func (f Folder) readFlags() (map[string]config.Specs, error) {
-	var record flagRecord
-	err := flagsFormat.Read(filepath.Join(string(f), flagsFile), &record)
-	if record.Kinds == nil {
-		record.Kinds = map[string]config.Specs{}
+// origins never returns a nil map.
+func (f Folder) origins() (map[string]origin, error) {
+	var r record
+	if err := recordFormat.Read(filepath.Join(string(f), recordFile), &r); err != nil || r.Kinds == nil {
+		return map[string]origin{}, err
 	}
-	return record.Kinds, err
+	return r.Kinds, nil
 }
 
-func (f Folder) recordFlags(kind string, flags config.Specs) error {
-	all, _ := f.readFlags() // a damaged record is replaced
-	if old, known := all[kind]; known && reflect.DeepEqual(old, flags) {
-		return nil
-	}
-	all[kind] = flags
-	return flagsFormat.Write(filepath.Join(string(f), flagsFile), flagRecord{flagsFormat.Newest, all})
-}
-
-// Flags returns the flags that each kind's spec was written with.
+// Flags returns the flags that each of Davit's specs was written with, by kind.
 func (f Folder) Flags() (map[string]config.Specs, error) {
-	all, err := f.readFlags()
-	existing, _ := specdir.ReadAll(string(f)) // Plan reports a directory that cannot be read
-	for _, file := range existing {
-		if !file.IsOwn() {
-			continue
-		}
-		if _, recorded := all[file.Spec.Kind]; !recorded {
-			all[file.Spec.Kind] = flagsOfFirstRelease(file)
+	flags := map[string]config.Specs{}
+	for _, file := range (specdir.Catalog{string(f)}).Files() {
+		if file.IsOwn() {
+			flags[file.Spec.Kind] = flagsOfFirstRelease(file)
 		}
 	}
-	return all, err
+	origins, err := f.origins()
+	for kind, o := range origins {
+		flags[kind] = o.Flags
+	}
+	return flags, err
 }
 
 // flagsOfFirstRelease reads a spec's shape from the spec itself, because the first release kept no record.
