@@ -51,7 +51,7 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 	spec := &specs.Spec{Version: options.Version, Kind: kind.Name}
 	names := assignNames(usable, kind.Optional)
 	for i, device := range usable {
-		if options.Plain != nil && len(envlist.Merge(markers(device))) > 0 {
+		if options.Plain != nil && len(envlist.Merge(envlist.Markers(device))) > 0 {
 			continue // without the hook, nothing would notice a list that was not merged
 		}
 		edits := m.deviceEdits(device)
@@ -103,7 +103,7 @@ func (m maker) deviceEdits(members ...devices.Device) specs.ContainerEdits {
 	var accesses []devices.Access
 	var marks []string
 	for _, device := range members {
-		accesses, marks = append(accesses, device.Access), append(marks, markers(device)...)
+		accesses, marks = append(accesses, device.Access), append(marks, envlist.Markers(device)...)
 	}
 	edits := m.accessEdits(accesses...)
 	edits.Env = slices.Concat(edits.Env, marks, envlist.Merge(marks))
@@ -112,14 +112,6 @@ func (m maker) deviceEdits(members ...devices.Device) specs.ContainerEdits {
 		edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: "tmpfs", ContainerPath: token, Type: "tmpfs", Options: []string{"size=4k"}})
 	}
 	return edits
-}
-
-func markers(device devices.Device) []string {
-	var all []string
-	for _, item := range device.ListItems {
-		all = append(all, envlist.Marker(device.QualifiedName(), item))
-	}
-	return all
 }
 
 func (m maker) accessEdits(accesses ...devices.Access) specs.ContainerEdits {

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/expfmt"
 	"github.com/urfave/cli/v2"
 
@@ -65,12 +61,6 @@ func failuresOf(samples []monitor.Sample) []devices.Failure {
 	return failures
 }
 
-func registryOf(collector monitor.Collector) *prometheus.Registry {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector)
-	return registry
-}
-
 func metrics(c *cli.Context) error {
 	address, ok := listenAddress(c.String("listen"))
 	if c.IsSet("listen") && !ok {
@@ -82,10 +72,15 @@ func metrics(c *cli.Context) error {
 	}
 	defer m.Close()
 	if c.IsSet("listen") {
-		return serveMetrics(c, m, address)
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with --listen", err)
+		}
+		notef(c, "serving http://%s/metrics", listener.Addr())
+		return m.Serve(listener, cmp.Or(c.Duration("timeout"), laterPatience))
 	}
 	samples := m.Sample(cmp.Or(c.Duration("timeout"), firstPatience))
-	families, err := registryOf(func() []monitor.Sample { return samples }).Gather()
+	families, err := monitor.Collector(func() []monitor.Sample { return samples }).Registry().Gather()
 	for _, family := range families {
 		if _, err := expfmt.MetricFamilyToText(c.App.Writer, family); err != nil {
 			return err
@@ -102,31 +97,4 @@ func listenAddress(flag string) (string, bool) {
 	host, port, err := net.SplitHostPort(flag)
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), err == nil && portErr == nil
-}
-
-func serveMetrics(c *cli.Context, m *monitor.Monitor, address string) error {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	var mutex sync.Mutex
-	down := map[string]bool{}
-	take := func() []monitor.Sample {
-		samples := m.Sample(cmp.Or(c.Duration("timeout"), laterPatience))
-		mutex.Lock()
-		defer mutex.Unlock()
-		for _, sample := range samples {
-			if sample.Err != nil && !down[sample.Kind] {
-				notef(c, "%s: %v", sample.Kind, sample.Err)
-			}
-			down[sample.Kind] = sample.Err != nil
-		}
-		return samples
-	}
-	go m.Sample(0) // so that the first scrape finds the libraries started
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registryOf(take), promhttp.HandlerOpts{MaxRequestsInFlight: 64}))
-	notef(c, "serving http://%s/metrics", listener.Addr())
-	server := http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute + c.Duration("timeout"), IdleTimeout: 5 * time.Minute}
-	return server.Serve(listener)
 }

@@ -111,7 +111,8 @@ func createPartitions(c *cli.Context) error {
 		for _, device := range made {
 			fmt.Fprintln(c.App.Writer, device.QualifiedName())
 			if device.Lost() {
-				notef(c, "no container can have %s: %s", device.QualifiedName(), strings.Join(device.Health.Problems, "; "))
+				notef(c, "no container can have %s: %s",
+					device.QualifiedName(), strings.Join(device.Health.Problems, "; "))
 			}
 		}
 		return err

@@ -44,7 +44,8 @@ func (s *Specs) Normalize() (key string, err error) {
 	}
 	s.CDIVersion = strings.TrimPrefix(strings.TrimSpace(s.CDIVersion), "v")
 	version := cmp.Or(s.CDIVersion, OldestCDIVersion)
-	if specs.ValidateVersion(&specs.Spec{Version: version}) != nil || text.CompareNatural(version, OldestCDIVersion) < 0 {
+	released := specs.ValidateVersion(&specs.Spec{Version: version}) == nil
+	if !released || text.CompareNatural(version, OldestCDIVersion) < 0 {
 		return "cdi_version", fmt.Errorf("takes a released version from %s to %s, not %q",
 			OldestCDIVersion, specs.CurrentVersion, version)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/limits"
 )
 
 // Keys of a device's Properties.
@@ -22,9 +23,8 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	if r := b.nvml.count(&count); r != success {
 		return nil, fmt.Errorf("%s cannot count the GPUs: %s; see dmesg", b.nvml.Path, b.nvml.describe(r))
 	}
-	const maxGPUs = 4096
-	if count > maxGPUs {
-		return nil, fmt.Errorf("%s reports %d GPUs, over the limit of %d; reinstall it", b.nvml.Path, count, maxGPUs)
+	if err := limits.CheckDevices(int(count)); err != nil {
+		return nil, err
 	}
 	version, cuda, caps := b.nvml.version(), b.nvml.cuda(), sync.OnceValue(b.capabilityMinors)
 	var all []devices.Device

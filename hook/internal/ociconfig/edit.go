@@ -17,7 +17,7 @@ import (
 // Edit returns the config with the edits made, or nil if it needs none.
 // It works on the JSON itself, so that fields which this release does not know stay as they are.
 func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
-	env := withVariables(c.Process.Env, e.Env)
+	env := envlist.With(c.Process.Env, e.Env)
 	needsMark := len(envlist.Merge(env)) > 0
 	unmarked := func(hook oci.Hook) bool {
 		return needsMark && hookcall.Is(hook.Args) && !slices.Contains(hook.Args, hookcall.MergedFlag)
@@ -58,26 +58,6 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 		}
 	})
 	return top.encode(), doc.err
-}
-
-// withVariables sets each pair in place, or at the end.
-func withVariables(env, pairs []string) []string {
-	latest := map[string]string{}
-	for _, pair := range pairs {
-		name, _, _ := strings.Cut(pair, "=")
-		latest[name] = pair
-	}
-	var out []string
-	placed := map[string]bool{}
-	for _, pair := range slices.Concat(env, pairs) {
-		name, _, _ := strings.Cut(pair, "=")
-		if final, changed := latest[name]; !changed {
-			out = append(out, pair)
-		} else if !placed[name] {
-			out, placed[name] = append(out, final), true
-		}
-	}
-	return out
 }
 
 // addNodes returns the mounts that stand in for nodes: in a user namespace, a runtime

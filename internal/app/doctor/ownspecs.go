@@ -17,7 +17,9 @@ import (
 func (e *examination) checkOwnSpecs() {
 	for _, kind := range e.inventory.Kinds {
 		hasSpec := slices.ContainsFunc(e.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name })
-		if !hasSpec && slices.ContainsFunc(e.inventory.OfKind(kind.Name), func(d devices.Device) bool { return !d.Lost() }) {
+		// Lost devices have a finding of their own, and generate would not help.
+		reachable := slices.DeleteFunc(e.inventory.OfKind(kind.Name), devices.Device.Lost)
+		if !hasSpec && len(reachable) > 0 {
 			e.report(Broken, "spec-missing", kind.Name, "no usable spec has its devices, so engines call them unresolvable",
 				e.generate(), sudo("systemctl", "restart", "davit").noting("the service also keeps the specs up to date"))
 		}
@@ -66,7 +68,8 @@ func (e *examination) generateAgain(file specdir.File, change config.Specs) Fix 
 	if programs.IsExecutable(flags.HookPath) {
 		args = append(args, "--hook-path", flags.HookPath)
 	}
-	return e.generate(slices.Concat(args, boolFlag("--plain", flags.Plain), boolFlag("--bind-nodes", flags.BindNodes))...)
+	args = slices.Concat(args, boolFlag("--plain", flags.Plain), boolFlag("--bind-nodes", flags.BindNodes))
+	return e.generate(args...)
 }
 
 func boolFlag(name string, value *bool) []string {

@@ -58,7 +58,8 @@ func (p Programs) checkDelegate(current string) error {
 		return nil
 	}
 	return fmt.Errorf("containers run with %s now, but davit-runtime would hand over to %s. "+
-		"Add this to /etc/davit/config.toml, and run the command again:\n  [runtime]\n  program = %q", current, filepath.Base(delegate), current)
+		"Add this to /etc/davit/config.toml, and run the command again:\n  [runtime]\n  program = %q",
+		current, filepath.Base(delegate), current)
 }
 
 // wrapperEntries finds the wrapper in a table of runtimes, and the default that names it.

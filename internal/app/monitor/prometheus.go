@@ -1,10 +1,16 @@
 package monitor
 
 import (
+	"log/slog"
+	"net"
+	"net/http"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/text"
@@ -45,6 +51,37 @@ var (
 
 // Collector turns samples into Prometheus series, taking new ones at each scrape.
 type Collector func() []Sample
+
+// Registry returns one that holds only this collector.
+func (take Collector) Registry() *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(take)
+	return registry
+}
+
+// Serve answers scrapes of /metrics until the listener fails. It logs a kind once each time that it goes down.
+func (m *Monitor) Serve(listener net.Listener, patience time.Duration) error {
+	var down sync.Map
+	collector := Collector(func() []Sample {
+		samples := m.Sample(patience)
+		for _, sample := range samples {
+			if wasDown, _ := down.Swap(sample.Kind, sample.Err != nil); sample.Err != nil && wasDown != true {
+				slog.Warn(sample.Kind + ": " + sample.Err.Error())
+			}
+		}
+		return samples
+	})
+	go m.Sample(0) // so that the first scrape finds the libraries started
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(collector.Registry(), promhttp.HandlerOpts{MaxRequestsInFlight: 64}))
+	server := http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		WriteTimeout:      time.Minute + patience,
+		IdleTimeout:       5 * time.Minute,
+	}
+	return server.Serve(listener)
+}
 
 // Describe names nothing, because which series exist depends on the drivers.
 func (Collector) Describe(chan<- *prometheus.Desc) {}

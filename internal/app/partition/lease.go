@@ -91,7 +91,8 @@ func (m *Manager) leaseOn(ctx context.Context, board Board, template string) (st
 		count = cmp.Or(t.Yields, t.Most, 1)
 		usage := m.Usage()
 		for _, d := range board.Partitions {
-			if splitByLeases && d.Partition.Template == t.Name && m.leaseOf(d) == nil && !d.Lost() && usage.UserOf(board.Device, d) == "" {
+			isSpare := splitByLeases && d.Partition.Template == t.Name && m.leaseOf(d) == nil
+			if isSpare && !d.Lost() && usage.UserOf(board.Device, d) == "" {
 				return grant(d)
 			}
 		}

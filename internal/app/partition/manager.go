@@ -240,7 +240,8 @@ func (m *Manager) undo(ctx context.Context, p pending) error {
 	}
 	usage := m.Usage()
 	return m.remove(ctx, board, p.WasWhole, slices.DeleteFunc(slices.Clone(board.Partitions), func(d devices.Device) bool {
-		return slices.Contains(p.Before, d.Partition.ID) || d.Partition.Template != p.Template || usage.UserOf(board.Device, d) != ""
+		return slices.Contains(p.Before, d.Partition.ID) || d.Partition.Template != p.Template ||
+			usage.UserOf(board.Device, d) != ""
 	}))
 }
 

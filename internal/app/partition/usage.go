@@ -114,7 +114,7 @@ func (u *Usage) containerWith(parent, device devices.Device) int {
 // variablesOf prefers markers, which another device's variables cannot replace.
 func variablesOf(device devices.Device) []string {
 	if len(device.ListItems) > 0 {
-		return []string{envlist.Marker(device.QualifiedName(), device.ListItems[0])}
+		return envlist.Markers(device)[:1]
 	}
 	var variables []string
 	for name, value := range device.Env {

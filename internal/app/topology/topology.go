@@ -26,7 +26,9 @@ func Survey(ctx context.Context, prober *probe.Prober, inventory *devices.Invent
 			inventory.Failures = append(inventory.Failures, devices.FailureOf(kind.Name, err))
 		}
 	}
-	whole := slices.DeleteFunc(slices.Clone(inventory.Devices), func(d devices.Device) bool { return d.Partition != nil })
+	whole := slices.DeleteFunc(slices.Clone(inventory.Devices), func(d devices.Device) bool {
+		return d.Partition != nil
+	})
 	return New(whole, reported)
 }
 

@@ -42,6 +42,15 @@ func Marker(device string, item devices.ListItem) string {
 	return marker
 }
 
+// Markers returns those of all of a device's items.
+func Markers(device devices.Device) []string {
+	var all []string
+	for _, item := range device.ListItems {
+		all = append(all, Marker(device.QualifiedName(), item))
+	}
+	return all
+}
+
 // IsMarker reports whether a NAME=value pair is one.
 func IsMarker(pair string) bool {
 	return strings.HasPrefix(pair, listPrefix) || strings.HasPrefix(pair, rankPrefix)
@@ -133,4 +142,24 @@ func Lookup(env []string, name string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// With returns env with each pair set in place, or at the end.
+func With(env, pairs []string) []string {
+	latest := map[string]string{}
+	for _, pair := range pairs {
+		name, _, _ := strings.Cut(pair, "=")
+		latest[name] = pair
+	}
+	var out []string
+	placed := map[string]bool{}
+	for _, pair := range slices.Concat(env, pairs) {
+		name, _, _ := strings.Cut(pair, "=")
+		if final, changed := latest[name]; !changed {
+			out = append(out, pair)
+		} else if !placed[name] {
+			out, placed[name] = append(out, final), true
+		}
+	}
+	return out
 }

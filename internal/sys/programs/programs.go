@@ -36,7 +36,8 @@ func Find(name string) string {
 	self, _ := os.Stat("/proc/self/exe")
 	for _, dir := range dirs {
 		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && filepath.IsAbs(dir) && !os.SameFile(info, self) && IsExecutable(path) {
+		info, _ := os.Stat(path)
+		if filepath.IsAbs(dir) && IsExecutable(path) && !os.SameFile(info, self) {
 			return path
 		}
 	}

@@ -3,7 +3,6 @@ package claims
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
@@ -44,10 +43,7 @@ func Render(claim Claim, kinds map[string]devices.Kind, found map[string]devices
 	for _, grants := range groupBy(claim.Grants, func(g Grant) string { return g.Request }) {
 		var markers []string
 		for _, grant := range grants {
-			device := found[grant.Device.Name]
-			for _, item := range device.ListItems {
-				markers = append(markers, envlist.Marker(device.QualifiedName(), item))
-			}
+			markers = append(markers, envlist.Markers(found[grant.Device.Name])...)
 		}
 		for _, alike := range groupBy(grants, func(g Grant) string { return g.Device.Kind }) {
 			kind := kinds[alike[0].Device.Kind]
@@ -56,7 +52,7 @@ func Render(claim Claim, kinds map[string]devices.Kind, found map[string]devices
 				return r, fmt.Errorf("%s: %w", kind.Name, err)
 			}
 			// Another kind of the request may use the same variable.
-			edits.Env = override(edits.Env, envlist.Merge(markers))
+			edits.Env = envlist.With(edits.Env, envlist.Merge(markers))
 			env = append(env, edits.Env...)
 			if r.Specs[kind.Name] == nil {
 				r.Specs[kind.Name] = &specs.Spec{Version: cdi.DefaultVersion, Kind: specKind, ContainerEdits: shared}
@@ -100,14 +96,6 @@ func editsFor(kind devices.Kind, grants []Grant, found map[string]devices.Device
 	}
 	all := slices.IndexFunc(spec.Devices, func(d specs.Device) bool { return d.Name == cdi.All })
 	return spec.ContainerEdits, spec.Devices[all].ContainerEdits, nil
-}
-
-func override(env, with []string) []string {
-	return append(slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		_, replaced := envlist.Lookup(with, name)
-		return replaced
-	}), with...)
 }
 
 // groupBy keeps the order in which keys first appear.
