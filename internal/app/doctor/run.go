@@ -149,7 +149,7 @@ func (e *examination) runBare(ctx context.Context, runtime string, t trial) erro
 			Resources:  &oci.LinuxResources{Devices: []oci.LinuxDeviceCgroup{{Access: "rwm"}}},
 		},
 	}
-	if slices.ContainsFunc(e.findings, func(f Finding) bool { return f.ID == "spec-invalid" }) {
+	if slices.ContainsFunc(e.findings, func(f Finding) bool { return f.ID == "spec-invalid" && f.Level == Broken }) {
 		return errors.New("it was not started, because a spec is invalid")
 	}
 	cache, err := library.NewCache(library.WithSpecDirs(e.SpecDirs...), library.WithAutoRefresh(false))

@@ -2,12 +2,14 @@ package doctor
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	library "tags.cncf.io/container-device-interface/pkg/cdi"
 
@@ -51,6 +53,11 @@ func (e *examination) checkSpec(file specdir.File) {
 		e.report(unreadableLevel(file.Err), "spec-unreadable", file.Path, "not every user can read it, so rootless engines do not find its devices", sudo("chmod", "644", file.Path))
 	}
 	if denied {
+		return
+	}
+	if _, isSyntax := errors.AsType[*json.SyntaxError](file.Err); isSyntax && validate(file) == nil {
+		e.report(Warning, "spec-invalid", file.Path, "it is YAML in a .json file, which engines read and Davit does not",
+			sudo("mv", file.Path, strings.TrimSuffix(file.Path, ".json")+".yaml"))
 		return
 	}
 	err := file.Err

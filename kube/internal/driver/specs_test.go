@@ -1,0 +1,33 @@
+package driver
+
+import (
+	"testing"
+	"time"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/kube/internal/claims"
+	"github.com/davit-project/davit/kube/internal/offer"
+)
+
+func TestAClaimsSpecHasTheConfigsCDIVersion(t *testing.T) {
+	const name = "vendor.com/gpu"
+	kind := offer.Kind{
+		Kind:    devices.Kind{Name: name, Rules: rules.Rules{Format: rules.Format, Kind: name}},
+		Devices: []devices.Device{{Kind: name, Name: "0", Access: devices.Access{Nodes: []string{"/dev/zero"}}}},
+	}
+	for configured, want := range map[string]string{"": "0.5.0", "0.7.0": "0.7.0"} {
+		dir := t.TempDir()
+		n := newNode(Options{SpecDir: dir}, "/hook", nil)
+		n.note(name, sighting{kind: kind, shape: config.Specs{CDIVersion: configured}}, time.Now())
+		grant := claims.Grant{Request: "gpu", Device: n.kinds[name].devices[0].Ref}
+		if _, err := n.writeSpecs(claims.Claim{UID: "a", Grants: []claims.Grant{grant}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := (specdir.Catalog{dir}).Files()[0].Spec.Version; got != want {
+			t.Errorf("%q gives %s", configured, got)
+		}
+	}
+}
