@@ -67,10 +67,11 @@ func TestLevelZeroHeader(t *testing.T) {
 	})
 }
 
-// Debian's header is older than zeInitDrivers.
+// Debian 12's header is older than zeInitDrivers.
 func TestCurrentLevelZeroHeader(t *testing.T) {
 	abitest.Check(t, "level-zero-current", abitest.Binding{
 		Headers: []string{"ze_api.h"},
+		Dirs:    []string{"level-zero-headers/usr/include/level_zero"},
 		Structs: map[string]reflect.Type{
 			"ze_init_driver_type_desc_t": reflect.TypeFor[initDescription](),
 		},

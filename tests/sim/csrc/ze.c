@@ -1,17 +1,22 @@
 // Level Zero: a loader with its driver built in or, with SIM_DRIVER, a driver for a real loader.
-// SIM_OLD leaves out what loader 1.8 lacks. Structs are written by offset, and must have their stype.
+// SIM_OLD leaves out what loader 1.8 lacks. A struct that a caller passes must have its stype.
 #define SIM_NAME "intel"
 #include "steps.h"
+#include "ze_types.h"
+#include <stddef.h>
 #include <time.h>
 
-enum { OK, LOST = 0x70000001, UNINITIALIZED = 0x78000001, UNSUPPORTED = 0x78000003, INVALID = 0x78000004 };
+#define OK ZE_RESULT_SUCCESS
+#define LOST ZE_RESULT_ERROR_DEVICE_LOST
+#define UNINITIALIZED ZE_RESULT_ERROR_UNINITIALIZED
+#define UNSUPPORTED ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+#define INVALID ZE_RESULT_ERROR_INVALID_ARGUMENT
 #ifdef SIM_DRIVER
 #define API static
 #else
 #define API
 #endif
-#define AT(type, offset) (*(type *)((char *)out + (offset)))
-#define NEEDS(stype) if (AT(uint32_t, 0) != (stype)) return INVALID
+#define NEEDS(type) if (out->stype != (type)) return INVALID
 
 // A handle points to a device, a tile or one of their sensors. Loaders own the first word.
 typedef struct { void *tables[4]; int device, part; } object;
@@ -20,19 +25,22 @@ static object objects[MOST + 1][16];
 static unsigned wanted_types;
 static int sysman;
 
-static object *handle(int device, int part) {
+static void *handle(int device, int part) {
 	object *o = &objects[device][part];
 	o->device = device, o->part = part;
 	return o;
 }
-static long long fact(object *o, const char *key) { return sim_number(0, "%s.%d", key, o->device); }
+static int device_of(void *o) { return ((object *)o)->device; }
+static int part_of(void *o) { return ((object *)o)->part; }
+static long long fact(void *o, const char *key) { return sim_number(0, "%s.%d", key, device_of(o)); }
 static int is_npu(int device) { return sim_number(0, "npu.%d", device); }
 static uint64_t microseconds(void) {
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000ull + now.tv_nsec / 1000;
 }
-static int list(int device, int first, uint32_t has, uint32_t *count, object **out) {
+static int list(int device, int first, uint32_t has, uint32_t *count, void *handles) {
+	void **out = handles;
 	if (!*count || *count > has) *count = has;
 	for (uint32_t i = 0; out && i < *count; i++) out[i] = handle(device, first + i);
 	return OK;
@@ -44,23 +52,31 @@ static int start(unsigned types) {
 	return sim_number(0, "devices") ? sim_number(0, "init_error") : UNINITIALIZED;
 }
 
-API int zeInit(unsigned flags) { return start(flags ? flags : 3); }
-API int zeDriverGet(uint32_t *count, object **out) { return list(DRIVER, 0, 1, count, out); }
-API int zeDriverGetApiVersion(object *o, uint32_t *out) { return *out = 0x10003, OK; }
-API int zeDriverGetExtensionProperties(object *o, uint32_t *count, void *out) { return *count = 0, OK; }
-API int zeDriverGetProperties(object *o, void *out) {
-	NEEDS(1);
-	AT(uint32_t, 32) = 1 << 24 | 6 << 16 | 33276;
+API ze_result_t zeInit(ze_init_flags_t flags) {
+	return start(flags ? flags : ZE_INIT_FLAG_GPU_ONLY | ZE_INIT_FLAG_VPU_ONLY);
+}
+API ze_result_t zeDriverGet(uint32_t *count, ze_driver_handle_t *out) { return list(DRIVER, 0, 1, count, out); }
+API ze_result_t zeDriverGetApiVersion(ze_driver_handle_t o, ze_api_version_t *out) {
+	return *out = ZE_API_VERSION_1_3, OK;
+}
+API ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t o, uint32_t *count,
+		ze_driver_extension_properties_t *out) {
+	return *count = 0, OK;
+}
+API ze_result_t zeDriverGetProperties(ze_driver_handle_t o, ze_driver_properties_t *out) {
+	NEEDS(ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES);
+	out->driverVersion = 1 << 24 | 6 << 16 | 33276;
 	return OK;
 }
 
 // Devices come against bus order. As with the real driver, only the composite hierarchy makes cards devices.
-static int list_devices(int everything, uint32_t *count, object **out) {
+static int list_devices(int everything, uint32_t *count, ze_device_handle_t *out) {
 	const char *hierarchy = getenv("ZE_FLAT_DEVICE_HIERARCHY");
 	int composite = everything || (hierarchy && !strcmp(hierarchy, "COMPOSITE"));
 	uint32_t n = 0;
 	for (int device = sim_number(0, "devices") - 1; device >= 0; device--) {
-		if (!everything && (!(wanted_types & (is_npu(device) ? 2 : 1)) || (device && getenv("ZE_AFFINITY_MASK")))) continue;
+		unsigned type = is_npu(device) ? ZE_INIT_FLAG_VPU_ONLY : ZE_INIT_FLAG_GPU_ONLY;
+		if (!everything && (!(wanted_types & type) || (device && getenv("ZE_AFFINITY_MASK")))) continue;
 		if (out && n < *count) out[n] = handle(device, composite || !sim_number(0, "tiles.%d", device) ? WHOLE : TILE);
 		n++;
 	}
@@ -68,118 +84,168 @@ static int list_devices(int everything, uint32_t *count, object **out) {
 	return OK;
 }
 #ifndef SIM_LACKS_SYMBOL
-API int zeDeviceGet(object *o, uint32_t *count, object **out) { return list_devices(0, count, out); }
+API ze_result_t zeDeviceGet(ze_driver_handle_t o, uint32_t *count, ze_device_handle_t *out) {
+	return list_devices(0, count, out);
+}
 #endif
-API int zeDeviceGetSubDevices(object *o, uint32_t *count, object **out) { return list(o->device, TILE, o->part ? 0 : fact(o, "tiles"), count, out); }
-static int stacks(object *o) { return o->part || !fact(o, "tiles") ? 1 : fact(o, "tiles"); }
-API int zeDeviceGetProperties(object *o, void *out) {
-	NEEDS(3);
-	memset(&AT(char, 16), 0, 368 - 16);
-	AT(uint32_t, 16) = is_npu(o->device) ? 5 : 1;
-	AT(uint32_t, 20) = 0x8086;
-	AT(uint32_t, 28) = (o->part ? 2 : 0) | (is_npu(o->device) ? 1 : 4);
-	AT(uint32_t, 64) = is_npu(o->device) ? 1 : 8, AT(uint32_t, 68) = is_npu(o->device) ? 2 : 64, AT(uint32_t, 72) = stacks(o);
-	memcpy(&AT(char, 96), (unsigned char[16]){0x86, 0x80, 0xd5, 0x0b, 0x2f, [8] = fact(o, "bus"), [15] = o->part}, 16);
-	sim_text(&AT(char, 112), 256, "model.%d", o->device);
+API ze_result_t zeDeviceGetSubDevices(ze_device_handle_t o, uint32_t *count, ze_device_handle_t *out) {
+	return list(device_of(o), TILE, part_of(o) ? 0 : fact(o, "tiles"), count, out);
+}
+static int stacks(void *o) { return part_of(o) || !fact(o, "tiles") ? 1 : fact(o, "tiles"); }
+API ze_result_t zeDeviceGetProperties(ze_device_handle_t o, ze_device_properties_t *out) {
+	NEEDS(ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+	int npu = is_npu(device_of(o));
+	size_t header = offsetof(ze_device_properties_t, type);
+	memset((char *)out + header, 0, sizeof *out - header);
+	out->type = npu ? ZE_DEVICE_TYPE_VPU : ZE_DEVICE_TYPE_GPU;
+	out->vendorId = 0x8086;
+	out->flags = npu ? ZE_DEVICE_PROPERTY_FLAG_INTEGRATED : ZE_DEVICE_PROPERTY_FLAG_ECC;
+	if (part_of(o)) out->flags |= ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE;
+	out->numEUsPerSubslice = npu ? 1 : 8;
+	out->numSubslicesPerSlice = npu ? 2 : 64;
+	out->numSlices = stacks(o);
+	memcpy(out->uuid.id, (unsigned char[16]){0x86, 0x80, 0xd5, 0x0b, 0x2f, [8] = fact(o, "bus"), [15] = part_of(o)}, 16);
+	sim_text(out->name, sizeof out->name, "model.%d", device_of(o));
 	return OK;
 }
-API int zeDeviceGetMemoryProperties(object *o, uint32_t *count, void *out) {
-	uint32_t has = is_npu(o->device) ? 0 : stacks(o);
+API ze_result_t zeDeviceGetMemoryProperties(ze_device_handle_t o, uint32_t *count, ze_device_memory_properties_t *out) {
+	uint32_t has = is_npu(device_of(o)) ? 0 : stacks(o);
 	if (!*count || *count > has) *count = has;
-	for (uint32_t i = 0; out && i < *count; i++, out = &AT(char, 296)) {
-		NEEDS(7);
-		AT(uint64_t, 32) = 64ull << 30;
+	for (uint32_t i = 0; out && i < *count; i++, out++) {
+		NEEDS(ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES);
+		out->totalSize = 64ull << 30;
 	}
 	return OK;
 }
-static int address(object *o, void *out) { return memcpy(&AT(char, 16), (uint32_t[4]){0, fact(o, "bus")}, 16), OK; }
-API int zeDevicePciGetPropertiesExt(object *o, void *out) {
-	NEEDS(0x10008);
-	return address(o, out);
-}
-API int zeDeviceGetStatus(object *o) { return fact(o, "lost") ? LOST : OK; }
-
-// Cards with tiles have a fabric between them.
-static int joined(object *a, object *b) { return fact(a, "tiles") && fact(b, "tiles"); }
-API int zeDeviceGetP2PProperties(object *a, object *b, void *out) {
-	NEEDS(0xb);
-	AT(uint32_t, 16) = joined(a, b) ? 3 : !is_npu(a->device);
+API ze_result_t zeDevicePciGetPropertiesExt(ze_device_handle_t o, ze_pci_ext_properties_t *out) {
+	NEEDS(ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES);
+	out->address = (ze_pci_address_ext_t){.bus = fact(o, "bus")};
 	return OK;
 }
-API int zeDeviceGetFabricVertexExp(object *o, object **out) { return *out = handle(o->device, SENSOR - 1), OK; }
-API int zeFabricEdgeGetExp(object *a, object *b, uint32_t *count, object **out) { return list(a->device, SENSOR, joined(a, b) ? 2 : 0, count, out); }
-API int zeFabricEdgeGetPropertiesExp(object *o, void *out) {
-	NEEDS(0x2000c);
-	strcpy(&AT(char, 32), "XeLink");
-	AT(uint32_t, 288) = 26, AT(uint32_t, 292) = 1;
+API ze_result_t zeDeviceGetStatus(ze_device_handle_t o) { return fact(o, "lost") ? LOST : OK; }
+
+// Cards with tiles have a fabric between them.
+static int joined(void *a, void *b) { return fact(a, "tiles") && fact(b, "tiles"); }
+API ze_result_t zeDeviceGetP2PProperties(ze_device_handle_t a, ze_device_handle_t b, ze_device_p2p_properties_t *out) {
+	NEEDS(ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES);
+	out->flags = is_npu(device_of(a)) ? 0 : ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS;
+	if (joined(a, b)) out->flags = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
+	return OK;
+}
+API ze_result_t zeDeviceGetFabricVertexExp(ze_device_handle_t o, ze_fabric_vertex_handle_t *out) {
+	return *out = handle(device_of(o), SENSOR - 1), OK;
+}
+API ze_result_t zeFabricEdgeGetExp(ze_fabric_vertex_handle_t a, ze_fabric_vertex_handle_t b, uint32_t *count,
+		ze_fabric_edge_handle_t *out) {
+	return list(device_of(a), SENSOR, joined(a, b) ? 2 : 0, count, out);
+}
+API ze_result_t zeFabricEdgeGetPropertiesExp(ze_fabric_edge_handle_t o, ze_fabric_edge_exp_properties_t *out) {
+	NEEDS(ZE_STRUCTURE_TYPE_FABRIC_EDGE_EXP_PROPERTIES);
+	strcpy(out->model, "XeLink");
+	out->bandwidth = 26;
+	out->bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC;
 	return OK;
 }
 
 #ifndef SIM_OLD
-API int zeInitDrivers(uint32_t *count, object **drivers, void *out) {
-	NEEDS(0x20021);
-	int result = start(AT(uint32_t, 16));
+API ze_result_t zeInitDrivers(uint32_t *count, ze_driver_handle_t *drivers, ze_init_driver_type_desc_t *out) {
+	NEEDS(ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC);
+	ze_result_t result = start(out->flags);
 	return result ? result : zeDriverGet(count, drivers);
 }
-API int zesInit(unsigned flags) { return sysman = 1, OK; }
-API int zesDriverGet(uint32_t *count, object **out) { return list(DRIVER, 1, 1, count, out); }
-API int zesDeviceGet(object *o, uint32_t *count, object **out) { return list_devices(1, count, out); }
+API ze_result_t zesInit(zes_init_flags_t flags) { return sysman = 1, OK; }
+API ze_result_t zesDriverGet(uint32_t *count, zes_driver_handle_t *out) { return list(DRIVER, 1, 1, count, out); }
+API ze_result_t zesDeviceGet(zes_driver_handle_t o, uint32_t *count, zes_device_handle_t *out) {
+	return list_devices(1, count, out);
+}
 #endif
 
-#define MANAGED if (!sysman || is_npu(o->device)) return UNSUPPORTED
-#define SENSORS(function, n, has) API int function(object *o, uint32_t *count, object **out) { MANAGED; return list(o->device, SENSOR + n, has, count, out); }
-SENSORS(zesDeviceEnumMemoryModules, 0, 1)
-SENSORS(zesDeviceEnumEngineGroups, 1, 1)
-SENSORS(zesDeviceEnumPowerDomains, 2, 1)
-SENSORS(zesDeviceEnumTemperatureSensors, 3, 1)
-SENSORS(zesDeviceEnumRasErrorSets, 4, 1)
-SENSORS(zesDeviceEnumFabricPorts, 5, fact(o, "tiles"))
-API int zesDevicePciGetProperties(object *o, void *out) {
+#define MANAGED if (!sysman || is_npu(device_of(o))) return UNSUPPORTED
+#define SENSORS(function, type, n, has) \
+	API ze_result_t function(zes_device_handle_t o, uint32_t *count, type *out) { \
+		MANAGED; \
+		return list(device_of(o), SENSOR + n, has, count, out); \
+	}
+SENSORS(zesDeviceEnumMemoryModules, zes_mem_handle_t, 0, 1)
+SENSORS(zesDeviceEnumEngineGroups, zes_engine_handle_t, 1, 1)
+SENSORS(zesDeviceEnumPowerDomains, zes_pwr_handle_t, 2, 1)
+SENSORS(zesDeviceEnumTemperatureSensors, zes_temp_handle_t, 3, 1)
+SENSORS(zesDeviceEnumRasErrorSets, zes_ras_handle_t, 4, 1)
+SENSORS(zesDeviceEnumFabricPorts, zes_fabric_port_handle_t, 5, fact(o, "tiles"))
+API ze_result_t zesDevicePciGetProperties(zes_device_handle_t o, zes_pci_properties_t *out) {
 	MANAGED;
-	NEEDS(2);
-	AT(char, 48) = 1;
-	return address(o, out);
-}
-API int zesDevicePciGetStats(object *o, void *out) { return AT(uint64_t, 24) = 3000, AT(uint64_t, 32) = 4000, OK; }
-API int zesDeviceGetState(object *o, void *out) {
-	MANAGED;
-	NEEDS(0x15);
-	AT(uint32_t, 16) = fact(o, "wedged");
+	NEEDS(ZES_STRUCTURE_TYPE_PCI_PROPERTIES);
+	out->haveBandwidthCounters = 1;
+	out->address = (zes_pci_address_t){.bus = fact(o, "bus")};
 	return OK;
 }
-API int zesDeviceProcessesGetState(object *o, uint32_t *count, void *out) {
+API ze_result_t zesDevicePciGetStats(zes_device_handle_t o, zes_pci_stats_t *out) {
+	out->rxCounter = 3000;
+	out->txCounter = 4000;
+	return OK;
+}
+API ze_result_t zesDeviceGetState(zes_device_handle_t o, zes_device_state_t *out) {
+	MANAGED;
+	NEEDS(ZES_STRUCTURE_TYPE_DEVICE_STATE);
+	out->reset = fact(o, "wedged");
+	return OK;
+}
+API ze_result_t zesDeviceProcessesGetState(zes_device_handle_t o, uint32_t *count, zes_process_state_t *out) {
 	*count = fact(o, "pid") != 0;
 	if (!out || !*count) return OK;
-	NEEDS(0x16);
-	AT(uint32_t, 16) = fact(o, "pid"), AT(uint64_t, 24) = 1 << 30;
+	NEEDS(ZES_STRUCTURE_TYPE_PROCESS_STATE);
+	out->processId = fact(o, "pid");
+	out->memSize = 1 << 30;
 	return OK;
 }
-API int zesMemoryGetState(object *o, void *out) {
-	NEEDS(0x1e);
-	AT(uint32_t, 16) = 1, AT(uint64_t, 24) = 62ull << 30, AT(uint64_t, 32) = 64ull << 30;
+API ze_result_t zesMemoryGetState(zes_mem_handle_t o, zes_mem_state_t *out) {
+	NEEDS(ZES_STRUCTURE_TYPE_MEM_STATE);
+	out->health = ZES_MEM_HEALTH_OK;
+	out->free = 62ull << 30;
+	out->size = 64ull << 30;
 	return OK;
 }
-API int zesEngineGetProperties(object *o, void *out) { return AT(uint32_t, 0) == 5 ? OK : INVALID; }
-API int zesEngineGetActivity(object *o, uint64_t out[2]) { return out[1] = microseconds() / 2 * 2, out[0] = fact(o, "pid") ? out[1] / 2 : 0, OK; }
-API int zesPowerGetProperties(object *o, void *out) { return AT(uint32_t, 0) == 0xd ? OK : INVALID; }
-API int zesPowerGetEnergyCounter(object *o, uint64_t out[2]) { return out[1] = microseconds(), out[0] = out[1] * 280, OK; }
-API int zesTemperatureGetState(object *o, double *out) { return *out = 47, OK; }
-API int zesRasGetProperties(object *o, void *out) {
-	NEEDS(0xf);
-	AT(uint32_t, 16) = 1;
+API ze_result_t zesEngineGetProperties(zes_engine_handle_t o, zes_engine_properties_t *out) {
+	NEEDS(ZES_STRUCTURE_TYPE_ENGINE_PROPERTIES);
 	return OK;
 }
-API int zesRasGetState(object *o, unsigned char reset, void *out) {
-	NEEDS(0x22);
-	AT(uint64_t, 16) = 1, AT(uint64_t, 16 + 5 * 8) = fact(o, "ecc");
+API ze_result_t zesEngineGetActivity(zes_engine_handle_t o, zes_engine_stats_t *out) {
+	out->timestamp = microseconds() / 2 * 2;
+	out->activeTime = fact(o, "pid") ? out->timestamp / 2 : 0;
+	return OK;
+}
+API ze_result_t zesPowerGetProperties(zes_pwr_handle_t o, zes_power_properties_t *out) {
+	NEEDS(ZES_STRUCTURE_TYPE_POWER_PROPERTIES);
+	return OK;
+}
+API ze_result_t zesPowerGetEnergyCounter(zes_pwr_handle_t o, zes_power_energy_counter_t *out) {
+	out->timestamp = microseconds();
+	out->energy = out->timestamp * 280;
+	return OK;
+}
+API ze_result_t zesTemperatureGetState(zes_temp_handle_t o, double *out) { return *out = 47, OK; }
+API ze_result_t zesRasGetProperties(zes_ras_handle_t o, zes_ras_properties_t *out) {
+	NEEDS(ZES_STRUCTURE_TYPE_RAS_PROPERTIES);
+	out->type = ZES_RAS_ERROR_TYPE_UNCORRECTABLE;
+	return OK;
+}
+API ze_result_t zesRasGetState(zes_ras_handle_t o, ze_bool_t reset, zes_ras_state_t *out) {
+	NEEDS(ZES_STRUCTURE_TYPE_RAS_STATE);
+	out->category[ZES_RAS_ERROR_CAT_RESET] = 1;
+	out->category[ZES_RAS_ERROR_CAT_CACHE_ERRORS] = fact(o, "ecc");
 	return reset ? INVALID : OK;
 }
-API int zesFabricPortGetState(object *o, void *out) {
-	NEEDS(0x19);
-	AT(uint32_t, 16) = fact(o, "port_down") && o->part == SENSOR + 6 ? 3 : 1;
+API ze_result_t zesFabricPortGetState(zes_fabric_port_handle_t o, zes_fabric_port_state_t *out) {
+	NEEDS(ZES_STRUCTURE_TYPE_FABRIC_PORT_STATE);
+	int down = fact(o, "port_down") && part_of(o) == SENSOR + 6;
+	out->status = down ? ZES_FABRIC_PORT_STATUS_FAILED : ZES_FABRIC_PORT_STATUS_HEALTHY;
 	return OK;
 }
-API int zesFabricPortGetThroughput(object *o, uint64_t out[3]) { return out[1] = 5000, out[2] = 6000, OK; }
+API ze_result_t zesFabricPortGetThroughput(zes_fabric_port_handle_t o, zes_fabric_port_throughput_t *out) {
+	out->rxCounter = 5000;
+	out->txCounter = 6000;
+	return OK;
+}
 
 #ifdef SIM_DRIVER
 // A loader asks for each table of functions. The ones not defined here are linked to sim_empty_table.

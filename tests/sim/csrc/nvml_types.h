@@ -1,0 +1,73 @@
+// The types and constants of NVML that the simulator uses, so that it builds without NVIDIA's header.
+// TestSimulatorsMatchVendorHeaders builds it with that header in their place, and demands the same machine code.
+#ifdef SIM_VENDOR_HEADER
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+#else
+
+typedef enum {
+	NVML_SUCCESS = 0,
+	NVML_ERROR_UNINITIALIZED = 1,
+	NVML_ERROR_INVALID_ARGUMENT = 2,
+	NVML_ERROR_NOT_SUPPORTED = 3,
+	NVML_ERROR_NO_PERMISSION = 4,
+	NVML_ERROR_NOT_FOUND = 6,
+	NVML_ERROR_INSUFFICIENT_SIZE = 7,
+	NVML_ERROR_DRIVER_NOT_LOADED = 9,
+	NVML_ERROR_GPU_IS_LOST = 15,
+	NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+	NVML_ERROR_IN_USE = 19,
+	NVML_ERROR_INSUFFICIENT_RESOURCES = 23,
+	NVML_ERROR_ARGUMENT_VERSION_MISMATCH = 25,
+} nvmlReturn_t;
+
+enum {
+	NVML_NVLINK_MAX_LINKS = 18,
+	NVML_GPU_INSTANCE_PROFILE_COUNT = 17,
+	NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+	NVML_VALUE_TYPE_UNSIGNED_LONG_LONG = 3,
+	NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON = 90,
+	NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX = 138,
+	NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX = 139,
+	NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS = 221,
+	NVML_NVLINK_VERSION_4_0 = 6,
+	NVML_NVLINK_VERSION_5_0 = 7,
+	NVML_NVLINK_DEVICE_TYPE_GPU = 0,
+	NVML_NVLINK_DEVICE_TYPE_SWITCH = 2,
+	NVML_NVLINK_ERROR_DL_CRC_FLIT = 2,
+	NVML_MEMORY_ERROR_TYPE_UNCORRECTED = 1,
+	NVML_VOLATILE_ECC = 0,
+	NVML_PCIE_UTIL_RX_BYTES = 1,
+};
+
+typedef unsigned nvmlBrandType_t, nvmlEccCounterType_t, nvmlEnableState_t, nvmlIntNvLinkDeviceType_t,
+	nvmlMemoryErrorType_t, nvmlNvLinkCapability_t, nvmlNvLinkErrorCounter_t, nvmlPcieUtilCounter_t,
+	nvmlTemperatureSensors_t;
+typedef void *nvmlDevice_t, *nvmlGpuInstance_t, *nvmlComputeInstance_t;
+
+typedef struct { char legacy[16]; unsigned domain, bus, device, ids[2]; char busId[32]; } nvmlPciInfo_t;
+typedef struct { unsigned long long total, free, used; } nvmlMemory_t;
+typedef struct { unsigned gpu, memory; } nvmlUtilization_t;
+typedef struct { unsigned multiprocessorCount, unused[7]; unsigned long long memorySizeMB; } nvmlDeviceAttributes_t;
+typedef struct {
+	unsigned id, sliceCount, instanceCount, multiprocessorCount, unused[5];
+} nvmlComputeInstanceProfileInfo_t;
+typedef struct {
+	unsigned version, id, isP2pSupported, sliceCount, instanceCount, multiprocessorCount, unused[5];
+	unsigned long long memorySizeMB;
+	char name[96];
+} nvmlGpuInstanceProfileInfo_v2_t;
+#define nvmlGpuInstanceProfileInfo_v2 (unsigned)(sizeof(nvmlGpuInstanceProfileInfo_v2_t) | 2 << 24)
+typedef struct {
+	unsigned fieldId, scopeId;
+	long long unused[2];
+	unsigned valueType;
+	nvmlReturn_t nvmlReturn;
+	union { unsigned uiVal; unsigned long long ullVal; } value;
+} nvmlFieldValue_t;
+typedef struct {
+	unsigned pid;
+	unsigned long long usedGpuMemory;
+	unsigned gpuInstanceId, computeInstanceId;
+} nvmlProcessInfo_t;
+#endif
