@@ -31,16 +31,17 @@ A container engine or runtime calls this program; see davit(1).
 func Main(args []string) int {
 	// A file system of the image's choosing may never answer.
 	time.AfterFunc(hookcall.TimeoutSeconds*time.Second, func() {
-		report.Error(hookcall.Program, fmt.Errorf("gave up after %d seconds; a file system of the container or the driver does not answer", hookcall.TimeoutSeconds))
+		const message = "gave up after %d seconds; a file system of the container or the driver does not answer"
+		report.Error(hookcall.Program, fmt.Errorf(message, hookcall.TimeoutSeconds))
 		os.Exit(1)
 	})
+	// Under the name of another toolkit's hook it gets that one's flags first, and the stage last.
+	if last := args[len(args)-1]; filepath.Base(args[0]) != hookcall.Program && last == "prestart" {
+		args = []string{args[0], last}
+	}
 	mode := ""
 	if len(args) > 1 {
 		mode = args[1]
-	}
-	// Under the name of another toolkit's hook it gets that one's flags first, and the stage last.
-	if last := args[len(args)-1]; filepath.Base(args[0]) != hookcall.Program && last == "prestart" {
-		mode, args = last, []string{args[0], last}
 	}
 	var err error
 	switch mode {

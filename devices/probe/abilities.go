@@ -64,6 +64,7 @@ func (p *Prober) Kinds() []string {
 	return kinds
 }
 
+// ask runs an operation in a kind's back end. tell is the same for one that returns nothing.
 func ask[In, Out any](ctx context.Context, p *Prober, kind string, o operation[In, Out], in In) (Out, error) {
 	c, err := p.child(kind)
 	if err != nil {
@@ -99,19 +100,22 @@ func (p *Prober) Devices(ctx context.Context, kind string) ([]devices.Device, er
 	}
 	adjust := p.config.Kind(kind)
 	adjust.Hide = slices.DeleteFunc(slices.Clone(adjust.Hide), func(name string) bool {
-		return slices.ContainsFunc(found.Devices, func(d devices.Device) bool { return d.Partition != nil && d.AnswersTo(name) })
+		isPartition := func(d devices.Device) bool { return d.Partition != nil && d.AnswersTo(name) }
+		return slices.ContainsFunc(found.Devices, isPartition)
 	})
 	err = complete(&found, c.source, adjust)
 	return found.Devices, err
 }
 
+// able returns the devices that have an ability and can be reached.
 func able(all []devices.Device, ability devices.Ability) []devices.Device {
 	return slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool { return !d.Can(ability) || d.Lost() })
 }
 
 // Links returns what the driver knows of the links among devices of one kind, which may be nothing.
 func (p *Prober) Links(ctx context.Context, among []devices.Device) ([]devices.Link, error) {
-	if among = able(among, devices.CanLink); len(among) < 2 {
+	among = able(among, devices.CanLink)
+	if len(among) < 2 {
 		return nil, nil
 	}
 	return ask(ctx, p, among[0].Kind, links, among)
@@ -119,7 +123,8 @@ func (p *Prober) Links(ctx context.Context, among []devices.Device) ([]devices.L
 
 // Measure reads those of one kind's devices that have figures.
 func (p *Prober) Measure(ctx context.Context, of []devices.Device) ([]devices.Reading, error) {
-	if of = able(of, devices.CanMeasure); len(of) == 0 {
+	of = able(of, devices.CanMeasure)
+	if len(of) == 0 {
 		return nil, nil
 	}
 	return ask(ctx, p, of[0].Kind, measure, of)

@@ -76,14 +76,17 @@ func (c *child) log(ctx context.Context, record reply) {
 
 func (c *child) abandon(cause error) error {
 	err := fmt.Errorf("%s %w", c.process.library, cause)
-	c.process.kill()
-	c.process = nil
+	c.stop()
 	return err
 }
 
 func (c *child) close() {
 	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.stop()
+	<-c.turn
+}
+
+func (c *child) stop() {
 	if c.process != nil {
 		c.process.kill()
 		c.process = nil

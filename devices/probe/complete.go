@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"path"
@@ -24,10 +25,12 @@ func complete(found *devices.Found, s source, adjust config.Kind) error {
 	kind := &found.Kind
 	kind.Name = s.Kind
 	kind.Roots = devices.Roots{System: string(s.Host.System), Driver: string(s.Host.Driver), Dev: string(s.Host.Dev)}
-	kind.Rules.Format, kind.Rules.Kind = rules.Format, s.Kind
-	kind.Rules.Root, kind.Rules.DevRoot = strings.TrimSuffix(s.onHost.Driver, "/"), strings.TrimSuffix(s.onHost.Dev, "/")
+	kind.Rules.Format = rules.Format
+	kind.Rules.Kind = s.Kind
+	kind.Rules.Root = strings.TrimSuffix(s.onHost.Driver, "/")
+	kind.Rules.DevRoot = strings.TrimSuffix(s.onHost.Dev, "/")
 	kind.Rules.SysRoot = strings.TrimSuffix(s.onHost.System, "/")
-	add(kind, s.additions(), s.Host)
+	add(kind, s.additions, s.Host)
 	add(kind, adjust.Additions, s.Host)
 
 	kind.Rules.Exclude = append(kind.Rules.Exclude, adjust.ExcludeFiles...)
@@ -63,7 +66,8 @@ func add(kind *devices.Kind, additions config.Additions, h host.Host) {
 		for _, node := range h.Dev.Nodes(additions.OptionalNodes[name]...) {
 			h.AddNode(&optional.Access, node, node)
 		}
-		kind.Optional = append(slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool { return o.Name == name }), optional)
+		kind.Optional = slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool { return o.Name == name })
+		kind.Optional = append(kind.Optional, optional)
 	}
 	if kind.Shared.Env == nil {
 		kind.Shared.Env = map[string]string{}
@@ -72,28 +76,22 @@ func add(kind *devices.Kind, additions config.Additions, h host.Host) {
 	kind.Rules.Libraries = append(kind.Rules.Libraries, searches(additions.Libraries)...)
 	kind.Rules.Programs = append(kind.Rules.Programs, searches(additions.Programs)...)
 	kind.Rules.Files = append(kind.Rules.Files, searches(additions.Files)...)
-	if additions.RequestEnv != "" {
-		kind.Rules.RequestEnv = additions.RequestEnv
-	}
+	kind.Rules.RequestEnv = cmp.Or(additions.RequestEnv, kind.Rules.RequestEnv)
 }
 
 // searches turns the config's patterns into rules. What a user names must be there.
 func searches(patterns []string) []rules.Search {
 	var all []rules.Search
 	for _, pattern := range patterns {
-		all = append(all, rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true})
+		search := rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true}
+		all = append(all, search)
 	}
 	return all
 }
 
 func exclude(access *devices.Access, adjust config.Kind) {
-	kept := []string{} // never null in JSON
-	for _, node := range access.Nodes {
-		if !glob.MatchAny(adjust.ExcludeNodes, node) {
-			kept = append(kept, node)
-		}
-	}
-	access.Nodes = kept
+	nodes := append([]string{}, access.Nodes...) // never null in JSON
+	access.Nodes = slices.DeleteFunc(nodes, func(node string) bool { return glob.MatchAny(adjust.ExcludeNodes, node) })
 	maps.DeleteFunc(access.Env, func(name, _ string) bool { return glob.MatchAny(adjust.ExcludeEnv, name) })
 }
 

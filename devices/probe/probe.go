@@ -64,7 +64,8 @@ func New(options Options) (*Prober, error) {
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("the root %s is not a folder; check --root", root)
 	}
-	options.Root, options.HostRoot = root, filepath.Clean(cmp.Or(options.HostRoot, root))
+	options.Root = root
+	options.HostRoot = filepath.Clean(cmp.Or(options.HostRoot, root))
 	if !filepath.IsAbs(options.HostRoot) {
 		return nil, fmt.Errorf("the host root %s is not an absolute path; check --host-root", options.HostRoot)
 	}
@@ -77,7 +78,7 @@ func New(options Options) (*Prober, error) {
 	p := &Prober{config: options.Config}
 	for _, s := range wanted {
 		if options.Config.Kind(s.Kind).IsEnabled() {
-			s.Host, s.onHost = hostFor(options, s.Kind), rootsOnHost(options, s.Kind)
+			s.locate(options)
 			p.children = append(p.children, newChild(s, options.Config.Timeout()))
 		}
 	}
@@ -90,9 +91,7 @@ type UnknownKindError struct {
 	known []string
 }
 
-func (e UnknownKindError) Error() string {
-	return fmt.Sprintf("unknown kind %q%s; the kinds are %s", e.kind, text.DidYouMean(e.kind, e.known), strings.Join(e.known, ", "))
-}
+func (e UnknownKindError) Error() string { return text.Unknown("kind", e.kind, e.known) }
 
 func selectKinds(all []source, kinds []string) ([]source, error) {
 	var known []string
@@ -101,7 +100,8 @@ func selectKinds(all []source, kinds []string) ([]source, error) {
 	}
 	wanted := map[string]bool{}
 	for _, kind := range kinds {
-		at := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(kind)) })
+		isKind := func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(kind)) }
+		at := slices.IndexFunc(known, isKind)
 		if at < 0 {
 			return nil, UnknownKindError{kind, known}
 		}
@@ -110,9 +110,10 @@ func selectKinds(all []source, kinds []string) ([]source, error) {
 	return slices.DeleteFunc(all, func(s source) bool { return len(kinds) > 0 && !wanted[s.Kind] }), nil
 }
 
-func hostFor(options Options, kind string) host.Host {
-	adjust := options.Config.Kind(kind)
-	return host.Host{
+// locate says where the kind's driver is, as Davit sees it and as the hook will.
+func (s *source) locate(options Options) {
+	adjust := options.Config.Kind(s.Kind)
+	s.Host = host.Host{
 		System:        hostfs.FS(options.Root),
 		Driver:        hostfs.FS(filepath.Join(options.Root, adjust.DriverRoot)),
 		Dev:           hostfs.FS(filepath.Join(options.Root, adjust.DevRoot)),
@@ -120,11 +121,7 @@ func hostFor(options Options, kind string) host.Host {
 		Repair:        options.Repair,
 		HostLibraries: adjust.HostLibraries != nil && *adjust.HostLibraries,
 	}
-}
-
-func rootsOnHost(options Options, kind string) devices.Roots {
-	adjust := options.Config.Kind(kind)
-	return devices.Roots{
+	s.onHost = devices.Roots{
 		System: options.HostRoot,
 		Driver: cmp.Or(adjust.HostDriverRoot, filepath.Join(options.HostRoot, adjust.DriverRoot)),
 		Dev:    cmp.Or(adjust.HostDevRoot, filepath.Join(options.HostRoot, adjust.DevRoot)),

@@ -32,7 +32,8 @@ func startProcess(s source) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "back end"), os.NewFile(uintptr(pair[1]), "parent")
+	ours := os.NewFile(uintptr(pair[0]), "back end")
+	theirs := os.NewFile(uintptr(pair[1]), "parent")
 	defer theirs.Close()
 
 	p := &process{
@@ -48,7 +49,8 @@ func startProcess(s source) (*process, error) {
 	p.cmd = exec.Command("/proc/self/exe", childArgument, s.Kind)
 	p.cmd.Args[0] = os.Args[0]
 	p.cmd.ExtraFiles = []*os.File{theirs}
-	p.cmd.Stdout, p.cmd.Stderr = p.output, p.output
+	p.cmd.Stdout = p.output
+	p.cmd.Stderr = p.output
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = 100 * time.Millisecond
 	if err := p.cmd.Start(); err != nil {
@@ -97,7 +99,7 @@ func (p *process) causeOfDeath() error {
 	case <-time.After(time.Second):
 		return errors.New("broke the connection to Davit; " + fix)
 	}
-	said := p.output.firstWords()
+	said := p.output.String()
 	// Go catches a library's fatal signal, prints its name, and exits.
 	for line := range strings.Lines(said) {
 		if strings.HasPrefix(line, "SIG") && strings.Contains(line, ": ") {
@@ -107,7 +109,8 @@ func (p *process) causeOfDeath() error {
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return fmt.Errorf("crashed (%s); %s", status.Signal(), fix)
 	}
-	if said, _, _ = strings.Cut(strings.TrimSpace(said), "\n"); said != "" {
+	said, _, _ = strings.Cut(strings.TrimSpace(said), "\n")
+	if said != "" {
 		said = fmt.Sprintf(" after printing %.200q", said)
 	}
 	return fmt.Errorf("called exit with status %d%s; %s", p.cmd.ProcessState.ExitCode(), said, fix)
@@ -132,7 +135,7 @@ func (o *output) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-func (o *output) firstWords() string {
+func (o *output) String() string {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	return o.kept.String()

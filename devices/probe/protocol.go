@@ -32,7 +32,7 @@ type reply struct {
 	Error   *remoteError    `json:",omitempty"`
 }
 
-// remoteError is a back end's error after its way through the pipe, with the cause that it wrapped.
+// remoteError is a back end's error after its way through the socket, with the cause that it wrapped.
 type remoteError devices.Failure
 
 func (e *remoteError) Error() string { return e.Message }
@@ -74,7 +74,8 @@ func (o operation[In, Out]) call(ctx context.Context, c *child, in In) (Out, err
 	if err != nil {
 		return out, err
 	}
-	return out, json.Unmarshal(output, &out)
+	err = json.Unmarshal(output, &out)
+	return out, err
 }
 
 var discover = define("discover", func(b devices.Backend, _ struct{}) (devices.Found, error) { return b.Discover() })

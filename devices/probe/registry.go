@@ -1,9 +1,6 @@
 package probe
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/amd"
 	"github.com/davit-project/davit/devices/internal/ascend"
@@ -32,18 +29,20 @@ type source struct {
 	Provider *config.Provider
 	// onHost names Host's roots as the hook will see them. Only the parent needs that.
 	onHost devices.Roots
+	// additions are those of the config's block that defines the kind.
+	additions config.Additions
 }
 
 func sources(c *config.Config) []source {
 	var all []source
-	for _, kind := range slices.Sorted(maps.Keys(builtIn)) {
+	for kind := range builtIn {
 		all = append(all, source{Kind: kind})
 	}
 	for _, block := range c.Declared {
-		all = append(all, source{Kind: block.Kind, Declared: &block})
+		all = append(all, source{Kind: block.Kind, Declared: &block, additions: block.Additions})
 	}
 	for _, block := range c.Providers {
-		all = append(all, source{Kind: block.Kind, Provider: &block})
+		all = append(all, source{Kind: block.Kind, Provider: &block, additions: block.Additions})
 	}
 	return all
 }
@@ -56,16 +55,4 @@ func (s source) backend() devices.Backend {
 		return declared.New(s.Host, *s.Declared)
 	}
 	return builtIn[s.Kind](s.Host)
-}
-
-// additions returns what the block that defines the kind adds to it.
-func (s source) additions() config.Additions {
-	switch {
-	case s.Declared != nil:
-		return s.Declared.Additions
-	case s.Provider != nil:
-		return s.Provider.Additions
-	default:
-		return config.Additions{}
-	}
 }

@@ -13,14 +13,9 @@ import (
 const MaxPartitions = 256
 
 func (c *checker) providerAbilities(at key, p *Provider) {
-	for _, v := range []struct {
-		key  string
-		name *string
-	}{{"list_env", &p.ListEnv}, {"memory_limit_env", &p.MemoryLimitEnv}, {"compute_limit_env", &p.ComputeLimitEnv}} {
-		if *v.name = strings.TrimSpace(*v.name); *v.name != "" {
-			c.variable(at.with(v.key), *v.name)
-		}
-	}
+	c.optionalVariable(at.with("list_env"), &p.ListEnv)
+	c.optionalVariable(at.with("memory_limit_env"), &p.MemoryLimitEnv)
+	c.optionalVariable(at.with("compute_limit_env"), &p.ComputeLimitEnv)
 	for i, template := range p.Templates {
 		c.template(at.with("templates", strconv.Itoa(i)), template)
 	}
@@ -32,25 +27,27 @@ func (c *checker) providerAbilities(at key, p *Provider) {
 	case hasVariable != (p.LimiterLibrary != ""):
 		c.failf(at.with("limiter"), "limits need both a limiter and its memory_limit_env or compute_limit_env")
 	case p.MemoryLimitEnv != "" && (p.MemoryLimitUnit == "" || unitErr != nil):
-		c.failf(at.with("memory_limit_unit"), `say what %s counts, like memory_limit_unit = "MiB" or "B"`, p.MemoryLimitEnv)
+		c.failf(at.with("memory_limit_unit"), `say what %s counts, like memory_limit_unit = "MiB" or "B"`,
+			p.MemoryLimitEnv)
 	}
 }
 
 func (c *checker) layout(at key, layout *Layout) {
-	layout.Origin = c.origin(at.with("kind"))
-	c.kindName(at.with("kind"), &layout.Kind)
+	layout.Origin = c.kindName(at.with("kind"), &layout.Kind)
 	if len(layout.Devices) == 0 {
 		c.failf(at.with("devices"), `[[layout]] needs devices, like devices = ["0", "1"] or ["all"]`)
 	}
 	c.patterns(at.with("devices"), layout.Devices)
 	// A forgotten key must not mean "delete them all".
 	if layout.Partitions == nil {
-		c.failf(at.with("partitions"), `[[layout]] needs partitions, like partitions = { "1g.10gb" = 7 }, or {} to keep the devices whole`)
+		c.failf(at.with("partitions"),
+			`[[layout]] needs partitions, like partitions = { "1g.10gb" = 7 }, or {} to keep the devices whole`)
 	}
 	for _, template := range slices.Sorted(maps.Keys(layout.Partitions)) {
-		c.template(at.with("partitions", template), template)
+		at := at.with("partitions", template)
+		c.template(at, template)
 		if count := layout.Partitions[template]; count < 0 || count > MaxPartitions {
-			c.failf(at.with("partitions", template), "the count of %s is %d; write a number from 0 to %d", template, count, MaxPartitions)
+			c.failf(at, "the count of %s is %d; write a number from 0 to %d", template, count, MaxPartitions)
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// checker tidies and checks one file's values, and keeps the first fault.
+// checker normalizes and checks one file's values, and keeps the first fault.
 type checker struct {
 	doc     *document
 	origins map[string]Origin
@@ -45,7 +45,8 @@ func (c *checker) failf(at key, format string, args ...any) {
 func (c *checker) config(config *Config) error {
 	c.origins = c.doc.origins()
 	if v := config.Version; v != nil && (*v < 1 || *v > formatVersion) {
-		c.failf(key{"version"}, "this Davit reads config version %d, not %d; upgrade Davit or write version = %[1]d", formatVersion, *v)
+		c.failf(key{"version"}, "this Davit reads config version %d, not %d; upgrade Davit or write version = %[1]d",
+			formatVersion, *v)
 	}
 	c.path(key{"state_dir"}, &config.StateDir)
 	c.path(key{"requests", "log_file"}, &config.Requests.LogFile)
@@ -55,9 +56,9 @@ func (c *checker) config(config *Config) error {
 	}
 	config.Runtime.Program = strings.TrimSpace(config.Runtime.Program)
 	for i := range config.Declared {
-		declared, at := &config.Declared[i], key{"declared", strconv.Itoa(i)}
-		declared.Origin = c.origin(at.with("kind"))
-		c.kindName(at.with("kind"), &declared.Kind)
+		declared := &config.Declared[i]
+		at := key{"declared", strconv.Itoa(i)}
+		declared.Origin = c.kindName(at.with("kind"), &declared.Kind)
 		if len(declared.Nodes) == 0 {
 			c.failf(at.with("nodes"), `[[declared]] needs nodes, like nodes = ["/dev/vendor[0-9]*"]`)
 		}
@@ -65,10 +66,11 @@ func (c *checker) config(config *Config) error {
 		c.additions(at, &declared.Additions)
 	}
 	for i := range config.Providers {
-		provider, at := &config.Providers[i], key{"provider", strconv.Itoa(i)}
-		provider.Origin = c.origin(at.with("kind"))
-		c.kindName(at.with("kind"), &provider.Kind)
-		if c.path(at.with("library"), &provider.Library); provider.Library == "" {
+		provider := &config.Providers[i]
+		at := key{"provider", strconv.Itoa(i)}
+		provider.Origin = c.kindName(at.with("kind"), &provider.Kind)
+		c.path(at.with("library"), &provider.Library)
+		if provider.Library == "" {
 			c.failf(at.with("library"), `[[provider]] needs a library, like library = "/usr/lib/libaccelerator.so"`)
 		}
 		c.additions(at, &provider.Additions)
@@ -77,17 +79,19 @@ func (c *checker) config(config *Config) error {
 	for i := range config.Layouts {
 		c.layout(key{"layout", strconv.Itoa(i)}, &config.Layouts[i])
 	}
-	for _, name := range slices.Sorted(maps.Keys(config.Kinds)) {
-		kind := config.Kinds[name]
+	// Two tables may spell one kind differently.
+	asWritten := config.Kinds
+	config.Kinds = nil
+	for _, name := range slices.Sorted(maps.Keys(asWritten)) {
+		kind := asWritten[name]
 		c.kind(key{"kind", name}, &kind)
-		config.Kinds[name] = kind
+		merge(&config.Kinds, map[string]Kind{strings.ToLower(strings.TrimSpace(name)): kind})
 	}
 	return c.err
 }
 
 func (c *checker) kind(at key, kind *Kind) {
-	kind.Origin = c.origin(at)
-	c.kindName(at, new(at[1]))
+	kind.Origin = c.kindName(at, new(at[1]))
 	c.path(at.with("driver_root"), &kind.DriverRoot)
 	c.path(at.with("dev_root"), &kind.DevRoot)
 	c.path(at.with("host_driver_root"), &kind.HostDriverRoot)
@@ -105,10 +109,11 @@ func (c *checker) additions(at key, a *Additions) {
 	c.pathPatterns(at.with("programs"), a.Programs)
 	c.pathPatterns(at.with("files"), a.Files)
 	for _, name := range slices.Sorted(maps.Keys(a.OptionalNodes)) {
+		at := at.with("optional_nodes", name)
 		if parser.ValidateDeviceName(name) != nil || name == "all" {
-			c.failf(at.with("optional_nodes", name), "%q cannot name nodes; use letters, digits and dashes, and not \"all\"", name)
+			c.failf(at, `%q cannot name nodes; use letters, digits and dashes, and not "all"`, name)
 		}
-		c.pathPatterns(at.with("optional_nodes", name), a.OptionalNodes[name])
+		c.pathPatterns(at, a.OptionalNodes[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Env)) {
 		c.variable(at.with("env", name), name)
@@ -116,8 +121,13 @@ func (c *checker) additions(at key, a *Additions) {
 			c.failf(at.with("env", name), "the value of %s has a NUL character; remove it", name)
 		}
 	}
-	if a.RequestEnv = strings.TrimSpace(a.RequestEnv); a.RequestEnv != "" {
-		c.variable(at.with("request_env"), a.RequestEnv)
+	c.optionalVariable(at.with("request_env"), &a.RequestEnv)
+}
+
+func (c *checker) optionalVariable(at key, name *string) {
+	*name = strings.TrimSpace(*name)
+	if *name != "" {
+		c.variable(at, *name)
 	}
 }
 
@@ -127,19 +137,23 @@ func (c *checker) variable(at key, name string) {
 	}
 }
 
-func (c *checker) kindName(at key, kind *string) {
+// kindName returns where the kind is written.
+func (c *checker) kindName(at key, kind *string) Origin {
 	*kind = strings.TrimSpace(*kind)
 	vendor, class := parser.ParseQualifier(*kind)
 	// The CDI library cannot take a part of one character.
 	if len(vendor) < 2 || len(class) < 2 || len(*kind) > 200 || parser.ValidateVendorName(vendor) != nil ||
 		parser.ValidateClassName(class) != nil || strings.Contains(class, ".") {
-		c.failf(at, `%q is not a kind; write vendor/class in letters, digits and dashes, like kind = "vendor.com/gpu"`, *kind)
+		c.failf(at, `%q is not a kind; write vendor/class in letters, digits and dashes, like kind = "vendor.com/gpu"`,
+			*kind)
 	}
+	return c.origin(at)
 }
 
 // path takes an absolute path, or none.
 func (c *checker) path(at key, p *string) {
-	if *p = strings.TrimSpace(*p); *p == "" {
+	*p = strings.TrimSpace(*p)
+	if *p == "" {
 		return
 	}
 	if !path.IsAbs(*p) || strings.ContainsAny(*p, "\x00\n") {
@@ -152,7 +166,8 @@ func (c *checker) patterns(at key, patterns []string) {
 	for i := range patterns {
 		patterns[i] = strings.TrimSpace(patterns[i])
 		if patterns[i] == "" || !glob.Valid(patterns[i]) {
-			c.failf(at.with(strconv.Itoa(i)), `%q is not a valid pattern; use *, ? and closed ranges like [0-9]`, patterns[i])
+			c.failf(at.with(strconv.Itoa(i)), `%q is not a valid pattern; use *, ? and closed ranges like [0-9]`,
+				patterns[i])
 		}
 		// Shells negate with !, and Go with ^.
 		patterns[i] = strings.ReplaceAll(patterns[i], "[!", "[^")
@@ -162,7 +177,8 @@ func (c *checker) patterns(at key, patterns []string) {
 func (c *checker) pathPatterns(at key, patterns []string) {
 	c.patterns(at, patterns)
 	for i := range patterns {
-		if c.path(at.with(strconv.Itoa(i)), &patterns[i]); patterns[i] == "/" {
+		c.path(at.with(strconv.Itoa(i)), &patterns[i])
+		if patterns[i] == "/" {
 			c.failf(at.with(strconv.Itoa(i)), "the whole root cannot go into a container; name what the driver needs")
 		}
 	}
@@ -170,17 +186,17 @@ func (c *checker) pathPatterns(at key, patterns []string) {
 
 // definition is a block that makes a kind.
 type definition struct {
-	kind   string
-	origin Origin
+	kind, requestEnv string
+	origin           Origin
 }
 
 func (c *Config) definitions() []definition {
 	var all []definition
 	for _, declared := range c.Declared {
-		all = append(all, definition{declared.Kind, declared.Origin})
+		all = append(all, definition{declared.Kind, declared.RequestEnv, declared.Origin})
 	}
 	for _, provider := range c.Providers {
-		all = append(all, definition{provider.Kind, provider.Origin})
+		all = append(all, definition{provider.Kind, provider.RequestEnv, provider.Origin})
 	}
 	return all
 }
@@ -191,7 +207,8 @@ func (c *Config) checkDistinctKinds() error {
 	for _, d := range c.definitions() {
 		slug := strings.ToLower(rules.Slug(d.kind))
 		if earlier, ok := first[slug]; ok {
-			return d.origin.Errorf("%s is already defined as %s at %s; merge the two blocks or rename one", d.kind, earlier.kind, earlier.origin)
+			return d.origin.Errorf("%s is already defined as %s at %s; merge the two blocks or rename one",
+				d.kind, earlier.kind, earlier.origin)
 		}
 		first[slug] = d
 	}
@@ -209,12 +226,12 @@ func (c *Config) CheckKinds(builtIn []string) error {
 	}
 	for _, layout := range c.Layouts {
 		if !slices.Contains(known, strings.ToLower(layout.Kind)) {
-			return layout.Origin.Errorf("unknown kind %q%s; the kinds are %s", layout.Kind, text.DidYouMean(layout.Kind, known), strings.Join(known, ", "))
+			return layout.Origin.Errorf("%s", text.Unknown("kind", layout.Kind, known))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
 		if !slices.Contains(known, name) {
-			return c.Kinds[name].Origin.Errorf("unknown kind %q%s; the kinds are %s", name, text.DidYouMean(name, known), strings.Join(known, ", "))
+			return c.Kinds[name].Origin.Errorf("%s", text.Unknown("kind", name, known))
 		}
 	}
 	return nil

@@ -2,8 +2,6 @@
 package config
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"time"
 )
@@ -138,59 +136,4 @@ func (r Requests) Allowed(inKubernetes bool) bool {
 		return r.AllowInKubernetes != nil && *r.AllowInKubernetes
 	}
 	return r.Allow == nil || *r.Allow
-}
-
-func (c *Config) merge(later *Config) {
-	override(&c.ProbeTimeout, later.ProbeTimeout)
-	override(&c.StateDir, later.StateDir)
-	override(&c.Requests.Allow, later.Requests.Allow)
-	override(&c.Requests.AllowInKubernetes, later.Requests.AllowInKubernetes)
-	override(&c.Requests.LogFile, later.Requests.LogFile)
-	override(&c.Runtime.Program, later.Runtime.Program)
-	c.Specs = c.Specs.With(later.Specs)
-	c.Declared = append(c.Declared, later.Declared...)
-	c.Providers = append(c.Providers, later.Providers...)
-	c.Layouts = append(c.Layouts, later.Layouts...)
-	for _, name := range slices.Sorted(maps.Keys(later.Kinds)) {
-		key := strings.ToLower(strings.TrimSpace(name))
-		kind := c.Kinds[key]
-		kind.merge(later.Kinds[name])
-		c.Kinds[key] = kind
-	}
-}
-
-func (k *Kind) merge(later Kind) {
-	override(&k.Origin, later.Origin)
-	override(&k.Enabled, later.Enabled)
-	override(&k.DriverRoot, later.DriverRoot)
-	override(&k.DevRoot, later.DevRoot)
-	override(&k.HostDriverRoot, later.HostDriverRoot)
-	override(&k.HostDevRoot, later.HostDevRoot)
-	override(&k.HostLibraries, later.HostLibraries)
-	override(&k.RequestEnv, later.RequestEnv)
-	k.Hide = append(k.Hide, later.Hide...)
-	k.SharedNodes = append(k.SharedNodes, later.SharedNodes...)
-	k.Libraries = append(k.Libraries, later.Libraries...)
-	k.Programs = append(k.Programs, later.Programs...)
-	k.Files = append(k.Files, later.Files...)
-	k.ExcludeFiles = append(k.ExcludeFiles, later.ExcludeFiles...)
-	k.ExcludeNodes = append(k.ExcludeNodes, later.ExcludeNodes...)
-	k.ExcludeEnv = append(k.ExcludeEnv, later.ExcludeEnv...)
-	overrideKeys(&k.Env, later.Env)
-	overrideKeys(&k.OptionalNodes, later.OptionalNodes)
-}
-
-func override[T comparable](value *T, later T) {
-	var unset T
-	if later != unset {
-		*value = later
-	}
-}
-
-func overrideKeys[V any](values *map[string]V, later map[string]V) {
-	if *values == nil {
-		*values = later
-	} else {
-		maps.Copy(*values, later)
-	}
 }

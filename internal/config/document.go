@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding"
 	"errors"
 	"fmt"
 	"maps"
@@ -69,7 +70,7 @@ func index(file string, data []byte) *document {
 		for keys := node.Key(); keys.Next(); {
 			doc.advance(data, keys.Node())
 			table = append(table, string(keys.Node().Data))
-			name := strings.ToLower(strings.Join(table, "\x00"))
+			name := originKey(table)
 			if keys.IsLast() && node.Kind == unstable.ArrayTable {
 				doc.values = append(doc.values, value{slices.Clone(table), unstable.Array, doc.line})
 				blocks[name]++
@@ -103,7 +104,8 @@ func (d *document) addValue(data []byte, path []string, node *unstable.Node) {
 	const deepest = 8 // deeper than any valid key, so checkKeys has refused its parent
 	d.advance(data, node)
 	d.values = append(d.values, value{path, node.Kind, d.line})
-	for i, children := 0, node.Children(); len(path) < deepest && children.Next(); i++ {
+	children := node.Children()
+	for i := 0; len(path) < deepest && children.Next(); i++ {
 		if child := children.Node(); child.Kind == unstable.KeyValue {
 			d.addKeyValue(data, path, child)
 		} else {
@@ -129,7 +131,8 @@ func originKey(path []string) string { return strings.ToLower(strings.Join(path,
 func (d *document) checkKeys() error {
 	for _, v := range d.values {
 		at := Origin{d.file, v.line}
-		t, key := reflect.TypeFor[Config](), ""
+		t := reflect.TypeFor[Config]()
+		key := ""
 		for _, element := range v.path {
 			switch shapeOf(t) {
 			case unstable.Array:
@@ -142,7 +145,8 @@ func (d *document) checkKeys() error {
 				if err != nil {
 					return at.Errorf("%v", err)
 				}
-				t, key = next, element
+				t = next
+				key = element
 			default:
 				return at.Errorf("%s must be %s", key, describe(t, key))
 			}
@@ -169,14 +173,15 @@ func member(table reflect.Type, key string) (reflect.Type, error) {
 		return t, nil
 	}
 	known := slices.Sorted(maps.Keys(fields))
-	return nil, fmt.Errorf("unknown key %q%s; the keys here are %s", key, text.DidYouMean(key, known), strings.Join(known, ", "))
+	return nil, fmt.Errorf("unknown key %q%s; the keys here are %s",
+		key, text.DidYouMean(key, known), strings.Join(known, ", "))
 }
 
 func shapeOf(t reflect.Type) unstable.Kind {
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
 		return shapeOf(t.Elem())
-	case kind == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[interface{ UnmarshalText([]byte) error }]()):
+	case kind == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return unstable.String
 	case kind == reflect.Bool:
 		return unstable.Bool

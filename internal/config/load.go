@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,19 +24,12 @@ const (
 // Load reads a config file and the config.d folder beside it.
 // An empty path means the default one, which need not exist.
 func Load(path string) (*Config, error) {
-	paths := []string{path}
-	if path == "" {
-		path, paths = DefaultPath, []string{DefaultPath}
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			paths = nil
-		}
-	}
-	dropIns, err := dropInFiles(filepath.Join(filepath.Dir(path), "config.d"))
+	paths, err := filesOf(path)
 	if err != nil {
 		return nil, err
 	}
 	merged := &Config{StateDir: defaultStateDir, Kinds: map[string]Kind{}}
-	for _, file := range append(paths, dropIns...) {
+	for _, file := range paths {
 		data, err := files.ReadText(file, maxFileBytes)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the config: %w", err)
@@ -44,27 +38,34 @@ func Load(path string) (*Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		merged.merge(one)
+		merge(merged, *one)
 	}
 	return merged, merged.checkDistinctKinds()
 }
 
-func dropInFiles(dir string) ([]string, error) {
+// filesOf returns a config's files in the order in which they count. With an error, it returns those that it could.
+func filesOf(path string) ([]string, error) {
+	main := cmp.Or(path, DefaultPath)
+	var paths []string
+	if _, err := os.Lstat(main); path != "" || !errors.Is(err, fs.ErrNotExist) {
+		paths = append(paths, main)
+	}
+	dir := filepath.Join(filepath.Dir(main), "config.d")
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read the config: %w", err)
+		return paths, fmt.Errorf("cannot read the config: %w", err)
 	}
-	var files []string
+	var dropIns []string
 	for _, entry := range entries {
 		// Editors keep their lock and swap files under hidden names.
 		if name := entry.Name(); strings.EqualFold(filepath.Ext(name), ".toml") && name[0] != '.' {
-			files = append(files, filepath.Join(dir, name))
+			dropIns = append(dropIns, filepath.Join(dir, name))
 		}
 	}
-	if len(files) > maxFiles {
-		return nil, fmt.Errorf("%s has %d files, over the limit of %d; merge some", dir, len(files), maxFiles)
+	if len(dropIns) > maxFiles {
+		return paths, fmt.Errorf("%s has %d files, over the limit of %d; merge some", dir, len(dropIns), maxFiles)
 	}
-	return files, nil
+	return append(paths, dropIns...), nil
 }
 
 func parse(file string, data []byte) (*Config, error) {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"path/filepath"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -13,11 +12,8 @@ import (
 // RequestVariables maps each request_env to its kind.
 func (c *Config) RequestVariables() map[string]string {
 	variables := map[string]string{}
-	for _, declared := range c.Declared {
-		variables[declared.RequestEnv] = declared.Kind
-	}
-	for _, provider := range c.Providers {
-		variables[provider.RequestEnv] = provider.Kind
+	for _, d := range c.definitions() {
+		variables[d.requestEnv] = d.kind
 	}
 	for name, kind := range c.Kinds {
 		variables[kind.RequestEnv] = name
@@ -29,16 +25,15 @@ func (c *Config) RequestVariables() map[string]string {
 // RuntimeProgram reads that one setting, past any mistake elsewhere: a typo must not
 // hand running containers to another runtime than the one that made them.
 func RuntimeProgram(path string) string {
-	path = cmp.Or(path, DefaultPath)
-	dropIns, _ := dropInFiles(filepath.Join(filepath.Dir(path), "config.d"))
+	paths, _ := filesOf(path)
 	program := ""
-	for _, file := range append([]string{path}, dropIns...) {
+	for _, file := range paths {
 		data, _ := files.ReadText(file, maxFileBytes)
 		var lenient struct{ Runtime Runtime }
 		if strings.Contains(strings.ToLower(string(data)), "program") {
 			_ = toml.Unmarshal(data, &lenient) // keeps what came before a syntax error
 		}
-		override(&program, strings.TrimSpace(lenient.Runtime.Program))
+		program = cmp.Or(strings.TrimSpace(lenient.Runtime.Program), program)
 	}
 	return program
 }

@@ -24,11 +24,7 @@ type Specs struct {
 
 // With returns s, overridden by whatever later sets.
 func (s Specs) With(later Specs) Specs {
-	override(&s.Format, later.Format)
-	override(&s.CDIVersion, later.CDIVersion)
-	override(&s.HookPath, later.HookPath)
-	override(&s.Plain, later.Plain)
-	override(&s.BindNodes, later.BindNodes)
+	merge(&s, later)
 	return s
 }
 

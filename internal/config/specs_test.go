@@ -14,7 +14,7 @@ func TestSpecs(t *testing.T) {
 	if err := cmp.Or(err, laterErr); err != nil {
 		t.Fatal(err)
 	}
-	earlier.merge(later)
+	merge(earlier, *later)
 	want := Specs{Format: "yaml", CDIVersion: "0.7.0", HookPath: "/opt/hook", Plain: new(false)}
 	if !reflect.DeepEqual(earlier.Specs, want) {
 		t.Errorf("got %+v", earlier.Specs)

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -20,12 +21,15 @@ type dialect struct {
 	// requirePrefix starts the variables with requirements, which skipVariable switches off.
 	requirePrefix, skipVariable string
 	// switches ask for optional nodes, by the value "enabled" or "all".
-	switches [][2]string
+	switches []nodeSwitch
 	// channelsVariable lists numbers, each of which asks for channelPrefix and that number.
 	channelsVariable, channelPrefix string
 	// templateVariable asks for a partition that is made for the container.
 	templateVariable string
 }
+
+// nodeSwitch is a variable, and the name of the optional nodes that it asks for.
+type nodeSwitch struct{ variable, name string }
 
 func dialects() []dialect {
 	return []dialect{{
@@ -35,9 +39,10 @@ func dialects() []dialect {
 		groups:         []string{"compute", "utility", "video", "graphics", "display", "ngx", "compat32"},
 		defaultGroups:  []string{"compute", "utility"},
 		requirePrefix:  "NVIDIA_REQUIRE_", skipVariable: "NVIDIA_DISABLE_REQUIRE",
-		switches: [][2]string{
-			{"NVIDIA_NVSWITCH", "nvswitch"}, {"NVIDIA_GDS", "gds"}, {"NVIDIA_GDRCOPY", "gdrcopy"}, {"NVIDIA_MOFED", "infiniband"},
-			{"NVIDIA_MIG_MONITOR_DEVICES", "mig-monitor"}, {"NVIDIA_MIG_CONFIG_DEVICES", "mig-config"},
+		switches: []nodeSwitch{
+			{"NVIDIA_NVSWITCH", "nvswitch"}, {"NVIDIA_GDS", "gds"}, {"NVIDIA_GDRCOPY", "gdrcopy"},
+			{"NVIDIA_MOFED", "infiniband"}, {"NVIDIA_MIG_MONITOR_DEVICES", "mig-monitor"},
+			{"NVIDIA_MIG_CONFIG_DEVICES", "mig-config"},
 		},
 		channelsVariable: "NVIDIA_IMEX_CHANNELS", channelPrefix: "imex-",
 	}, {
@@ -52,17 +57,16 @@ func dialects() []dialect {
 
 // ascendName takes 3, Ascend910-3, and the device plugin's Ascend910-2c-100-3 for the vNPU 100.
 func ascendName(entry string, options []string) string {
-	if fields := strings.Split(entry, "-"); strings.HasPrefix(strings.ToLower(entry), "ascend") || strings.EqualFold(fields[0], "npu") {
+	fields := strings.Split(entry, "-")
+	if strings.HasPrefix(strings.ToLower(entry), "ascend") || strings.EqualFold(fields[0], "npu") {
 		if len(fields) == 4 {
 			return "v" + fields[2]
 		} else if len(fields) == 2 {
 			entry = fields[1]
 		}
 	}
-	for _, option := range options {
-		if option == "virtual" && !strings.ContainsAny(entry, "vV:") {
-			return "v" + entry
-		}
+	if slices.Contains(options, "virtual") && !strings.ContainsAny(entry, "vV:") {
+		return "v" + entry
 	}
 	return entry
 }

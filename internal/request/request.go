@@ -66,9 +66,10 @@ func Read(c Container, declared map[string]string) ([]Request, error) {
 	}
 	all := dialects()
 	for _, variable := range slices.Sorted(maps.Keys(declared)) {
-		all = slices.DeleteFunc(all, func(d dialect) bool { return d.variable == variable && d.kind != declared[variable] })
+		kind := declared[variable]
+		all = slices.DeleteFunc(all, func(d dialect) bool { return d.variable == variable && d.kind != kind })
 		if !slices.ContainsFunc(all, func(d dialect) bool { return d.variable == variable }) {
-			all = append(all, dialect{kind: declared[variable], variable: variable})
+			all = append(all, dialect{kind: kind, variable: variable})
 		}
 	}
 	for _, d := range all {
@@ -97,7 +98,8 @@ func (r *requests) failf(format string, args ...any) {
 // entries splits a list as people write it: with spaces, quotes that a file kept, and a trailing comma.
 func (r *requests) entries(source, value string) []string {
 	if len(value) > maxValueBytes {
-		r.failf("%s has %d bytes, over the limit of %d; ask for `all`, or for fewer devices", source, len(value), maxValueBytes)
+		r.failf("%s has %d bytes, over the limit of %d; ask for `all`, or for fewer devices",
+			source, len(value), maxValueBytes)
 		return nil
 	}
 	list := strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(",; \t\r\n\"'", c) })
@@ -118,7 +120,8 @@ func (r *requests) explicit(source, value string) {
 			continue
 		}
 		kind, name, _ := strings.Cut(entry, "=")
-		if vendor, class, _ := strings.Cut(kind, "/"); vendor == "" || class == "" || name == "" || strings.Contains(class, "/") {
+		vendor, class, _ := strings.Cut(kind, "/")
+		if vendor == "" || class == "" || name == "" || strings.Contains(class, "/") {
 			r.failf("%s: %.80q is not a device; write it like vendor.com/gpu=0", source, entry)
 			return
 		}
@@ -129,7 +132,8 @@ func (r *requests) explicit(source, value string) {
 				r.failf("%s names over %d kinds, which is the limit", source, maxKinds)
 				return
 			}
-			at, r.all = len(r.all), append(r.all, Request{Kind: kind, Source: source})
+			at = len(r.all)
+			r.all = append(r.all, Request{Kind: kind, Source: source})
 		}
 		r.all[at].Names = r.bounded(source, append(r.all[at].Names, name))
 	}
@@ -148,7 +152,7 @@ func (r *requests) inDialect(d dialect, env []string) {
 		return r.entries(variable, value)
 	}
 	entries := list(d.variable)
-	if len(entries) == 0 || slices.ContainsFunc(entries, func(entry string) bool { return isKeyword(entry, "void") }) {
+	if len(entries) == 0 || isKeyword("void", entries...) {
 		return
 	}
 	options := r.keywords(d.optionsVariable, list(d.optionsVariable), d.options)
@@ -163,22 +167,25 @@ func (r *requests) inDialect(d dialect, env []string) {
 		if d.name != nil && (!isKeyword(entry, All) || slices.Contains(options, "virtual")) {
 			entry = d.name(entry, options)
 		}
-		q.Names, q.Lenient = append(q.Names, entry), q.Lenient && isKeyword(entry, All)
+		q.Names = append(q.Names, entry)
+		q.Lenient = q.Lenient && isKeyword(entry, All)
 	}
-	if q.Groups = d.defaultGroups; len(list(d.groupsVariable)) > 0 {
-		if q.Groups = r.keywords(d.groupsVariable, list(d.groupsVariable), append(d.groups, All)); slices.Contains(q.Groups, All) {
-			q.Groups = nil
-		}
+	q.Groups = r.keywords(d.groupsVariable, list(d.groupsVariable), append(d.groups, All))
+	if len(q.Groups) == 0 {
+		q.Groups = d.defaultGroups
+	} else if slices.Contains(q.Groups, All) {
+		q.Groups = nil
 	}
 	for _, s := range d.switches {
-		if value := list(s[0]); len(value) == 1 && isKeyword(value[0], "enabled", All) {
-			q.Optional = append(q.Optional, s[1])
+		if value := list(s.variable); len(value) == 1 && isKeyword(value[0], "enabled", All) {
+			q.Optional = append(q.Optional, s.name)
 		}
 	}
 	for _, channel := range r.expandRanges(d.channelsVariable, list(d.channelsVariable)) {
 		q.Names = append(q.Names, d.channelPrefix+channel)
 	}
-	if skip := list(d.skipVariable); d.requirePrefix != "" && (len(skip) != 1 || !isKeyword(skip[0], "1", "t", "true", "yes")) {
+	skip := list(d.skipVariable)
+	if d.requirePrefix != "" && (len(skip) != 1 || !isKeyword(skip[0], "1", "t", "true", "yes")) {
 		q.Requirements = requirements(env, d.requirePrefix, d.skipVariable)
 	}
 	r.all = append(r.all, q)

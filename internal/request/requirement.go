@@ -20,8 +20,9 @@ type Requirement struct {
 func requirements(env []string, prefix, skipVariable string) []Requirement {
 	values := map[string]string{}
 	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
 		// Jetson's images use the prefix for something else.
-		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, prefix+"JETPACK") {
+		if strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, prefix+"JETPACK") {
 			values[name] = value
 		}
 	}
@@ -55,7 +56,8 @@ func (r Requirement) Check(facts map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(facts)) {
 		have = append(have, name+"="+facts[name])
 	}
-	return fmt.Errorf("the image needs %.80s (%s), but this host has %s; upgrade the driver, use an older image, or set %s=1",
+	return fmt.Errorf("the image needs %.80s (%s), but this host has %s; "+
+		"upgrade the driver, use an older image, or set %s=1",
 		alternatives[0], r.Variable, strings.Join(have, ", "), r.skipVariable)
 }
 
@@ -69,7 +71,8 @@ func holds(term string, facts map[string]string) (bool, error) {
 	have, known := facts[strings.ToLower(term[:at])]
 	order := compareVersions(have, want)
 	outcome, valid := map[string]bool{
-		"=": order == 0, "==": order == 0, "!=": order != 0, "<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0,
+		"=": order == 0, "==": order == 0, "!=": order != 0,
+		"<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0,
 	}[operator]
 	if !valid {
 		return false, fmt.Errorf("%.80q has an unknown operator", term)

@@ -3,6 +3,8 @@ package text
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -33,47 +35,51 @@ func Lines(s string) string {
 }
 
 // CompareNatural orders runs of digits by their value: card2 comes before card10.
-func CompareNatural(a, b string) int {
-	x, y := a, b
-	for x != "" && y != "" {
-		m, n := leadingDigits(x), leadingDigits(y)
-		order := 0
-		if m > 0 && n > 0 {
-			p, q := strings.TrimLeft(x[:m], "0"), strings.TrimLeft(y[:n], "0")
-			order = cmp.Or(cmp.Compare(len(p), len(q)), strings.Compare(p, q))
-		} else {
-			m, n, order = 1, 1, cmp.Compare(x[0], y[0])
+func CompareNatural(a, b string) int { return cmp.Or(compareByValue(a, b), strings.Compare(a, b)) }
+
+// compareByValue takes 07 and 7 as equal.
+func compareByValue(a, b string) int {
+	for a != "" && b != "" {
+		x := firstPart(a)
+		y := firstPart(b)
+		a = a[len(x):]
+		b = b[len(y):]
+		order := cmp.Compare(x[0], y[0])
+		if isDigit(x[0]) && isDigit(y[0]) {
+			x = strings.TrimLeft(x, "0")
+			y = strings.TrimLeft(y, "0")
+			order = cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
 		}
 		if order != 0 {
 			return order
 		}
-		x, y = x[m:], y[n:]
 	}
-	return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(a, b))
+	return cmp.Compare(len(a), len(b))
 }
 
-func leadingDigits(s string) int {
-	n := 0
-	for n < len(s) && s[n] >= '0' && s[n] <= '9' {
-		n++
-	}
-	return n
-}
+// firstPart is the run of digits that s starts with, or else its first byte.
+func firstPart(s string) string { return s[:max(len(s)-len(strings.TrimLeft(s, "0123456789")), 1)] }
+
+func isDigit(b byte) bool { return b >= '0' && b <= '9' }
 
 // DidYouMean returns ` (did you mean "x"?)` for the known word closest to a mistyped one, or "".
 func DidYouMean(word string, known []string) string {
 	const longestWord = 200
-	if len(word) > longestWord {
+	if len(word) > longestWord || len(known) == 0 {
 		return ""
 	}
-	best, least := "", len(word)/3+2
-	for _, candidate := range known {
-		if d := smetrics.WagnerFischer(strings.ToLower(word), strings.ToLower(candidate), 1, 1, 1); d < least {
-			best, least = candidate, d
-		}
+	edits := func(to string) int {
+		return smetrics.WagnerFischer(strings.ToLower(word), strings.ToLower(to), 1, 1, 1)
 	}
-	if best == "" {
+	best := slices.MinFunc(known, func(a, b string) int { return edits(a) - edits(b) })
+	if edits(best) > len(word)/3+1 {
 		return ""
 	}
 	return " (did you mean " + strconv.Quote(best) + "?)"
+}
+
+// Unknown is the message for a mistyped word, such as a kind or a key.
+func Unknown(noun, word string, known []string) string {
+	return fmt.Sprintf("unknown %s %q%s; the %[1]ss are %[4]s",
+		noun, word, DidYouMean(word, known), strings.Join(known, ", "))
 }

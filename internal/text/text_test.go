@@ -20,3 +20,15 @@ func TestNaturalOrder(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestDidYouMean(t *testing.T) {
+	known := []string{"nodes", "model", "shared_nodes"}
+	for word, want := range map[string]string{"node": "nodes", "MODLE": "model", "sharednodes": "shared_nodes", "library": ""} {
+		if got := DidYouMean(word, known); (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", word, got, want)
+		}
+	}
+	if got := Unknown("key", "node", known[:2]); got != `unknown key "node" (did you mean "nodes"?); the keys are nodes, model` {
+		t.Errorf("got %s", got)
+	}
+}

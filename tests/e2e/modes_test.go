@@ -205,3 +205,15 @@ func TestWrapperHandsOverToTheConfiguredRuntime(t *testing.T) {
 		t.Errorf("the engine's log has %q", log)
 	}
 }
+
+func TestEveryModeGivesANodeAsItsSpecSays(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, sim.Scenario{})
+	r.WriteFile("/run/cdi/other.yaml", `{cdiVersion: 0.5.0, kind: other.com/card, devices: [{name: a, containerEdits: {deviceNodes: [
+  {path: /dev/owned, type: c, major: 240, minor: 5, uid: 7, gid: 8, fileMode: 438}]}}]}`)
+	want := rig.Answers{"run /bin/busybox stat -c %u:%g /dev/owned": "7:8", "numbers /dev/owned": "240:5", "open /dev/owned": allowed}
+	for mode, flags := range requestModes(t, r) {
+		t.Log(mode)
+		r.Expect(rig.Image(t, sim.Glibc), want, append(flags, "--env=DAVIT_DEVICES=other.com/card=a")...)
+	}
+}

@@ -138,23 +138,13 @@ func (in injection) run() error {
 	if err := in.placeLibraries(chosen); err != nil {
 		return err
 	}
-	if err := inOrder(in.placeNodeMasks, in.placeRewrites, in.placeNodeLinks); err != nil {
-		return err
-	}
-	if err := in.seal(); err != nil {
-		return err
-	}
-	report.Injection(in.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
-		in.container.ID, in.Rules.Kind, driver.Version, len(chosen.all), len(driver.Programs), len(driver.Files))
-	return nil
-}
-
-func inOrder(steps ...func() error) error {
-	for _, step := range steps {
+	for _, step := range []func() error{in.placeNodeMasks, in.placeRewrites, in.placeNodeLinks, in.seal} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
+	report.Injection(in.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
+		in.container.ID, in.Rules.Kind, driver.Version, len(chosen.all), len(driver.Programs), len(driver.Files))
 	return nil
 }
 
@@ -196,7 +186,8 @@ func checkListTokens(s *stage) error {
 		return nil
 	}
 	if len(tokens) > 1 && strings.Contains(strings.Join(tokens, " "), envlist.SetsToken) {
-		return errors.New("the devices asked for need one merged variable, which the engine cannot make; " + envlist.Fix)
+		return errors.New("the devices asked for need one merged variable, which the engine cannot make; " +
+			envlist.Fix)
 	}
 	return err
 }

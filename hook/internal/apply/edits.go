@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,8 +29,8 @@ func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userName
 		}
 	}
 	for _, call := range calls {
-		if err := required(rules.Dir(call.Rules.Kind), img.mountStage(call.Rules.Kind, c.Config.Linux.MountLabel)); err != nil {
-			return err
+		if err := img.mountStage(call.Rules.Kind, c.Config.Linux.MountLabel); err != nil {
+			return required(rules.Dir(call.Rules.Kind), err)
 		}
 	}
 	for _, m := range edits.Mounts {
@@ -55,12 +56,17 @@ func (img *image) placeNode(node ociconfig.Node, userNamespace bool) error {
 	if userNamespace || t.exists() || t.dir.owner == theImage {
 		return img.placeHostPath(node.HostPath, node.Path, mount.Node)
 	}
+	numbers := int(unix.Mkdev(node.Major, node.Minor))
 	format := uint32(unix.S_IFCHR)
-	if node.Block {
+	if node.Type == ociconfig.BlockDevice {
 		format = unix.S_IFBLK
 	}
 	return img.create(t.dir, ifWritable, func(dir rootfs.FD) error {
-		return unix.Mknodat(int(dir), t.name, format|node.Mode, int(unix.Mkdev(node.Major, node.Minor)))
+		if err := unix.Mknodat(int(dir), t.name, format|node.Mode, numbers); err != nil {
+			return err
+		}
+		id := func(owner *uint32) int { return int(*cmp.Or(owner, new(uint32))) }
+		return unix.Fchownat(int(dir), t.name, id(node.UID), id(node.GID), unix.AT_SYMLINK_NOFOLLOW)
 	})
 }
 

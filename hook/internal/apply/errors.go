@@ -51,7 +51,8 @@ func required(file string, err error) error {
 	case err == nil:
 		return nil
 	case rootfs.IsAbsent(err):
-		return fmt.Errorf("cannot provide %s: the image has a file or a broken link on the way to it; mend the image", file)
+		err = obstacle("the image has a file or a broken link on the way to it")
+		fix = "mend the image"
 	case isObstacle:
 		fix = "mend that path in the image"
 	case isStale:

@@ -20,19 +20,19 @@ func (img *image) placeFilesAndPrograms(driver *resolve.Driver) error {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
 	})
 	for _, file := range driver.Files {
-		if err := img.placeDriverFile(file, opener(driver, file)); err != nil {
+		if err := img.placeDriverFile(file, openerOf(driver, file)); err != nil {
 			return err
 		}
 	}
 	for _, program := range driver.Programs {
-		if err := img.placeProgram(program, opener(driver, program)); err != nil {
+		if err := img.placeProgram(program, openerOf(driver, program)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func opener(driver *resolve.Driver, file resolve.File) func() (rootfs.FD, error) {
+func openerOf(driver *resolve.Driver, file resolve.File) opener {
 	return func() (rootfs.FD, error) { return driver.Open(file) }
 }
 
@@ -44,7 +44,7 @@ func outcome(file resolve.File, path string, err error) error {
 	return optional(path, err)
 }
 
-func (img *image) placeDriverFile(file resolve.File, open func() (rootfs.FD, error)) error {
+func (img *image) placeDriverFile(file resolve.File, open opener) error {
 	// A socket works on a read-only mount too.
 	if writable := file.Writable && file.Type != unix.S_IFSOCK; writable || file.IsDir() {
 		fd, err := open()
@@ -80,7 +80,7 @@ func (img *image) coverOwnLink(file string, src source) error {
 	return src.cover(t)
 }
 
-func (img *image) placeProgram(program resolve.File, open func() (rootfs.FD, error)) error {
+func (img *image) placeProgram(program resolve.File, open opener) error {
 	name := program.Destination
 	if err := img.stage.bind(open, "bin", name); err != nil {
 		return err

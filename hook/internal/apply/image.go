@@ -192,8 +192,7 @@ func (img *image) makeFolder(name string, policy writePolicy) (rootfs.FD, error)
 	if err != nil {
 		return -1, err
 	}
-	err = img.create(parent, policy, func(dir rootfs.FD) error { return makeMountPoint(dir, path.Base(name), true) })
-	if err != nil {
+	if err := img.create(parent, policy, mountPoint(path.Base(name), true)); err != nil {
 		return -1, err
 	}
 	return parent.fd.Entry(path.Base(name), unix.O_DIRECTORY)

@@ -14,7 +14,7 @@ import (
 // library is one that the container gets: the host's, or the image's newer one under the host's names.
 type library struct {
 	resolve.Library
-	open func() (rootfs.FD, error)
+	open opener
 }
 
 // The stage's folders for libraries. General ones are apart, so that the image's own win once it installs them.
@@ -38,6 +38,16 @@ func (l *library) stageDir() string {
 // source is the library under one of its names.
 func (l *library) source(s *stage, name string) source { return s.source(l.stageDir(), name, l.open) }
 
+// named returns the library that has a name, or nil.
+func named(all []*library, name string) *library {
+	for _, l := range all {
+		if l.Name == name || slices.Contains(l.Aliases, name) {
+			return l
+		}
+	}
+	return nil
+}
+
 // libraries are those that one container gets, with what the choice has read of its image.
 type libraries struct {
 	driver *resolve.Driver
@@ -52,7 +62,7 @@ func (in injection) chooseLibraries() (*libraries, error) {
 	native := elfinfo.Native()
 	usualDir, libc := findUsualDir(in.root, native)
 	chosen := &libraries{usualDirs: map[elfinfo.Machine]string{native: usualDir}}
-	runs32Bit := native == elfinfo.AMD64 && len(in.Rules.Libraries32) > 0 && in.root.Exists("/lib/ld-linux.so.2")
+	runs32Bit := len(in.Rules.Libraries32) > 0 && in.root.Exists(glibcLoaders[elfinfo.I386])
 	if runs32Bit {
 		chosen.usualDirs[elfinfo.I386], _ = findUsualDir(in.root, elfinfo.I386)
 	}
@@ -67,7 +77,7 @@ func (in injection) chooseLibraries() (*libraries, error) {
 		}
 	}
 	for _, found := range chosen.driver.Libraries {
-		l := &library{Library: *found, open: opener(chosen.driver, found.File)}
+		l := &library{Library: *found, open: openerOf(chosen.driver, found.File)}
 		if !l.General || chosen.needsHostsCopy(in.root, l, libc) {
 			chosen.all = append(chosen.all, l)
 		}
@@ -151,18 +161,16 @@ func (ls *libraries) imagesCopy(root rootfs.Root, l *library) (name string, foun
 	for _, dir := range [...]string{usual, usual[len("/usr"):], "/usr/lib", "/lib"} {
 		candidates = append(candidates, dir+"/"+l.SONAME)
 	}
-	at := slices.IndexFunc(candidates, func(file string) bool {
-		info, err := readLibrary(root, file)
-		return err == nil && info.Machine == l.Machine
-	})
-	if at < 0 {
-		return "", false
+	for _, file := range candidates {
+		fd, _, err := root.OpenPlain(file)
+		if err != nil {
+			continue
+		}
+		defer fd.Close()
+		if info, err := elfinfo.Read(fd); err == nil && info.Machine == l.Machine {
+			realPath, _ := fd.RealPath()
+			return nameBeforeAside(path.Base(realPath)), true
+		}
 	}
-	fd, err := root.Handle(candidates[at])
-	if err != nil {
-		return "", false
-	}
-	defer fd.Close()
-	realPath, err := fd.RealPath()
-	return nameBeforeAside(path.Base(realPath)), err == nil
+	return "", false
 }

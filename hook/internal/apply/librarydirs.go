@@ -139,7 +139,7 @@ func (in injection) findStaleCopies(dir string, byStem map[string][]*library) (m
 		if err != nil || t.owner.isVolume() {
 			continue
 		}
-		isDriverName := slices.ContainsFunc(namesakes, func(l *library) bool { return slices.Contains(l.Names(), name) })
+		isDriverName := named(namesakes, name) != nil
 		if in.stage.holds(t.link) {
 			if !isDriverName && in.mayReplace(t) {
 				_ = unix.Unlinkat(int(t.dir.fd), name, 0) // it leads nowhere, so it may as well stay
@@ -210,11 +210,11 @@ func (in injection) placeLibraryAs(file string, l *library, name string, policy 
 func (in injection) placePlugIns(ls *libraries) error {
 	for _, link := range ls.driver.ImageLinks {
 		file := strings.Replace(link.Path, rules.LibDirVar, ls.usualDirs[elfinfo.Native()], 1)
-		at := slices.IndexFunc(ls.all, func(l *library) bool { return slices.Contains(l.Names(), link.Target) })
-		if at < 0 {
+		l := named(ls.all, link.Target)
+		if l == nil {
 			continue
 		}
-		if err := in.placeLibraryAs(file, ls.all[at], link.Target, shadowIfReadOnly); err != nil {
+		if err := in.placeLibraryAs(file, l, link.Target, shadowIfReadOnly); err != nil {
 			return err
 		}
 	}
@@ -229,7 +229,9 @@ func (in injection) linkFirstStageDir() error {
 		return nil
 	}
 	policy := ifWritable
-	if link, _ := in.root.Readlink("run"); link == "" && strings.Contains(in.container.variable("LD_LIBRARY_PATH"), first) {
+	isNamed := strings.Contains(in.container.variable("LD_LIBRARY_PATH"), first)
+	// Through a symlink at /run, the image could choose which volume that is.
+	if link, _ := in.root.Readlink("run"); link == "" && isNamed {
 		policy = intoVolume
 	}
 	file := first + "/" + nativeDir

@@ -23,6 +23,13 @@ const (
 	maxListBytes = 1 << 20
 )
 
+// glibcLoaders are the paths that each machine's programs name.
+var glibcLoaders = map[elfinfo.Machine]string{
+	elfinfo.AMD64:   "/lib64/ld-linux-x86-64.so.2",
+	elfinfo.AArch64: "/lib/ld-linux-aarch64.so.1",
+	elfinfo.I386:    "/lib/ld-linux.so.2",
+}
+
 // loaderCache is the image's ld.so.cache, with the bytes that it was read from.
 type loaderCache struct {
 	ldcache.Cache
@@ -69,19 +76,17 @@ func (in injection) updateLoaders(ls *libraries) error {
 		if !l.General && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
+		flags := ldcache.FlagsFor(l.Machine)
 		for _, name := range l.LoadNames() {
-			entries = append(entries, ldcache.Entry{Name: name, Path: dir + "/" + name, Flags: ldcache.FlagsFor(l.Machine)})
+			entries = append(entries, ldcache.Entry{Name: name, Path: dir + "/" + name, Flags: flags})
 		}
 	}
-	muslArch, glibcLoader := "x86_64", "/lib64/ld-linux-x86-64.so.2"
-	if elfinfo.Native() == elfinfo.AArch64 {
-		muslArch, glibcLoader = "aarch64", "/lib/ld-linux-aarch64.so.1"
-	}
+	muslArch, _, _ := strings.Cut(elfinfo.Native().Triplet(), "-")
 	if in.root.Exists("/lib/ld-musl-" + muslArch + ".so.1") {
 		if err := in.updateMuslPath("/etc/ld-musl-"+muslArch+".path", dirs); err != nil {
 			return err
 		}
-		if !in.root.Exists(glibcLoader) && !in.root.Exists(ldcache.Path) {
+		if !in.root.Exists(glibcLoaders[elfinfo.Native()]) && !in.root.Exists(ldcache.Path) {
 			return nil
 		}
 	}

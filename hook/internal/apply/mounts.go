@@ -25,7 +25,7 @@ func (img *image) placeMount(file string, source rootfs.FD, isDir bool, mode mou
 	case err != nil || t.exists() && t.owner.isVolume():
 		return err
 	case !t.exists():
-		err = img.create(t.dir, shadowIfReadOnly, func(dir rootfs.FD) error { return makeMountPoint(dir, t.name, isDir) })
+		err = img.create(t.dir, shadowIfReadOnly, mountPoint(t.name, isDir))
 	case isDir && !t.IsDir():
 		err = unix.ENOTDIR
 	case !isDir && t.IsDir():
@@ -94,6 +94,11 @@ func (img *image) targetOf(f *folder) (target, error) {
 		Info:  rootfs.Info{Type: unix.S_IFDIR},
 		owner: f.owner,
 	}, nil
+}
+
+// mountPoint is makeMountPoint for image.create.
+func mountPoint(name string, isDir bool) func(dir rootfs.FD) error {
+	return func(dir rootfs.FD) error { return makeMountPoint(dir, name, isDir) }
 }
 
 func makeMountPoint(dir rootfs.FD, name string, isDir bool) error {

@@ -37,8 +37,7 @@ func (in injection) preferNewer(hosts []*library, hostVersion string) []*library
 		}
 	}
 	main := strings.ReplaceAll(n.rule.Library, rules.VersionVar, hostVersion)
-	wanted := slices.ContainsFunc(hosts, func(l *library) bool { return slices.Contains(l.Names(), main) })
-	if !wanted || !n.findFittingVersion() {
+	if named(hosts, main) == nil || !n.findFittingVersion() {
 		return hosts
 	}
 	all, err := n.replace(hosts)
@@ -64,7 +63,8 @@ func (n *newerDriver) findFittingVersion() bool {
 	defer fd.Close()
 	var note map[string]json.RawMessage
 	var fits []int
-	if json.Unmarshal(elfinfo.Note(fd, n.rule.Note), &note) != nil || json.Unmarshal(note[n.rule.NoteKey], &fits) != nil {
+	_ = json.Unmarshal(elfinfo.Note(fd, n.rule.Note), &note) // without a note, there is no list either
+	if json.Unmarshal(note[n.rule.NoteKey], &fits) != nil {
 		return major(n.version) > major(n.hostVersion)
 	}
 	return slices.Contains(fits, major(n.hostVersion)) && text.CompareNatural(n.version, n.hostVersion) > 0
@@ -86,17 +86,18 @@ func (n *newerDriver) replace(hosts []*library) ([]*library, error) {
 	}
 	all := slices.Clone(hosts)
 	for _, l := range own {
-		at := slices.IndexFunc(all, func(host *library) bool { return host.SONAME == l.SONAME && host.Machine == l.Machine })
-		if at < 0 {
+		// The native libraries come before the 32-bit ones of the same names.
+		host := named(all, l.SONAME)
+		if host == nil || host.Machine != l.Machine {
 			all = append(all, l)
 			continue
 		}
-		if strings.HasSuffix(all[at].Name, n.hostVersion) && !strings.HasSuffix(l.Name, n.version) {
+		if strings.HasSuffix(host.Name, n.hostVersion) && !strings.HasSuffix(l.Name, n.version) {
 			return nil, errIncomplete
 		}
-		l.RealPath = all[at].RealPath
-		l.addAliases(all[at].Names()...)
-		all[at] = l
+		l.RealPath = host.RealPath
+		l.addAliases(host.Names()...)
+		all[slices.Index(all, host)] = l
 	}
 	return all, nil
 }
@@ -114,9 +115,9 @@ func (n *newerDriver) libraries() ([]*library, error) {
 			continue
 		}
 		soname := cmp.Or(info.SONAME, name)
-		if at := slices.IndexFunc(all, func(l *library) bool { return l.SONAME == soname }); at >= 0 {
+		if known := named(all, soname); known != nil {
 			if strings.HasSuffix(name, ".so") {
-				all[at].addAliases(name)
+				known.addAliases(name)
 			}
 			continue
 		}
@@ -130,9 +131,7 @@ func (n *newerDriver) libraries() ([]*library, error) {
 		l.addAliases(soname)
 		all = append(all, l)
 	}
-	if !slices.ContainsFunc(all, func(l *library) bool {
-		return l.Name == strings.ReplaceAll(n.rule.Library, rules.VersionVar, n.version)
-	}) {
+	if named(all, strings.ReplaceAll(n.rule.Library, rules.VersionVar, n.version)) == nil {
 		return nil, errIncomplete
 	}
 	return all, nil

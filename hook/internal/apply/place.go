@@ -81,8 +81,11 @@ func (img *image) link(file, to string, policy writePolicy) error {
 type source struct {
 	// staged is the container's path for it in the stage.
 	staged string
-	open   func() (rootfs.FD, error)
+	open   opener
 }
+
+// opener returns a new descriptor for a driver's file. A start keeps few of them open at a time.
+type opener func() (rootfs.FD, error)
 
 // placeFile makes a driver's file appear at a path. What a user has mounted there wins.
 func (img *image) placeFile(file string, src source, policy writePolicy) error {

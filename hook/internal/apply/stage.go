@@ -87,13 +87,13 @@ func (s *stage) folder(name string) (rootfs.FD, error) {
 }
 
 // source names a file that is, or will be, mounted at dir/name.
-func (s *stage) source(dir, name string, open func() (rootfs.FD, error)) source {
+func (s *stage) source(dir, name string, open opener) source {
 	return source{staged: s.path + "/" + dir + "/" + name, open: open}
 }
 
 // bind mounts a file at dir/name, with symlinks to it for its further names.
 // The runtime may have followed an earlier start's symlink with a user's mount, which then wins.
-func (s *stage) bind(open func() (rootfs.FD, error), dir, name string, aliases ...string) error {
+func (s *stage) bind(open opener, dir, name string, aliases ...string) error {
 	file, err := open()
 	if err != nil {
 		return err

@@ -20,7 +20,8 @@ type instruction struct {
 
 // bpf passes the start of union bpf_attr. The kernel takes the rest as zero.
 func bpf[T any](command uintptr, attributes *T) (int, error) {
-	result, _, errno := unix.Syscall(unix.SYS_BPF, command, uintptr(unsafe.Pointer(attributes)), unsafe.Sizeof(*attributes))
+	size := unsafe.Sizeof(*attributes)
+	result, _, errno := unix.Syscall(unix.SYS_BPF, command, uintptr(unsafe.Pointer(attributes)), size)
 	if errno != 0 {
 		return -1, errno
 	}
@@ -91,7 +92,9 @@ func load(code []instruction) (int, error) {
 	}
 }
 
+// attachment attaches or detaches a filter, as the command says.
 func attachment(command uintptr, cgroup, program int, flags uint32, replaced int) error {
-	_, err := bpf(command, &[...]uint32{uint32(cgroup), uint32(program), unix.BPF_CGROUP_DEVICE, flags, uint32(replaced)})
+	attributes := [...]uint32{uint32(cgroup), uint32(program), unix.BPF_CGROUP_DEVICE, flags, uint32(replaced)}
+	_, err := bpf(command, &attributes)
 	return err
 }

@@ -3,7 +3,7 @@ package devcgroup
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"math"
 
 	"golang.org/x/sys/unix"
 )
@@ -69,28 +69,39 @@ func prologue(devices []Device) []instruction {
 		r2         = 2
 		r2FromR1   = 1<<4 | r2
 	)
+	// The context's fields, and the bits of its first one.
+	const (
+		accessTypeAt = 0
+		majorAt      = 4
+		minorAt      = 8
+		accessShift  = 16
+	)
 	var code []instruction
 	for _, device := range devices {
-		kind, allowed := int32(unix.BPF_DEVCG_DEV_CHAR), int32(0)
+		kind := int32(unix.BPF_DEVCG_DEV_CHAR)
 		if device.Block {
 			kind = unix.BPF_DEVCG_DEV_BLOCK
 		}
-		for letter, bit := range map[string]int32{"r": unix.BPF_DEVCG_ACC_READ, "w": unix.BPF_DEVCG_ACC_WRITE, "m": unix.BPF_DEVCG_ACC_MKNOD} {
-			if strings.Contains(device.Access, letter) {
-				allowed |= bit << 16
-			}
+		var allowed int32
+		for _, letter := range device.Access {
+			allowed |= accessBits[letter] << accessShift
 		}
+		// Each jump skips the rest of this device's instructions.
 		code = append(code,
-			instruction{loadWord, r2FromR1, 0, 0},
-			instruction{and, r2, 0, ^allowed & 0x7fffffff}, // leaves the type, and any access that is not allowed
+			instruction{loadWord, r2FromR1, accessTypeAt, 0},
+			instruction{and, r2, 0, ^allowed & math.MaxInt32}, // leaves the type, and any access that is not allowed
 			instruction{skipUnless, r2, 6, kind},
-			instruction{loadWord, r2FromR1, 4, 0},
+			instruction{loadWord, r2FromR1, majorAt, 0},
 			instruction{skipUnless, r2, 4, int32(device.Major)},
-			instruction{loadWord, r2FromR1, 8, 0},
+			instruction{loadWord, r2FromR1, minorAt, 0},
 			instruction{skipUnless, r2, 2, int32(device.Minor)},
 			instruction{move, 0, 0, 1},
 			instruction{exit, 0, 0, 0},
 		)
 	}
 	return code
+}
+
+var accessBits = map[rune]int32{
+	'r': unix.BPF_DEVCG_ACC_READ, 'w': unix.BPF_DEVCG_ACC_WRITE, 'm': unix.BPF_DEVCG_ACC_MKNOD,
 }

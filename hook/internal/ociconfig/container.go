@@ -1,11 +1,12 @@
-// Package ociconfig works out what a container's requests add to it, from the same specs that
-// CDI engines read, and writes that into its OCI config.
+// Package ociconfig reads a container's OCI state and config. It works out what the container's requests
+// add to it, from the same specs that CDI engines read, and writes that into the config.
 package ociconfig
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -79,15 +80,27 @@ func (c *Container) paths() map[string]bool {
 	return paths
 }
 
+// HasOwnDev reports whether /dev is a tmpfs that the runtime made, as it nearly always is.
+func (c *Container) HasOwnDev() (own bool) {
+	for _, mount := range c.Mounts {
+		if filepath.Clean(mount.Destination) == "/dev" {
+			own = mount.Type == "tmpfs"
+		}
+	}
+	return own
+}
+
 // HasUserNamespace reports whether the container gets or joins one.
 func (c *Container) HasUserNamespace() bool {
-	return slices.ContainsFunc(c.Linux.Namespaces, func(n oci.LinuxNamespace) bool { return n.Type == oci.UserNamespace })
+	isUser := func(n oci.LinuxNamespace) bool { return n.Type == oci.UserNamespace }
+	return slices.ContainsFunc(c.Linux.Namespaces, isUser)
 }
 
 // inKubernetes goes by what containerd, CRI-O and cri-dockerd set, which an image can neither add nor take away.
 // podman sets other annotations that start with io.kubernetes.
 func (c *Container) inKubernetes() bool {
-	return c.Annotations["io.kubernetes.cri.container-type"] != "" || c.Annotations["io.kubernetes.pod.namespace"] != "" ||
+	return c.Annotations["io.kubernetes.cri.container-type"] != "" ||
+		c.Annotations["io.kubernetes.pod.namespace"] != "" ||
 		c.Annotations["io.container.manager"] == "cri-o" || strings.Contains(c.Linux.CgroupsPath, "kubepods")
 }
 

@@ -1,6 +1,7 @@
 package ociconfig
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -12,53 +13,47 @@ type object map[string]json.RawMessage
 // document keeps the first error of a series of edits.
 type document struct{ err error }
 
-func (d *document) check(err error) {
-	if d.err == nil {
-		d.err = err
-	}
-}
+func (d *document) check(err error) { d.err = cmp.Or(d.err, err) }
 
 // object and list take a missing value as an empty one.
 func (d *document) object(raw json.RawMessage) object {
-	var o object
-	if raw != nil {
-		d.check(json.Unmarshal(raw, &o))
+	if o := decode[object](d, raw); o != nil {
+		return o
 	}
-	if o == nil {
-		o = object{}
-	}
-	return o
+	return object{}
 }
 
 func (d *document) list(raw json.RawMessage) []json.RawMessage {
-	var items []json.RawMessage
+	return decode[[]json.RawMessage](d, raw)
+}
+
+func decode[T any](d *document, raw json.RawMessage) (value T) {
 	if raw != nil {
-		d.check(json.Unmarshal(raw, &items))
+		d.check(json.Unmarshal(raw, &value))
 	}
-	return items
+	return value
 }
 
 // within edits the object under key.
 func (d *document) within(parent object, key string, edit func(object)) {
 	child := d.object(parent[key])
-	if edit(child); len(child) > 0 {
+	edit(child)
+	if len(child) > 0 {
 		parent[key] = child.encode()
 	}
 }
 
-func set[T any](d *document, o object, key string, value T) {
+func encode[T any](d *document, value T) json.RawMessage {
 	encoded, err := json.Marshal(value)
-	o[key] = encoded
 	d.check(err)
+	return encoded
 }
 
 // add appends to the list under key.
 func add[T any](d *document, o object, key string, values ...T) {
 	items := d.list(o[key])
 	for _, value := range values {
-		encoded, err := json.Marshal(value)
-		items = append(items, encoded)
-		d.check(err)
+		items = append(items, encode(d, value))
 	}
 	o[key] = encodeList(items)
 }

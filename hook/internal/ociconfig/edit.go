@@ -1,7 +1,6 @@
 package ociconfig
 
 import (
-	"encoding/json"
 	"os"
 	"slices"
 	"strings"
@@ -22,13 +21,14 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 	unmarked := func(hook oci.Hook) bool {
 		return needsMark && hookcall.Is(hook.Args) && !slices.Contains(hook.Args, hookcall.MergedFlag)
 	}
-	if !e.AddsDevices() && slices.Equal(env, c.Process.Env) && !slices.ContainsFunc(c.Hooks[createContainer], unmarked) {
+	marksHook := slices.ContainsFunc(c.Hooks[createContainer], unmarked)
+	if !e.AddsDevices() && slices.Equal(env, c.Process.Env) && !marksHook {
 		return nil, nil
 	}
 	doc := &document{}
 	top := doc.object(config)
 	doc.within(top, "process", func(process object) {
-		set(doc, process, "env", env)
+		process["env"] = encode(doc, env)
 		if len(e.GIDs) > 0 {
 			doc.within(process, "user", func(user object) {
 				add(doc, user, "additionalGids", e.GIDs...)
@@ -37,7 +37,7 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 	})
 	mounts := addNodes(doc, top, e.Nodes, c.HasUserNamespace() || userns.RunningInUserNS())
 	for _, mount := range append(mounts, e.Mounts...) {
-		insertMount(doc, top, c, oci.Mount{Destination: mount.ContainerPath, Source: mount.HostPath, Type: mount.Type, Options: mount.Options})
+		insertMount(doc, top, c, mount)
 	}
 	doc.within(top, "hooks", func(hooks object) {
 		known := doc.list(hooks[createContainer])
@@ -67,16 +67,18 @@ func addNodes(doc *document, top object, nodes []Node, userNamespace bool) (moun
 	var allowed []oci.LinuxDeviceCgroup
 	for _, node := range nodes {
 		device := oci.LinuxDevice{
-			Path: node.Path, Type: node.Type(), Major: int64(node.Major), Minor: int64(node.Minor),
+			Path: node.Path, Type: string(node.Type), Major: int64(node.Major), Minor: int64(node.Minor),
 			FileMode: new(os.FileMode(node.Mode)), UID: node.UID, GID: node.GID,
 		}
-		if !node.FIFO {
+		if node.Type != fifo {
 			allowed = append(allowed, oci.LinuxDeviceCgroup{
 				Allow: true, Type: device.Type, Major: &device.Major, Minor: &device.Minor, Access: node.Access,
 			})
 		}
 		if userNamespace && node.HostPath != node.Path {
-			mounts = append(mounts, specs.Mount{HostPath: node.HostPath, ContainerPath: node.Path, Type: "bind", Options: []string{"bind", "nosuid"}})
+			mounts = append(mounts, specs.Mount{
+				HostPath: node.HostPath, ContainerPath: node.Path, Type: "bind", Options: []string{"bind", "nosuid"},
+			})
 		} else {
 			devices = append(devices, device)
 		}
@@ -91,13 +93,14 @@ func addNodes(doc *document, top object, nodes []Node, userNamespace bool) (moun
 }
 
 // insertMount goes before any mount below it, which it would otherwise hide.
-func insertMount(doc *document, top object, c *Container, mount oci.Mount) {
+func insertMount(doc *document, top object, c *Container, m specs.Mount) {
 	list := doc.list(top["mounts"])
-	at := slices.IndexFunc(c.Mounts, func(m mountPoint) bool { return strings.HasPrefix(m.Destination, mount.Destination+"/") })
+	isBelow := func(other mountPoint) bool { return strings.HasPrefix(other.Destination, m.ContainerPath+"/") }
+	at := slices.IndexFunc(c.Mounts, isBelow)
 	if at < 0 || at > len(list) {
 		at = min(len(list), len(c.Mounts))
 	}
-	encoded, err := json.Marshal(mount)
-	doc.check(err)
-	top["mounts"], c.Mounts = encodeList(slices.Insert(list, at, encoded)), slices.Insert(c.Mounts, at, mountPoint{Destination: mount.Destination})
+	added := oci.Mount{Destination: m.ContainerPath, Source: m.HostPath, Type: m.Type, Options: m.Options}
+	top["mounts"] = encodeList(slices.Insert(list, at, encode(doc, added)))
+	c.Mounts = slices.Insert(c.Mounts, at, mountPoint{Destination: m.ContainerPath})
 }

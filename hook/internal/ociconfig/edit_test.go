@@ -19,7 +19,7 @@ func edited(config string) (string, error) {
 	}
 	out, err := Edit([]byte(config), c, &Edits{
 		Env:    []string{"A=3", "C=4"},
-		Nodes:  []Node{{Path: "/dev/y", HostPath: "/dev/y", Major: 1, Minor: 3, Mode: 0o666, Access: "rw"}},
+		Nodes:  []Node{{Path: "/dev/y", HostPath: "/dev/y", Type: CharDevice, Major: 1, Minor: 3, Mode: 0o666, Access: "rw"}},
 		Mounts: []specs.Mount{{HostPath: "/host", ContainerPath: "/data"}},
 		Hooks:  []specs.Hook{{HookName: createContainer, Path: "/hook"}},
 	})

@@ -1,7 +1,6 @@
 package ociconfig
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -39,11 +38,13 @@ func (p *planner) checkTemplate(requests []request.Request) error {
 	template, variable := request.TemplateOf(p.Process.Env, "")
 	for _, call := range p.calls {
 		if own, ownVariable := request.TemplateOf(p.Process.Env, call.Rules.Kind); own != "" {
-			return fmt.Errorf("%s asks for a partition, but --device has given a whole device; name the device in %s instead", ownVariable, request.Variable)
+			return fmt.Errorf("%s asks for a partition, but --device has given a whole device; "+
+				"name the device in %s instead", ownVariable, request.Variable)
 		}
 	}
 	if template != "" && len(requests) != 1 {
-		return fmt.Errorf("%s needs devices of exactly one kind to make a partition of; name them like %s=vendor.com/gpu=0", variable, request.Variable)
+		return fmt.Errorf("%s needs devices of exactly one kind to make a partition of; "+
+			"name them like %s=vendor.com/gpu=0", variable, request.Variable)
 	}
 	return nil
 }
@@ -61,7 +62,8 @@ func (p *planner) partition(q *request.Request, permit func(request.Request) err
 	if err != nil {
 		return fmt.Errorf("%s: %w", variable, err)
 	}
-	q.Names, p.edits.Env = []string{name}, append(p.edits.Env, variable+"=")
+	q.Names = []string{name}
+	p.edits.Env = append(p.edits.Env, variable+"=")
 	return nil
 }
 
@@ -84,27 +86,31 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 	call := func(verb string, args ...string) []string {
 		return slices.Concat([]string{davitProgram}, globals, []string{"partition", verb}, args)
 	}
-	run := func(args []string) (string, error) {
-		var stdout, stderr bytes.Buffer
-		err := (&exec.Cmd{Path: program, Args: args, Env: davitEnv, Dir: "/", Stdout: &stdout, Stderr: &stderr}).Run()
-		if said := strings.TrimSpace(strings.ReplaceAll(stderr.String(), davitProgram+": ", "")); err != nil {
-			err = fmt.Errorf("cannot make a partition: %s", cmp.Or(strings.ReplaceAll(said, "\n", "; "), err.Error()))
-		}
-		return strings.TrimSpace(stdout.String()), err
-	}
-	answer, err := run(call("lease", append([]string{outputDir, "--", q.Kind, template}, q.Names...)...))
+	answer, err := run(program, call("lease", append([]string{outputDir, "--", q.Kind, template}, q.Names...)...))
 	token, name, leased := strings.Cut(answer, " ")
 	if !leased {
 		return "", cmp.Or(err, fmt.Errorf("%s named no partition", program))
 	}
 	release := call("release", outputDir, token)
 	// If this fails too, the lease runs out.
-	p.undo = append(p.undo, func() { _, _ = run(release) })
-	const timeoutSeconds = 120
-	p.edits.Hooks = append(p.edits.Hooks,
-		specs.Hook{HookName: "createRuntime", Path: program, Args: call("bind", token), Env: davitEnv, Timeout: new(timeoutSeconds)},
-		specs.Hook{HookName: "poststop", Path: program, Args: release, Env: davitEnv, Timeout: new(timeoutSeconds)})
+	p.undo = append(p.undo, func() { _, _ = run(program, release) })
+	hook := func(stage string, args []string) specs.Hook {
+		const timeoutSeconds = 120
+		return specs.Hook{HookName: stage, Path: program, Args: args, Env: davitEnv, Timeout: new(timeoutSeconds)}
+	}
+	p.edits.Hooks = append(p.edits.Hooks, hook("createRuntime", call("bind", token)), hook("poststop", release))
 	return name, err
+}
+
+// run returns what davit printed as its result. Its own messages become the error.
+func run(program string, args []string) (string, error) {
+	var stderr strings.Builder
+	stdout, err := (&exec.Cmd{Path: program, Args: args, Env: davitEnv, Dir: "/", Stderr: &stderr}).Output()
+	if err != nil {
+		said := strings.NewReplacer(davitProgram+": ", "", "\n", "; ").Replace(strings.TrimSpace(stderr.String()))
+		err = fmt.Errorf("cannot make a partition: %s", cmp.Or(said, err.Error()))
+	}
+	return strings.TrimSpace(string(stdout)), err
 }
 
 // davitFlags make davit look at the host that the kind's spec is of, and write to that spec's directory.

@@ -10,7 +10,6 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
-	"github.com/davit-project/davit/internal/spec/hookcall"
 )
 
 // addLimits hands the container's limits to the limiter of each of its kinds, or refuses them.
@@ -30,6 +29,7 @@ func (p *planner) addLimits() error {
 	return nil
 }
 
+// passOn sets the variables that the limiters read, and preloads them.
 func (p *planner) passOn(limits request.Limits) error {
 	const lacks = `%s lacks the ability "limits"; remove the limit, or use a partition`
 	env := slices.Concat(p.Process.Env, p.edits.Env)
@@ -38,7 +38,7 @@ func (p *planner) passOn(limits request.Limits) error {
 	}
 	for _, device := range p.edits.Devices {
 		kind, _, _ := strings.Cut(device, "=")
-		if !slices.ContainsFunc(p.calls, func(call hookcall.Call) bool { return call.Rules.Kind == kind }) {
+		if !p.hasHookFor(kind) {
 			return fmt.Errorf(lacks, device)
 		}
 	}
@@ -50,7 +50,8 @@ func (p *planner) passOn(limits request.Limits) error {
 	}
 	preload, _ := envlist.Lookup(env, "LD_PRELOAD")
 	for _, call := range p.calls {
-		limiter, kind := call.Rules.Limiter, call.Rules.Kind
+		limiter := call.Rules.Limiter
+		kind := call.Rules.Kind
 		switch {
 		case limiter == nil:
 			return fmt.Errorf(lacks, kind)
@@ -59,10 +60,12 @@ func (p *planner) passOn(limits request.Limits) error {
 		case limits.ComputePercent > 0 && limiter.ComputeEnv == "":
 			return fmt.Errorf("the config names no compute_limit_env for %s", kind)
 		case limits.MemoryBytes > 0 && limits.MemoryBytes < limiter.MemoryUnit:
-			return fmt.Errorf("the limiter of %s takes no less than %d bytes; write the limit with a unit, like 8GiB", kind, limiter.MemoryUnit)
+			return fmt.Errorf("the limiter of %s takes no less than %d bytes; write the limit with a unit, like 8GiB",
+				kind, limiter.MemoryUnit)
 		}
 		if limits.MemoryBytes > 0 {
-			p.edits.Env = append(p.edits.Env, limiter.MemoryEnv+"="+strconv.FormatUint(limits.MemoryBytes/max(limiter.MemoryUnit, 1), 10))
+			units := limits.MemoryBytes / max(limiter.MemoryUnit, 1)
+			p.edits.Env = append(p.edits.Env, limiter.MemoryEnv+"="+strconv.FormatUint(units, 10))
 		}
 		if limits.ComputePercent > 0 {
 			p.edits.Env = append(p.edits.Env, limiter.ComputeEnv+"="+strconv.Itoa(limits.ComputePercent))

@@ -12,28 +12,26 @@ import (
 // Node is a device node, with the numbers that it has now.
 type Node struct {
 	Path, HostPath string
-	// Block and FIFO are both false for a character device. A prestart hook never gets a FIFO.
-	Block, FIFO  bool
-	Major, Minor uint32
-	Mode         uint32
+	Type           NodeType
+	Major, Minor   uint32
+	Mode           uint32
 	// UID and GID own the node, as the container numbers them. Nil means root.
 	UID, GID *uint32
 	// Access is some of "rwm". It is empty for a node that the cgroup is not to allow.
 	Access string
 }
 
-// Type is the letter that runtimes and cgroups use.
-func (n Node) Type() string {
-	switch {
-	case n.Block:
-		return "b"
-	case n.FIFO:
-		return "p"
-	}
-	return "c"
-}
+// NodeType is the letter that specs, runtimes and cgroups use.
+type NodeType string
 
-var nodeTypes = map[uint32]string{unix.S_IFCHR: "c", unix.S_IFBLK: "b", unix.S_IFIFO: "p"}
+// The types. A prestart hook never gets a FIFO.
+const (
+	CharDevice  NodeType = "c"
+	BlockDevice NodeType = "b"
+	fifo        NodeType = "p"
+)
+
+var nodeTypes = map[uint32]NodeType{unix.S_IFCHR: CharDevice, unix.S_IFBLK: BlockDevice, unix.S_IFIFO: fifo}
 
 // lookUp completes a spec's entry from the host, as engines do. The CDI library's own code
 // for that is tested against, and not linked, because it would slow every start of the hook.
@@ -51,20 +49,18 @@ func lookUp(entry *specs.DeviceNode, user oci.User) (Node, error) {
 	var stat unix.Stat_t
 	err := unix.Stat(node.HostPath, &stat)
 	hostType := nodeTypes[stat.Mode&unix.S_IFMT]
-	nodeType := cmp.Or(entry.Type, hostType)
+	node.Type = cmp.Or(NodeType(entry.Type), hostType)
 	switch {
-	case entry.Type == "p" || entry.Type != "" && entry.Major != 0:
+	case NodeType(entry.Type) == fifo || entry.Type != "" && entry.Major != 0:
 		// The entry is complete, so the host need not have the node.
 	case err != nil:
 		return node, fmt.Errorf("the spec names %s (%w); run `davit generate`", node.HostPath, err)
-	case hostType == "" || hostType != nodeType:
-		return node, fmt.Errorf("the spec names %s (not a device node of its type); run `davit generate`", node.HostPath)
+	case hostType == "" || hostType != node.Type:
+		return node, fmt.Errorf("the spec names %s (not a node of its type); run `davit generate`", node.HostPath)
 	case entry.Major == 0:
 		node.Major = unix.Major(stat.Rdev)
 		node.Minor = unix.Minor(stat.Rdev)
 	}
-	node.Block = nodeType == "b"
-	node.FIFO = nodeType == "p"
 	if entry.FileMode != nil {
 		node.Mode = uint32(entry.FileMode.Perm())
 	} else if hostType != "" {

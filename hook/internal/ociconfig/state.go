@@ -28,16 +28,6 @@ type State struct {
 	Root string `json:"root"`
 }
 
-// HasOwnDev reports whether /dev is a tmpfs that the runtime made, as it nearly always is.
-func (c *Container) HasOwnDev() (own bool) {
-	for _, mount := range c.Mounts {
-		if filepath.Clean(mount.Destination) == "/dev" {
-			own = mount.Type == "tmpfs"
-		}
-	}
-	return own
-}
-
 // ReadState reads what a hook gets on its standard input.
 func ReadState(stdin io.Reader) (State, error) {
 	var s State
@@ -46,7 +36,8 @@ func ReadState(stdin io.Reader) (State, error) {
 		err = errors.New("it names no bundle")
 	}
 	if err != nil {
-		return s, fmt.Errorf("cannot read the container's state from standard input: %w; a runtime calls this hook, see `davit-hook --help`", err)
+		return s, fmt.Errorf("cannot read the container's state from standard input: %w; "+
+			"a runtime calls this hook, see `davit-hook --help`", err)
 	}
 	return s, nil
 }
@@ -73,7 +64,7 @@ func ReplaceConfig(bundle string, content []byte) error {
 	if err := unix.Fstatat(int(dir.FD), configName, &old, 0); err != nil {
 		return err
 	}
-	return dir.FD.ReplaceFile(configName, content, &old)
+	return dir.ReplaceFile(configName, content, &old)
 }
 
 // RootPath makes the root path of a config absolute.

@@ -25,7 +25,8 @@ func enterMounts(pid int, hasUserNamespace bool) error {
 	if ours, _ := os.Stat("/proc/self/ns/mnt"); os.SameFile(ours, theirs) {
 		return errors.New("it has no mount namespace of its own, so its mounts would be the host's")
 	}
-	uid, gid := rootOf(process+"/uid_map"), rootOf(process+"/gid_map")
+	uid := rootOf(process + "/uid_map")
+	gid := rootOf(process + "/gid_map")
 	// Threads share their root and working directory, and one that does may not change namespace.
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
 		return err
@@ -57,5 +58,6 @@ func rootOf(mapFile string) int {
 func writeAs(uid, gid int) error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var capabilities [2]unix.CapUserData
-	return errors.Join(unix.Capget(&header, &capabilities[0]), unix.Setfsgid(gid), unix.Setfsuid(uid), unix.Capset(&header, &capabilities[0]))
+	return errors.Join(unix.Capget(&header, &capabilities[0]), unix.Setfsgid(gid), unix.Setfsuid(uid),
+		unix.Capset(&header, &capabilities[0]))
 }

@@ -54,9 +54,11 @@ func Run(args []string, stdin io.Reader) error {
 		return err
 	}
 	unset := unsetVariables(container.Process.Env, edits.Env)
-	report.Injection(edits.LogFile, "mode=prestart container=%q devices=%s unset=%q", s.ID, strings.Join(edits.Devices, ","), unset)
+	report.Injection(edits.LogFile, "mode=prestart container=%q devices=%s unset=%q",
+		s.ID, strings.Join(edits.Devices, ","), unset)
 	if unset != "" {
-		fmt.Fprintf(os.Stderr, "%s: a prestart hook cannot set %s; pass that to the container yourself, or %s\n", hookcall.Program, text.Line(unset), otherModes)
+		fmt.Fprintf(os.Stderr, "%s: a prestart hook cannot set %s; pass that to the container yourself, or %s\n",
+			hookcall.Program, text.Line(unset), otherModes)
 	}
 	return nil
 }
@@ -65,35 +67,37 @@ func Run(args []string, stdin io.Reader) error {
 func checkPossible(container *ociconfig.Container, edits *ociconfig.Edits) ([]hookcall.Call, error) {
 	markers := slices.DeleteFunc(slices.Clone(edits.Env), func(pair string) bool { return !envlist.IsMarker(pair) })
 	if envlist.Check(slices.Concat(container.Process.Env, markers)) != nil {
-		return nil, fmt.Errorf("the devices asked for need %s, which a prestart hook cannot set; pass that to the container yourself, or use the precreate hook or davit-runtime",
+		return nil, fmt.Errorf("the devices asked for need %s, which a prestart hook cannot set; "+
+			"pass that to the container yourself, or use the precreate hook or davit-runtime",
 			strings.Join(envlist.Merge(markers), " and "))
 	}
 	var calls []hookcall.Call
 	for _, hook := range edits.Hooks {
 		if !hookcall.Is(hook.Args) {
-			return nil, fmt.Errorf("the devices asked for need the hook %s, which a prestart hook cannot add; %s", hook.Path, otherModes)
+			return nil, fmt.Errorf("the devices asked for need the hook %s, which a prestart hook cannot add; %s",
+				hook.Path, otherModes)
 		}
 		call, err := hookcall.Parse(hook.Args)
 		if err != nil {
 			return nil, err
 		}
-		call.Merged = true
 		calls = append(calls, call)
 	}
 	return calls, nil
 }
 
+// unsetVariables lists those of the wanted pairs that the container would miss.
 func unsetVariables(has, wants []string) string {
 	var unset []string
-	for _, pair := range wants {
-		name, _, _ := strings.Cut(pair, "=")
-		want, _ := envlist.Lookup(wants, name)
-		if got, _ := envlist.Lookup(has, name); got != want && !envlist.IsMarker(pair) && !request.IsVendorVariable(name) {
-			unset = append(unset, name+"="+want)
+	for _, pair := range envlist.With(nil, wants) {
+		name, want, _ := strings.Cut(pair, "=")
+		got, _ := envlist.Lookup(has, name)
+		if got != want && !envlist.IsMarker(pair) && !request.IsVendorVariable(name) {
+			unset = append(unset, pair)
 		}
 	}
 	slices.Sort(unset)
-	return strings.Join(slices.Compact(unset), " ")
+	return strings.Join(unset, " ")
 }
 
 func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconfig.Edits, calls []hookcall.Call) error {
@@ -121,7 +125,11 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 func allowNodes(pid int, nodes []ociconfig.Node) error {
 	var devices []devcgroup.Device
 	for _, node := range nodes {
-		devices = append(devices, devcgroup.Device{Block: node.Block, Major: node.Major, Minor: node.Minor, Access: node.Access})
+		if node.Access != "" {
+			devices = append(devices, devcgroup.Device{
+				Block: node.Type == ociconfig.BlockDevice, Major: node.Major, Minor: node.Minor, Access: node.Access,
+			})
+		}
 	}
 	return devcgroup.Allow(pid, devices)
 }

@@ -82,7 +82,8 @@ func Injection(file, format string, args ...any) {
 	if file == "" {
 		return
 	}
-	if log, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o640); err == nil {
+	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE | unix.O_NOFOLLOW | unix.O_NONBLOCK
+	if log, err := os.OpenFile(file, flags, 0o640); err == nil {
 		defer log.Close()
 		fmt.Fprintln(log, time.Now().UTC().Format(time.RFC3339), text.Line(fmt.Sprintf(format, args...)))
 	}

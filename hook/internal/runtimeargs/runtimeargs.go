@@ -13,14 +13,19 @@ type Call struct {
 	Bundle, Log    string
 }
 
+// withValue are the flags whose value may be the next argument.
+var withValue = strings.Fields(`root log log-format log-level criu rootless cgroup-manager
+	b bundle console-socket pid-file`)
+
 // Parse reads the arguments after the runtime's name.
 func Parse(args []string) Call {
-	withValue := []string{"root", "log", "log-format", "log-level", "criu", "rootless", "cgroup-manager", "b", "bundle", "console-socket", "pid-file"}
 	var call Call
-	command, asksForHelp := "", false
+	var command string
+	var asksForHelp bool
 	for i := 0; i < len(args); i++ {
 		if !strings.HasPrefix(args[i], "-") {
-			if command = cmp.Or(command, args[i]); !slices.Contains([]string{"create", "run", "restore"}, command) {
+			command = cmp.Or(command, args[i])
+			if !slices.Contains([]string{"create", "run", "restore"}, command) {
 				return call // what follows may be a command for the container
 			}
 			continue

@@ -41,6 +41,7 @@ func editConfig(config []byte, o ociconfig.Options, mode string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	report.Injection(edits.LogFile, "mode=%s root=%q devices=%s", mode, container.Root.Path, strings.Join(edits.Devices, ","))
+	report.Injection(edits.LogFile, "mode=%s root=%q devices=%s",
+		mode, container.Root.Path, strings.Join(edits.Devices, ","))
 	return ociconfig.Edit(config, container, edits)
 }

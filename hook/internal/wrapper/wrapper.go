@@ -32,7 +32,8 @@ func Main(args []string) int {
 }
 
 func wrap(call runtimeargs.Call, args []string) error {
-	o := ociconfig.Options{ConfigFile: os.Getenv("DAVIT_CONFIG"), SpecDirs: filepath.SplitList(os.Getenv("DAVIT_SPEC_DIRS"))}
+	o := ociconfig.Options{ConfigFile: os.Getenv("DAVIT_CONFIG")}
+	o.SpecDirs = filepath.SplitList(os.Getenv("DAVIT_SPEC_DIRS"))
 	program, err := programs.Runtime(config.RuntimeProgram(o.ConfigFile))
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -24,6 +25,27 @@ const (
 
 	maxStringBytes = 4096
 	maxSections    = 16
+)
+
+// Offsets in the header, in an entry, in the extension and in one of its sections.
+const (
+	oldCountAt = 12
+
+	countAt       = 20
+	stringBytesAt = 24
+	byteOrderAt   = 28
+	extensionAt   = 32
+
+	nameAt      = 4
+	pathAt      = 8
+	osVersionAt = 12
+	hwCapAt     = 16
+
+	sectionCountAt = 4
+	sectionsAt     = 8
+
+	sectionOffsetAt = 8
+	sectionSizeAt   = 12
 )
 
 var le = binary.LittleEndian
@@ -51,7 +73,8 @@ func Parse(data []byte) (*Cache, error) {
 type parser struct {
 	data []byte
 	// text is the same bytes, so that names are slices of it and cost no allocation.
-	text    string
+	text string
+	// spelled is how many bytes the entries read so far would take to write.
 	spelled int
 	err     error
 }
@@ -59,7 +82,7 @@ type parser struct {
 func (p *parser) cache() *Cache {
 	start := 0
 	if strings.HasPrefix(p.text, oldMagic) {
-		count := p.count(oldHeaderBytes-4, oldEntryBytes)
+		count := p.count(oldCountAt, oldEntryBytes)
 		end := oldHeaderBytes + count*oldEntryBytes
 		start = (end + 7) &^ 7
 		if !p.hasMagic(start) {
@@ -70,8 +93,8 @@ func (p *parser) cache() *Cache {
 		p.fail(ErrDamaged)
 		return nil
 	}
-	cache := &Cache{Entries: p.entries(start+headerBytes, p.count(start+20, entryBytes), entryBytes, start)}
-	if at := p.word(start + 32); at != 0 {
+	cache := &Cache{Entries: p.entries(start+headerBytes, p.count(start+countAt, entryBytes), entryBytes, start)}
+	if at := p.word(start + extensionAt); at != 0 {
 		p.extension(cache, at, start)
 	}
 	return cache
@@ -81,16 +104,17 @@ func (p *parser) hasMagic(at int) bool {
 	return at+headerBytes <= len(p.text) && strings.HasPrefix(p.text[at:], magic)
 }
 
-func (p *parser) entries(at, count, size, stringsBase int) []Entry {
+func (p *parser) entries(first, count, size, stringsBase int) []Entry {
 	entries := make([]Entry, count)
-	for i := 0; i < count && p.err == nil; i, at = i+1, at+size {
+	for i := 0; i < count && p.err == nil; i++ {
+		at := first + i*size
 		entry := &entries[i]
 		entry.Flags = Flags(p.word(at))
-		entry.Name = p.string(stringsBase + p.word(at+4))
-		entry.Path = p.string(stringsBase + p.word(at+8))
+		entry.Name = p.string(stringsBase + p.word(at+nameAt))
+		entry.Path = p.string(stringsBase + p.word(at+pathAt))
 		if size == entryBytes {
-			entry.OSVersion = uint32(p.word(at + 12))
-			entry.HWCap = uint64(p.word(at+16)) | uint64(p.word(at+20))<<32
+			entry.OSVersion = uint32(p.word(at + osVersionAt))
+			entry.HWCap = uint64(p.word(at+hwCapAt)) | uint64(p.word(at+hwCapAt+4))<<32
 		}
 	}
 	return entries
@@ -98,14 +122,15 @@ func (p *parser) entries(at, count, size, stringsBase int) []Entry {
 
 // extension reads the sections after the strings. Their offsets count from the start of the file.
 func (p *parser) extension(cache *Cache, at, stringsBase int) {
-	count := p.word(at + 4)
+	count := p.word(at + sectionCountAt)
 	if p.word(at) != extensionMagic || count > maxSections {
 		p.fail(ErrDamaged)
 		return
 	}
 	for i := range count {
-		section := at + 8 + i*sectionBytes
-		offset, size := p.word(section+8), p.word(section+12)
+		section := at + sectionsAt + i*sectionBytes
+		offset := p.word(section + sectionOffsetAt)
+		size := p.word(section + sectionSizeAt)
 		if offset+size > len(p.text) {
 			p.fail(ErrDamaged)
 			return
@@ -147,7 +172,8 @@ func (p *parser) string(at int) string {
 		p.fail(ErrDamaged)
 	}
 	// Entries may share one long string, which writing would repeat for each.
-	if p.spelled += len(s) + entryBytes/2; p.spelled > 2*MaxBytes {
+	p.spelled += len(s) + entryBytes/2
+	if p.spelled > 2*MaxBytes {
 		p.fail(ErrTooLarge)
 	}
 	return s
@@ -181,19 +207,19 @@ func (c *Cache) Bytes() []byte {
 		}
 		slot := out[headerBytes+i*entryBytes:]
 		le.PutUint32(slot, uint32(entry.Flags))
-		le.PutUint32(slot[4:], name)
-		le.PutUint32(slot[8:], path)
-		le.PutUint32(slot[12:], entry.OSVersion)
-		le.PutUint64(slot[16:], entry.HWCap)
+		le.PutUint32(slot[nameAt:], name)
+		le.PutUint32(slot[pathAt:], path)
+		le.PutUint32(slot[osVersionAt:], entry.OSVersion)
+		le.PutUint64(slot[hwCapAt:], entry.HWCap)
 	}
 	var hwcaps []byte
 	for _, name := range c.HWCaps {
 		hwcaps = le.AppendUint32(hwcaps, addString(name))
 	}
 	copy(out, magic)
-	le.PutUint32(out[20:], uint32(len(c.Entries)))
-	le.PutUint32(out[24:], uint32(len(out)-tableEnd))
-	out[28] = littleEndian
+	le.PutUint32(out[countAt:], uint32(len(c.Entries)))
+	le.PutUint32(out[stringBytesAt:], uint32(len(out)-tableEnd))
+	out[byteOrderAt] = littleEndian
 	return appendExtension(out, []section{{sectionHWCaps, hwcaps}, {sectionGenerator, []byte(c.Generator)}})
 }
 
@@ -204,17 +230,12 @@ type section struct {
 
 // appendExtension writes the sections that have content, in order. Those that need alignment come first.
 func appendExtension(out []byte, all []section) []byte {
-	var sections []section
-	for _, s := range all {
-		if len(s.content) > 0 {
-			sections = append(sections, s)
-		}
-	}
+	sections := slices.DeleteFunc(all, func(s section) bool { return len(s.content) == 0 })
 	if len(sections) == 0 {
 		return out
 	}
 	out = append(out, make([]byte, -len(out)&3)...)
-	le.PutUint32(out[32:], uint32(len(out)))
+	le.PutUint32(out[extensionAt:], uint32(len(out)))
 	out = le.AppendUint32(le.AppendUint32(out, extensionMagic), uint32(len(sections)))
 	at := len(out) + len(sections)*sectionBytes
 	for _, s := range sections {

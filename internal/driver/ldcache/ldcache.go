@@ -83,24 +83,25 @@ func compareEntries(a, b Entry) int {
 // compareNames orders names as the loader does: numbers by value, and after any other character.
 func compareNames(a, b string) int {
 	for a != "" {
-		switch aDigit, bDigit := isDigit(a), isDigit(b); {
-		case aDigit && bDigit:
+		switch {
+		case isDigit(a) && isDigit(b):
 			var x, y int32
 			x, a = number(a)
 			y, b = number(b)
 			if x != y {
 				return int(x - y) // overflows as the loader's int does
 			}
-		case aDigit:
+		case isDigit(a):
 			return 1
-		case bDigit:
+		case isDigit(b):
 			return -1
 		case b == "":
 			return char(a[0])
 		case a[0] != b[0]:
 			return char(a[0]) - char(b[0])
 		default:
-			a, b = a[1:], b[1:]
+			a = a[1:]
+			b = b[1:]
 		}
 	}
 	if b == "" {

@@ -149,7 +149,8 @@ func (s *searcher) each(searches []rules.Search, noun string, open opener, use f
 			found = found || err == nil
 		}
 		if search.Required && !found {
-			return fmt.Errorf("no %s matches %s in %s%s; install the driver, or correct the config and run `davit generate`",
+			return fmt.Errorf("no %s matches %s in %s%s; "+
+				"install the driver, or correct the config and run `davit generate`",
 				noun, s.expand(strings.Join(search.Names, ", ")),
 				path.Join(s.rules.Root, strings.Join(search.Dirs, ", ")), passedOver)
 		}

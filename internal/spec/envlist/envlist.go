@@ -5,6 +5,7 @@
 package envlist
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"maps"
@@ -72,17 +73,20 @@ func hash(s string) string {
 
 // Merge returns the NAME=value pairs that the markers in env call for, ordered by name.
 func Merge(env []string) []string {
-	listed, ranked := map[string][]string{}, map[string][]string{}
+	listed := map[string][]string{}
+	ranked := map[string][]string{}
 	seen := map[string]bool{}
 	for _, pair := range env {
 		name, marker, _ := strings.Cut(pair, "=")
 		variable, entry, ok := strings.Cut(marker, "=")
-		switch {
-		case !ok || variable == "" || IsMarker(variable) || seen[marker]:
-		case strings.HasPrefix(name, listPrefix):
-			listed[variable], seen[marker] = append(listed[variable], entry), true
-		case strings.HasPrefix(name, rankPrefix):
-			ranked[variable], seen[marker] = append(ranked[variable], entry), true
+		if !IsMarker(name) || !ok || variable == "" || IsMarker(variable) || seen[marker] {
+			continue
+		}
+		seen[marker] = true
+		if strings.HasPrefix(name, listPrefix) {
+			listed[variable] = append(listed[variable], entry)
+		} else {
+			ranked[variable] = append(ranked[variable], entry)
 		}
 	}
 	for variable, entries := range ranked {
@@ -101,16 +105,15 @@ func Merge(env []string) []string {
 func rank(entries []string) []string {
 	slices.SortFunc(entries, text.CompareNatural)
 	var out []string
-	position, current, whole := -1, "", false
+	positions := map[string]string{}
 	for _, entry := range entries {
 		order, part, isPart := strings.Cut(entry, ".")
-		if position < 0 || order != current {
-			position, current, whole = position+1, order, false
-		}
+		position := cmp.Or(positions[order], strconv.Itoa(len(positions)))
+		positions[order] = position
 		if !isPart {
-			out, whole = append(out, strconv.Itoa(position)), true
-		} else if !whole {
-			out = append(out, strconv.Itoa(position)+"."+part)
+			out = append(out, position)
+		} else if _, hasWhole := slices.BinarySearchFunc(entries, order, text.CompareNatural); !hasWhole {
+			out = append(out, position+"."+part)
 		}
 	}
 	return out
@@ -124,7 +127,7 @@ func Check(env []string) error {
 	for _, pair := range Merge(env) {
 		variable, want, _ := strings.Cut(pair, "=")
 		if got, _ := Lookup(env, variable); !slices.Equal(sortedEntries(got), sortedEntries(want)) {
-			return fmt.Errorf("the devices asked for need %s=%s, but the container has %q; %s", variable, want, got, Fix)
+			return fmt.Errorf("the devices asked for need %s, but the container has %q; %s", pair, got, Fix)
 		}
 	}
 	return nil
@@ -158,7 +161,8 @@ func With(env, pairs []string) []string {
 		if final, changed := latest[name]; !changed {
 			out = append(out, pair)
 		} else if !placed[name] {
-			out, placed[name] = append(out, final), true
+			out = append(out, final)
+			placed[name] = true
 		}
 	}
 	return out

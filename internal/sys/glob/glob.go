@@ -20,11 +20,10 @@ func Valid(pattern string) bool {
 
 // Escape returns a pattern that matches only name.
 func Escape(name string) string {
-	if !HasMeta(name) {
-		return name
-	}
-	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(name)
+	return escaper.Replace(name)
 }
+
+var escaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
 // Expand returns the paths that match an absolute pattern, in natural order. The function list
 // gives a folder's names. Elements without a wildcard are taken on trust, so a result may not exist.
@@ -49,10 +48,8 @@ func Expand(pattern string, list func(dir string) []string) []string {
 // Filter returns the names that match pattern, in natural order.
 func Filter(pattern string, names []string) []string {
 	// A library folder has thousands of names. The literal ends rule out nearly all of them.
-	prefix, suffix := pattern, ""
-	if first := strings.IndexAny(pattern, `*?[\`); first >= 0 {
-		prefix, suffix = pattern[:first], pattern[strings.LastIndexAny(pattern, `*?[]\`)+1:]
-	}
+	prefix := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
+	suffix := pattern[strings.LastIndexAny(pattern, `*?[]\`)+1:]
 	var found []string
 	for _, name := range names {
 		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name, suffix) {

@@ -2,6 +2,7 @@ package glob
 
 import (
 	"path"
+	"strings"
 	"testing"
 )
 
@@ -18,4 +19,24 @@ func FuzzFilterAgreesWithMatch(f *testing.F) {
 			t.Errorf("%q does not match its own escape", name)
 		}
 	})
+}
+
+func TestExpand(t *testing.T) {
+	tree := map[string][]string{"/": {"b", "a10", "a2", "a*"}, "/a2": {"x.so", "y"}, "/a10": {"z.so"}}
+	list := func(dir string) []string { return tree[dir] }
+	for pattern, want := range map[string]string{
+		"/a[0-9]*/*.so": "/a2/x.so /a10/z.so", "/a?/fixed": "/a*/fixed /a2/fixed", "/missing": "/missing", Escape("/a*"): "/a*", "/c*": "",
+	} {
+		if got := strings.Join(Expand(pattern, list), " "); got != want {
+			t.Errorf("%s: got %q, want %q", pattern, got, want)
+		}
+	}
+}
+
+func TestMatchAnyGoesByPathOnlyForAPatternWithASlash(t *testing.T) {
+	for pattern, want := range map[string]bool{"card*": true, "/dev/dri/*": true, "/dev/*": false, "dri": false} {
+		if MatchAny([]string{"other", pattern}, "/dev/dri/card0") != want {
+			t.Errorf("%s: want %t", pattern, want)
+		}
+	}
 }

@@ -22,7 +22,8 @@ type FS string
 
 // Path returns a path by which this process reaches name, as if its links were followed inside the root.
 func (f FS) Path(name string) string {
-	if name = filepath.Join("/", name); f == "/" || f == "" || f.staysInside(name) {
+	name = filepath.Join("/", name)
+	if f == "/" || f == "" || f.staysInside(name) {
 		return filepath.Join(string(f), name)
 	}
 	if resolved, err := securejoin.SecureJoin(string(f), name); err == nil {
@@ -39,7 +40,8 @@ func (f FS) staysInside(name string) bool {
 		return false
 	}
 	defer unix.Close(root)
-	fd, err := unix.Openat2(root, "."+name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH})
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH}
+	fd, err := unix.Openat2(root, "."+name, &how)
 	if err == nil {
 		unix.Close(fd)
 	}
@@ -129,7 +131,8 @@ func (f FS) Node(name string) (Node, bool) {
 	var stat unix.Stat_t
 	err := unix.Stat(f.Path(name), &stat)
 	format := stat.Mode & unix.S_IFMT
-	node := Node{Block: format == unix.S_IFBLK, Major: unix.Major(stat.Rdev), Minor: unix.Minor(stat.Rdev), GID: stat.Gid}
+	node := Node{Major: unix.Major(stat.Rdev), Minor: unix.Minor(stat.Rdev), GID: stat.Gid}
+	node.Block = format == unix.S_IFBLK
 	return node, err == nil && (format == unix.S_IFCHR || node.Block)
 }
 

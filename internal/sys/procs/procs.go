@@ -70,7 +70,8 @@ var containerCgroup = regexp.MustCompile(`^(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?
 func (t Table) Container(pid int) string {
 	for _, cgroup := range read(t, pid, procfs.Proc.Cgroups) {
 		for element := range strings.SplitSeq(cgroup.Path, "/") {
-			if match := containerCgroup.FindStringSubmatch(element); match != nil && !strings.Contains(element, "conmon") {
+			match := containerCgroup.FindStringSubmatch(element)
+			if match != nil && !strings.Contains(element, "conmon") {
 				return match[1]
 			}
 		}

@@ -13,27 +13,18 @@ func ParseBytes(text string) (uint64, error) {
 	spelled := strings.ToLower(strings.TrimSpace(text))
 	unit := strings.TrimLeft(spelled, "0123456789.")
 	number, err := strconv.ParseFloat(spelled[:len(spelled)-len(unit)], 64)
-	bytes := number * scale(strings.TrimSpace(unit))
+	bytes := number * units[strings.TrimSpace(unit)]
 	if err != nil || bytes < 1 || bytes > 1<<62 {
 		return 0, fmt.Errorf("%.40q is not an amount of memory; write it like 512MiB or 8GiB", text)
 	}
 	return uint64(bytes), nil
 }
 
-// scale returns 0 for an unknown unit.
-func scale(unit string) float64 {
-	if unit == "" || unit == "b" {
-		return 1
-	}
-	binary, decimal := 1.0, 1.0
-	for _, prefix := range []string{"k", "m", "g", "t"} {
-		binary, decimal = binary*1024, decimal*1000
-		switch unit {
-		case prefix, prefix + "i", prefix + "ib":
-			return binary
-		case prefix + "b":
-			return decimal
-		}
-	}
-	return 0
+// units are spelled in lower case. An unknown one counts as 0.
+var units = map[string]float64{
+	"": 1, "b": 1,
+	"k": 1 << 10, "ki": 1 << 10, "kib": 1 << 10, "kb": 1e3,
+	"m": 1 << 20, "mi": 1 << 20, "mib": 1 << 20, "mb": 1e6,
+	"g": 1 << 30, "gi": 1 << 30, "gib": 1 << 30, "gb": 1e9,
+	"t": 1 << 40, "ti": 1 << 40, "tib": 1 << 40, "tb": 1e12,
 }

@@ -1,0 +1,37 @@
+package ociconfig
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+)
+
+func TestLimitsGoToTheLimiterOrAreRefused(t *testing.T) {
+	both := &rules.Limiter{Library: "/lib/l.so", MemoryEnv: "MEM", MemoryUnit: 1 << 20, ComputeEnv: "SM"}
+	for _, c := range []struct {
+		env     string
+		limiter *rules.Limiter
+		want    string
+	}{
+		{"DAVIT_MEMORY_LIMIT=2GiB DAVIT_COMPUTE_LIMIT=30% LD_PRELOAD=own.so", both,
+			"[MEM=2048 SM=30 LD_PRELOAD=/lib/l.so:own.so DAVIT_MEMORY_LIMIT= DAVIT_COMPUTE_LIMIT=] <nil>"},
+		{"OTHER=1", nil, "[] <nil>"},
+		{"DAVIT_MEMORY_LIMIT=8", both, "takes no less than 1048576 bytes"},
+		{"DAVIT_MEMORY_LIMIT=much", both, "is not an amount of memory"},
+		{"DAVIT_COMPUTE_LIMIT=101", both, "is not a whole percentage"},
+		{"DAVIT_COMPUTE_LIMIT=5", nil, `DAVIT_COMPUTE_LIMIT cannot be enforced: x.com/gpu lacks the ability "limits"`},
+		{"DAVIT_COMPUTE_LIMIT=5 DAVIT_UNLIMITED=x.com/gpu=1", both, `x.com/gpu=1 lacks the ability "limits"`},
+		{"DAVIT_COMPUTE_LIMIT=5", &rules.Limiter{MemoryEnv: "MEM"}, "names no compute_limit_env"},
+	} {
+		p := &planner{Container: &Container{}, options: Options{EditsConfig: true}}
+		p.Process.Env = strings.Fields(c.env)
+		p.calls = []hookcall.Call{{Rules: rules.Rules{Kind: "x.com/gpu", Limiter: c.limiter}}}
+		err := p.addLimits()
+		if got := fmt.Sprint(p.edits.Env, err); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %s, want %s", c.env, got, c.want)
+		}
+	}
+}
