@@ -27,7 +27,8 @@ var update = flag.Bool("update", false, "rewrite the recorded layouts, if the ve
 type Binding struct {
 	// Headers are included in order. They are looked for in $DAVIT_HEADERS, a list of folders, and then in Dirs.
 	Headers []string
-	// Dirs are patterns, absolute or below the tools folder, for headers that `make setup` installs. Those must be there.
+	// Dirs are patterns, absolute or below the tools folder, for headers that `make setup` installs.
+	// Those must be there.
 	Dirs []string
 	// CPlusPlus is for headers that a C compiler does not take.
 	CPlusPlus bool
@@ -94,7 +95,8 @@ func Check(t *testing.T, name string, b Binding) {
 		}
 	}
 	if recorded, _ := os.ReadFile(file); string(recorded) != assertions {
-		t.Errorf("the binding differs from %s; put the folder of %s into DAVIT_HEADERS and run this test with -update", file, b.Headers[0])
+		t.Errorf("the binding differs from %s; put the folder of %s into DAVIT_HEADERS and run this test with -update",
+			file, b.Headers[0])
 	}
 }
 

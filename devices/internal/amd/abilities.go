@@ -1,7 +1,6 @@
 package amd
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -11,36 +10,28 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 )
 
+// wholeMode is the compute partition mode of a card that is not split.
 const wholeMode = "SPX"
 
-// cardsOf returns the card of each device, without nodes if it is gone.
-func (b backend) cardsOf(gpus ...devices.Device) []card {
-	all, found := b.cards(), make([]card, len(gpus))
-	for i, gpu := range gpus {
-		found[i].address = gpu.PCI.Address
-		if at := slices.IndexFunc(all, func(c card) bool { return c.address == gpu.PCI.Address }); at >= 0 {
-			found[i] = all[at]
-		}
-	}
-	return found
-}
-
 // modes returns the compute modes that split a card.
-func (b backend) modes(c card) []devices.Template {
+func (b backend) modes(address string, nodes []node) []devices.Template {
 	var dies, units int
-	for _, n := range c.nodes {
+	for _, n := range nodes {
 		dies += int(n.properties["num_xcc"])
 		units += n.computeUnits()
 	}
 	var modes []devices.Template
-	for mode := range strings.SplitSeq(b.host.System.Text(host.PCIDir(c.address)+"/available_compute_partition"), ",") {
+	available := b.host.System.Text(host.PCIDir(address) + "/available_compute_partition")
+	for mode := range strings.SplitSeq(available, ",") {
 		mode = strings.TrimSpace(mode)
 		yields := map[string]int{"DPX": 2, "TPX": 3, "QPX": 4, "CPX": dies}[mode]
 		if yields < 2 {
 			continue
 		}
-		template := devices.Template{Name: mode, ComputeUnits: units / yields, Fits: new(0), Together: true, Yields: yields}
-		if len(c.nodes) == 1 {
+		template := devices.Template{
+			Name: mode, ComputeUnits: units / yields, Fits: new(0), Together: true, Yields: yields,
+		}
+		if len(nodes) == 1 {
 			template.Fits = new(yields)
 		}
 		modes = append(modes, template)
@@ -49,7 +40,7 @@ func (b backend) modes(c card) []devices.Template {
 }
 
 func (b backend) Templates(gpu devices.Device) ([]devices.Template, error) {
-	return b.modes(b.cardsOf(gpu)[0]), nil
+	return b.modes(gpu.PCI.Address, b.cards()[gpu.PCI.Address]), nil
 }
 
 func (b backend) CreatePartitions(gpu devices.Device, mode string, _ int) error {
@@ -59,47 +50,40 @@ func (b backend) CreatePartitions(gpu devices.Device, mode string, _ int) error 
 func (b backend) Rejoin(gpu devices.Device) error { return b.CreatePartitions(gpu, wholeMode, 1) }
 
 func (b backend) Links(among []devices.Device) ([]devices.Link, error) {
-	const xgmi, noAtomics = 11, 0b1100
-	cards, owner := b.cardsOf(among...), map[uint64]int{}
-	for i, c := range cards {
-		for _, n := range c.nodes {
-			owner[n.id] = i
+	const typeXGMI, flagsNoAtomics = 11, 0b1100
+	cards := b.cards()
+	// A card's first node stands for the card.
+	ioLinks := make([][]properties, len(among))
+	for i, gpu := range among {
+		if nodes := cards[gpu.PCI.Address]; len(nodes) > 0 {
+			ioLinks[i] = nodes[0].children(b.host.System, "io_links")
 		}
 	}
-	var links []devices.Link
-	for i, c := range cards {
-		if len(c.nodes) == 0 {
-			continue
-		}
-		// A link to a split card is listed once for each of its partitions.
-		best := map[int]properties{}
-		for _, link := range c.nodes[0].children(b.host.System, "io_links") {
-			if peer, ok := owner[link["node_to"]]; ok && peer > i && link["type"] == xgmi && link["max_bandwidth"] >= best[peer]["max_bandwidth"] {
-				best[peer] = link
+	return host.LinkPairs(among, func(from, to int) (devices.Link, bool) {
+		// A link to a split card is listed once for each of its partitions. The fastest counts.
+		var best properties
+		for _, link := range ioLinks[from] {
+			isEnd := func(n node) bool { return n.id == link["node_to"] }
+			if link["type"] == typeXGMI && slices.ContainsFunc(cards[among[to].PCI.Address], isEnd) &&
+				link["max_bandwidth"] >= best["max_bandwidth"] {
+				best = link
 			}
 		}
-		for peer := range cards {
-			link, ok := best[peer]
-			if !ok {
-				continue
-			}
-			joined := devices.Link{
-				From: among[i].Name, To: among[peer].Name, Fabric: "XGMI",
-				BytesPerSecond: link["max_bandwidth"] * 1e6, Capabilities: []devices.Capability{devices.PeerAccess},
-			}
-			if link["flags"]&noAtomics == 0 {
-				joined.Capabilities = append(joined.Capabilities, devices.PeerAtomics)
-			}
-			links = append(links, joined)
+		link := devices.Link{Fabric: "XGMI", BytesPerSecond: best["max_bandwidth"] * 1e6}
+		link.Capabilities = []devices.Capability{devices.PeerAccess}
+		if best["flags"]&flagsNoAtomics == 0 {
+			link.Capabilities = append(link.Capabilities, devices.PeerAtomics)
 		}
-	}
-	return links, nil
+		return link, best != nil
+	}), nil
 }
 
 func (b backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 	var readings []devices.Reading
-	for i, c := range b.cardsOf(of...) {
-		dir, reading := host.PCIDir(c.address), devices.Reading{Device: of[i].Name}
+	cards := b.cards()
+	for _, gpu := range of {
+		dir := host.PCIDir(gpu.PCI.Address)
+		reading := devices.Reading{Device: gpu.Name}
 		if percent, ok := b.host.System.Int(dir + "/gpu_busy_percent"); ok {
 			reading.Utilization = new(float64(percent) / 100)
 		}
@@ -107,7 +91,7 @@ func (b backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 			reading.MemoryUsedBytes = new(uint64(used))
 		}
 		b.host.ReadSensors(dir, &reading)
-		for _, n := range c.nodes {
+		for _, n := range cards[gpu.PCI.Address] {
 			reading.Processes = append(reading.Processes, b.processes(n)...)
 		}
 		readings = append(readings, reading)
@@ -118,7 +102,7 @@ func (b backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 // processes are those that hold memory on the node. KFD gives every process a file for every node.
 func (b backend) processes(n node) []devices.Process {
 	var found []devices.Process
-	for _, file := range b.host.System.Glob(fmt.Sprintf("%s/proc/[0-9]*/vram_%s", kfdDir, b.host.System.Text(n.dir+"/gpu_id"))) {
+	for _, file := range b.host.System.Glob(kfdDir + "/proc/[0-9]*/vram_" + b.host.System.Text(n.dir+"/gpu_id")) {
 		pid, err := strconv.Atoi(path.Base(path.Dir(file)))
 		if used, _ := b.host.System.Int(file); err == nil && used > 0 {
 			found = append(found, devices.Process{PID: pid, MemoryBytes: new(uint64(used))})

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/davit-project/davit/devices"
@@ -26,18 +25,12 @@ type backend struct{ host host.Host }
 // New returns the back end of amd.com/gpu.
 func New(h host.Host) devices.Backend { return backend{h} }
 
-// card is one PCI function with its KFD nodes: one, several in a partition mode, or none if KFD lacks it.
-type card struct {
-	address string
-	nodes   []node
-}
-
-// cards lists every AMD GPU in bus order, whichever driver has it, so that numbers stay put.
-func (b backend) cards() []card {
+// cards returns the KFD nodes of every AMD GPU, by its address: one node, several in a partition mode, or none.
+// A card that another driver has is there too, so that the numbers of the others stay the same.
+func (b backend) cards() map[string][]node {
 	byAddress := map[string][]node{}
 	for _, function := range b.host.PCIFunctions(pciVendor) {
-		const displayClass, acceleratorClass = 0x03, 0x12
-		if class := function.Class >> 8; class == displayClass || class == acceleratorClass {
+		if function.Class == host.DisplayClass || function.Class == host.AcceleratorClass {
 			byAddress[function.Address] = nil
 		}
 	}
@@ -49,11 +42,7 @@ func (b backend) cards() []card {
 		}
 		byAddress[address] = append(byAddress[address], n)
 	}
-	var cards []card
-	for _, address := range slices.Sorted(maps.Keys(byAddress)) {
-		cards = append(cards, card{address, byAddress[address]})
-	}
-	return cards
+	return byAddress
 }
 
 func (b backend) sysfsDir(n node) string {
@@ -66,8 +55,9 @@ func (b backend) Absent() bool {
 
 func (b backend) Discover() (devices.Found, error) {
 	var found devices.Found
-	for index, c := range b.cards() {
-		found.Devices = append(found.Devices, b.describe(index, c)...)
+	cards := b.cards()
+	for index, address := range slices.Sorted(maps.Keys(cards)) {
+		found.Devices = append(found.Devices, b.describe(index, address, cards[address])...)
 	}
 	found.Kind.Shared.Nodes = b.host.Dev.Nodes("/dev/kfd")
 	found.Kind.Rules = rules.Rules{RequestEnv: "AMD_VISIBLE_DEVICES", NodeLinks: []string{host.DRMLinks}}
@@ -84,38 +74,41 @@ func (b backend) Discover() (devices.Found, error) {
 			{Dirs: dirs, Names: []string{"libdrm_amdgpu.so.1"}, General: true},
 		}
 		found.Kind.Rules.NeededDirs = dirs
-		found.Kind.Rules.Programs = []rules.Search{{Dirs: []string{rocm + "/bin", "/usr/bin"}, Names: []string{"rocminfo"}}}
+		programDirs := []string{rocm + "/bin", "/usr/bin"}
+		found.Kind.Rules.Programs = []rules.Search{{Dirs: programDirs, Names: []string{"rocminfo"}}}
 	}
 	return found, nil
 }
 
 // describe returns a card and its partitions, or nothing if no driver of the host has it.
-func (b backend) describe(index int, c card) []devices.Device {
-	system, dir := b.host.System, host.PCIDir(c.address)
-	gpu := devices.Device{
-		Name: strconv.Itoa(index), Index: new(index),
-		Model:           system.Text(dir + "/product_name"),
-		DriverVersion:   system.Text("/sys/module/amdgpu/version"),
-		FirmwareVersion: system.Text(dir + "/vbios_version"),
-		Properties:      map[string]string{},
-		Abilities:       []devices.Ability{devices.CanLink, devices.CanMeasure},
-		Health:          b.health(dir),
-	}
-	b.host.PlaceOnBus(&gpu, c.address)
+func (b backend) describe(index int, address string, nodes []node) []devices.Device {
+	system := b.host.System
+	dir := host.PCIDir(address)
+	gpu := host.NewDevice(index)
+	gpu.Model = system.Text(dir + "/product_name")
+	gpu.DriverVersion = system.Text("/sys/module/amdgpu/version")
+	gpu.FirmwareVersion = system.Text(dir + "/vbios_version")
+	gpu.Abilities = host.Abilities(map[devices.Ability]bool{
+		devices.CanPartition: len(nodes) > 0 && len(b.modes(address, nodes)) > 0,
+		devices.CanLink:      true, devices.CanMeasure: true,
+	})
+	gpu.Health = b.health(dir)
 	gpu.Nodes = b.host.DRMNodes(dir)
-	if size, ok := system.Int(dir + "/mem_info_vram_total"); ok {
-		gpu.MemoryBytes = uint64(size)
-	}
-	if len(c.nodes) == 0 {
+	b.host.PlaceOnBus(&gpu, address)
+	size, _ := system.Int(dir + "/mem_info_vram_total")
+	gpu.MemoryBytes = uint64(size)
+	if len(nodes) == 0 {
 		if len(gpu.Nodes) == 0 {
 			return nil
 		}
 		gpu.Properties["compute"] = "none: KFD does not list it"
 		return []devices.Device{gpu}
 	}
-	first, mode := c.nodes[0], system.Text(dir+"/current_compute_partition")
-	gpu.UUID, gpu.Model = first.uuid(), cmp.Or(gpu.Model, first.target(), system.Text(first.dir+"/name"))
-	gpu.Properties["target"], gpu.Properties["computePartition"] = first.target(), mode
+	first := nodes[0]
+	gpu.UUID = first.uuid()
+	gpu.Model = cmp.Or(gpu.Model, first.target(), system.Text(first.dir+"/name"))
+	gpu.Properties["target"] = first.target()
+	gpu.Properties["computePartition"] = system.Text(dir + "/current_compute_partition")
 	gpu.Properties["memoryPartition"] = system.Text(dir + "/current_memory_partition")
 	if hive := first.properties["hive_id"]; hive != 0 {
 		gpu.Properties["hive"] = fmt.Sprintf("%016x", hive)
@@ -124,42 +117,51 @@ func (b backend) describe(index int, c card) []devices.Device {
 		gpu.Properties["integrated"] = "true"
 	}
 	maps.DeleteFunc(gpu.Properties, func(_, value string) bool { return value == "" })
-	if len(b.modes(c)) > 0 {
-		gpu.Abilities = append([]devices.Ability{devices.CanPartition}, gpu.Abilities...)
-	}
 
+	// A card has the sum of what its KFD nodes have. Only where it has several are they partitions.
 	var parts []devices.Device
-	var memory uint64
-	for i, n := range c.nodes {
-		part := devices.Device{
-			Name: fmt.Sprintf("%d:%d", index, i), Model: gpu.Model, NUMANode: gpu.NUMANode,
-			MemoryBytes: n.memoryBytes(system), ComputeUnits: n.computeUnits(),
-			Partition: &devices.Partition{Parent: gpu.Name, Type: "xcp", Template: mode, ID: fmt.Sprint(mode, "/", i), Busy: len(b.processes(n)) > 0},
-		}
-		// Only newer kernels give each partition an ID of its own.
-		if n.uuid() != gpu.UUID {
-			part.UUID = n.uuid()
-		}
-		if part.Nodes = b.nodesOf(n); len(part.Nodes) == 0 {
-			part.Health = &devices.Health{State: devices.Lost, Problems: []string{"/dev/dri/" + n.renderName() + " is missing"}}
-		}
+	for i, n := range nodes {
+		part := b.describePartition(gpu, i, n)
 		for _, name := range part.Nodes {
 			if !slices.Contains(gpu.Nodes, name) {
 				gpu.Nodes = append(gpu.Nodes, name)
 			}
 		}
 		gpu.ComputeUnits += part.ComputeUnits
-		memory += part.MemoryBytes
+		if size == 0 {
+			gpu.MemoryBytes += part.MemoryBytes
+		}
 		parts = append(parts, part)
 	}
-	gpu.MemoryBytes = cmp.Or(gpu.MemoryBytes, memory)
 	if len(gpu.Nodes) == 0 {
 		gpu.Health = parts[0].Health
 	}
-	if gpu.Split = len(parts) > 1; !gpu.Split {
+	gpu.Split = len(parts) > 1
+	if !gpu.Split {
 		parts = nil
 	}
 	return append([]devices.Device{gpu}, parts...)
+}
+
+func (b backend) describePartition(gpu devices.Device, number int, n node) devices.Device {
+	mode := gpu.Properties["computePartition"]
+	part := devices.Device{
+		Name: fmt.Sprintf("%s:%d", gpu.Name, number), Model: gpu.Model, NUMANode: gpu.NUMANode,
+		MemoryBytes: n.memoryBytes(b.host.System), ComputeUnits: n.computeUnits(),
+		Access: devices.Access{Nodes: b.nodesOf(n)},
+		Partition: &devices.Partition{
+			Parent: gpu.Name, Type: "xcp", Template: mode, ID: fmt.Sprint(mode, "/", number),
+			Busy: len(b.processes(n)) > 0,
+		},
+	}
+	// Only newer kernels give each partition an ID of its own.
+	if n.uuid() != gpu.UUID {
+		part.UUID = n.uuid()
+	}
+	if len(part.Nodes) == 0 {
+		part.Health = host.Lost("/dev/dri/" + n.renderName() + " is missing")
+	}
+	return part
 }
 
 func (b backend) nodesOf(n node) []string {
@@ -177,8 +179,9 @@ func (b backend) health(dir string) *devices.Health {
 	}
 	var problems []string
 	for _, file := range files {
-		if count := parseProperties(b.host.System.Text(file))["ue:"]; count > 0 {
-			problems = append(problems, fmt.Sprintf("%d uncorrectable errors in %s", count, strings.TrimSuffix(path.Base(file), "_err_count")))
+		if count := host.ParseNumbers(b.host.System.Text(file))["ue:"]; count > 0 {
+			block := strings.TrimSuffix(path.Base(file), "_err_count")
+			problems = append(problems, fmt.Sprintf("%d uncorrectable errors in %s", count, block))
 		}
 	}
 	return devices.HealthOf(problems)

@@ -4,27 +4,16 @@ import (
 	"fmt"
 	"path"
 	"strconv"
-	"strings"
 
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
+// kfdDir is where KFD, the compute half of the amdgpu kernel driver, shows its nodes and processes.
 const kfdDir = "/sys/class/kfd/kfd"
 
 // properties is a KFD file of "name number" lines. IDs use all 64 bits.
 type properties map[string]uint64
-
-func parseProperties(text string) properties {
-	found := properties{}
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if n, err := strconv.ParseUint(value, 10, 64); err == nil {
-			found[name] = n
-		}
-	}
-	return found
-}
 
 // node is a GPU, or one compute partition, in KFD's topology.
 type node struct {
@@ -37,7 +26,8 @@ func gpuNodes(system hostfs.FS) []node {
 	var nodes []node
 	for _, dir := range system.Glob(kfdDir + "/topology/nodes/[0-9]*") {
 		id, _ := strconv.ParseUint(path.Base(dir), 10, 64)
-		if n := (node{id, dir, parseProperties(system.Text(dir + "/properties"))}); n.properties["simd_count"] > 0 {
+		n := node{id, dir, host.ParseNumbers(system.Text(dir + "/properties"))}
+		if n.properties["simd_count"] > 0 {
 			nodes = append(nodes, n)
 		}
 	}
@@ -46,8 +36,8 @@ func gpuNodes(system hostfs.FS) []node {
 
 // cardAddress leaves out the function, in which partitions count up.
 func (n node) cardAddress() string {
-	location := n.properties["location_id"]
-	return host.PCIAddress(uint32(n.properties["domain"]), uint32(location>>8&0xff), uint32(location>>3&0x1f), 0)
+	const functionMask = 0x7
+	return host.PCIAddressOfID(uint32(n.properties["domain"]), uint32(n.properties["location_id"]&^functionMask))
 }
 
 func (n node) renderName() string { return fmt.Sprint("renderD", n.properties["drm_render_minor"]) }
@@ -89,7 +79,7 @@ func (n node) memoryBytes(system hostfs.FS) uint64 {
 func (n node) children(system hostfs.FS, folder string) []properties {
 	var all []properties
 	for _, name := range system.List(n.dir + "/" + folder) {
-		all = append(all, parseProperties(system.Text(path.Join(n.dir, folder, name, "properties"))))
+		all = append(all, host.ParseNumbers(system.Text(path.Join(n.dir, folder, name, "properties"))))
 	}
 	return all
 }

@@ -4,10 +4,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/davit-project/davit/devices/internal/host"
 )
 
 func TestNodeProperties(t *testing.T) {
-	n := node{properties: parseProperties("simd_count 416\nsimd_per_cu 4\ngfx_target_version 90010\nlocation_id 58115\ndomain 2\nbroken\nunique_id 17888023871577450191\n")}
+	n := node{properties: host.ParseNumbers("simd_count 416\nsimd_per_cu 4\ngfx_target_version 90010\nlocation_id 58115\ndomain 2\nbroken\nunique_id 17888023871577450191\n")}
 	if got, want := strings.Join([]string{n.cardAddress(), n.target(), n.uuid(), strconv.Itoa(n.computeUnits())}, " "), "0002:e3:00.0 gfx90a GPU-f83f06efb714e6cf 104"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -16,7 +18,7 @@ func TestNodeProperties(t *testing.T) {
 func FuzzProperties(f *testing.F) {
 	f.Add("simd_count 416\nsimd_per_cu 0\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		n := node{properties: parseProperties(text)}
+		n := node{properties: host.ParseNumbers(text)}
 		_, _, _ = n.cardAddress(), n.target(), n.computeUnits()
 		for name, value := range n.properties {
 			if !strings.Contains(text, name) || !strings.Contains(text, strconv.FormatUint(value, 10)) {

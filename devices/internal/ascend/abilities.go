@@ -1,6 +1,10 @@
 package ascend
 
-import "github.com/davit-project/davit/devices"
+import (
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/devices/internal/host"
+)
 
 var pairLinks = map[int64]devices.Link{
 	pairHCCS:       {Fabric: "HCCS"},
@@ -16,22 +20,16 @@ func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
 	if err := b.enumerate(); err != nil {
 		return nil, err
 	}
-	var links []devices.Link
-	for i, from := range among {
-		for _, to := range among[i+1:] {
-			x, hasFrom := b.logicIDs[*from.Index]
-			y, hasTo := b.logicIDs[*to.Index]
-			var how int64
-			if !hasFrom || !hasTo || b.cann.pair(x, y, pairTopology, &how) != 0 {
-				continue
-			}
-			if link, known := pairLinks[how]; known {
-				link.From, link.To = from.Name, to.Name
-				links = append(links, link)
-			}
+	return host.LinkPairs(among, func(from, to int) (devices.Link, bool) {
+		x, hasFrom := b.logicIDs[*among[from].Index]
+		y, hasTo := b.logicIDs[*among[to].Index]
+		var how int64
+		if !hasFrom || !hasTo || b.cann.pair(x, y, pairTopology, &how) != 0 {
+			return devices.Link{}, false
 		}
-	}
-	return links, nil
+		link, known := pairLinks[how]
+		return link, known
+	}), nil
 }
 
 func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
@@ -41,7 +39,8 @@ func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 		if err != nil {
 			continue
 		}
-		d, reading := b.dcmi, devices.Reading{Device: chip.Name}
+		d := b.dcmi
+		reading := devices.Reading{Device: chip.Name}
 		if percent, ok := getPart(d.utilization, at, utilizationAICore); ok && percent <= 100 {
 			reading.Utilization = new(float64(percent) / 100)
 		}
@@ -56,9 +55,11 @@ func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 		}
 		// The call is not told the array's length, so this is far above the driver's limit.
 		processes := make([]processInfo, 1024)
-		if count := new(int32); d.processes(at, &processes[0], count, 0, 0) == success {
-			for _, p := range processes[:min(max(int(*count), 0), len(processes))] {
-				reading.Processes = append(reading.Processes, devices.Process{PID: int(p.PID), MemoryBytes: new(p.Bytes)})
+		var count int32
+		if d.processes(at, &processes[0], &count, 0, 0) == success {
+			for _, p := range dl.Filled(processes, count) {
+				process := devices.Process{PID: int(p.PID), MemoryBytes: new(p.Bytes)}
+				reading.Processes = append(reading.Processes, process)
 			}
 		}
 		readings = append(readings, reading)

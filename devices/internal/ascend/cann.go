@@ -3,6 +3,7 @@ package ascend
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/internal/sys/hostfs"
@@ -23,10 +24,10 @@ const (
 )
 
 type cann struct {
-	path       string
+	*dl.Library
 	count      func(*int32) int32                                     `required:"rtGetDeviceCount"`
-	ids        func(*uint32, uint32) int32                            `optional:"rtGetDeviceIDs"`
 	physicalID func(logic uint32, physical *uint32) int32             `required:"rtGetDevicePhyIdByIndex"`
+	ids        func(*uint32, uint32) int32                            `optional:"rtGetDeviceIDs"`
 	socVersion func(*byte, uint32) int32                              `optional:"rtGetSocVersion"`
 	info       func(logic uint32, module, info int32, _ *int64) int32 `optional:"rtGetDeviceInfo"`
 	attribute  func(logic, attribute uint32, _ *int64) int32          `optional:"rtsDeviceGetInfo"`
@@ -42,22 +43,18 @@ func openCANN(root hostfs.FS) (*cann, error) {
 		return nil, err
 	}
 	// The name is too common to take from the loader's cache.
-	dirs := root.Glob(installDir+"/cann/lib64", installDir+"/*/latest/lib64", installDir+"/latest/lib64", installDir+"/runtime/lib64")
-	var library *dl.Library
-	err := fmt.Errorf("libruntime.so is %w", dl.ErrNotFound)
-	for _, dir := range dirs {
-		if root.Exists(dir + "/libruntime.so") {
-			library, err = dl.Open(root, dir+"/libruntime.so", append(dirs, driverLibraryDirs...)...)
-			break
-		}
+	dirs := root.Glob(installDir+"/cann/lib64", installDir+"/*/latest/lib64", installDir+"/latest/lib64",
+		installDir+"/runtime/lib64")
+	at := slices.IndexFunc(dirs, func(dir string) bool { return root.Exists(dir + "/libruntime.so") })
+	if at < 0 {
+		return nil, fmt.Errorf("libruntime.so is %w", dl.ErrNotFound)
 	}
+	c := new(cann)
+	library, err := dl.Load(c, root, dirs[at]+"/libruntime.so", append(dirs, driverLibraryDirs...)...)
 	if err != nil {
 		return nil, err
 	}
-	c := &cann{path: library.Path}
-	if err := dl.Bind(library, c); err != nil {
-		return nil, err
-	}
+	c.Library = library
 	return c, nil
 }
 
@@ -66,7 +63,7 @@ func (c *cann) logicIDs() (map[int]uint32, error) {
 	const most = 256
 	var count int32
 	if code := c.count(&count); code != 0 && code != runtimeNoDevice {
-		return nil, fmt.Errorf("%s cannot count the chips: error %d; see `npu-smi info` and dmesg", c.path, code)
+		return nil, fmt.Errorf("%s cannot count the chips: error %d; see `npu-smi info` and dmesg", c.Path, code)
 	}
 	ids := make([]uint32, min(max(count, 0), most))
 	if len(ids) > 0 && (c.ids == nil || c.ids(&ids[0], uint32(len(ids))) != 0) {
@@ -76,8 +73,9 @@ func (c *cann) logicIDs() (map[int]uint32, error) {
 	}
 	found := map[int]uint32{}
 	for _, logic := range ids {
-		if physical := new(uint32); c.physicalID(logic, physical) == 0 {
-			found[int(*physical)] = logic
+		var physical uint32
+		if c.physicalID(logic, &physical) == 0 {
+			found[int(physical)] = logic
 		}
 	}
 	return found, nil

@@ -10,145 +10,6 @@ import (
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
-// DCMI, the management library that comes with the driver. The tags name the fields in dcmi_interface_api.h.
-
-type status int32
-
-const (
-	success      status = 0
-	notSupported status = -8255
-
-	commandVNPU                     = 52
-	queryOne, queryTotal, queryFree = 0, 1, 2
-	anyID                           = 0xffffffff
-	dieVirtual                      = 1
-	memoryDDR, memoryHBM            = 0, 2
-	utilizationAICore               = 2
-)
-
-func (s status) Error() string {
-	meaning := map[status]string{
-		-8001:        "it rejected a value",
-		-8002:        "permission denied; run this as root on the host",
-		-8005:        "internal error; the device may be full, or a container may hold it",
-		-8012:        "the device is not ready",
-		-8020:        "the device is busy; a container may hold it",
-		notSupported: "this chip or driver does not support it",
-	}[s]
-	if meaning == "" {
-		meaning = "see `npu-smi info` and dmesg"
-	}
-	return fmt.Sprintf("DCMI error %d: %s", int32(s), meaning)
-}
-
-func (s status) err() error {
-	if s == success {
-		return nil
-	}
-	return s
-}
-
-// chipInfo is the newer struct. The older one ends before its last field.
-type chipInfo struct {
-	Type    [32]byte `c:"chip_type"`
-	Name    [32]byte `c:"chip_name"`
-	Version [32]byte `c:"chip_ver"`
-	AICores uint32   `c:"aicore_cnt"`
-	_       [32]byte
-}
-
-type pcieInfo struct {
-	_        [4]uint32
-	Domain   uint32 `c:"domain"`
-	Bus      uint32 `c:"bdf_busid"`
-	Device   uint32 `c:"bdf_deviceid"`
-	Function uint32 `c:"bdf_funcid"`
-	_        [32]byte
-}
-
-type dieID struct {
-	Words [5]uint32 `c:"soc_die"`
-}
-
-type eccInfo struct {
-	_         [2]uint32
-	DoubleBit uint32 `c:"double_bit_error_cnt"`
-	_         [6]uint32
-}
-
-type hbmInfo struct {
-	SizeMiB uint64 `c:"memory_size"`
-	_       uint32
-	UsedMiB uint64 `c:"memory_usage"`
-	_       [2]uint32
-}
-
-type ddrInfo struct {
-	SizeMiB      uint64 `c:"memory_size"`
-	AvailableMiB uint64 `c:"memory_available"`
-	_            [12]uint64
-}
-
-type processInfo struct {
-	PID   int32  `c:"proc_id"`
-	Bytes uint64 `c:"proc_mem_usage"`
-}
-
-type (
-	baseResource  [8]uint64
-	mediaResource [14]uint32
-)
-
-type computeResource struct {
-	AICores     float32 `c:"aic"`
-	VectorCores float32 `c:"aiv"`
-	_           [8]uint16
-	MemoryMiB   uint64 `c:"memory_size"`
-	_           [11]uint16
-	AICPUs      uint16 `c:"device_aicpu"`
-	_           [5]uint64
-}
-
-type totalResource struct {
-	Count   uint32     `c:"vdev_num"`
-	IDs     [32]uint32 `c:"vdev_id"`
-	_       [2]uint32
-	_       baseResource
-	Compute computeResource `c:"computing"`
-	_       mediaResource
-}
-
-type freeResource struct {
-	_       [2]uint32
-	_       baseResource
-	Compute computeResource `c:"computing"`
-	_       mediaResource
-}
-
-type vnpuInfo struct {
-	ID          uint32 `c:"vdev_id"`
-	_           uint32
-	Template    [16]byte `c:"query_info.name"`
-	_           uint32
-	InContainer uint32 `c:"query_info.is_container_used"`
-	_           [2]uint64
-	_           baseResource
-	Compute     computeResource `c:"query_info.computing"`
-	_           mediaResource
-}
-
-type vnpuRequest struct {
-	ID       uint32   `c:"vdev_id"`
-	Group    uint32   `c:"vfg_id"`
-	Template [32]byte `c:"template_name"`
-	_        [64]byte
-}
-
-type vnpuCreated struct {
-	ID uint32 `c:"vdev_id"`
-	_  [12]uint32
-}
-
 // place is how DCMI addresses a chip. The dcmiv2 calls take only the logic ID.
 type place struct{ card, slot, logic int32 }
 
@@ -162,28 +23,19 @@ type (
 	queryList[A, B any] = call[*A, *B, uint32, none]
 )
 
-// cardCalls find the chips card by card, and flatCalls are their dcmiv2 counterparts.
-type cardCalls struct {
-	start      func() status                                `required:"dcmi_init"`
+// chipCalls list the chips and give their IDs.
+type chipCalls struct {
 	cards      func(count, ids *int32, length int32) status `required:"dcmi_get_card_list dcmi_get_card_num_list"`
 	slots      func(card int32, count *int32) status        `required:"dcmi_get_device_num_in_card"`
 	logicID    func(logic *int32, card, slot int32) status  `required:"dcmi_get_device_logic_id"`
 	physicalID func(logic uint32, physical *uint32) status  `required:"dcmi_get_device_phyid_from_logicid"`
 }
 
-type flatCalls struct {
-	flatStart      func() status                                `required:"dcmiv2_init"`
-	flatList       func(ids, count *int32, length int32) status `required:"dcmiv2_get_device_list"`
-	flatPhysicalID func(logic uint32, physical *uint32) status  `required:"dcmiv2_get_chip_phy_id_by_dev_id"`
-}
-
 type dcmi struct {
 	library *dl.Library
-	// flat is set where only the dcmiv2 calls work.
+	// flat is set where only the dcmiv2 calls work, which know no cards.
 	flat bool
-
-	cardCalls
-	flatCalls
+	chipCalls
 
 	chip        query[chipInfo]
 	pcie        query[pcieInfo]
@@ -243,22 +95,8 @@ func openDCMI(root hostfs.FS) (*dcmi, error) {
 		return nil, err
 	}
 	d := &dcmi{library: library}
-	lacking, lackingFlat := dl.Bind(library, &d.cardCalls), dl.Bind(library, &d.flatCalls)
-	started := notSupported
-	if d.start != nil {
-		started = d.start()
-	}
-	// The newest chips refuse the old call.
-	if started != success && d.flatStart != nil && d.flatStart() == success {
-		d.flat = true
-		d.physicalID = d.flatPhysicalID
-		started, lacking = success, lackingFlat
-	}
-	if lacking != nil {
-		return nil, lacking
-	}
-	if started != success {
-		return nil, fmt.Errorf("%s failed to start: %w", library.Path, started)
+	if err := d.start(); err != nil {
+		return nil, err
 	}
 	bind(d, &d.chip, "dcmiv2_get_device_chip_info", "dcmi_get_device_chip_info", "dcmi_get_device_chip_info_v2")
 	bind(d, &d.pcie, "dcmiv2_get_device_pcie_info", "dcmi_get_device_pcie_info_v2")
@@ -278,41 +116,77 @@ func openDCMI(root hostfs.FS) (*dcmi, error) {
 	return d, nil
 }
 
+// start initialises the generation of calls that works here, and binds its chipCalls.
+func (d *dcmi) start() error {
+	var calls struct {
+		init     func() status `required:"dcmi_init"`
+		initFlat func() status `optional:"dcmiv2_init"`
+	}
+	if err := d.library.Bind(&calls); err != nil && calls.initFlat == nil {
+		return err
+	}
+	started := notSupported
+	if calls.init != nil {
+		started = calls.init()
+	}
+	// The newest chips refuse the old call.
+	d.flat = started != success && calls.initFlat != nil && calls.initFlat() == success
+	if d.flat {
+		return d.bindFlat()
+	}
+	if started != success {
+		return fmt.Errorf("%s failed to start: %w", d.library.Path, started)
+	}
+	return d.library.Bind(&d.chipCalls)
+}
+
+// bindFlat presents each chip of the dcmiv2 calls as a card with one slot.
+func (d *dcmi) bindFlat() error {
+	var calls struct {
+		list       func(ids, count *int32, length int32) status `required:"dcmiv2_get_device_list"`
+		physicalID func(logic uint32, physical *uint32) status  `required:"dcmiv2_get_chip_phy_id_by_dev_id"`
+	}
+	err := d.library.Bind(&calls)
+	d.physicalID = calls.physicalID
+	d.cards = func(count, ids *int32, length int32) status { return calls.list(ids, count, length) }
+	d.slots = func(_ int32, count *int32) status {
+		*count = 1
+		return success
+	}
+	d.logicID = func(logic *int32, card, _ int32) status {
+		*logic = card
+		return success
+	}
+	return err
+}
+
 // places returns the chips that answer, by physical ID.
 func (d *dcmi) places() (map[int]place, error) {
 	const most = 64
-	var ids [most]int32
+	var cards [most]int32
 	var count int32
-	var listed status
-	if d.flat {
-		listed = d.flatList(&ids[0], &count, most)
-	} else {
-		listed = d.cards(&count, &ids[0], most)
-	}
-	if listed != success {
-		return nil, fmt.Errorf("%s cannot list the chips: %w", d.library.Path, listed)
+	if s := d.cards(&count, &cards[0], most); s != success {
+		return nil, fmt.Errorf("%s cannot list the chips: %w", d.library.Path, s)
 	}
 	found := map[int]place{}
 	var failures error
-	for _, id := range ids[:min(max(count, 0), most)] {
-		slots := int32(1)
-		if !d.flat {
-			if s := d.slots(id, &slots); s != success {
-				failures, slots = errors.Join(failures, fmt.Errorf("card %d: %w", id, s)), 0
-			}
+	for _, card := range dl.Filled(cards[:], count) {
+		var slots int32
+		if s := d.slots(card, &slots); s != success {
+			failures = errors.Join(failures, fmt.Errorf("card %d: %w", card, s))
+			continue
 		}
 		for slot := range min(slots, most) {
-			p, physical, s := place{id, slot, id}, uint32(0), success
-			if !d.flat {
-				s = d.logicID(&p.logic, id, slot)
+			at := place{card: card, slot: slot}
+			var physical uint32
+			s := d.logicID(&at.logic, card, slot)
+			if s == success {
+				s = d.physicalID(uint32(at.logic), &physical)
 			}
 			if s == success {
-				s = d.physicalID(uint32(p.logic), &physical)
-			}
-			if s == success {
-				found[int(physical)] = p
+				found[int(physical)] = at
 			} else {
-				failures = errors.Join(failures, fmt.Errorf("card %d, chip %d: %w", id, slot, s))
+				failures = errors.Join(failures, fmt.Errorf("card %d, chip %d: %w", card, slot, s))
 			}
 		}
 	}

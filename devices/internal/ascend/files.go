@@ -15,58 +15,66 @@ const (
 	boardDriverDir = "/home/data/miniD/driver"
 )
 
-var (
-	driverLibraryDirs = []string{driverDir + "/lib64/driver", driverDir + "/lib64/common", driverDir + "/lib64", boardDriverDir + "/lib64"}
-	programDirs       = []string{"/usr/local/bin", "/usr/local/sbin"}
-)
+var driverLibraryDirs = []string{
+	driverDir + "/lib64/driver", driverDir + "/lib64/common", driverDir + "/lib64", boardDriverDir + "/lib64",
+}
+
+// search looks for names in one folder.
+func search(dir string, names ...string) rules.Search {
+	return rules.Search{Dirs: []string{dir}, Names: names}
+}
 
 // kind is what comes with any chip. Each file goes in if the host has it.
 func (b *backend) kind(model string) devices.Kind {
 	r := rules.Rules{
 		RequestEnv: "ASCEND_VISIBLE_DEVICES",
 		Libraries:  []rules.Search{{Dirs: driverLibraryDirs, Names: []string{"*.so", "*.so.*"}}},
-		Programs:   []rules.Search{{Dirs: programDirs, Names: []string{"npu-smi"}}},
+		Programs:   []rules.Search{{Dirs: []string{"/usr/local/bin", "/usr/local/sbin"}, Names: []string{"npu-smi"}}},
 		Files: []rules.Search{
-			{Dirs: []string{driverDir}, Names: []string{"lib64", "include", "topo", "version.info"}},
-			{Dirs: []string{boardDriverDir}, Names: []string{"lib64"}},
-			{Dirs: []string{"/usr/local"}, Names: []string{"dcmi", "bin/npu-smi", "sbin/npu-smi"}},
-			{Dirs: []string{"/etc"}, Names: []string{"ascend_install.info", "hccn.conf", "hccl_rootinfo.json"}},
-			{Dirs: []string{"/var"}, Names: []string{"queue_schedule"}},
+			search(driverDir, "lib64", "include", "topo", "version.info"),
+			search(boardDriverDir, "lib64"),
+			search("/usr/local", "dcmi", "bin/npu-smi", "sbin/npu-smi"),
+			search("/etc", "ascend_install.info", "hccn.conf", "hccl_rootinfo.json"),
+			search("/var", "queue_schedule"),
 		},
 	}
-	nodes := []string{"/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist", "/dev/uburma/*", "/dev/ummu/*"}
 
 	// On an embedded board the chip is the host, and its driver is spread over the system's folders.
 	if b.host.Driver.Exists("/etc/hdcBasic.cfg") {
-		r.Libraries = append(r.Libraries, rules.Search{Dirs: []string{"/usr/lib64"}, Names: []string{
-			"libdcmi.so", "libdrvdsmi.so", "libmmpa.so", "libstackcore.so", "libadump.so", "libtsd_eventclient.so", "libmpi_dvpp_adapter.so", "libaicpu_*.so",
-		}})
+		r.Libraries = append(r.Libraries, search("/usr/lib64", "libdcmi.so", "libdrvdsmi.so", "libmmpa.so",
+			"libstackcore.so", "libadump.so", "libtsd_eventclient.so", "libmpi_dvpp_adapter.so", "libaicpu_*.so"))
 		r.Files = append(r.Files,
-			rules.Search{Dirs: []string{"/etc"}, Names: []string{"hdcBasic.cfg", "sys_version.conf"}},
-			rules.Search{Dirs: []string{"/var"}, Names: []string{"slogd", "dmp_daemon"}},
-			rules.Search{Dirs: []string{"/usr/lib64"}, Names: []string{"aicpu_kernels"}},
-			rules.Search{Dirs: []string{driverDir}, Names: []string{"tools"}})
+			search("/etc", "hdcBasic.cfg", "sys_version.conf"),
+			search("/var", "slogd", "dmp_daemon"),
+			search("/usr/lib64", "aicpu_kernels"),
+			search(driverDir, "tools"))
 	}
 	// The newest chips talk over UnifiedBus.
 	if b.host.Dev.Exists("/dev/uburma") || b.host.Dev.Exists("/dev/ummu") {
-		r.Libraries = append(r.Libraries, rules.Search{Dirs: []string{"/usr/lib64"}, Names: []string{"libummu*.so*", "liburma*.so*", "libnl*.so*"}})
-		r.Programs = append(r.Programs, rules.Search{Dirs: []string{"/usr/bin"}, Names: []string{"urma_admin", "urma_perftest", "urma_ping"}})
-		r.Files = append(r.Files, rules.Search{Dirs: []string{"/usr/lib64"}, Names: []string{"urma"}})
+		r.Libraries = append(r.Libraries, search("/usr/lib64", "libummu*.so*", "liburma*.so*", "libnl*.so*"))
+		r.Programs = append(r.Programs, search("/usr/bin", "urma_admin", "urma_perftest", "urma_ping"))
+		r.Files = append(r.Files, search("/usr/lib64", "urma"))
+	}
+	return devices.Kind{Shared: b.sharedNodes(model), Rules: r}
+}
+
+func (b *backend) sharedNodes(model string) devices.Access {
+	const manager, forContainers = "/dev/davinci_manager", "/dev/davinci_manager_docker"
+	dev := b.host.Dev
+	nodes := dev.Nodes(manager, "/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist", "/dev/uburma/*", "/dev/ummu/*")
+	if !strings.Contains(model, "310B") {
+		return devices.Access{Nodes: nodes}
 	}
 	// These names are too plain to take on any other host.
-	is310B := strings.Contains(model, "310B")
-	if is310B {
-		for name := range strings.FieldsSeq("svm0 ts_aisle upgrade sys vdec vpc pngd venc log_drv acodec ai ao vo hdmi") {
-			nodes = append(nodes, "/dev/"+name)
-		}
+	for name := range strings.FieldsSeq("svm0 ts_aisle upgrade sys vdec vpc pngd venc log_drv acodec ai ao vo hdmi") {
+		nodes = append(nodes, dev.Nodes("/dev/"+name)...)
 	}
-	shared := devices.Access{Nodes: b.host.Dev.Nodes(nodes...)}
-	const manager, forContainers = "/dev/davinci_manager", "/dev/davinci_manager_docker"
-	if is310B && b.host.Dev.Exists(forContainers) {
-		shared.Nodes = append(slices.DeleteFunc(shared.Nodes, func(node string) bool { return node == manager }), forContainers)
-		shared.ContainerPaths = map[string]string{forContainers: manager}
+	if !dev.Exists(forContainers) {
+		return devices.Access{Nodes: nodes}
 	}
-	return devices.Kind{Shared: shared, Rules: r}
+	nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == manager })
+	nodes = append(nodes, forContainers)
+	return devices.Access{Nodes: nodes, ContainerPaths: map[string]string{forContainers: manager}}
 }
 
 func (b *backend) driverVersion() string {

@@ -2,6 +2,7 @@ package ascend
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,13 +10,15 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/devices/internal/host"
 )
 
 // families lists templates, because no call does. The first family that fits a model counts.
 var families = []struct{ model, templates string }{
 	{"Ascend310P", "vir01 vir02 vir02_1c vir04 vir04_3c vir04_3c_ndvpp vir04_4c_dvpp"},
 	{"Ascend910_93", "vir05_1c_16g vir06_1c_16g vir10_3c_32g vir12_3c_32g"},
-	{`Ascend910B\d`, "vir03_1c_8g vir05_1c_8g vir05_1c_16g vir06_1c_16g vir10_3c_16g vir10_3c_16g_nm vir10_3c_32g vir10_4c_16g_m vir12_3c_32g"},
+	{`Ascend910B\d`, "vir03_1c_8g vir05_1c_8g vir05_1c_16g vir06_1c_16g " +
+		"vir10_3c_16g vir10_3c_16g_nm vir10_3c_32g vir10_4c_16g_m vir12_3c_32g"},
 	{`Ascend910(A|B|Pro.*|Premium.*)?$`, "vir01 vir02 vir04 vir08 vir16"},
 }
 
@@ -39,7 +42,7 @@ func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error
 		chip.Abilities = slices.Insert(chip.Abilities, 0, devices.CanPartition)
 	}
 	var found []devices.Device
-	for _, id := range total.IDs[:min(int(total.Count), len(total.IDs))] {
+	for _, id := range dl.Filled(total.IDs[:], total.Count) {
 		info := vnpuInfo{ID: id}
 		if s := askVNPU(b.dcmi, at, queryOne, &info); s != success {
 			return nil, fmt.Errorf("cannot read vNPU %d of chip %s: %w", id, chip.Name, s)
@@ -47,13 +50,18 @@ func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error
 		number := fmt.Sprint(id)
 		node := "/dev/vdavinci" + number
 		vnpu := devices.Device{
-			Name: chip.Name + ":" + number, Aliases: []string{"v" + number}, Model: chip.Model, NUMANode: chip.NUMANode, Health: chip.Health,
+			Name: chip.Name + ":" + number, Aliases: []string{"v" + number},
+			Model: chip.Model, NUMANode: chip.NUMANode, Health: chip.Health,
 			MemoryBytes: info.Compute.MemoryMiB << 20, ComputeUnits: int(info.Compute.AICores),
-			Access:    devices.Access{Nodes: b.host.Dev.Nodes(node), ContainerPaths: map[string]string{node: nodePrefix + number}},
-			Partition: &devices.Partition{Parent: chip.Name, Type: "vnpu", Template: dl.String(info.Template[:]), ID: number, Busy: info.InContainer != 0},
+			Partition: &devices.Partition{
+				Parent: chip.Name, Type: "vnpu", Template: dl.String(info.Template[:]), ID: number,
+				Busy: info.InContainer != 0,
+			},
 		}
+		vnpu.Nodes = b.host.Dev.Nodes(node)
+		vnpu.ContainerPaths = map[string]string{node: nodePrefix + number}
 		if len(vnpu.Nodes) == 0 {
-			vnpu.Health = lost(node + " is missing")
+			vnpu.Health = host.Lost(node + " is missing")
 		}
 		found = append(found, vnpu)
 	}
@@ -95,11 +103,11 @@ func (b *backend) Templates(chip devices.Device) ([]devices.Template, error) {
 func fit(names []string, free computeResource, chip devices.Device) []devices.Template {
 	var templates []devices.Template
 	for _, name := range names {
-		var wants [3]int
-		for i, digits := range templateName.FindStringSubmatch(name)[1:] {
-			wants[i], _ = strconv.Atoi(digits)
-		}
-		cores, cpus, gib := wants[0], wants[1], wants[2]
+		stated := templateName.FindStringSubmatch(name)
+		// What the name does not state is 0.
+		cores, _ := strconv.Atoi(stated[1])
+		cpus, _ := strconv.Atoi(stated[2])
+		gib, _ := strconv.Atoi(stated[3])
 		if gib > 0 && !divides(cores, gib, chip) {
 			continue
 		}
@@ -109,10 +117,13 @@ func fit(names []string, free computeResource, chip devices.Device) []devices.Te
 		}
 		if gib > 0 {
 			// A name states its share of the nominal memory, of which the driver keeps some.
-			const step = 8 << 10
-			fits = min(fits, int((free.MemoryMiB+step/2)/step*8)/gib)
+			const stepGiB = 8
+			nominalGiB := int(math.Round(float64(free.MemoryMiB)/1024/stepGiB)) * stepGiB
+			fits = min(fits, nominalGiB/gib)
 		}
-		templates = append(templates, devices.Template{Name: name, ComputeUnits: cores, MemoryBytes: uint64(gib) << 30, Fits: &fits})
+		templates = append(templates, devices.Template{
+			Name: name, ComputeUnits: cores, MemoryBytes: uint64(gib) << 30, Fits: &fits,
+		})
 	}
 	return templates
 }
@@ -120,7 +131,8 @@ func fit(names []string, free computeResource, chip devices.Device) []devices.Te
 // divides reports whether a template is the same share of a chip's cores as of its memory.
 // One family has chips of several sizes, each with its own templates.
 func divides(cores, gib int, chip devices.Device) bool {
-	usable, chipGiB := chip.ComputeUnits-chip.ComputeUnits%2, int(chip.MemoryBytes>>30) // an odd core is a spare
+	usable := chip.ComputeUnits - chip.ComputeUnits%2 // an odd core is a spare
+	chipGiB := int(chip.MemoryBytes >> 30)
 	nominalGiB := gib * usable / cores
 	return usable == 0 || usable%cores == 0 && (chipGiB == 0 || nominalGiB >= chipGiB && nominalGiB < chipGiB*3/2)
 }

@@ -1,9 +1,10 @@
-// Package declared is the back end for devices that the config describes.
+// Package declared is the back end for devices that the config describes by their nodes. It loads no library.
 package declared
 
 import (
 	"log/slog"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,11 +26,10 @@ func (b backend) Discover() (devices.Found, error) {
 	found := devices.Found{}
 	found.Kind.Rules.NodeLinks = []string{host.DRMLinks}
 	for _, match := range b.number() {
-		device := devices.Device{Name: strconv.Itoa(match.index), Index: new(match.index), Model: b.block.Model}
+		device := host.NewDevice(match.index)
+		device.Model = b.block.Model
 		b.host.AddNode(&device.Access, match.path, match.path)
-		if address, ok := b.host.PCIAddressOfNode(match.path); ok {
-			b.host.PlaceOnBus(&device, address)
-		}
+		b.host.PlaceByNode(&device, match.path)
 		found.Devices = append(found.Devices, device)
 	}
 	return found, nil
@@ -44,11 +44,12 @@ type match struct {
 // its own if a single pattern finds numbered nodes, else its place in the list.
 func (b backend) number() []match {
 	var matches []match
-	seen, next := map[string]bool{}, 0
+	seen := map[string]bool{}
+	next := 0
 	for _, pattern := range b.block.Nodes {
 		paths := b.host.Dev.Glob(pattern)
 		if len(paths) == 0 && !glob.HasMeta(pattern) {
-			next++
+			next++ // a node that is missing keeps its place
 		}
 		for _, p := range paths {
 			if _, isNode := b.host.Dev.Node(p); !isNode {
@@ -63,17 +64,18 @@ func (b backend) number() []match {
 	if len(b.block.Nodes) > 1 || !glob.HasMeta(b.block.Nodes[0]) {
 		return matches
 	}
-	numbered, taken := make([]match, len(matches)), map[int]bool{}
-	for i, m := range matches {
+	var numbered []match
+	for _, m := range matches {
 		n, ok := ownNumber(m.path)
-		if !ok || taken[n] {
+		if !ok || slices.ContainsFunc(numbered, func(other match) bool { return other.index == n }) {
 			return matches
 		}
-		numbered[i], taken[n] = match{m.path, n}, true
+		numbered = append(numbered, match{m.path, n})
 	}
 	return numbered
 }
 
+// ownNumber returns the number at the end of a node's name. The first render node counts as 0.
 func ownNumber(node string) (int, bool) {
 	const firstRenderMinor = 128
 	name := path.Base(node)

@@ -1,8 +1,9 @@
-// Package dl loads vendor libraries without cgo, from any root, and converts their strings.
+// Package dl owns the border to C: it finds vendor libraries below any root, loads them without cgo, binds their
+// functions, and converts what they return.
 package dl
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -19,7 +20,7 @@ import (
 // ErrNotFound means that the host does not have the library.
 var ErrNotFound = errors.New("not installed")
 
-// OnLoad is told of each library before any of its code runs, so that a crash can be laid at its door.
+// OnLoad is told of each library before any of its code runs, so that the report of a crash can name it.
 var OnLoad = func(string) {}
 
 // Library is a loaded library.
@@ -62,30 +63,30 @@ func preload(root hostfs.FS, file string, dirs []string, seen map[string]bool) {
 	}
 }
 
-// Lookup binds *function to the first of the symbols that the library has, and leaves it nil if it has none.
-func (l *Library) Lookup(function any, symbols ...string) bool {
-	for _, symbol := range symbols {
-		if address, err := purego.Dlsym(l.handle, symbol); err == nil && address != 0 {
-			purego.RegisterFunc(function, address)
-			return true
-		}
+// Load is Open followed by Bind.
+func Load(calls any, root hostfs.FS, name string, dirs ...string) (*Library, error) {
+	library, err := Open(root, name, dirs...)
+	if err != nil {
+		return nil, err
 	}
-	return false
+	return library, library.Bind(calls)
 }
 
-// Bind looks up each function of a struct whose tag names symbols: `optional:"name olderName"`, or
-// `required:"name"` for one without which the library is of no use. It goes into embedded structs too.
-func Bind[Calls any](l *Library, calls *Calls) error {
+// Bind sets the function fields of the struct that calls points to. A field names its C function in a tag:
+//
+//	count func(*uint32) int32 `required:"getCount"`
+//	name  func(*byte) int32   `optional:"getName_v2 getName"`
+//
+// Of several names, the first that the library has is taken. A field stays nil if it has none, which for a
+// required one is an error.
+func (l *Library) Bind(calls any) error {
 	var missing []string
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[Calls]()) {
+	for field, value := range reflect.ValueOf(calls).Elem().Fields() {
 		required := field.Tag.Get("required")
-		symbols := strings.Fields(required + field.Tag.Get("optional"))
-		if len(symbols) == 0 {
-			continue
-		}
-		// Going by the address lets the field be unexported.
-		address := reflect.ValueOf(calls).Elem().FieldByIndex(field.Index).Addr().UnsafePointer()
-		if !l.Lookup(reflect.NewAt(field.Type, address).Interface(), symbols...) && required != "" {
+		symbols := strings.Fields(cmp.Or(required, field.Tag.Get("optional")))
+		// Only a pointer made from the field's address can set an unexported field.
+		function := reflect.NewAt(field.Type, value.Addr().UnsafePointer()).Interface()
+		if !l.Lookup(function, symbols...) && required != "" {
 			missing = append(missing, symbols[0])
 		}
 	}
@@ -95,8 +96,13 @@ func Bind[Calls any](l *Library, calls *Calls) error {
 	return nil
 }
 
-// String reads a C string from a fixed array, whether or not it is terminated, as valid UTF-8.
-func String(array []byte) string {
-	content, _, _ := bytes.Cut(array, []byte{0})
-	return strings.ToValidUTF8(strings.TrimSpace(string(content)), "\uFFFD")
+// Lookup sets the function variable that function points to, if the library has one of the symbols.
+func (l *Library) Lookup(function any, symbols ...string) bool {
+	for _, symbol := range symbols {
+		if address, err := purego.Dlsym(l.handle, symbol); err == nil && address != 0 {
+			purego.RegisterFunc(function, address)
+			return true
+		}
+	}
+	return false
 }

@@ -12,16 +12,13 @@ import (
 func TestBind(t *testing.T) {
 	library, err := Open("/", "libc.so.6")
 	need.That(t, err == nil, "needs glibc")
-	type inner struct {
-		abs func(int32) int32 `required:"no_such_symbol abs"`
-	}
 	var calls struct {
-		inner
-		extra    func()       `optional:"no_such_symbol"`
-		getpid   func() int32 `optional:"getpid"`
+		abs      func(int32) int32 `required:"no_such_symbol abs"`
+		extra    func()            `optional:"no_such_symbol"`
+		getpid   func() int32      `optional:"getpid"`
 		untagged func()
 	}
-	if err := Bind(library, &calls); err != nil {
+	if err := library.Bind(&calls); err != nil {
 		t.Fatal(err)
 	}
 	if calls.abs(-3) != 3 || int(calls.getpid()) != os.Getpid() || calls.extra != nil || calls.untagged != nil {
@@ -31,7 +28,7 @@ func TestBind(t *testing.T) {
 		First  func() `required:"first_v2 first"`
 		Second func() `required:"second"`
 	}
-	if err := Bind(library, &lacking); !strings.Contains(fmt.Sprint(err), "libc.so.6 lacks first_v2, second") {
+	if err := library.Bind(&lacking); !strings.Contains(fmt.Sprint(err), "libc.so.6 lacks first_v2, second") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,7 +13,10 @@ import (
 // UsualDirs are the folders where distributions keep native libraries.
 func UsualDirs() []string {
 	triplet := elfinfo.Native().Triplet()
-	return []string{"/usr/lib/" + triplet, "/usr/lib64", "/usr/lib", "/lib/" + triplet, "/lib64", "/lib", "/usr/local/lib", "/usr/local/lib64"}
+	return []string{
+		"/usr/lib/" + triplet, "/usr/lib64", "/usr/lib", "/lib/" + triplet, "/lib64", "/lib",
+		"/usr/local/lib", "/usr/local/lib64",
+	}
 }
 
 // Find returns the path below root of a native library: from root's own loader cache, then from

@@ -12,6 +12,15 @@ import (
 
 const pciDevices = "/sys/bus/pci/devices"
 
+// The widths of the parts of a PCI address.
+const domainBits, busBits, deviceBits, functionBits = 32, 8, 5, 3
+
+// Base classes of PCI functions.
+const (
+	DisplayClass     = 0x03
+	AcceleratorClass = 0x12
+)
+
 // PCIAddress spells an address as sysfs does.
 func PCIAddress(domain, bus, device, function uint32) string {
 	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function)
@@ -28,7 +37,7 @@ func ParsePCIAddress(text string) (string, bool) {
 		return "", false
 	}
 	var numbers [4]uint32
-	for i, bits := range [...]int{32, 8, 5, 3} {
+	for i, bits := range [...]int{domainBits, busBits, deviceBits, functionBits} {
 		n, err := strconv.ParseUint(fields[i], 16, bits)
 		if err != nil {
 			return "", false
@@ -38,14 +47,19 @@ func ParsePCIAddress(text string) (string, bool) {
 	return PCIAddress(numbers[0], numbers[1], numbers[2], numbers[3]), true
 }
 
+// PCIAddressOfID spells an address whose bus, device and function are packed into 8, 5 and 3 bits.
+func PCIAddressOfID(domain, id uint32) string {
+	return PCIAddress(domain, id>>(deviceBits+functionBits)&0xff, id>>functionBits&0x1f, id&0x7)
+}
+
 // PCIDir is a device's folder in sysfs.
 func PCIDir(address string) string { return pciDevices + "/" + address }
 
 // PCIFunction is one entry of the PCI bus.
 type PCIFunction struct {
 	Address string
-	// Class is the base class and subclass, such as 0x0302.
-	Class uint16
+	// Class is the base class, such as DisplayClass.
+	Class uint8
 	// Driver is the kernel driver that has it, or "".
 	Driver string
 }
@@ -59,17 +73,25 @@ func (h Host) PCIFunctions(vendor uint16) []PCIFunction {
 			continue
 		}
 		class, _ := h.System.Int(dir + "/class")
-		function := PCIFunction{Address: address, Class: uint16(class >> 8)}
-		if driver := h.System.Resolve(dir + "/driver"); driver != "" {
-			function.Driver = path.Base(driver)
-		}
-		found = append(found, function)
+		// The subclass and the programming interface take the two lower bytes.
+		found = append(found, PCIFunction{Address: address, Class: uint8(class >> 16), Driver: h.KernelDriver(address)})
 	}
 	return found
 }
 
+// KernelDriver returns the name of the driver that has a function, or "".
+func (h Host) KernelDriver(address string) string {
+	_, name := path.Split(h.System.Resolve(PCIDir(address) + "/driver"))
+	return name
+}
+
 // PlaceOnBus gives a device its PCI address, with what sysfs knows of that place.
-func (h Host) PlaceOnBus(device *devices.Device, address string) {
+// It takes any vendor's spelling, and leaves the device as it is for text that is no address.
+func (h Host) PlaceOnBus(device *devices.Device, spelled string) {
+	address, ok := ParsePCIAddress(spelled)
+	if !ok {
+		return
+	}
 	pci := &devices.PCI{Address: address}
 	device.PCI = pci
 	dir := h.System.Resolve(PCIDir(address))
@@ -94,13 +116,11 @@ func (h Host) PlaceOnBus(device *devices.Device, address string) {
 	}
 }
 
-// PCIAddressOfNode returns the PCI function behind a character device.
-func (h Host) PCIAddressOfNode(name string) (string, bool) {
-	node, ok := h.Dev.Node(name)
-	if !ok || node.Block {
-		return "", false
+// PlaceByNode is PlaceOnBus for the PCI function behind a character device, if there is one.
+func (h Host) PlaceByNode(device *devices.Device, name string) {
+	if node, ok := h.Dev.Node(name); ok && !node.Block {
+		h.PlaceOnBus(device, path.Base(h.System.Resolve("/sys/dev/char/"+node.Numbers()+"/device")))
 	}
-	return ParsePCIAddress(path.Base(h.System.Resolve("/sys/dev/char/" + node.Numbers() + "/device")))
 }
 
 // generation reads a speed such as "16.0 GT/s PCIe". It returns 0 for one that it does not know.

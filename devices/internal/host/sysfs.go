@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/davit-project/davit/devices"
@@ -43,4 +45,21 @@ func (h Host) ReadSensors(sysfsDir string, reading *devices.Reading) {
 	}
 	reading.PowerWatts = first(1e6, "power1_average", "power1_input")
 	reading.TemperatureCelsius = first(1e3, "temp1_input", "temp2_input")
+}
+
+// ParseNumbers reads the lines that have a name and a number, in either order, as many files in /proc and /sys do.
+func ParseNumbers(text string) map[string]uint64 {
+	numbers := map[string]uint64{}
+	for line := range strings.Lines(text) {
+		fields := strings.Fields(line)
+		if len(fields) != 2 {
+			continue
+		}
+		if n, err := strconv.ParseUint(fields[1], 10, 64); err == nil {
+			numbers[fields[0]] = n
+		} else if n, err := strconv.ParseUint(fields[0], 10, 64); err == nil {
+			numbers[fields[1]] = n
+		}
+	}
+	return numbers
 }

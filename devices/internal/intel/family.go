@@ -21,7 +21,7 @@ type family struct {
 }
 
 var gpus = family{
-	has:          func(f host.PCIFunction) bool { return f.Class>>8 == 0x03 },
+	has:          func(f host.PCIFunction) bool { return f.Class == host.DisplayClass },
 	initFlag:     initGPU,
 	spellVersion: func(v uint32) string { return fmt.Sprintf("%d.%d.%d", v>>24, v>>16&0xff, v&0xffff) },
 	drivers:      []string{"libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so.1"},

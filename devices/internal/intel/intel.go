@@ -25,6 +25,7 @@ const (
 	pciVendor         = 0x8086
 	maskVariable      = "ZE_AFFINITY_MASK"
 	hierarchyVariable = "ZE_FLAT_DEVICE_HIERARCHY"
+	sysmanVariable    = "ZES_ENABLE_SYSMAN"
 	orderVariable     = "ZE_ENABLE_PCI_ID_DEVICE_ORDER"
 )
 
@@ -49,19 +50,22 @@ func (b *backend) open() (err error) {
 	return err
 }
 
-func (b *backend) Absent() bool {
-	return !slices.ContainsFunc(b.host.PCIFunctions(pciVendor), b.family.has)
+// functions returns the family's PCI functions in bus order, virtual ones included.
+func (b *backend) functions() []host.PCIFunction {
+	return slices.DeleteFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool { return !b.family.has(f) })
 }
+
+func (b *backend) Absent() bool { return len(b.functions()) == 0 }
 
 func (b *backend) Discover() (devices.Found, error) {
 	found := devices.Found{Kind: devices.Kind{Rules: b.family.rules(b.host.HostLibraries)}}
-	functions := slices.DeleteFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool { return !b.family.has(f) })
+	functions := b.functions()
 	// A card that another driver has, or that is lost, keeps its number.
 	index := -1
 	for _, function := range functions {
 		dir := host.PCIDir(function.Address)
 		if b.host.System.Exists(dir + "/physfn") {
-			continue
+			continue // a virtual function, which is listed with its card
 		}
 		index++
 		if len(b.host.DRMNodes(dir)) == 0 {
@@ -78,50 +82,46 @@ func (b *backend) Discover() (devices.Found, error) {
 
 // describeCard returns a card, its tiles and its SR-IOV functions.
 func (b *backend) describeCard(index int, address string) []devices.Device {
-	dir, known := host.PCIDir(address), b.ze.byAddress[address]
+	dir := host.PCIDir(address)
+	known := b.ze.byAddress[address]
 	card := b.describeFunction(strconv.Itoa(index), address)
 	card.Index = new(index)
-	if most, _ := b.host.System.Int(dir + "/sriov_totalvfs"); most > 0 {
-		card.Abilities = append(card.Abilities, devices.CanPartition)
-	}
-	if known.core != 0 && b.ze.p2p != nil {
-		card.Abilities = append(card.Abilities, devices.CanLink)
-	}
-	if known.management != 0 || b.host.System.Exists(dir+"/hwmon") {
-		card.Abilities = append(card.Abilities, devices.CanMeasure)
-	}
+	mostFunctions, _ := b.host.System.Int(dir + "/sriov_totalvfs")
+	card.Abilities = host.Abilities(map[devices.Ability]bool{
+		devices.CanPartition: mostFunctions > 0,
+		devices.CanLink:      known.core != 0 && b.ze.p2p != nil,
+		devices.CanMeasure:   known.management != 0 || b.host.System.Exists(dir+"/hwmon"),
+	})
 	all := []devices.Device{card}
 
-	var tiles []handle
-	if known.core != 0 {
-		tiles = b.ze.tiles.of(known.core, 0)
-	} else {
+	tiles := b.ze.tiles.of(known.core)
+	if known.core == 0 {
 		tiles = make([]handle, len(b.host.System.Glob(dir+"/tile[0-9]*")))
 	}
+	if len(tiles) == 1 {
+		tiles = nil // the only tile is the card itself
+	}
 	for i, tile := range tiles {
-		if len(tiles) == 1 {
-			break
-		}
 		part := devices.Device{
 			Name: fmt.Sprintf("%d:%d", index, i), NUMANode: card.NUMANode, Health: card.Health,
 			Partition: &devices.Partition{Parent: card.Name, Type: "tile"},
 			ListItems: []devices.ListItem{{Part: new(i)}},
-			// Under another hierarchy or order, the same mask would mean another tile.
-			Access: devices.Access{Nodes: card.Nodes, Env: map[string]string{hierarchyVariable: "COMPOSITE", orderVariable: "1"}},
 		}
+		part.Nodes = card.Nodes
+		// Under another hierarchy or order, the same mask would mean another tile.
+		part.Env = map[string]string{hierarchyVariable: "COMPOSITE", orderVariable: "1"}
 		b.ze.describe(&part, tile)
 		all = append(all, part)
 	}
 
 	for _, link := range b.host.System.Glob(dir + "/virtfn[0-9]*") {
-		number, vfAddress := strings.TrimPrefix(path.Base(link), "virtfn"), path.Base(b.host.System.Resolve(link))
-		vf := b.describeFunction(card.Name+":vf"+number, vfAddress)
+		vfAddress := path.Base(b.host.System.Resolve(link))
+		vf := b.describeFunction(card.Name+":vf"+strings.TrimPrefix(path.Base(link), "virtfn"), vfAddress)
 		vf.Partition = &devices.Partition{Parent: card.Name, Type: "sriov", Template: vfTemplate, ID: vfAddress}
 		if len(vf.Nodes) == 0 {
 			// It still counts, or deleting its siblings would take it from a virtual machine unasked.
-			driver := b.host.System.Resolve(link + "/driver")
-			vf.Partition.Busy = driver != ""
-			vf.Health = &devices.Health{State: devices.Lost, Problems: []string{"it has no DRM node: no graphics driver of the host has it"}}
+			vf.Partition.Busy = b.host.KernelDriver(vfAddress) != ""
+			vf.Health = host.Lost("it has no DRM node: no graphics driver of the host has it")
 		}
 		all = append(all, vf)
 	}
@@ -129,23 +129,21 @@ func (b *backend) describeCard(index int, address string) []devices.Device {
 }
 
 func (b *backend) describeFunction(name, address string) devices.Device {
-	dir, known := host.PCIDir(address), b.ze.byAddress[address]
-	device := devices.Device{Name: name, Access: devices.Access{Nodes: b.host.DRMNodes(dir)}, Properties: map[string]string{}}
+	dir := host.PCIDir(address)
+	device := devices.Device{Name: name, Properties: map[string]string{
+		"deviceID": b.host.System.Text(dir + "/device"), "kernelDriver": b.host.KernelDriver(address),
+	}}
+	maps.DeleteFunc(device.Properties, func(_, value string) bool { return value == "" })
+	device.Nodes = b.host.DRMNodes(dir)
 	b.host.PlaceOnBus(&device, address)
-	if id := b.host.System.Text(dir + "/device"); id != "" {
-		device.Properties["deviceID"] = id
-	}
-	if driver := b.host.System.Resolve(dir + "/driver"); driver != "" {
-		device.Properties["kernelDriver"] = path.Base(driver)
-	}
-	if known.core == 0 {
+	known, ok := b.ze.byAddress[address]
+	if !ok {
 		return device
 	}
 	flags := b.ze.describe(&device, known.core)
-	maps.Copy(device.Properties, map[string]string{
-		"integrated": strconv.FormatBool(flags&flagIntegrated != 0), "ecc": strconv.FormatBool(flags&flagECC != 0),
-	})
-	if p, ok := b.ze.driverProperties.of(known.driver, driverProperties{header: header{Type: typeDriverProperties}}); ok && p.Version > 0 {
+	device.Properties["integrated"] = strconv.FormatBool(flags&flagIntegrated != 0)
+	device.Properties["ecc"] = strconv.FormatBool(flags&flagECC != 0)
+	if p, ok := b.ze.driverProperties.of(known.driver); ok && p.Version > 0 {
 		device.DriverVersion = b.family.spellVersion(p.Version)
 	}
 	device.Health = b.ze.health(known)
@@ -154,13 +152,14 @@ func (b *backend) describeFunction(name, address string) devices.Device {
 
 // describe fills in what cards and tiles both have, and returns the property flags.
 func (z *levelZero) describe(device *devices.Device, object handle) uint32 {
-	p, ok := z.properties.of(object, deviceProperties{header: header{Type: typeDeviceProperties}})
+	p, ok := z.properties.of(object)
 	if !ok {
 		return 0
 	}
-	device.Model, device.UUID = dl.String(p.Name[:]), dl.UUID(p.UUID)
+	device.Model = dl.String(p.Name[:])
+	device.UUID = dl.UUID(p.UUID)
 	device.ComputeUnits = int(p.UnitsPerSubslice * p.SubslicesPerSlice * p.Slices)
-	for _, memory := range z.memories.of(object, memoryProperties{header: header{Type: typeMemoryProperties}}) {
+	for _, memory := range z.memories.of(object) {
 		device.MemoryBytes += memory.TotalSize
 	}
 	return p.Flags

@@ -5,102 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
-
-// The core API of Level Zero. The tags name the fields in ze_api.h.
-
-type (
-	handle uintptr
-	result uint32
-)
-
-const (
-	success       result = 0
-	deviceLost    result = 0x70000001
-	uninitialized result = 0x78000001
-
-	typeDriverProperties = 0x1
-	typeDeviceProperties = 0x3
-	typeMemoryProperties = 0x7
-	typeP2PProperties    = 0xb
-	typePCIProperties    = 0x10008
-	typeEdgeProperties   = 0x2000c
-	typeInitDescription  = 0x20021
-
-	initGPU, initNPU = 1, 2
-	flagIntegrated   = 1
-	flagECC          = 4
-	p2pAccess        = 1
-	p2pAtomics       = 2
-	bytesPerNanosec  = 1
-)
-
-// header starts every extensible struct.
-type header struct {
-	Type uint32  `c:"stype"`
-	Next uintptr `c:"pNext"`
-}
-
-type initDescription struct {
-	header
-	Flags uint32 `c:"flags"`
-}
-
-type driverProperties struct {
-	header
-	_       [16]byte
-	Version uint32 `c:"driverVersion"`
-}
-
-type deviceProperties struct {
-	header
-	_                 [2]uint32
-	DeviceID          uint32 `c:"deviceId"`
-	Flags             uint32 `c:"flags"`
-	_                 [8]uint32
-	UnitsPerSubslice  uint32 `c:"numEUsPerSubslice"`
-	SubslicesPerSlice uint32 `c:"numSubslicesPerSlice"`
-	Slices            uint32 `c:"numSlices"`
-	_                 [2]uint64
-	UUID              [16]byte  `c:"uuid"`
-	Name              [256]byte `c:"name"`
-}
-
-type memoryProperties struct {
-	header
-	_         [3]uint32
-	TotalSize uint64 `c:"totalSize"`
-	_         [256]byte
-}
-
-type pciAddress struct{ Domain, Bus, Device, Function uint32 }
-
-func (a pciAddress) String() string { return host.PCIAddress(a.Domain, a.Bus, a.Device, a.Function) }
-
-type pciProperties struct {
-	header
-	Address pciAddress `c:"address"`
-	_       [2]uint64
-}
-
-type p2pProperties struct {
-	header
-	Flags uint32 `c:"flags"`
-}
-
-type edgeProperties struct {
-	header
-	_             [16]byte
-	Model         [256]byte `c:"model"`
-	Bandwidth     uint32    `c:"bandwidth"`
-	BandwidthUnit uint32    `c:"bandwidthUnit"`
-	_             [3]uint32
-}
 
 // getter fills in one T for an object, and lister is called twice: for the count, then for the items.
 // Either is nil where the loader lacks the symbol.
@@ -109,35 +19,43 @@ type (
 	lister[T any] func(handle, *uint32, *T) result
 )
 
-func (get getter[T]) of(object handle, blank T) (T, bool) {
-	ok := get != nil && object != 0 && get(object, &blank) == success
-	return blank, ok
+func (get getter[T]) of(object handle) (T, bool) {
+	value := blank[T]()
+	ok := get != nil && object != 0 && get(object, value) == success
+	return *value, ok
 }
 
-func (list lister[T]) of(object handle, blank T) []T {
+func (list lister[T]) of(object handle) []T {
+	if list == nil || object == 0 {
+		return nil
+	}
+	return enumerate(func(count *uint32, items *T) result { return list(object, count, items) })
+}
+
+// enumerate returns the items of a list, or none if the call fails.
+func enumerate[T any](list func(count *uint32, items *T) result) []T {
 	const most = 4096
 	var count uint32
-	if list == nil || list(object, &count, nil) != success || count == 0 {
+	if list(&count, nil) != success || count == 0 {
 		return nil
 	}
-	items := make([]T, min(count, most))
-	for i := range items {
-		items[i] = blank
-	}
-	if count = uint32(len(items)); list(object, &count, &items[0]) != success {
+	count = min(count, most)
+	items := slices.Repeat([]T{*blank[T]()}, int(count))
+	if list(&count, &items[0]) != success {
 		return nil
 	}
-	return items[:min(int(count), len(items))]
+	return dl.Filled(items, count)
 }
 
+// levelZero holds the calls of the loader.
 type levelZero struct {
-	initAll          func(flags uint32) result                       `required:"zeInit"`
-	initDrivers      func(*uint32, *handle, *initDescription) result `optional:"zeInitDrivers"`
+	init             func(flags uint32) result                       `required:"zeInit"`
 	drivers          func(*uint32, *handle) result                   `required:"zeDriverGet"`
-	driverProperties getter[driverProperties]                        `optional:"zeDriverGetProperties"`
 	devices          lister[handle]                                  `required:"zeDeviceGet"`
-	tiles            lister[handle]                                  `optional:"zeDeviceGetSubDevices"`
 	properties       getter[deviceProperties]                        `required:"zeDeviceGetProperties"`
+	initDrivers      func(*uint32, *handle, *initDescription) result `optional:"zeInitDrivers"`
+	driverProperties getter[driverProperties]                        `optional:"zeDriverGetProperties"`
+	tiles            lister[handle]                                  `optional:"zeDeviceGetSubDevices"`
 	memories         lister[memoryProperties]                        `optional:"zeDeviceGetMemoryProperties"`
 	pci              getter[pciProperties]                           `optional:"zeDevicePciGetPropertiesExt"`
 	status           func(handle) result                             `optional:"zeDeviceGetStatus"`
@@ -145,12 +63,37 @@ type levelZero struct {
 	vertex           getter[handle]                                  `optional:"zeDeviceGetFabricVertexExp"`
 	edges            func(a, b handle, _ *uint32, _ *handle) result  `optional:"zeFabricEdgeGetExp"`
 	edgeProperties   getter[edgeProperties]                          `optional:"zeFabricEdgeGetPropertiesExp"`
-	sysman
+
+	// The calls of Sysman, the management API.
+	initSysman     func(flags uint32) result                      `optional:"zesInit"`
+	sysmanDrivers  func(*uint32, *handle) result                  `optional:"zesDriverGet"`
+	errorCounts    func(_ handle, reset bool, _ *rasState) result `optional:"zesRasGetState"`
+	sysmanDevices  lister[handle]                                 `optional:"zesDeviceGet"`
+	sysmanPCI      getter[sysmanPCI]                              `optional:"zesDevicePciGetProperties"`
+	pciStats       getter[pciStats]                               `optional:"zesDevicePciGetStats"`
+	state          getter[deviceState]                            `optional:"zesDeviceGetState"`
+	processes      lister[processState]                           `optional:"zesDeviceProcessesGetState"`
+	modules        lister[handle]                                 `optional:"zesDeviceEnumMemoryModules"`
+	moduleState    getter[memoryState]                            `optional:"zesMemoryGetState"`
+	engines        lister[handle]                                 `optional:"zesDeviceEnumEngineGroups"`
+	engineGroup    getter[groupProperties]                        `optional:"zesEngineGetProperties"`
+	activity       getter[sample]                                 `optional:"zesEngineGetActivity"`
+	powerDomains   lister[handle]                                 `optional:"zesDeviceEnumPowerDomains"`
+	powerDomain    getter[powerProperties]                        `optional:"zesPowerGetProperties"`
+	energy         getter[sample]                                 `optional:"zesPowerGetEnergyCounter"`
+	sensors        lister[handle]                                 `optional:"zesDeviceEnumTemperatureSensors"`
+	temperature    getter[float64]                                `optional:"zesTemperatureGetState"`
+	errorSets      lister[handle]                                 `optional:"zesDeviceEnumRasErrorSets"`
+	errorSet       getter[rasProperties]                          `optional:"zesRasGetProperties"`
+	ports          lister[handle]                                 `optional:"zesDeviceEnumFabricPorts"`
+	portState      getter[portState]                              `optional:"zesFabricPortGetState"`
+	portThroughput getter[portThroughput]                         `optional:"zesFabricPortGetThroughput"`
 
 	// byAddress holds the devices that the loader found when it started.
 	byAddress map[string]zeDevice
 }
 
+// zeDevice has a device's handles: those of the core API, and that of Sysman. One that is missing is 0.
 type zeDevice struct{ driver, core, management handle }
 
 // openLevelZero returns a library without devices where the host has no loader or no driver for it.
@@ -159,70 +102,82 @@ func openLevelZero(root hostfs.FS, f family) (*levelZero, error) {
 	if err := prepareEnvironment(root, f); err != nil {
 		return nil, err
 	}
-	library, err := dl.Open(root, "libze_loader.so.1")
+	library, err := dl.Load(z, root, "libze_loader.so.1")
 	if errors.Is(err, dl.ErrNotFound) {
 		return z, nil
 	} else if err != nil {
 		return nil, err
 	}
-	if err := dl.Bind(library, z); err != nil {
-		return nil, err
-	}
 	if z.sharesHandles() {
-		if err := os.Setenv("ZES_ENABLE_SYSMAN", "1"); err != nil {
+		if err := os.Setenv(sysmanVariable, "1"); err != nil {
 			return nil, err
 		}
 	}
-
 	var drivers []handle
 	if z.initDrivers != nil {
-		drivers = lister[handle](func(_ handle, count *uint32, out *handle) result {
-			return z.initDrivers(count, out, &initDescription{header{Type: typeInitDescription}, f.initFlag})
-		}).of(0, 0)
+		wanted := blank[initDescription]()
+		wanted.Flags = f.initFlag
+		drivers = enumerate(func(count *uint32, out *handle) result { return z.initDrivers(count, out, wanted) })
 	}
 	// A new loader may also stand in front of a driver that knows only the old call.
 	if len(drivers) == 0 {
-		switch r := z.initAll(0); r {
+		switch r := z.init(0); r {
 		case success:
-			drivers = global(z.drivers).of(0, 0)
+			drivers = enumerate(z.drivers)
 		case uninitialized:
 			slog.Info("Level Zero has no driver for these devices, so only sysfs describes them")
 			return z, nil
 		default:
-			return nil, fmt.Errorf("%s failed to start with error %#x; check the driver with dmesg, and the rights on its nodes", library.Path, uint32(r))
+			return nil, fmt.Errorf("%s failed to start with error %#x; "+
+				"check the driver with dmesg, and the rights on its nodes", library.Path, uint32(r))
 		}
 	}
 	z.locate(drivers)
 	return z, nil
 }
 
-// global adapts a list that belongs to no object.
-func global(list func(*uint32, *handle) result) lister[handle] {
-	return func(_ handle, count *uint32, out *handle) result { return list(count, out) }
-}
+// sharesHandles is true of older loaders, where a variable switches Sysman on and it takes the core's handles.
+func (z *levelZero) sharesHandles() bool { return z.initSysman == nil || z.sysmanDrivers == nil }
 
+// locate fills byAddress.
 func (z *levelZero) locate(drivers []handle) {
 	managed := z.managedDevices()
 	for _, driver := range drivers {
-		for _, device := range z.devices.of(driver, 0) {
-			pci, ok := z.pci.of(device, pciProperties{header: header{Type: typePCIProperties}})
-			address, management := pci.Address.String(), managed[pci.Address.String()]
+		for _, device := range z.devices.of(driver) {
 			if z.sharesHandles() {
-				if own, answers := z.addressOf(device); answers {
-					address, management, ok = own, device, true
+				if pci, ok := z.sysmanPCI.of(device); ok {
+					z.byAddress[pci.Address.String()] = zeDevice{driver, device, device}
+					continue
 				}
 			}
-			if ok {
-				z.byAddress[address] = zeDevice{driver, device, management}
+			if pci, ok := z.pci.of(device); ok {
+				z.byAddress[pci.Address.String()] = zeDevice{driver, device, managed[pci.Address]}
 			}
 		}
 	}
 }
 
+// managedDevices returns Sysman's own handles, where it has such.
+func (z *levelZero) managedDevices() map[pciAddress]handle {
+	if z.sharesHandles() || z.initSysman(0) != success {
+		return nil
+	}
+	managed := map[pciAddress]handle{}
+	for _, driver := range enumerate(z.sysmanDrivers) {
+		for _, device := range z.sysmanDevices.of(driver) {
+			if pci, ok := z.sysmanPCI.of(device); ok {
+				managed[pci.Address] = device
+			}
+		}
+	}
+	return managed
+}
+
 // prepareEnvironment makes cards devices and tiles their sub-devices, and hides none.
 func prepareEnvironment(root hostfs.FS, f family) error {
 	const altDrivers = "ZE_ENABLE_ALT_DRIVERS"
-	err := errors.Join(os.Setenv(hierarchyVariable, "COMPOSITE"), os.Unsetenv(maskVariable), os.Unsetenv("ZES_ENABLE_SYSMAN"))
+	err := errors.Join(os.Setenv(hierarchyVariable, "COMPOSITE"),
+		os.Unsetenv(maskVariable), os.Unsetenv(sysmanVariable))
 	if root == "/" || os.Getenv(altDrivers) != "" {
 		return err
 	}

@@ -17,27 +17,35 @@ import (
 // managedDir is where managed clusters keep the driver. CUDA's images have its lib64 in LD_LIBRARY_PATH.
 const managedDir = "/usr/local/nvidia"
 
+// Debian keeps the driver below its library folder for this architecture.
+var (
+	multiarchDir    = "/usr/lib/" + elfinfo.Native().Triplet()
+	debianDriverDir = multiarchDir + "/nvidia/current"
+)
+
 // libraryDirs are where Debian, managed clusters and WSL keep what others put in the usual folders.
-func libraryDirs() []string {
-	return []string{"/usr/lib/" + elfinfo.Native().Triplet() + "/nvidia/current", managedDir + "/lib64", "/lib64", wslLibraries}
-}
+var libraryDirs = []string{debianDriverDir, managedDir + "/lib64", "/lib64", wslLibraries}
 
 const gbmBackEnd = "/gbm/nvidia-drm_gbm.so"
 
 var words = strings.Fields
 
+func withSuffix(names []string, suffix string) []string {
+	var all []string
+	for _, name := range names {
+		all = append(all, name+suffix)
+	}
+	return all
+}
+
 // fileTable is everything that the driver brings into a container.
 func fileTable(libDirs []string, version string) rules.Rules {
-	var vdpauDirs []string
-	for _, dir := range libDirs {
-		vdpauDirs = append(vdpauDirs, dir+"/vdpau")
-	}
 	versioned := []string{"*.so." + version}
 	ownVersions := words("libnvidia-egl-*.so.* libnvidia-nvvm70.so.* libnvidia-api.so.*")
 	return rules.Rules{
 		Libraries: []rules.Search{
 			{Dirs: libDirs, Names: slices.Concat(versioned, ownVersions)},
-			{Dirs: vdpauDirs, Names: versioned},
+			{Dirs: withSuffix(libDirs, "/vdpau"), Names: versioned},
 		},
 		Libraries32: []rules.Search{{
 			Dirs:  words("/usr/lib/i386-linux-gnu /usr/lib/i386-linux-gnu/nvidia/current /usr/lib32 /usr/lib"),
@@ -71,23 +79,19 @@ func fileTable(libDirs []string, version string) rules.Rules {
 				`"profiles":[{"name":"davit","settings":["EGLVisibleDGPUDevices",0x{mask}]}]}`,
 		}},
 		// Without this, the libraries make nodes for the other GPUs.
-		Rewrites: []rules.Rewrite{{Path: "/proc/driver/nvidia/params", From: "ModifyDeviceFiles: 1", To: "ModifyDeviceFiles: 0"}},
-		Groups:   groups(),
+		Rewrites: []rules.Rewrite{
+			{Path: "/proc/driver/nvidia/params", From: "ModifyDeviceFiles: 1", To: "ModifyDeviceFiles: 0"},
+		},
+		Groups: groups(),
 	}
 }
 
 // otherFiles each have a type, because an engine makes a folder on the host where a user's -v names a missing file.
 func otherFiles(libDirs []string, version string) []rules.Search {
-	var firmwareDirs, xorgDirs []string
-	for _, below := range []string{"/updates/{kernel}", "/updates", "/{kernel}", ""} {
-		firmwareDirs = append(firmwareDirs, "/lib/firmware"+below+"/nvidia/"+version)
-	}
-	for _, dir := range libDirs {
-		xorgDirs = append(xorgDirs, dir+"/nvidia/xorg")
-	}
-	for _, modules := range []string{"/usr/lib/xorg/modules", "/usr/lib64/xorg/modules"} {
-		xorgDirs = append(xorgDirs, modules+"/drivers", modules+"/extensions")
-	}
+	firmwareRoots := words("/lib/firmware/updates/{kernel} /lib/firmware/updates /lib/firmware/{kernel} /lib/firmware")
+	firmwareDirs := withSuffix(firmwareRoots, "/nvidia/"+version)
+	xorgDirs := append(withSuffix(libDirs, "/nvidia/xorg"), words(`/usr/lib/xorg/modules/drivers
+		/usr/lib/xorg/modules/extensions /usr/lib64/xorg/modules/drivers /usr/lib64/xorg/modules/extensions`)...)
 	configDirs := words("/etc /usr/local/share /usr/share " + managedDir)
 	return []rules.Search{
 		{Type: rules.RegularFile, Dirs: firmwareDirs, Into: "/lib/firmware/nvidia/" + version, Names: words("*")},
@@ -104,14 +108,8 @@ func otherFiles(libDirs []string, version string) []rules.Search {
 }
 
 // companions come in packages of their own, so a half-finished upgrade leaves them at another version than NVML.
-func companions() []string {
-	var all []string
-	for _, stem := range words(`libcuda libnvidia-ptxjitcompiler libnvidia-opencl libnvcuvid libnvidia-encode
-		libGLX_nvidia libEGL_nvidia`) {
-		all = append(all, stem+".so."+rules.VersionVar)
-	}
-	return all
-}
+var companions = words("libcuda libnvidia-ptxjitcompiler libnvidia-opencl libnvcuvid libnvidia-encode " +
+	"libGLX_nvidia libEGL_nvidia")
 
 // groups are the values of NVIDIA_DRIVER_CAPABILITIES. What is in none always goes in.
 func groups() map[string][]string {
@@ -137,16 +135,17 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 	r := fileTable(dirs, version)
 	if version == rules.VersionVar {
 		r.Version = &rules.Version{File: versionFile, Witness: "libnvidia-ml.so." + version}
-		r.Companions = companions()
+		r.Companions = withSuffix(companions, ".so."+rules.VersionVar)
 	}
 	// A host may lack CUDA on purpose. One that has it now lacks it later only in the middle of an upgrade.
 	hasCUDA := func(dir string) bool { return len(glob.Expand(dir+"/libcuda.so.*", b.host.Driver.List)) > 0 }
 	if slices.ContainsFunc(dirs, hasCUDA) {
-		r.Libraries = append(r.Libraries, rules.Search{Dirs: dirs, Names: []string{"libcuda.so." + version}, Required: true})
+		cuda := rules.Search{Dirs: dirs, Names: []string{"libcuda.so." + version}, Required: true}
+		r.Libraries = append(r.Libraries, cuda)
 	}
-	if debian := libraryDirs()[0]; b.host.Driver.Exists(debian) {
+	if b.host.Driver.Exists(debianDriverDir) {
 		// NVIDIA's toolkit has the GBM back end below the driver's own folder.
-		r.Links = append(r.Links, rules.Link{Path: debian + gbmBackEnd, Target: "libnvidia-allocator.so.1"})
+		r.Links = append(r.Links, rules.Link{Path: debianDriverDir + gbmBackEnd, Target: "libnvidia-allocator.so.1"})
 	}
 	if slices.Contains(dirs, "/usr/lib64") {
 		// Red Hat's Vulkan file names this library by its full path.
@@ -166,12 +165,12 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 func (b *backend) driverDirs() []string {
 	var dirs []string
 	for _, name := range []string{libraryName, "libcuda.so.1"} {
-		if found, ok := dl.Find(b.host.Driver, name, libraryDirs()...); ok {
+		if found, ok := dl.Find(b.host.Driver, name, libraryDirs...); ok {
 			dirs = append(dirs, glob.Escape(path.Dir(b.host.Driver.Resolve(found))))
 		}
 	}
-	if debian := "/usr/lib/" + elfinfo.Native().Triplet(); b.host.Driver.Exists(debian) {
-		dirs = append(dirs, debian, debian+"/nvidia/current")
+	if b.host.Driver.Exists(multiarchDir) {
+		dirs = append(dirs, multiarchDir, debianDriverDir)
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
@@ -190,11 +189,16 @@ func facts(all []devices.Device) []rules.Facts {
 		if gpu.Partition != nil || gpu.Lost() {
 			continue
 		}
-		values := map[string]string{"cuda": gpu.Properties[propertyCUDA], "arch": gpu.Properties[propertyArch], "brand": gpu.Properties[propertyBrand]}
+		values := map[string]string{
+			"cuda":  gpu.Properties[propertyCUDA],
+			"arch":  gpu.Properties[propertyArch],
+			"brand": gpu.Properties[propertyBrand],
+		}
 		maps.DeleteFunc(values, func(_, value string) bool { return value == "" })
 		at := slices.IndexFunc(sets, func(set rules.Facts) bool { return maps.Equal(set.Values, values) })
 		if at < 0 {
-			at, sets = len(sets), append(sets, rules.Facts{Values: values})
+			at = len(sets)
+			sets = append(sets, rules.Facts{Values: values})
 		}
 		sets[at].Nodes = append(sets[at].Nodes, gpu.Nodes[0])
 	}

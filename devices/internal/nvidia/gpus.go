@@ -1,8 +1,9 @@
 package nvidia
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 
 	"github.com/davit-project/davit/devices"
@@ -18,6 +19,17 @@ const (
 	propertyCUDA  = "cudaVersion"
 )
 
+// card is a GPU, with what only discovery needs to know of it.
+type card struct {
+	devices.Device
+	handle handle
+	// minor is that of the GPU's node, and seldom its index.
+	minor uint32
+	// links are the working NVLinks, by the address at which they end.
+	links map[string][]uint32
+}
+
+// gpus returns each GPU, followed by its MIG devices.
 func (b *backend) gpus() ([]devices.Device, error) {
 	var count uint32
 	if r := b.nvml.count(&count); r != success {
@@ -26,64 +38,85 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	if err := limits.CheckDevices(int(count)); err != nil {
 		return nil, err
 	}
-	version, cuda, caps := b.nvml.version(), b.nvml.cuda(), sync.OnceValue(b.capabilityMinors)
+	cards := make([]*card, count)
+	for index := range cards {
+		cards[index] = b.describeGPU(index)
+	}
+	capabilityMinors := sync.OnceValue(b.capabilityMinors)
 	var all []devices.Device
-	for index := range count {
-		gpu := devices.Device{Name: strconv.Itoa(int(index)), Index: new(int(index)), DriverVersion: version, Properties: map[string]string{}}
-		h, minor, problem := b.identify(&gpu)
-		if problem != "" {
-			gpu.Health = &devices.Health{State: devices.Lost, Problems: []string{problem}}
-			all = append(all, gpu)
-			continue
+	for _, gpu := range cards {
+		if !gpu.Lost() {
+			gpu.Health = devices.HealthOf(append(b.nvml.memoryProblems(gpu.handle), linkProblems(gpu, cards)...))
+			if b.isWSL() && count > 1 {
+				gpu.ListItems = []devices.ListItem{{Variable: "CUDA_VISIBLE_DEVICES", Value: gpu.UUID}}
+			}
 		}
-		if cuda != "" {
-			gpu.Properties[propertyCUDA] = cuda
-		}
-		b.describeGPU(&gpu, h)
-		if b.isWSL() && count > 1 {
-			gpu.ListItems = []devices.ListItem{{Variable: "CUDA_VISIBLE_DEVICES", Value: gpu.UUID}}
-		}
-		gpu.Split = b.inMIGMode(h)
-		all = append(all, gpu)
+		all = append(all, gpu.Device)
 		if gpu.Split {
-			all = append(all, b.migDevices(gpu, h, minor, caps())...)
+			all = append(all, b.migDevices(gpu, capabilityMinors())...)
 		}
 	}
 	return all, nil
 }
 
-// identify finds what a container cannot do without, or says why the GPU is lost.
-func (b *backend) identify(gpu *devices.Device) (h handle, minor uint32, problem string) {
-	r := b.nvml.handleByIndex(uint32(*gpu.Index), &h)
+// identify finds what a container cannot do without: the GPU's UUID and its node.
+func (b *backend) identify(gpu *card) error {
+	r := b.nvml.handleByIndex(uint32(*gpu.Index), &gpu.handle)
 	if r == success {
-		gpu.UUID, r = b.nvml.uuid.of(h, uuidBytes)
+		gpu.UUID, r = b.nvml.uuid.of(gpu.handle, uuidBytes)
 	}
 	if r == success && b.isWSL() {
 		gpu.Nodes = []string{wslNode}
-		return h, 0, ""
+		return nil
 	}
 	if r == success {
-		r = b.nvml.minorNumber(h, &minor)
+		r = b.nvml.minorNumber(gpu.handle, &gpu.minor)
 	}
 	if r != success {
-		return 0, 0, b.nvml.describe(r)
+		return errors.New(b.nvml.describe(r))
 	}
-	// The minor is not the index.
-	node := gpuNodePrefix + strconv.Itoa(int(minor))
-	if !b.ensureNode(node, driverMajor, minor, 0o666) {
-		return 0, 0, node + " is missing; `davit generate` makes it when run as root"
+	node := fmt.Sprint(gpuNodePrefix, gpu.minor)
+	if !b.ensureNode(node, driverMajor, uint64(gpu.minor), 0o666) {
+		return fmt.Errorf("%s %w", node, errNoNode)
 	}
 	gpu.Nodes = []string{node}
-	return h, minor, ""
+	return nil
 }
 
-func (b *backend) describeGPU(gpu *devices.Device, h handle) {
+func (b *backend) describeGPU(index int) *card {
 	n := b.nvml
+	gpu := &card{Device: host.NewDevice(index)}
+	gpu.DriverVersion = n.version()
+	if err := b.identify(gpu); err != nil {
+		gpu.Health = host.Lost(err.Error())
+		return gpu
+	}
+	h := gpu.handle
 	gpu.Model, _ = n.name.of(h, nameBytes)
 	gpu.FirmwareVersion, _ = n.vbios.of(h, vbiosBytes)
-	b.describeSize(gpu, h)
-	if cores, ok := n.cores.of(h); ok {
-		gpu.Properties["cudaCores"] = strconv.Itoa(int(cores))
+	gpu.Split = b.inMIGMode(h)
+	gpu.links = n.activeLinks(h)
+	_, hasLinks := n.linkState.of(h, 0)
+	gpu.Abilities = host.Abilities(map[devices.Ability]bool{
+		devices.CanPartition: n.mig != nil && n.migMode != nil && n.migMode(h, new(uint32), new(uint32)) == success,
+		devices.CanLink:      hasLinks,
+		devices.CanMeasure:   true,
+		devices.CanSnapshot:  hasCheckpoints(gpu.DriverVersion) && !b.isWSL(),
+	})
+	b.describeSize(&gpu.Device, h)
+	b.describeChip(&gpu.Device, h)
+	b.describeBus(&gpu.Device, h)
+	return gpu
+}
+
+func (b *backend) describeChip(gpu *devices.Device, h handle) {
+	n := b.nvml
+	if cuda := n.cuda(); cuda != "" {
+		gpu.Properties[propertyCUDA] = cuda
+	}
+	cores, ok := n.cores.of(h)
+	if ok {
+		gpu.Properties["cudaCores"] = fmt.Sprint(cores)
 	}
 	if brand, ok := n.brand.of(h); ok && int(brand) < len(brands) {
 		gpu.Properties[propertyBrand] = brands[brand]
@@ -91,35 +124,32 @@ func (b *backend) describeGPU(gpu *devices.Device, h handle) {
 	var major, minor int32
 	if n.computeCapability != nil && n.computeCapability(h, &major, &minor) == success {
 		gpu.Properties[propertyArch] = fmt.Sprintf("%d.%d", major, minor)
-		if cores, ok := n.cores.of(h); ok && gpu.ComputeUnits == 0 {
-			gpu.ComputeUnits = multiprocessors(int(cores), major, minor)
-		}
+		gpu.ComputeUnits = cmp.Or(gpu.ComputeUnits, multiprocessors(int(cores), major, minor))
 	}
-	info, _ := n.pci.of(h)
-	address, ok := host.ParsePCIAddress(dl.String(info.BusID[:]))
-	if !ok {
+}
+
+func (b *backend) describeBus(gpu *devices.Device, h handle) {
+	info, _ := b.nvml.pci.of(h)
+	b.host.PlaceOnBus(gpu, dl.String(info.BusID[:]))
+	if gpu.PCI == nil {
 		return
 	}
-	b.host.PlaceOnBus(gpu, address)
-	if generation, ok := n.pcieGeneration.of(h); ok {
+	if generation, ok := b.nvml.pcieGeneration.of(h); ok {
 		gpu.PCI.Generation = int(generation)
 	}
-	if width, ok := n.pcieWidth.of(h); ok {
+	if width, ok := b.nvml.pcieWidth.of(h); ok {
 		gpu.PCI.Width = int(width)
 	}
-	gpu.Nodes = append(gpu.Nodes, b.host.DRMNodes(host.PCIDir(address))...)
+	gpu.Nodes = append(gpu.Nodes, b.host.DRMNodes(host.PCIDir(gpu.PCI.Address))...)
 }
 
 func (b *backend) describeSize(device *devices.Device, h handle) {
-	if m, ok := b.nvml.memory.of(h); ok {
-		device.MemoryBytes = m.Total
-	}
+	m, _ := b.nvml.memory.of(h)
+	device.MemoryBytes = m.Total
 	if a, ok := b.nvml.attributes.of(h); ok {
 		device.ComputeUnits = int(a.MultiprocessorCount)
-		if device.MemoryBytes == 0 {
-			// Without the capability nodes, a MIG device's memory cannot be asked for directly.
-			device.MemoryBytes = a.MemorySizeMB << 20
-		}
+		// Without the capability nodes, a MIG device's memory cannot be asked for directly.
+		device.MemoryBytes = cmp.Or(device.MemoryBytes, a.MemorySizeMB<<20)
 	}
 }
 

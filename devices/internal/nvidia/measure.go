@@ -6,25 +6,28 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
 )
 
 var (
 	// linkErrorCounters is indexed by nvmlNvLinkErrorCounter_t. From Blackwell on, linkErrorFields count instead.
 	linkErrorCounters = []string{"replay", "recovery", "crc_flit", "crc_data", "ecc_data"}
-	linkErrorFields   = map[uint32]string{206: "malformed", 207: "overrun", 208: "receive", 211: "integrity", 215: "recovery", 219: "effective", 221: "symbol"}
+	linkErrorFields   = map[uint32]string{
+		206: "malformed", 207: "overrun", 208: "receive", 211: "integrity",
+		215: "recovery", 219: "effective", 221: "symbol",
+	}
 )
 
 func (b *backend) Measure(of []devices.Device) (readings []devices.Reading, err error) {
 	err = b.session(func() error {
-		// Whoever measures does so again, and starting NVML can take seconds. Its starts are counted.
+		// Whoever measures does so again, and starting NVML can take seconds. NVML counts its starts, so one
+		// more keeps it running after the session.
 		if !b.staysStarted {
 			b.staysStarted = b.nvml.init() == success
 		}
 		for _, gpu := range of {
 			if h, err := b.nvml.handleOf(gpu); err == nil {
-				reading := b.nvml.read(h)
-				reading.Device = gpu.Name
-				readings = append(readings, reading)
+				readings = append(readings, b.nvml.read(gpu.Name, h))
 			}
 		}
 		return nil
@@ -32,8 +35,8 @@ func (b *backend) Measure(of []devices.Device) (readings []devices.Reading, err 
 	return readings, err
 }
 
-func (n *nvml) read(h handle) devices.Reading {
-	reading := devices.Reading{Processes: n.processes(h)}
+func (n *nvml) read(name string, h handle) devices.Reading {
+	reading := devices.Reading{Device: name, Processes: n.processes(h)}
 	if u, ok := n.utilization.of(h); ok {
 		reading.Utilization = new(float64(u.GPU) / 100)
 	}
@@ -46,10 +49,10 @@ func (n *nvml) read(h handle) devices.Reading {
 	if degrees, ok := n.temperature.of(h, 0); ok {
 		reading.TemperatureCelsius = new(float64(degrees))
 	}
-	if received, ok := n.pcieThroughput.of(h, pcieReceived); ok {
-		if transmitted, ok := n.pcieThroughput.of(h, pcieTransmitted); ok {
-			reading.PCIeRate = &devices.Traffic{Received: uint64(received) << 10, Transmitted: uint64(transmitted) << 10}
-		}
+	received, hasReceived := n.pcieThroughput.of(h, pcieReceived)
+	transmitted, hasTransmitted := n.pcieThroughput.of(h, pcieTransmitted)
+	if hasReceived && hasTransmitted {
+		reading.PCIeRate = &devices.Traffic{Received: uint64(received) << 10, Transmitted: uint64(transmitted) << 10}
 	}
 	for link := range uint32(maxLinks) {
 		if state, ok := n.linkState.of(h, link); ok {
@@ -65,7 +68,8 @@ func (n *nvml) read(h handle) devices.Reading {
 
 func (n *nvml) readLink(h handle, link uint32, up bool) devices.PortReading {
 	port := devices.PortReading{Port: int(link), Up: up, Errors: map[string]uint64{}}
-	fields := n.fieldsOf(h, link, slices.AppendSeq([]uint32{fieldSentKiB, fieldReceivedKiB}, maps.Keys(linkErrorFields))...)
+	ids := slices.AppendSeq([]uint32{fieldSentKiB, fieldReceivedKiB}, maps.Keys(linkErrorFields))
+	fields := n.fieldsOf(h, link, ids...)
 	if sent, ok := fields[fieldSentKiB]; ok {
 		port.Bytes = &devices.Traffic{Received: fields[fieldReceivedKiB] << 10, Transmitted: sent << 10}
 	}
@@ -87,12 +91,12 @@ func (n *nvml) processes(h handle) []devices.Process {
 	const most = 4096
 	var found []devices.Process
 	infos := make([]processInfo, most)
-	for _, list := range []processLister{n.compute, n.draw} {
+	for _, list := range []pidLister{n.computing, n.drawing} {
 		count := uint32(most)
 		if list == nil || list(h, &count, &infos[0]) != success {
 			continue
 		}
-		for _, info := range infos[:min(count, most)] {
+		for _, info := range dl.Filled(infos, count) {
 			process := devices.Process{PID: int(info.PID)}
 			if info.Memory != math.MaxUint64 {
 				process.MemoryBytes = new(info.Memory)

@@ -1,12 +1,13 @@
 package nvidia
 
 import (
+	"errors"
 	"fmt"
 	"maps"
-	"strconv"
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
 )
 
 func (b *backend) inMIGMode(h handle) bool {
@@ -15,14 +16,14 @@ func (b *backend) inMIGMode(h handle) bool {
 }
 
 // migDevices names each by its slot. Slots can have gaps.
-func (b *backend) migDevices(gpu devices.Device, parent handle, minor uint32, caps map[string]uint32) []devices.Device {
+func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Device {
 	const maxSlots = 64
 	n := b.nvml
-	slots, _ := n.migSlots.of(parent)
+	slots, _ := n.migSlots.of(gpu.handle)
 	var all []devices.Device
 	for slot := range min(slots, maxSlots) {
-		var h handle
-		if n.migHandle == nil || n.migHandle(parent, slot, &h) != success {
+		h, ok := n.migHandle.of(gpu.handle, slot)
+		if !ok {
 			continue
 		}
 		mig := devices.Device{
@@ -31,6 +32,7 @@ func (b *backend) migDevices(gpu devices.Device, parent handle, minor uint32, ca
 			PCI:           gpu.PCI,
 			NUMANode:      gpu.NUMANode,
 			Partition:     &devices.Partition{Parent: gpu.Name, Type: "mig"},
+			Health:        gpu.Health,
 			Properties:    maps.Clone(gpu.Properties),
 		}
 		delete(mig.Properties, "cudaCores")
@@ -38,8 +40,8 @@ func (b *backend) migDevices(gpu devices.Device, parent handle, minor uint32, ca
 		mig.Model, _ = n.name.of(h, nameBytes)
 		_, mig.Partition.Template, _ = strings.Cut(mig.Model, " MIG ")
 		b.describeSize(&mig, h)
-		if problem := b.addMIGNodes(&mig, gpu, h, minor, caps); problem != "" {
-			mig.Nodes, mig.Health = nil, &devices.Health{State: devices.Lost, Problems: []string{problem}}
+		if err := b.addMIGNodes(&mig, gpu, h, minors); err != nil {
+			mig.Health = host.Lost(err.Error())
 		}
 		all = append(all, mig)
 	}
@@ -47,23 +49,27 @@ func (b *backend) migDevices(gpu devices.Device, parent handle, minor uint32, ca
 }
 
 // addMIGNodes gives the parent's node, and the two capabilities that open this instance only.
-func (b *backend) addMIGNodes(mig *devices.Device, gpu devices.Device, h handle, minor uint32, caps map[string]uint32) (problem string) {
+func (b *backend) addMIGNodes(mig *devices.Device, gpu *card, h handle, minors map[string]uint64) error {
 	gi, hasGI := b.nvml.gpuInstanceID.of(h)
 	ci, hasCI := b.nvml.computeInstanceID.of(h)
 	if !hasGI || !hasCI {
-		return "the driver does not give its instance IDs"
+		return errors.New("the driver does not give its instance IDs")
 	}
-	mig.Properties["gpuInstance"], mig.Properties["computeInstance"] = strconv.Itoa(int(gi)), strconv.Itoa(int(ci))
-	mig.Partition.ID, mig.Partition.Busy = fmt.Sprintf("%d/%d", gi, ci), len(b.nvml.processes(h)) > 0
+	mig.Properties["gpuInstance"] = fmt.Sprint(gi)
+	mig.Properties["computeInstance"] = fmt.Sprint(ci)
+	mig.Partition.ID = fmt.Sprintf("%d/%d", gi, ci)
+	mig.Partition.Busy = len(b.nvml.processes(h)) > 0
 	// The name that drivers before 470 gave, and that scripts still use.
 	mig.Aliases = []string{devices.SafeName(fmt.Sprintf("MIG-%s/%d/%d", gpu.UUID, gi, ci))}
-	mig.Nodes = []string{gpu.Nodes[0]}
-	for _, capability := range []string{fmt.Sprintf("gpu%d/gi%d/access", minor, gi), fmt.Sprintf("gpu%d/gi%d/ci%d/access", minor, gi, ci)} {
-		node, ok := b.capabilityNode(caps, capability, 0o444)
+	nodes := []string{gpu.Nodes[0]}
+	instance := fmt.Sprintf("gpu%d/gi%d", gpu.minor, gi)
+	for _, capability := range []string{instance + "/access", fmt.Sprintf("%s/ci%d/access", instance, ci)} {
+		node, ok := b.capabilityNode(minors, capability, 0o444)
 		if !ok {
-			return "the node for " + capability + " is missing; `davit generate` makes it when run as root"
+			return fmt.Errorf("the node for %s %w", capability, errNoNode)
 		}
-		mig.Nodes = append(mig.Nodes, node)
+		nodes = append(nodes, node)
 	}
-	return ""
+	mig.Nodes = nodes
+	return nil
 }

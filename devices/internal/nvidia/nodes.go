@@ -1,6 +1,8 @@
 package nvidia
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -20,6 +23,8 @@ const (
 	controlMinor  = 255
 	modesetMinor  = 254
 )
+
+var errNoNode = errors.New("is missing; `davit generate` makes it when run as root")
 
 // controlNodes returns the nodes that come with every GPU. The driver does not make them by itself.
 func (b *backend) controlNodes() []string {
@@ -39,7 +44,8 @@ func (b *backend) controlNodes() []string {
 		b.ensureNode("/dev/nvidia-uvm-tools", major, 1, 0o666)
 	}
 	if !b.host.Dev.Exists("/dev/nvidia-uvm") {
-		slog.Warn("/dev/nvidia-uvm is missing, and CUDA needs it; run `modprobe nvidia-uvm` and `davit generate` as root")
+		slog.Warn("/dev/nvidia-uvm is missing, and CUDA needs it; " +
+			"run `modprobe nvidia-uvm` and `davit generate` as root")
 	}
 	return b.host.Dev.Nodes("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset")
 }
@@ -72,49 +78,50 @@ func (b *backend) optionalNodes() []devices.Optional {
 
 // ensureNode reports whether a node is there. In a repair it makes one that is missing,
 // and replaces one that is left from before the module got another major.
-func (b *backend) ensureNode(name string, major, minor uint32, mode os.FileMode) bool {
+func (b *backend) ensureNode(name string, major, minor uint64, mode os.FileMode) bool {
 	node, exists := b.host.Dev.Node(name)
-	stale := exists && major != driverMajor && node.Major != major
+	stale := exists && major != driverMajor && uint64(node.Major) != major
 	if !b.host.Repair || exists && !stale {
 		return exists
 	}
-	uid, gid, mode := b.nodeOwner(mode)
-	file := b.host.Dev.LinkPath(name)
-	temp := path.Join(path.Dir(file), ".davit-node")
-	err := files.MkdirAll(path.Dir(file))
-	for _, step := range []func() error{
-		func() error { return files.Remove(temp) },
-		func() error { return unix.Mknod(temp, unix.S_IFCHR, int(unix.Mkdev(major, minor))) },
-		func() error { return os.Chown(temp, uid, gid) },
-		func() error { return os.Chmod(temp, mode) },
-		func() error { return os.Rename(temp, file) },
-	} {
-		if err == nil {
-			err = step()
-		}
-	}
+	err := b.makeNode(b.host.Dev.LinkPath(name), unix.Mkdev(uint32(major), uint32(minor)), mode)
 	if err != nil {
 		slog.Warn("cannot make " + name + ": " + err.Error())
 	}
 	return err == nil || exists
 }
 
-// nodeOwner follows the module's parameters, by which an administrator keeps GPUs to one group.
-func (b *backend) nodeOwner(widest os.FileMode) (uid, gid int, mode os.FileMode) {
-	params := numberedLines(b.host.System.Text("/proc/driver/nvidia/params"))
-	if allowed, ok := params["DeviceFileMode:"]; ok && widest == 0o666 {
-		return int(params["DeviceFileUID:"]), int(params["DeviceFileGID:"]), os.FileMode(allowed) & widest
+// makeNode prepares the node under another name, so that nobody sees it with the wrong owner or mode.
+func (b *backend) makeNode(file string, number uint64, mode os.FileMode) error {
+	// An administrator keeps GPUs to one group by the module's parameters. They apply to what all could open.
+	var uid, gid int
+	params := host.ParseNumbers(b.host.System.Text("/proc/driver/nvidia/params"))
+	if allowed, ok := params["DeviceFileMode:"]; ok && mode == 0o666 {
+		uid = int(params["DeviceFileUID:"])
+		gid = int(params["DeviceFileGID:"])
+		mode &= os.FileMode(allowed)
 	}
-	return 0, 0, widest
+	temp := path.Join(path.Dir(file), ".davit-node")
+	if err := cmp.Or(files.MkdirAll(path.Dir(file)), files.Remove(temp)); err != nil {
+		return err
+	}
+	if err := unix.Mknod(temp, unix.S_IFCHR, int(number)); err != nil {
+		return err
+	}
+	if err := cmp.Or(os.Chown(temp, uid, gid), os.Chmod(temp, mode)); err != nil {
+		return err
+	}
+	return os.Rename(temp, file)
 }
 
-func (b *backend) capabilityMinors() map[string]uint32 {
-	return numberedLines(b.host.System.Text("/proc/driver/nvidia-caps/mig-minors"))
+// capabilityMinors returns the minor of each node in /dev/nvidia-caps, by the access that it grants.
+func (b *backend) capabilityMinors() map[string]uint64 {
+	return host.ParseNumbers(b.host.System.Text("/proc/driver/nvidia-caps/mig-minors"))
 }
 
-func (b *backend) capabilityNode(minors map[string]uint32, capability string, mode os.FileMode) (string, bool) {
+func (b *backend) capabilityNode(minors map[string]uint64, capability string, mode os.FileMode) (string, bool) {
 	minor, known := minors[capability]
-	node := "/dev/nvidia-caps/nvidia-cap" + strconv.Itoa(int(minor))
+	node := "/dev/nvidia-caps/nvidia-cap" + strconv.FormatUint(minor, 10)
 	if major, loaded := b.majors()["nvidia-caps"]; known && loaded {
 		return node, b.ensureNode(node, major, minor, mode)
 	}
@@ -122,21 +129,7 @@ func (b *backend) capabilityNode(minors map[string]uint32, capability string, mo
 }
 
 // majors returns the character devices' majors by driver name.
-func (b *backend) majors() map[string]uint32 {
+func (b *backend) majors() map[string]uint64 {
 	characters, _, _ := strings.Cut(b.host.System.Text("/proc/devices"), "Block devices")
-	return numberedLines(characters)
-}
-
-// numberedLines reads lines of a name and a number, in either order.
-func numberedLines(content string) map[string]uint32 {
-	numbers := map[string]uint32{}
-	for line := range strings.Lines(content) {
-		fields := strings.Fields(line)
-		for i := 0; len(fields) == 2 && i < 2; i++ {
-			if n, err := strconv.ParseUint(fields[i], 10, 32); err == nil {
-				numbers[fields[1-i]] = uint32(n)
-			}
-		}
-	}
-	return numbers
+	return host.ParseNumbers(characters)
 }

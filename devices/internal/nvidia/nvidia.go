@@ -1,4 +1,5 @@
-// Package nvidia is the back end for NVIDIA GPUs and their MIG devices, through NVML.
+// Package nvidia is the back end for NVIDIA GPUs and their MIG devices. It owns the bindings to NVML and to CUDA's
+// checkpoint calls, the device nodes that the driver does not make, and the rules for the driver's files.
 package nvidia
 
 import (
@@ -39,15 +40,15 @@ func (b *backend) Absent() bool {
 	if b.host.System.Exists(versionFile) {
 		return false
 	}
-	_, installed := dl.Find(b.host.Driver, libraryName, libraryDirs()...)
+	_, installed := dl.Find(b.host.Driver, libraryName, libraryDirs...)
 	return !installed
 }
 
 func (b *backend) Discover() (devices.Found, error) {
 	var found devices.Found
 	err := b.session(func() (err error) {
-		if found.Devices, err = b.gpus(); err == nil && len(found.Devices) > 0 {
-			b.assess(found.Devices)
+		found.Devices, err = b.gpus()
+		if len(found.Devices) > 0 {
 			found.Kind = b.kind(found.Devices)
 		}
 		return err
@@ -75,21 +76,33 @@ func (b *backend) session(work func() error) error {
 	return work()
 }
 
-func (b *backend) load() error {
-	library, err := dl.Open(b.host.Driver, libraryName, libraryDirs()...)
-	if errors.Is(err, dl.ErrNotFound) {
-		if !b.host.System.Exists(versionFile) {
-			return errNoGPU
+func (b *backend) withGPU(gpu devices.Device, work func(handle) error) error {
+	return b.session(func() error {
+		h, err := b.nvml.handleOf(gpu)
+		if err != nil {
+			return err
 		}
-		return fmt.Errorf("the kernel driver is loaded, but %w; install it, or set driver_root if the driver runs in a container", err)
-	} else if err != nil {
+		return work(h)
+	})
+}
+
+func (b *backend) load() (err error) {
+	n := new(nvml)
+	n.Library, err = dl.Load(n, b.host.Driver, libraryName, libraryDirs...)
+	switch {
+	case errors.Is(err, dl.ErrNotFound) && !b.host.System.Exists(versionFile):
+		return errNoGPU
+	case errors.Is(err, dl.ErrNotFound):
+		return fmt.Errorf("the kernel driver is loaded, but %w; "+
+			"install it, or set driver_root if the driver runs in a container", err)
+	case err != nil:
 		return err
 	}
-	bound, err := bind(library)
-	if err == nil {
-		b.nvml = bound
+	if mig := new(migCalls); n.Bind(mig) == nil {
+		n.mig = mig
 	}
-	return err
+	b.nvml = n
+	return nil
 }
 
 func (b *backend) initFailure(r result) error {
@@ -112,9 +125,8 @@ func (b *backend) initFailure(r result) error {
 
 // awaitsDriver reports whether the bus has a GPU that no other driver, such as vfio-pci, has taken.
 func (b *backend) awaitsDriver() bool {
-	const displayClass = 0x03
 	return slices.ContainsFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool {
-		return f.Class>>8 == displayClass && (f.Driver == "" || f.Driver == "nvidia")
+		return f.Class == host.DisplayClass && (f.Driver == "" || f.Driver == "nvidia")
 	})
 }
 
@@ -124,7 +136,8 @@ func (b *backend) kind(all []devices.Device) devices.Kind {
 	if b.isWSL() {
 		kind.Rules = wslRules()
 	} else {
-		kind.Shared.Nodes, kind.Optional = b.controlNodes(), b.optionalNodes()
+		kind.Shared.Nodes = b.controlNodes()
+		kind.Optional = b.optionalNodes()
 		kind.Rules = b.driverRules(all)
 	}
 	kind.Rules.Facts = facts(all)

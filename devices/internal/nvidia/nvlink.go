@@ -9,7 +9,9 @@ import (
 var (
 	// linkVersions is indexed by nvmlNvlinkVersion_t, and linkCapabilities by nvmlNvLinkCapability_t.
 	linkVersions     = []string{"", "1.0", "2.0", "2.2", "3.0", "3.1", "4.0", "5.0"}
-	linkCapabilities = []devices.Capability{devices.PeerAccess, devices.SystemAccess, devices.PeerAtomics, devices.SystemAtomics}
+	linkCapabilities = []devices.Capability{
+		devices.PeerAccess, devices.SystemAccess, devices.PeerAtomics, devices.SystemAtomics,
+	}
 )
 
 // toSwitch stands for the address of any NVSwitch.
@@ -34,34 +36,33 @@ func (n *nvml) activeLinks(h handle) map[string][]uint32 {
 
 func (b *backend) Links(among []devices.Device) (links []devices.Link, err error) {
 	err = b.session(func() error {
-		handles, active := make([]handle, len(among)), make([]map[string][]uint32, len(among))
+		handles := make([]handle, len(among))
+		active := make([]map[string][]uint32, len(among))
 		for i, gpu := range among {
 			if h, err := b.nvml.handleOf(gpu); err == nil {
-				handles[i], active[i] = h, b.nvml.activeLinks(h)
+				handles[i] = h
+				active[i] = b.nvml.activeLinks(h)
 			}
 		}
-		for i, from := range among {
-			for j := i + 1; j < len(among); j++ {
-				// Through switches neither GPU names the other, and the one with fewer links sets the pace.
-				usable := active[i][toSwitch][:min(len(active[i][toSwitch]), len(active[j][toSwitch]))]
-				switched := len(usable) > 0
-				if !switched && among[j].PCI != nil {
-					usable = active[i][among[j].PCI.Address]
-				}
-				if len(usable) > 0 {
-					link := b.nvml.describeLinks(handles[i], usable)
-					link.From, link.To, link.Switched = from.Name, among[j].Name, switched
-					links = append(links, link)
-				}
+		links = host.LinkPairs(among, func(from, to int) (devices.Link, bool) {
+			// Through switches neither GPU names the other, and the one with fewer links sets the pace.
+			switched := min(len(active[from][toSwitch]), len(active[to][toSwitch]))
+			usable := active[from][toSwitch][:switched]
+			if switched == 0 && among[to].PCI != nil {
+				usable = active[from][among[to].PCI.Address]
 			}
-		}
+			if len(usable) == 0 {
+				return devices.Link{}, false
+			}
+			return b.nvml.describeLinks(handles[from], usable, switched > 0), true
+		})
 		return nil
 	})
 	return links, err
 }
 
-func (n *nvml) describeLinks(h handle, usable []uint32) devices.Link {
-	link := devices.Link{Fabric: "NVLink", Count: len(usable)}
+func (n *nvml) describeLinks(h handle, usable []uint32, switched bool) devices.Link {
+	link := devices.Link{Fabric: "NVLink", Count: len(usable), Switched: switched}
 	if version, ok := n.linkVersion.of(h, usable[0]); ok && int(version) < len(linkVersions) {
 		link.Version = linkVersions[version]
 	}

@@ -1,81 +1,92 @@
 package nvidia
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 )
 
-// result is nvmlReturn_t.
-type result int32
+// nvml holds the calls of NVIDIA's management library. An optional one is nil where the library lacks it.
+type nvml struct {
+	*dl.Library
+	// mig is nil unless the library has every call for making and deleting MIG devices.
+	mig *migCalls
 
-const (
-	success         result = 0
-	notSupported    result = 3
-	noPermission    result = 4
-	notFound        result = 6
-	driverNotLoaded result = 9
-	gpuIsLost       result = 15
-	versionMismatch result = 18
-)
+	init          func() result                `required:"nvmlInit_v2"`
+	count         func(*uint32) result         `required:"nvmlDeviceGetCount_v2"`
+	handleByIndex func(uint32, *handle) result `required:"nvmlDeviceGetHandleByIndex_v2"`
+	uuid          textGetter                   `required:"nvmlDeviceGetUUID"`
+	minorNumber   getter[uint32]               `required:"nvmlDeviceGetMinorNumber"`
+	shutdown      func() result                `optional:"nvmlShutdown"`
+	errorString   func(result) string          `optional:"nvmlErrorString"`
+	driverVersion func(*byte, uint32) result   `optional:"nvmlSystemGetDriverVersion"`
 
-// Buffer sizes and enumerations.
-const (
-	uuidBytes          = 96
-	nameBytes          = 96
-	driverVersionBytes = 80
-	vbiosBytes         = 32
-	migEnabled         = 1
-	brandGeForce       = 5
-	brandTitan         = 6
-	brandGeForceRTX    = 15
-	brandTitanRTX      = 16
-)
+	cudaVersion func(*int32) result `optional:"nvmlSystemGetCudaDriverVersion_v2 nvmlSystemGetCudaDriverVersion"`
 
-// brands spells nvmlBrandType_t as NVIDIA_REQUIRE_CUDA does.
-var brands = [...]string{
-	"unknown", "quadro", "tesla", "nvs", "grid", brandGeForce: "geforce", brandTitan: "titan", "vapps", "vpc", "vcs", "vws", "cloudgaming",
-	"quadrortx", "nvidiartx", "nvidia", brandGeForceRTX: "geforcertx", brandTitanRTX: "titanrtx",
+	name              textGetter                          `optional:"nvmlDeviceGetName"`
+	vbios             textGetter                          `optional:"nvmlDeviceGetVbiosVersion"`
+	pci               getter[pciInfo]                     `optional:"nvmlDeviceGetPciInfo_v3"`
+	memory            getter[memory]                      `optional:"nvmlDeviceGetMemoryInfo"`
+	brand             getter[uint32]                      `optional:"nvmlDeviceGetBrand"`
+	cores             getter[uint32]                      `optional:"nvmlDeviceGetNumGpuCores"`
+	pcieGeneration    getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkGeneration"`
+	pcieWidth         getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkWidth"`
+	attributes        getter[attributes]                  `optional:"nvmlDeviceGetAttributes_v2"`
+	computeCapability func(handle, *int32, *int32) result `optional:"nvmlDeviceGetCudaComputeCapability"`
+
+	migMode           func(handle, *uint32, *uint32) result `optional:"nvmlDeviceGetMigMode"`
+	migSlots          getter[uint32]                        `optional:"nvmlDeviceGetMaxMigDeviceCount"`
+	migHandle         indexed[handle]                       `optional:"nvmlDeviceGetMigDeviceHandleByIndex"`
+	gpuInstanceID     getter[uint32]                        `optional:"nvmlDeviceGetGpuInstanceId"`
+	computeInstanceID getter[uint32]                        `optional:"nvmlDeviceGetComputeInstanceId"`
+
+	linkState      indexed[uint32]     `optional:"nvmlDeviceGetNvLinkState"`
+	linkVersion    indexed[uint32]     `optional:"nvmlDeviceGetNvLinkVersion"`
+	linkRemoteType indexed[uint32]     `optional:"nvmlDeviceGetNvLinkRemoteDeviceType"`
+	linkRemotePCI  indexed[pciInfo]    `optional:"nvmlDeviceGetNvLinkRemotePciInfo_v2"`
+	linkCapability paired[uint32]      `optional:"nvmlDeviceGetNvLinkCapability"`
+	linkErrors     paired[uint64]      `optional:"nvmlDeviceGetNvLinkErrorCounter"`
+	eccErrors      paired[uint64]      `optional:"nvmlDeviceGetTotalEccErrors"`
+	utilization    getter[utilization] `optional:"nvmlDeviceGetUtilizationRates"`
+	milliwatts     getter[uint32]      `optional:"nvmlDeviceGetPowerUsage"`
+	temperature    indexed[uint32]     `optional:"nvmlDeviceGetTemperature"`
+	pcieThroughput indexed[uint32]     `optional:"nvmlDeviceGetPcieThroughput"`
+
+	remappedRows func(_ handle, _, _, pending, failed *uint32) result `optional:"nvmlDeviceGetRemappedRows"`
+
+	fields func(handle, int32, *fieldValue) result `optional:"nvmlDeviceGetFieldValues"`
+
+	computing pidLister `optional:"nvmlDeviceGetComputeRunningProcesses_v3 nvmlDeviceGetComputeRunningProcesses_v2"`
+	drawing   pidLister `optional:"nvmlDeviceGetGraphicsRunningProcesses_v3 nvmlDeviceGetGraphicsRunningProcesses_v2"`
 }
 
-// handle is nvmlDevice_t.
-type handle uintptr
+type migCalls struct {
+	setMode func(_ handle, mode uint32, activation *result) result `required:"nvmlDeviceSetMigMode"`
 
-// pciInfo is nvmlPciInfo_t.
-type pciInfo struct {
-	BusIDLegacy    [16]byte
-	Domain         uint32
-	Bus            uint32
-	Device         uint32
-	PCIDeviceID    uint32
-	PCISubSystemID uint32
-	BusID          [32]byte `c:"busId"`
+	gpuProfile       indexed[gpuProfile]    `required:"nvmlDeviceGetGpuInstanceProfileInfoV"`
+	capacity         indexed[uint32]        `required:"nvmlDeviceGetGpuInstanceRemainingCapacity"`
+	createGPU        indexed[handle]        `required:"nvmlDeviceCreateGpuInstance"`
+	gpuByID          indexed[handle]        `required:"nvmlDeviceGetGpuInstanceById"`
+	gpuInstances     instanceLister         `required:"nvmlDeviceGetGpuInstances"`
+	destroyGPU       func(handle) result    `required:"nvmlGpuInstanceDestroy"`
+	computeProfile   paired[computeProfile] `required:"nvmlGpuInstanceGetComputeInstanceProfileInfo"`
+	createCompute    indexed[handle]        `required:"nvmlGpuInstanceCreateComputeInstance"`
+	computeByID      indexed[handle]        `required:"nvmlGpuInstanceGetComputeInstanceById"`
+	computeInstances instanceLister         `required:"nvmlGpuInstanceGetComputeInstances"`
+	destroyCompute   func(handle) result    `required:"nvmlComputeInstanceDestroy"`
 }
 
-// memory is nvmlMemory_t.
-type memory struct {
-	Total uint64 `c:"total"`
-	Free  uint64 `c:"free"`
-	Used  uint64 `c:"used"`
-}
-
-// attributes is nvmlDeviceAttributes_t.
-type attributes struct {
-	MultiprocessorCount       uint32 `c:"multiprocessorCount"`
-	SharedCopyEngineCount     uint32
-	SharedDecoderCount        uint32
-	SharedEncoderCount        uint32
-	SharedJpegCount           uint32
-	SharedOfaCount            uint32
-	GPUInstanceSliceCount     uint32
-	ComputeInstanceSliceCount uint32
-	MemorySizeMB              uint64 `c:"memorySizeMB"`
-}
-
-// getter and textGetter are the shapes of most calls. Either is nil where the library lacks the symbol.
+// The shapes of NVML's calls. An indexed getter takes a number as well, and a paired one takes two.
+// Their method `of` makes the call, and may be used where the library lacks it.
 type (
-	getter[T any] func(handle, *T) result
-	textGetter    func(handle, *byte, uint32) result
+	getter[T any]  func(handle, *T) result
+	indexed[T any] func(handle, uint32, *T) result
+	paired[T any]  func(handle, uint32, uint32, *T) result
+	textGetter     func(handle, *byte, uint32) result
+	instanceLister func(_ handle, profile uint32, _ *handle, count *uint32) result
+	pidLister      func(_ handle, count *uint32, _ *processInfo) result
 )
 
 func (get getter[T]) of(h handle) (value T, ok bool) {
@@ -97,47 +108,21 @@ func (get textGetter) of(h handle, size int) (string, result) {
 	return dl.String(buffer), success
 }
 
-// nvml holds the library's calls.
-type nvml struct {
-	*dl.Library
-
-	init          func() result                `required:"nvmlInit_v2"`
-	count         func(*uint32) result         `required:"nvmlDeviceGetCount_v2"`
-	handleByIndex func(uint32, *handle) result `required:"nvmlDeviceGetHandleByIndex_v2"`
-	uuid          textGetter                   `required:"nvmlDeviceGetUUID"`
-	minorNumber   getter[uint32]               `required:"nvmlDeviceGetMinorNumber"`
-
-	shutdown          func() result                       `optional:"nvmlShutdown"`
-	errorString       func(result) string                 `optional:"nvmlErrorString"`
-	driverVersion     func(*byte, uint32) result          `optional:"nvmlSystemGetDriverVersion"`
-	name              textGetter                          `optional:"nvmlDeviceGetName"`
-	vbios             textGetter                          `optional:"nvmlDeviceGetVbiosVersion"`
-	pci               getter[pciInfo]                     `optional:"nvmlDeviceGetPciInfo_v3"`
-	memory            getter[memory]                      `optional:"nvmlDeviceGetMemoryInfo"`
-	brand             getter[uint32]                      `optional:"nvmlDeviceGetBrand"`
-	cores             getter[uint32]                      `optional:"nvmlDeviceGetNumGpuCores"`
-	pcieGeneration    getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkGeneration"`
-	pcieWidth         getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkWidth"`
-	attributes        getter[attributes]                  `optional:"nvmlDeviceGetAttributes_v2"`
-	computeCapability func(handle, *int32, *int32) result `optional:"nvmlDeviceGetCudaComputeCapability"`
-
-	cudaVersion func(*int32) result `optional:"nvmlSystemGetCudaDriverVersion_v2 nvmlSystemGetCudaDriverVersion"`
-
-	migMode           func(handle, *uint32, *uint32) result `optional:"nvmlDeviceGetMigMode"`
-	migSlots          getter[uint32]                        `optional:"nvmlDeviceGetMaxMigDeviceCount"`
-	migHandle         func(handle, uint32, *handle) result  `optional:"nvmlDeviceGetMigDeviceHandleByIndex"`
-	gpuInstanceID     getter[uint32]                        `optional:"nvmlDeviceGetGpuInstanceId"`
-	computeInstanceID getter[uint32]                        `optional:"nvmlDeviceGetComputeInstanceId"`
-
-	abilityCalls
+func (get indexed[T]) of(h handle, i uint32) (value T, ok bool) {
+	ok = get != nil && get(h, i, &value) == success
+	return value, ok
 }
 
-func bind(library *dl.Library) (*nvml, error) {
-	n := &nvml{Library: library}
-	if mig := new(migCalls); dl.Bind(library, mig) == nil {
-		n.mig = mig
-	}
-	return n, dl.Bind(library, n)
+func (get paired[T]) of(h handle, i, j uint32) (value T, ok bool) {
+	ok = get != nil && get(h, i, j, &value) == success
+	return value, ok
+}
+
+func (list instanceLister) of(h handle, profile uint32) ([]handle, result) {
+	var count uint32
+	found := make([]handle, maxInstances)
+	r := list(h, profile, &found[0], &count)
+	return dl.Filled(found, count), r
 }
 
 func (n *nvml) describe(r result) string {
@@ -162,4 +147,49 @@ func (n *nvml) cuda() string {
 		return ""
 	}
 	return fmt.Sprintf("%d.%d", version/1000, version%1000/10)
+}
+
+// fieldsOf reads integer fields in one call, and returns those that the driver has.
+func (n *nvml) fieldsOf(h handle, scope uint32, ids ...uint32) map[uint32]uint64 {
+	values := make([]fieldValue, len(ids))
+	for i, id := range ids {
+		values[i] = fieldValue{ID: id, Scope: scope}
+	}
+	if n.fields == nil || n.fields(h, int32(len(values)), &values[0]) != success {
+		return nil
+	}
+	found := map[uint32]uint64{}
+	for _, v := range values {
+		if v.Type == valueUint32 {
+			v.Value = uint64(uint32(v.Value))
+		}
+		if v.Result == success {
+			found[v.ID] = v.Value
+		}
+	}
+	return found
+}
+
+// failure is nil for success, and otherwise says what to do.
+func (n *nvml) failure(r result) error {
+	if r == success {
+		return nil
+	}
+	return errors.New(n.describe(r) + map[result]string{
+		noPermission:  "; run this as root on the host",
+		inUse:         "; stop what uses the GPU, monitoring programs included",
+		noResources:   "; there is no room, so delete a partition first",
+		resetRequired: "; reset the GPU with `nvidia-smi --gpu-reset`, or reboot",
+	}[r])
+}
+
+// handleOf finds a GPU again, and makes sure that it is the same one.
+func (n *nvml) handleOf(gpu devices.Device) (h handle, err error) {
+	if err := n.failure(n.handleByIndex(uint32(*gpu.Index), &h)); err != nil {
+		return 0, err
+	}
+	if uuid, _ := n.uuid.of(h, uuidBytes); uuid != gpu.UUID {
+		return 0, fmt.Errorf("GPU %s is no longer %s; try again", gpu.Name, gpu.UUID)
+	}
+	return h, nil
 }

@@ -18,7 +18,19 @@ func (p gpuProfile) template() string { return strings.TrimPrefix(dl.String(p.Na
 func (m *migCalls) profiles(gpu handle) []gpuProfile {
 	var all []gpuProfile
 	for number := range uint32(gpuProfiles) {
-		if p := (gpuProfile{Version: gpuProfileVersion}); m.gpuProfile(gpu, number, &p) == success {
+		p := gpuProfile{Version: gpuProfileVersion}
+		if m.gpuProfile(gpu, number, &p) == success {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+// computeProfiles returns the shapes of compute instance that a GPU instance can hold.
+func (m *migCalls) computeProfiles(instance handle) []computeProfile {
+	var all []computeProfile
+	for number := range uint32(computeProfiles) {
+		if p, ok := m.computeProfile.of(instance, number, 0); ok {
 			all = append(all, p)
 		}
 	}
@@ -28,7 +40,10 @@ func (m *migCalls) profiles(gpu handle) []gpuProfile {
 func (b *backend) Templates(gpu devices.Device) (templates []devices.Template, err error) {
 	err = b.withGPU(gpu, func(h handle) error {
 		for _, p := range b.nvml.mig.profiles(h) {
-			t := devices.Template{Name: p.template(), MemoryBytes: p.MemoryMiB << 20, ComputeUnits: int(p.Multiprocessors), Most: int(p.Most)}
+			t := devices.Template{
+				Name: p.template(), MemoryBytes: p.MemoryMiB << 20, ComputeUnits: int(p.Multiprocessors),
+				Most: int(p.Most),
+			}
 			if !gpu.Split {
 				t.Fits = new(t.Most)
 			} else if fits, ok := b.nvml.mig.capacity.of(h, p.ID); ok {
@@ -54,7 +69,8 @@ func (b *backend) setMIGMode(h handle, mode uint32) error {
 	if activation == success {
 		activation = resetRequired
 	}
-	return fmt.Errorf("cannot change MIG mode now: %w; or change it with `nvidia-smi -mig %d` and reboot", b.nvml.failure(activation), mode)
+	return fmt.Errorf("cannot change MIG mode now: %w; or change it with `nvidia-smi -mig %d` and reboot",
+		b.nvml.failure(activation), mode)
 }
 
 func (b *backend) CreatePartitions(gpu devices.Device, template string, _ int) error {
@@ -62,21 +78,20 @@ func (b *backend) CreatePartitions(gpu devices.Device, template string, _ int) e
 		if b.inMIGMode(h) {
 			return b.createInstance(h, template)
 		}
-		err := b.setMIGMode(h, migEnabled)
-		if err != nil {
+		if err := b.setMIGMode(h, migEnabled); err != nil {
 			return err
 		}
-		if err = b.createInstance(h, template); err != nil {
-			err = errors.Join(err, b.setMIGMode(h, 0))
+		if err := b.createInstance(h, template); err != nil {
+			return errors.Join(err, b.setMIGMode(h, migDisabled))
 		}
-		return err
+		return nil
 	})
 }
 
 func (b *backend) createInstance(gpu handle, template string) error {
-	n, m := b.nvml, b.nvml.mig
+	n := b.nvml
 	var names []string
-	profiles := m.profiles(gpu)
+	profiles := n.mig.profiles(gpu)
 	for _, p := range profiles {
 		names = append(names, p.template())
 	}
@@ -85,21 +100,22 @@ func (b *backend) createInstance(gpu handle, template string) error {
 		return fmt.Errorf("it has no template %q; its templates are %s", template, strings.Join(names, ", "))
 	}
 	var instance handle
-	if err := n.failure(m.createGPU(gpu, profiles[at].ID, &instance)); err != nil {
+	if err := n.failure(n.mig.createGPU(gpu, profiles[at].ID, &instance)); err != nil {
 		return err
 	}
 	var largest computeProfile
-	for number := range uint32(computeProfiles) {
-		if p, ok := m.computeProfile.of(instance, number, 0); ok && p.Slices == profiles[at].Slices && p.Multiprocessors >= largest.Multiprocessors {
+	for _, p := range n.mig.computeProfiles(instance) {
+		if p.Slices == profiles[at].Slices && p.Multiprocessors >= largest.Multiprocessors {
 			largest = p
 		}
 	}
 	r := notSupported
 	if largest.Slices > 0 {
-		r = m.createCompute(instance, largest.ID, new(handle))
+		r = n.mig.createCompute(instance, largest.ID, new(handle))
 	}
 	if r != success {
-		return errors.Join(fmt.Errorf("cannot make its compute instance: %w", n.failure(r)), n.failure(m.destroyGPU(instance)))
+		return errors.Join(fmt.Errorf("cannot make its compute instance: %w", n.failure(r)),
+			n.failure(n.mig.destroyGPU(instance)))
 	}
 	return nil
 }
@@ -110,7 +126,7 @@ func (b *backend) DeletePartition(gpu, mig devices.Device) error {
 		return err
 	}
 	return b.withGPU(gpu, func(h handle) error {
-		n, m := b.nvml, b.nvml.mig
+		m := b.nvml.mig
 		var instance, compute handle
 		r := m.gpuByID(h, gi, &instance)
 		if r == success {
@@ -120,7 +136,7 @@ func (b *backend) DeletePartition(gpu, mig devices.Device) error {
 			r = m.destroyCompute(compute)
 		}
 		if r != success {
-			return n.failure(r)
+			return b.nvml.failure(r)
 		}
 		return b.destroyIfEmpty(instance)
 	})
@@ -129,11 +145,9 @@ func (b *backend) DeletePartition(gpu, mig devices.Device) error {
 // destroyIfEmpty spares a GPU instance that another tool gave several compute instances.
 func (b *backend) destroyIfEmpty(instance handle) error {
 	m := b.nvml.mig
-	for number := range uint32(computeProfiles) {
-		if p, ok := m.computeProfile.of(instance, number, 0); ok {
-			if inside, r := m.computeInstances.of(instance, p.ID); r != success || len(inside) > 0 {
-				return b.nvml.failure(r)
-			}
+	for _, p := range m.computeProfiles(instance) {
+		if inside, r := m.computeInstances.of(instance, p.ID); r != success || len(inside) > 0 {
+			return b.nvml.failure(r)
 		}
 	}
 	return b.nvml.failure(m.destroyGPU(instance))
@@ -162,5 +176,5 @@ func (b *backend) Rejoin(gpu devices.Device) error {
 	if err := b.Mend(gpu); err != nil {
 		return err
 	}
-	return b.withGPU(gpu, func(h handle) error { return b.setMIGMode(h, 0) })
+	return b.withGPU(gpu, func(h handle) error { return b.setMIGMode(h, migDisabled) })
 }

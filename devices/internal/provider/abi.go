@@ -1,19 +1,12 @@
 package provider
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
-	"strings"
 	"unsafe"
-
-	"github.com/ebitengine/purego"
-
-	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
-// TensorFusion's accelerator ABI. The tags name the fields in accelerator.h.
+// The types and constants of TensorFusion's accelerator ABI. A `c` tag names a field in accelerator.h, and blank
+// fields are those that Davit skips.
 
 type result int32
 
@@ -31,7 +24,10 @@ func (r result) Error() string {
 	if r <= success || r > internal {
 		return fmt.Sprintf("unknown result %d", int32(r))
 	}
-	return [...]string{"", "invalid argument", "not found", "not supported", "no room left", "operation failed", "internal error"}[r]
+	return [...]string{
+		invalid: "invalid argument", notFound: "not found", notSupported: "not supported",
+		exhausted: "no room left", failed: "operation failed", internal: "internal error",
+	}[r]
 }
 
 type deviceInfo struct {
@@ -135,95 +131,4 @@ type processInfo struct {
 type mountPath struct {
 	Host  [512]byte `c:"hostPath"`
 	Guest [512]byte `c:"guestPath"`
-}
-
-// filler writes up to a number of items, and says how many.
-type filler[T any] func(items *T, most uint64, count *uint64) result
-
-type library struct {
-	path        string
-	start       func() result                                             `required:"AccelInit"`
-	registerLog func(uintptr) result                                      `optional:"AccelRegisterLogCallback"`
-	count       func(*uint64) result                                      `required:"AccelGetDeviceCount"`
-	devices     filler[deviceInfo]                                        `required:"AccelGetAllDevices"`
-	mounts      filler[mountPath]                                         `optional:"AccelGetVendorMountLibs"`
-	processes   filler[processInfo]                                       `optional:"AccelGetProcessInformation"`
-	topology    func(*topology) result                                    `optional:"AccelGetAllDevicesTopology"`
-	assign      func(template, uuid string, _ *partitionResult) result    `optional:"AccelAssignPartition"`
-	remove      func(partition, uuid string) result                       `optional:"AccelRemovePartition"`
-	snapshot    func(*snapshotContext) result                             `optional:"AccelSnapshot"`
-	resume      func(*snapshotContext) result                             `optional:"AccelResume"`
-	metrics     func(uuids **byte, count uint64, _ *deviceMetrics) result `optional:"AccelGetDeviceMetrics"`
-}
-
-// openLibrary returns nil if the library finds none of its hardware.
-func openLibrary(root hostfs.FS, name string) (*library, error) {
-	loaded, err := dl.Open(root, name)
-	if err != nil {
-		return nil, fmt.Errorf("%w; check library in the [[provider]] block", err)
-	}
-	l := &library{path: loaded.Path}
-	if err := dl.Bind(loaded, l); err != nil {
-		return nil, err
-	}
-	// The header allows no call before AccelInit.
-	if r := l.start(); r == notFound {
-		return nil, nil
-	} else if r != success {
-		return nil, l.failure("AccelInit", r)
-	}
-	if l.registerLog != nil {
-		_ = l.registerLog(purego.NewCallback(logFromLibrary)) // the library works without
-	}
-	return l, nil
-}
-
-func (l *library) failure(function string, r result) error {
-	return fmt.Errorf("%s of %s answers: %w; --verbose shows its log", function, l.path, r)
-}
-
-func logFromLibrary(level, message *byte) {
-	severity := slog.LevelInfo
-	switch strings.ToUpper(readString(level)) {
-	case "WARN", "WARNING", "ERROR", "FATAL":
-		severity = slog.LevelWarn
-	}
-	slog.Log(context.Background(), severity, readString(message))
-}
-
-// readString reads a C string of unknown length, and cuts a long one.
-func readString(start *byte) string {
-	const longest = 4096
-	if start == nil {
-		return ""
-	}
-	length := 0
-	for length < longest && *(*byte)(unsafe.Add(unsafe.Pointer(start), length)) != 0 {
-		length++
-	}
-	return dl.String(unsafe.Slice(start, length))
-}
-
-// counted returns the part of an array that a count covers, and refuses a count past its end.
-func counted[T any](array []T, count uint64, what string) ([]T, error) {
-	if count > uint64(len(array)) {
-		return nil, fmt.Errorf("the library reports %d %s where %d fit; it may be built for another version of the ABI", count, what, len(array))
-	}
-	return array[:count], nil
-}
-
-// fill returns nothing where the library lacks the call or does not support it.
-func fill[T any](l *library, function string, call filler[T], most uint64, what string) ([]T, error) {
-	if call == nil || most == 0 {
-		return nil, nil
-	}
-	items, count := make([]T, most), uint64(0)
-	switch r := call(&items[0], most, &count); r {
-	case success:
-		return counted(items, count, what)
-	case notSupported:
-		return nil, nil
-	default:
-		return nil, l.failure(function, r)
-	}
 }

@@ -14,7 +14,10 @@ import (
 const maxProcesses = 1024
 
 // levels is indexed by the ABI's TopoLevelType.
-var levels = []devices.Path{devices.SameBoard, devices.OneSwitch, devices.ManySwitches, devices.HostBridge, devices.SameNUMA, devices.AcrossNUMA}
+var levels = []devices.Path{
+	devices.SameBoard, devices.OneSwitch, devices.ManySwitches, devices.HostBridge,
+	devices.SameNUMA, devices.AcrossNUMA,
+}
 
 func indexOf(all []devices.Device, uuid [64]byte) int {
 	wanted := dl.String(uuid[:])
@@ -24,7 +27,7 @@ func indexOf(all []devices.Device, uuid [64]byte) int {
 func cString(s string) *byte { return &append([]byte(s), 0)[0] }
 
 func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
-	if err := b.reopen(); err != nil {
+	if err := b.open(); err != nil {
 		return nil, err
 	}
 	t := new(topology)
@@ -42,7 +45,8 @@ func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
 		}
 		from := indexOf(among, rows[i].UUID)
 		for _, p := range peers {
-			if to := indexOf(among, p.UUID); from >= 0 && to >= 0 && to != from && p.Level >= 0 && int(p.Level) < len(levels) {
+			to := indexOf(among, p.UUID)
+			if from >= 0 && to >= 0 && to != from && p.Level >= 0 && int(p.Level) < len(levels) {
 				links = append(links, devices.Link{From: among[from].Name, To: among[to].Name, Path: levels[p.Level]})
 			}
 		}
@@ -51,12 +55,13 @@ func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
 }
 
 func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
-	if err := b.reopen(); err != nil {
+	if err := b.open(); err != nil || len(of) == 0 {
 		return nil, err
 	}
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
-	uuids, all := make([]*byte, len(of)), make([]deviceMetrics, len(of))
+	uuids := make([]*byte, len(of))
+	all := make([]deviceMetrics, len(of))
 	for i, device := range of {
 		uuids[i] = cString(device.UUID)
 		pinner.Pin(uuids[i])
@@ -66,26 +71,26 @@ func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 	}
 	readings := make([]devices.Reading, len(of))
 	for i := range all {
-		var err error
-		if readings[i], err = reading(&all[i]); err != nil {
+		if err := all[i].copyTo(&readings[i]); err != nil {
 			return nil, err
 		}
 		readings[i].Device = of[i].Name
 	}
-	processes, err := fill(b.library, "AccelGetProcessInformation", b.library.processes, maxProcesses, "processes")
+	processes, err := fill(&b.library, "AccelGetProcessInformation", b.library.processes, maxProcesses, "processes")
 	for _, p := range processes {
 		pid, _ := strconv.Atoi(dl.String(p.PID[:]))
 		if at := indexOf(of, p.UUID); at >= 0 && pid > 0 {
-			readings[at].Processes = append(readings[at].Processes, devices.Process{PID: pid, MemoryBytes: new(p.MemoryUsed)})
+			process := devices.Process{PID: pid, MemoryBytes: new(p.MemoryUsed)}
+			readings[at].Processes = append(readings[at].Processes, process)
 		}
 	}
 	return readings, err
 }
 
-// reading takes a zero as not reported where a working device cannot have one.
-func reading(m *deviceMetrics) (devices.Reading, error) {
+// copyTo takes a zero as not reported where a working device cannot have one.
+func (m *deviceMetrics) copyTo(r *devices.Reading) error {
 	finite := func(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
-	r := devices.Reading{MemoryUsedBytes: new(m.MemoryUsed), Extra: map[string]float64{}}
+	*r = devices.Reading{MemoryUsedBytes: new(m.MemoryUsed), Extra: map[string]float64{}}
 	if m.Percent <= 100 {
 		r.Utilization = new(float64(m.Percent) / 100)
 	}
@@ -104,36 +109,43 @@ func reading(m *deviceMetrics) (devices.Reading, error) {
 			r.Extra[key] = extra.Value
 		}
 	}
-	return r, err
+	return err
 }
 
 func (b *backend) Snapshot(w devices.Workload) error {
-	if err := b.reopen(); err != nil {
-		return err
-	}
-	return b.callWith(w, "AccelSnapshot", b.library.snapshot)
+	return b.callWith(w, "AccelSnapshot", &b.library.snapshot)
 }
 
 func (b *backend) Resume(w devices.Workload) error {
-	if err := b.reopen(); err != nil {
-		return err
-	}
-	return b.callWith(w, "AccelResume", b.library.resume)
+	return b.callWith(w, "AccelResume", &b.library.resume)
 }
 
-func (b *backend) callWith(w devices.Workload, function string, call func(*snapshotContext) result) error {
+// usersAmong returns the processes that use a device. The library may no longer list one that has a snapshot,
+// so it returns them all if none is listed.
+func (b *backend) usersAmong(pids []int) []int {
+	listed := map[string]bool{}
+	processes, _ := fill(&b.library, "AccelGetProcessInformation", b.library.processes, maxProcesses, "processes")
+	for _, p := range processes {
+		listed[dl.String(p.PID[:])] = true
+	}
+	users := slices.DeleteFunc(slices.Clone(pids), func(pid int) bool { return !listed[strconv.Itoa(pid)] })
+	if len(users) == 0 {
+		return pids
+	}
+	return users
+}
+
+// callWith takes the call by its address, because it is bound only once the library is open.
+func (b *backend) callWith(w devices.Workload, function string, call *func(*snapshotContext) result) error {
+	if err := b.open(); err != nil {
+		return err
+	}
+	if w.Some {
+		w.PIDs = b.usersAmong(w.PIDs)
+	}
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	var context snapshotContext
-	// A parked process may no longer be listed, so all are passed on if none is.
-	if processes, _ := fill(b.library, "", b.library.processes, maxProcesses, ""); w.Some {
-		users := slices.DeleteFunc(slices.Clone(w.PIDs), func(pid int) bool {
-			return !slices.ContainsFunc(processes, func(p processInfo) bool { return dl.String(p.PID[:]) == strconv.Itoa(pid) })
-		})
-		if len(users) > 0 {
-			w.PIDs = users
-		}
-	}
 	switch {
 	case w.Device != nil:
 		context.UUID = cString(w.Device.UUID)
@@ -145,11 +157,8 @@ func (b *backend) callWith(w devices.Workload, function string, call func(*snaps
 		for i, pid := range w.PIDs {
 			pids[i] = int32(pid)
 		}
-		context.PIDs, context.PIDCount = &pids[0], uint64(len(pids))
+		context = snapshotContext{PIDs: &pids[0], PIDCount: uint64(len(pids))}
 		pinner.Pin(context.PIDs)
 	}
-	if r := call(&context); r != success {
-		return b.library.failure(function, r)
-	}
-	return nil
+	return b.library.failure(function, (*call)(&context))
 }

@@ -4,9 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -54,7 +50,9 @@ func (b *backend) partition(parent devices.Device, r record) (devices.Device, er
 	}
 	// One that is chosen by variables alone is reached through its parent's node.
 	if len(r.Nodes) == 0 {
-		device.Nodes, device.ContainerPaths, device.Health = parent.Nodes, parent.ContainerPaths, parent.Health
+		device.Nodes = parent.Nodes
+		device.ContainerPaths = parent.ContainerPaths
+		device.Health = parent.Health
 	}
 	for _, node := range r.Nodes {
 		onHost, inContainer, renamed := strings.Cut(node, "=")
@@ -87,20 +85,17 @@ func (b *backend) Templates(devices.Device) ([]devices.Template, error) {
 	return templates, nil
 }
 
-// A receipt is a file that the library writes its partitionResult straight into, followed by
-// the partition's ID, parent and template. So a kill cannot lose a partition that no call lists.
-const receiptSuffix = ".receipt1"
-
 func (b *backend) CreatePartitions(parent devices.Device, template string, _ int) error {
 	l, err := b.readLedger()
-	if err = errors.Join(err, b.reopen()); err != nil {
+	if err := errors.Join(err, b.open()); err != nil {
 		return err
 	}
 	r := record{Parent: parent.UUID, Template: template, ID: rand.Text()}
-	for slices.ContainsFunc(l.Partitions, func(other record) bool { return other.Parent == r.Parent && other.Number == r.Number }) {
+	takesNumber := func(other record) bool { return other.Parent == r.Parent && other.Number == r.Number }
+	for slices.ContainsFunc(l.Partitions, takesNumber) {
 		r.Number++
 	}
-	receipt, err := b.mapReceipt(strings.Join([]string{l.Boot, r.ID, r.Parent, r.Template}, "\x00"))
+	receipt, err := b.mapReceipt(l.Boot, r)
 	if err != nil {
 		return fmt.Errorf("cannot record the partition: %w; run this as root, or set state_dir", err)
 	}
@@ -110,44 +105,17 @@ func (b *backend) CreatePartitions(parent devices.Device, template string, _ int
 		return errors.Join(b.library.failure("AccelAssignPartition", result), files.Remove(b.stateFile(receiptSuffix)))
 	}
 	r.fill(answer)
-	if _, err = b.partition(parent, r); err == nil {
+	_, err = b.partition(parent, r)
+	if err == nil {
 		l.Partitions = append(l.Partitions, r)
 		err = b.writeLedger(l)
 	}
 	// This removes the receipt, and the partition too unless the ledger has it.
-	return errors.Join(err, b.settleReceipt())
-}
-
-func (b *backend) mapReceipt(about string) ([]byte, error) {
-	name := b.stateFile(receiptSuffix)
-	if err := files.MkdirAll(filepath.Dir(name)); err != nil {
-		return nil, err
-	}
-	if err := files.Write(name, append(make([]byte, partitionResultSize), about...), 0o600); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(name, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return unix.Mmap(int(file.Fd()), 0, partitionResultSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-}
-
-func (r *record) fill(answer *partitionResult) {
-	r.UUID = dl.String(answer.UUID[:])
-	for i := range answer.Env {
-		if variable := dl.String(answer.Env[i][:]); variable != "" {
-			r.Env = append(r.Env, variable)
-		}
-		if node := dl.String(answer.Nodes[i][:]); node != "" {
-			r.Nodes = append(r.Nodes, node)
-		}
-	}
+	return errors.Join(err, b.rollBackReceipt())
 }
 
 func (b *backend) Mend(devices.Device) error {
-	return errors.Join(b.settleReceipt(), b.finishRemovals())
+	return errors.Join(b.rollBackReceipt(), b.finishRemovals())
 }
 
 // finishRemovals ends a removal that was cut short. A library that removes by template cannot
@@ -158,50 +126,30 @@ func (b *backend) finishRemovals() error {
 	if at < 0 {
 		return err
 	}
-	if err := b.reopen(); err != nil {
+	if err := b.open(); err != nil {
 		return err
 	}
 	r := l.Partitions[at]
 	alike := func(other record) bool { return other.Parent == r.Parent && other.Template == r.Template }
-	result, byTemplate := b.library.remove(r.UUID, r.Parent), 0
-	if result == notFound || result == invalid {
+	isGone := func(other record) bool { return other.ID == r.ID }
+	result := b.library.remove(r.UUID, r.Parent)
+	if result.isUnknownName() {
 		for _, other := range l.Partitions {
-			if alike(other) {
-				if result = b.library.remove(r.Template, r.Parent); result != success {
-					break
-				}
-				byTemplate++
+			if !alike(other) {
+				continue
 			}
+			result = b.library.remove(r.Template, r.Parent)
+			if result != success {
+				break
+			}
+			isGone = alike
 		}
 	}
-	if result != success && result != notFound && result != invalid {
+	if result != success && !result.isUnknownName() {
 		return b.library.failure("AccelRemovePartition", result)
 	}
-	l.Partitions = slices.DeleteFunc(l.Partitions, func(other record) bool { return other.ID == r.ID || byTemplate > 0 && alike(other) })
+	l.Partitions = slices.DeleteFunc(l.Partitions, isGone)
 	return b.writeLedger(l)
-}
-
-// settleReceipt removes the partition of a receipt that never reached the ledger.
-func (b *backend) settleReceipt() error {
-	receipt, err := os.ReadFile(b.stateFile(receiptSuffix))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	l, ledgerErr := b.readLedger()
-	if err = errors.Join(err, ledgerErr); err != nil {
-		return err
-	}
-	if about := strings.Split(string(receipt[min(len(receipt), partitionResultSize):]), "\x00"); len(about) == 4 && about[0] == l.Boot {
-		r := record{ID: about[1], Parent: about[2], Template: about[3]}
-		r.fill(partitionResultIn(receipt))
-		answered := r.UUID != "" || len(r.Env)+len(r.Nodes) > 0
-		if answered && !slices.ContainsFunc(l.Partitions, func(other record) bool { return other.ID == r.ID }) {
-			if err := b.remove(r); err != nil {
-				return err
-			}
-		}
-	}
-	return files.Remove(b.stateFile(receiptSuffix))
 }
 
 func (b *backend) DeletePartition(_, partition devices.Device) error {
@@ -222,18 +170,21 @@ func (b *backend) DeletePartition(_, partition devices.Device) error {
 	return b.writeLedger(l)
 }
 
+// isUnknownName reports whether AccelRemovePartition did not know the name that it was given.
+func (r result) isUnknownName() bool { return r == notFound || r == invalid }
+
 // remove serves both readings of the call: TensorFusion passes the partition's UUID, and its header
 // asks for the template. A partition that is not found under either is gone already.
 func (b *backend) remove(r record) error {
-	if err := b.reopen(); err != nil {
+	if err := b.open(); err != nil {
 		return err
 	}
 	byUUID := b.library.remove(r.UUID, r.Parent)
 	result := byUUID
-	if byUUID == notFound || byUUID == invalid {
+	if byUUID.isUnknownName() {
 		result = b.library.remove(r.Template, r.Parent)
 	}
-	if result == success || result == notFound || result == invalid && byUUID == notFound {
+	if result == notFound || result == invalid && byUUID == notFound {
 		return nil
 	}
 	return b.library.failure("AccelRemovePartition", result)

@@ -3,6 +3,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,40 +27,27 @@ const maxDevices, maxMounts = 1024, 256
 type backend struct {
 	host    host.Host
 	block   config.Provider
-	library *library
+	library library
 }
 
 // New returns the back end of one [[provider]] block.
 func New(h host.Host, block config.Provider) devices.Backend { return &backend{host: h, block: block} }
 
-func (b *backend) open() (err error) {
-	if b.library == nil {
-		b.library, err = openLibrary(b.host.Driver, b.block.Library)
-	}
-	return err
-}
-
-// reopen is open for a call about a device that was there.
-func (b *backend) reopen() error {
-	err := b.open()
-	if err == nil && b.library == nil {
-		return fmt.Errorf("%s no longer finds its hardware", b.block.Library)
-	}
-	return err
-}
-
 func (b *backend) Discover() (devices.Found, error) {
 	var found devices.Found
-	if err := b.open(); err != nil || b.library == nil {
+	if err := b.open(); errors.Is(err, errNoHardware) {
+		return found, nil
+	} else if err != nil {
 		return found, err
 	}
 	var count uint64
 	if r := b.library.count(&count); r != success && r != notFound {
 		return found, b.library.failure("AccelGetDeviceCount", r)
 	} else if count > maxDevices {
-		return found, fmt.Errorf("%s reports %d devices, over the limit of %d; check the library", b.block.Library, count, maxDevices)
+		return found, fmt.Errorf("%s reports %d devices, over the limit of %d; check the library",
+			b.block.Library, count, maxDevices)
 	}
-	infos, err := fill(b.library, "AccelGetAllDevices", b.library.devices, count, "devices")
+	infos, err := fill(&b.library, "AccelGetAllDevices", b.library.devices, count, "devices")
 	if err == nil && len(infos) > 0 {
 		found, err = b.describeAll(infos)
 	}
@@ -77,7 +65,8 @@ func (b *backend) describeAll(infos []deviceInfo) (found devices.Found, err erro
 		}
 		for _, other := range found.Devices {
 			if other.Name == device.Name || device.UUID != "" && other.UUID == device.UUID {
-				return found, fmt.Errorf("two devices have the index %s or the UUID %q; fix the library", device.Name, device.UUID)
+				return found, fmt.Errorf("two devices have the index %s or the UUID %q; fix the library",
+					device.Name, device.UUID)
 			}
 		}
 		found.Devices = append(found.Devices, device)
@@ -87,39 +76,36 @@ func (b *backend) describeAll(infos []deviceInfo) (found devices.Found, err erro
 		return found, err
 	}
 	found.Devices = append(found.Devices, partitions...)
-	mounts, err := fill(b.library, "AccelGetVendorMountLibs", b.library.mounts, maxMounts, "mounts")
+	mounts, err := fill(&b.library, "AccelGetVendorMountLibs", b.library.mounts, maxMounts, "mounts")
 	if err != nil {
 		return found, err
 	}
-	if found.Kind.Rules, err = mountRules(mounts); err != nil {
-		return found, err
-	}
+	found.Kind.Rules, err = mountRules(mounts)
 	found.Kind.Rules.NodeLinks = []string{host.DRMLinks}
 	b.addLimiter(&found)
-	return found, nil
+	return found, err
 }
 
 func (b *backend) describe(info *deviceInfo) (devices.Device, error) {
 	if info.Index < 0 {
 		return devices.Device{}, errors.New("its index is negative; fix the library")
 	}
+	properties, err := propertiesOf(info)
+	if err != nil {
+		return devices.Device{}, err
+	}
 	device := devices.Device{
-		Name: fmt.Sprint(info.Index), Index: new(int(info.Index)), UUID: dl.String(info.UUID[:]), Model: dl.String(info.Model[:]),
+		Name: fmt.Sprint(info.Index), Index: new(int(info.Index)),
+		UUID: dl.String(info.UUID[:]), Model: dl.String(info.Model[:]),
 		DriverVersion: dl.String(info.DriverVersion[:]), FirmwareVersion: dl.String(info.FirmwareVersion[:]),
 		MemoryBytes: info.MemoryBytes, ComputeUnits: int(min(info.ComputeUnits, math.MaxInt32)),
-		Abilities: b.abilities(info),
-	}
-	var err error
-	if device.Properties, err = properties(info); err != nil {
-		return device, err
+		Properties: properties, Abilities: b.abilities(info),
 	}
 	if node := dl.String(info.Node[:]); node != "" {
 		if err := b.addNode(&device, node, node); err != nil {
 			return device, err
 		}
-		if address, ok := b.host.PCIAddressOfNode(node); ok {
-			b.host.PlaceOnBus(&device, address)
-		}
+		b.host.PlaceByNode(&device, node)
 	}
 	if info.NUMANode >= 0 {
 		device.NUMANode = new(int(info.NUMANode))
@@ -138,26 +124,22 @@ func (b *backend) abilities(info *deviceInfo) []devices.Ability {
 	if info.UUID[0] == 0 {
 		return nil
 	}
-	var abilities []devices.Ability
-	add := func(ability devices.Ability, has bool) {
-		if has {
-			abilities = append(abilities, ability)
-		}
-	}
 	l := b.library
-	add(devices.CanPartition, info.Partitions != 0 && l.assign != nil && l.remove != nil)
-	add(devices.CanLink, l.topology != nil)
-	add(devices.CanMeasure, info.Metrics != 0 && l.metrics != nil)
-	add(devices.CanLimit, info.HardIsolation != 0 && b.block.LimiterLibrary != "")
-	add(devices.CanSnapshot, info.Snapshots != 0 && l.snapshot != nil && l.resume != nil)
-	return abilities
+	return host.Abilities(map[devices.Ability]bool{
+		devices.CanPartition: info.Partitions != 0 && l.assign != nil && l.remove != nil,
+		devices.CanLink:      l.topology != nil,
+		devices.CanMeasure:   info.Metrics != 0 && l.metrics != nil,
+		devices.CanLimit:     info.HardIsolation != 0 && b.block.LimiterLibrary != "",
+		devices.CanSnapshot:  info.Snapshots != 0 && l.snapshot != nil && l.resume != nil,
+	})
 }
 
-func properties(info *deviceInfo) (map[string]string, error) {
+// propertiesOf returns the library's own pairs, and those fixed fields that it has filled in.
+func propertiesOf(info *deviceInfo) (map[string]string, error) {
 	pairs, err := counted(info.Properties[:], info.PropertyCount, "properties")
 	all := map[string]string{}
 	set := func(key, value string) {
-		if key != "" && value != "" && value != "0" && value != "false" {
+		if value != "" && value != "0" && value != "false" {
 			all[key] = value
 		}
 	}
@@ -178,41 +160,41 @@ func properties(info *deviceInfo) (map[string]string, error) {
 	return all, err
 }
 
-// cleanPath refuses what is not one plain, absolute path other than the root.
-func cleanPath(p string) (string, error) {
-	if !path.IsAbs(p) || path.Clean(p) == "/" || slices.Contains(strings.Split(p, "/"), "..") ||
-		strings.ContainsFunc(p, func(r rune) bool { return r < ' ' || r == '{' }) {
-		return "", fmt.Errorf("%q is not a plain absolute path; fix the library", p)
-	}
-	return path.Clean(p), nil
-}
-
-// addNode marks the device lost if the host lacks the node.
-func (b *backend) addNode(device *devices.Device, onHost, inContainer string) (err error) {
-	for _, p := range []*string{&onHost, &inContainer} {
-		if *p, err = cleanPath(*p); err != nil {
-			return fmt.Errorf("the node %w", err)
+// checkPaths refuses what is not one plain, absolute path other than the root.
+func checkPaths(paths ...string) error {
+	for _, p := range paths {
+		if !path.IsAbs(p) || path.Clean(p) == "/" || slices.Contains(strings.Split(p, "/"), "..") ||
+			strings.ContainsFunc(p, func(r rune) bool { return r < ' ' || r == '{' }) {
+			return fmt.Errorf("%q is not a plain absolute path; fix the library", p)
 		}
 	}
-	if _, isNode := b.host.Dev.Node(onHost); !isNode {
-		device.Health = &devices.Health{State: devices.Lost, Problems: []string{onHost + " is missing, or is not a device node"}}
-		return nil
-	}
-	b.host.AddNode(&device.Access, onHost, inContainer)
 	return nil
 }
 
+// addNode marks the device lost if the host lacks the node.
+func (b *backend) addNode(device *devices.Device, onHost, inContainer string) error {
+	if err := checkPaths(onHost, inContainer); err != nil {
+		return fmt.Errorf("the node %w", err)
+	}
+	if _, isNode := b.host.Dev.Node(onHost); isNode {
+		b.host.AddNode(&device.Access, onHost, path.Clean(inContainer))
+	} else {
+		device.Health = host.Lost(path.Clean(onHost) + " is missing, or is not a device node")
+	}
+	return nil
+}
+
+// mountRules turns the library's list of files to mount into rules for the hook.
 func mountRules(mounts []mountPath) (rules.Rules, error) {
 	var r rules.Rules
 	for _, mount := range mounts {
-		onHost, err := cleanPath(dl.String(mount.Host[:]))
-		inContainer := onHost
-		if guest := dl.String(mount.Guest[:]); err == nil && guest != "" {
-			inContainer, err = cleanPath(guest)
-		}
-		if err != nil {
+		onHost := dl.String(mount.Host[:])
+		inContainer := cmp.Or(dl.String(mount.Guest[:]), onHost)
+		if err := checkPaths(onHost, inContainer); err != nil {
 			return r, fmt.Errorf("the mount %w", err)
 		}
+		onHost = path.Clean(onHost)
+		inContainer = path.Clean(inContainer)
 		search := exactly(onHost)
 		if name := path.Base(onHost); strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") {
 			// Only the name suggests a library, so it is required as a file alone.
@@ -220,7 +202,8 @@ func mountRules(mounts []mountPath) (rules.Rules, error) {
 		}
 		search.Into = path.Dir(inContainer)
 		if name := path.Base(inContainer); name != path.Base(onHost) {
-			if search.As = name; strings.Contains(name, ":") {
+			search.As = name
+			if strings.Contains(name, ":") {
 				return r, fmt.Errorf("a mount cannot be renamed to %q, which has a colon; fix the library", name)
 			}
 		}
@@ -229,8 +212,10 @@ func mountRules(mounts []mountPath) (rules.Rules, error) {
 	return r, nil
 }
 
+// exactly requires one file, whatever wildcards its path seems to have.
 func exactly(file string) rules.Search {
-	return rules.Search{Dirs: []string{glob.Escape(path.Dir(file))}, Names: []string{glob.Escape(path.Base(file))}, Required: true}
+	pattern := glob.Escape(file)
+	return rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true}
 }
 
 // addLimiter tells the hook how to pass limits on, and for which devices it may not.
@@ -239,13 +224,15 @@ func (b *backend) addLimiter(found *devices.Found) {
 		return
 	}
 	unit, _ := quantity.ParseBytes("1" + b.block.MemoryLimitUnit)
-	limiter := &rules.Limiter{Library: b.block.LimiterLibrary, MemoryEnv: b.block.MemoryLimitEnv, MemoryUnit: unit, ComputeEnv: b.block.ComputeLimitEnv}
+	found.Kind.Rules.Limiter = &rules.Limiter{
+		Library: b.block.LimiterLibrary, ComputeEnv: b.block.ComputeLimitEnv,
+		MemoryEnv: b.block.MemoryLimitEnv, MemoryUnit: unit,
+	}
 	for i, device := range found.Devices {
 		if !device.Can(devices.CanLimit) {
 			found.Devices[i].Env = map[string]string{rules.UnlimitedEnv: b.block.Kind + "=" + device.Name}
 			maps.Copy(found.Devices[i].Env, device.Env)
 		}
 	}
-	found.Kind.Rules.Limiter = limiter
-	found.Kind.Rules.Files = append(found.Kind.Rules.Files, exactly(limiter.Library))
+	found.Kind.Rules.Files = append(found.Kind.Rules.Files, exactly(b.block.LimiterLibrary))
 }

@@ -1,0 +1,72 @@
+package host
+
+import (
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// NewDevice starts the description of a whole device, which is named by its index.
+func NewDevice(index int) devices.Device {
+	return devices.Device{Name: strconv.Itoa(index), Index: &index, Properties: map[string]string{}}
+}
+
+// Lost is the health of a device that cannot be reached.
+func Lost(why string) *devices.Health {
+	return &devices.Health{State: devices.Lost, Problems: []string{why}}
+}
+
+// Abilities returns those that a device has, in the order in which they are listed for every vendor.
+func Abilities(has map[devices.Ability]bool) []devices.Ability {
+	all := []devices.Ability{
+		devices.CanPartition, devices.CanLink, devices.CanMeasure, devices.CanLimit, devices.CanSnapshot,
+	}
+	return slices.DeleteFunc(all, func(ability devices.Ability) bool { return !has[ability] })
+}
+
+// LinkPairs asks between about each pair of devices, by their positions, and names the ends of the links it finds.
+func LinkPairs(among []devices.Device, between func(from, to int) (devices.Link, bool)) []devices.Link {
+	var links []devices.Link
+	for from := range among {
+		for to := from + 1; to < len(among); to++ {
+			if link, ok := between(from, to); ok {
+				link.From = among[from].Name
+				link.To = among[to].Name
+				links = append(links, link)
+			}
+		}
+	}
+	return links
+}
+
+// DRMLinks is the folder of links by which libraries find a card from its PCI address.
+const DRMLinks = "/dev/dri/by-path"
+
+// DRMNodes returns the card, render and accel nodes of the device with this sysfs folder.
+func (h Host) DRMNodes(sysfsDir string) []string {
+	var nodes []string
+	for _, entry := range h.System.Glob(sysfsDir+"/drm/card[0-9]*", sysfsDir+"/drm/renderD[0-9]*") {
+		nodes = append(nodes, "/dev/dri/"+path.Base(entry))
+	}
+	for _, entry := range h.System.Glob(sysfsDir + "/accel/accel[0-9]*") {
+		nodes = append(nodes, "/dev/accel/"+path.Base(entry))
+	}
+	return h.Dev.Nodes(nodes...)
+}
+
+// AddNode adds a node of the host to what a container gets. It follows a symlink, because engines do not.
+func (h Host) AddNode(access *devices.Access, onHost, inContainer string) {
+	node := h.Dev.Resolve(onHost)
+	if slices.Contains(access.Nodes, node) {
+		return
+	}
+	access.Nodes = append(access.Nodes, node)
+	if node != inContainer {
+		if access.ContainerPaths == nil {
+			access.ContainerPaths = map[string]string{}
+		}
+		access.ContainerPaths[node] = inContainer
+	}
+}

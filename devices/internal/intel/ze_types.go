@@ -1,0 +1,209 @@
+package intel
+
+import (
+	"reflect"
+
+	"github.com/davit-project/davit/devices/internal/host"
+)
+
+// The types and constants of Level Zero. A `c` tag names a field in ze_api.h or zes_api.h, and blank fields are
+// those that Davit skips.
+
+type (
+	handle uintptr
+	result uint32
+)
+
+const (
+	success       result = 0
+	deviceLost    result = 0x70000001
+	uninitialized result = 0x78000001
+
+	initGPU, initNPU = 1, 2
+	flagIntegrated   = 1
+	flagECC          = 4
+	p2pAccess        = 1
+	p2pAtomics       = 2
+	bytesPerNanosec  = 1
+)
+
+// header starts every extensible struct.
+type header struct {
+	Type uint32  `c:"stype"`
+	Next uintptr `c:"pNext"`
+}
+
+// structureTypes has the value that each extensible struct must have in its header when it is passed.
+var structureTypes = map[reflect.Type]uint32{
+	reflect.TypeFor[driverProperties](): 0x1,
+	reflect.TypeFor[deviceProperties](): 0x3,
+	reflect.TypeFor[memoryProperties](): 0x7,
+	reflect.TypeFor[p2pProperties]():    0xb,
+	reflect.TypeFor[pciProperties]():    0x10008,
+	reflect.TypeFor[edgeProperties]():   0x2000c,
+	reflect.TypeFor[initDescription]():  0x20021,
+	reflect.TypeFor[sysmanPCI]():        0x2,
+	reflect.TypeFor[groupProperties]():  0x5,
+	reflect.TypeFor[powerProperties]():  0xd,
+	reflect.TypeFor[rasProperties]():    0xf,
+	reflect.TypeFor[deviceState]():      0x15,
+	reflect.TypeFor[processState]():     0x16,
+	reflect.TypeFor[portState]():        0x19,
+	reflect.TypeFor[memoryState]():      0x1e,
+	reflect.TypeFor[rasState]():         0x22,
+}
+
+func (h *header) setType(structureType uint32) { h.Type = structureType }
+
+// blank returns a T for Level Zero to fill in.
+func blank[T any]() *T {
+	value := new(T)
+	if extensible, ok := any(value).(interface{ setType(uint32) }); ok {
+		extensible.setType(structureTypes[reflect.TypeFor[T]()])
+	}
+	return value
+}
+
+type initDescription struct {
+	header
+	Flags uint32 `c:"flags"`
+}
+
+type driverProperties struct {
+	header
+	_       [16]byte
+	Version uint32 `c:"driverVersion"`
+}
+
+type deviceProperties struct {
+	header
+	_                 [2]uint32
+	DeviceID          uint32 `c:"deviceId"`
+	Flags             uint32 `c:"flags"`
+	_                 [8]uint32
+	UnitsPerSubslice  uint32 `c:"numEUsPerSubslice"`
+	SubslicesPerSlice uint32 `c:"numSubslicesPerSlice"`
+	Slices            uint32 `c:"numSlices"`
+	_                 [2]uint64
+	UUID              [16]byte  `c:"uuid"`
+	Name              [256]byte `c:"name"`
+}
+
+type memoryProperties struct {
+	header
+	_         [3]uint32
+	TotalSize uint64 `c:"totalSize"`
+	_         [256]byte
+}
+
+type pciAddress struct{ Domain, Bus, Device, Function uint32 }
+
+func (a pciAddress) String() string { return host.PCIAddress(a.Domain, a.Bus, a.Device, a.Function) }
+
+type pciProperties struct {
+	header
+	Address pciAddress `c:"address"`
+	_       [2]uint64
+}
+
+type p2pProperties struct {
+	header
+	Flags uint32 `c:"flags"`
+}
+
+type edgeProperties struct {
+	header
+	_             [16]byte
+	Model         [256]byte `c:"model"`
+	Bandwidth     uint32    `c:"bandwidth"`
+	BandwidthUnit uint32    `c:"bandwidthUnit"`
+	_             [3]uint32
+}
+
+// Those of Sysman, the management API, follow.
+
+const (
+	enginesAll, enginesComputeAll = 0, 1
+	memoryCritical                = 3
+	rasUncorrectable              = 1
+	// The error counts before this one are of resets and faults of software.
+	rasFirstOfHardware        = 3
+	portHealthy, portDegraded = 1, 2
+	portFailed                = 3
+)
+
+type sysmanPCI struct {
+	header
+	Address     pciAddress `c:"address"`
+	_           [2]uint64
+	HasCounters bool `c:"haveBandwidthCounters"`
+	_           [2]bool
+}
+
+type pciStats struct {
+	_           [3]uint64
+	Received    uint64 `c:"rxCounter"`
+	Transmitted uint64 `c:"txCounter"`
+	_           [2]uint64
+}
+
+type deviceState struct {
+	header
+	ResetReasons uint32 `c:"reset"`
+	_            uint32
+}
+
+type processState struct {
+	header
+	PID    uint32 `c:"processId"`
+	Memory uint64 `c:"memSize"`
+	_      [2]uint64
+}
+
+type memoryState struct {
+	header
+	Health uint32 `c:"health"`
+	Free   uint64 `c:"free"`
+	Size   uint64 `c:"size"`
+}
+
+// groupProperties describes a group of engines.
+type groupProperties struct {
+	header
+	Group  uint32 `c:"type"`
+	OnTile bool   `c:"onSubdevice"`
+	_      uint32
+}
+
+// rasProperties describes a set of error counters.
+type rasProperties groupProperties
+
+type powerProperties struct {
+	header
+	OnTile bool `c:"onSubdevice"`
+	_      [5]uint32
+}
+
+// sample is a counter of microjoules or busy microseconds, and the microsecond at which it was read.
+type sample struct {
+	Value uint64
+	Time  uint64 `c:"timestamp"`
+}
+
+type rasState struct {
+	header
+	Counts [7]uint64 `c:"category"`
+}
+
+type portState struct {
+	header
+	Status uint32 `c:"status"`
+	_      [5]uint32
+	_      [4]uint64
+}
+
+type portThroughput struct {
+	_           uint64
+	Received    uint64 `c:"rxCounter"`
+	Transmitted uint64 `c:"txCounter"`
+}

@@ -1,0 +1,122 @@
+package nvidia
+
+import "unsafe"
+
+// The types and constants of NVML. A `c` tag names a field in nvml.h, and blank fields are those that Davit skips.
+
+// result is nvmlReturn_t.
+type result int32
+
+const (
+	success         result = 0
+	notSupported    result = 3
+	noPermission    result = 4
+	notFound        result = 6
+	driverNotLoaded result = 9
+	gpuIsLost       result = 15
+	resetRequired   result = 16
+	versionMismatch result = 18
+	inUse           result = 19
+	noResources     result = 23
+)
+
+// Buffer sizes and enumerations.
+const (
+	uuidBytes          = 96
+	nameBytes          = 96
+	driverVersionBytes = 80
+	vbiosBytes         = 32
+	migDisabled        = 0
+	migEnabled         = 1
+	brandGeForce       = 5
+	brandTitan         = 6
+	brandGeForceRTX    = 15
+	brandTitanRTX      = 16
+
+	maxLinks                       = 18
+	remoteSwitch                   = 2
+	eccUncorrected                 = 1
+	eccSinceLoad                   = 0
+	pcieTransmitted, pcieReceived  = 0, 1
+	fieldLinkSpeed                 = 90
+	fieldSentKiB, fieldReceivedKiB = 138, 139
+	valueUint32                    = 1
+	computeProfiles                = 8
+	// gpuProfiles leaves room for newer drivers. One that does not know a number refuses it.
+	gpuProfiles = 32
+	// maxInstances is above what any profile allows, because the calls that list them take no length.
+	maxInstances = 64
+)
+
+// brands spells nvmlBrandType_t as NVIDIA_REQUIRE_CUDA does.
+var brands = [...]string{
+	"unknown", "quadro", "tesla", "nvs", "grid", brandGeForce: "geforce", brandTitan: "titan", "vapps", "vpc",
+	"vcs", "vws", "cloudgaming", "quadrortx", "nvidiartx", "nvidia", brandGeForceRTX: "geforcertx",
+	brandTitanRTX: "titanrtx",
+}
+
+// handle is nvmlDevice_t.
+type handle uintptr
+
+// pciInfo is nvmlPciInfo_t.
+type pciInfo struct {
+	_     [9]uint32
+	BusID [32]byte `c:"busId"`
+}
+
+// memory is nvmlMemory_t.
+type memory struct {
+	Total uint64 `c:"total"`
+	Free  uint64 `c:"free"`
+	Used  uint64 `c:"used"`
+}
+
+// attributes is nvmlDeviceAttributes_t.
+type attributes struct {
+	MultiprocessorCount uint32 `c:"multiprocessorCount"`
+	_                   [7]uint32
+	MemorySizeMB        uint64 `c:"memorySizeMB"`
+}
+
+type gpuProfile struct {
+	Version         uint32 `c:"version"`
+	ID              uint32 `c:"id"`
+	_               uint32
+	Slices          uint32 `c:"sliceCount"`
+	Most            uint32 `c:"instanceCount"`
+	Multiprocessors uint32 `c:"multiprocessorCount"`
+	_               [5]uint32
+	MemoryMiB       uint64   `c:"memorySizeMB"`
+	Name            [96]byte `c:"name"`
+}
+
+// gpuProfileVersion is how NVML marks version 2 of a struct: the version in the top byte, above the size.
+const gpuProfileVersion = uint32(unsafe.Sizeof(gpuProfile{})) | 2<<24
+
+type computeProfile struct {
+	ID              uint32 `c:"id"`
+	Slices          uint32 `c:"sliceCount"`
+	_               uint32
+	Multiprocessors uint32 `c:"multiprocessorCount"`
+	_               [5]uint32
+}
+
+type fieldValue struct {
+	ID     uint32 `c:"fieldId"`
+	Scope  uint32 `c:"scopeId"`
+	_      [2]int64
+	Type   uint32 `c:"valueType"`
+	Result result `c:"nvmlReturn"`
+	Value  uint64 `c:"value"`
+}
+
+type processInfo struct {
+	PID    uint32 `c:"pid"`
+	Memory uint64 `c:"usedGpuMemory"`
+	_      [2]uint32
+}
+
+type utilization struct {
+	GPU uint32 `c:"gpu"`
+	_   uint32
+}
