@@ -14,30 +14,30 @@ const All = "all"
 // assignNames returns each device's CDI names. A further name that several devices answer to
 // goes to the one whole device among them, as a PCI address does, or else to none.
 func assignNames(all []devices.Device, optional []devices.Optional) [][]string {
-	taken := map[string]bool{All: true}
+	reserved := map[string]bool{All: true}
 	for _, o := range optional {
-		taken[o.Name] = true
+		reserved[o.Name] = true
 	}
-	claims, wholeClaims := map[string]int{}, map[string]int{}
-	further := make([][]string, len(all))
+	// claimants has the positions of the devices that answer to each further name.
+	claimants := map[string][]int{}
 	for i, device := range all {
-		taken[device.Name] = true
+		reserved[device.Name] = true
 		for _, name := range device.Names()[1:] {
-			if slices.Contains(further[i], name) || parser.ValidateDeviceName(name) != nil {
-				continue
-			}
-			further[i] = append(further[i], name)
-			if claims[name]++; device.Partition == nil {
-				wholeClaims[name]++
-			}
+			claimants[name] = slices.Compact(append(claimants[name], i))
 		}
 	}
+	isPartition := func(i int) bool { return all[i].Partition != nil }
 	names := make([][]string, len(all))
 	for i, device := range all {
 		names[i] = []string{device.Name}
-		for _, name := range further[i] {
-			if !taken[name] && (claims[name] == 1 || wholeClaims[name] == 1 && device.Partition == nil) {
+		for _, name := range device.Names()[1:] {
+			owners := claimants[name]
+			if len(owners) > 1 {
+				owners = slices.DeleteFunc(slices.Clone(owners), isPartition)
+			}
+			if slices.Equal(owners, []int{i}) && !reserved[name] && parser.ValidateDeviceName(name) == nil {
 				names[i] = append(names[i], name)
+				reserved[name] = true
 			}
 		}
 	}

@@ -54,9 +54,10 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 		if options.Plain != nil && len(envlist.Merge(envlist.Markers(device))) > 0 {
 			continue // without the hook, nothing would notice a list that was not merged
 		}
-		edits := m.deviceEdits(device)
+		entry := specs.Device{Annotations: m.annotations(device), ContainerEdits: m.deviceEdits(device)}
 		for _, name := range names[i] {
-			spec.Devices = append(spec.Devices, specs.Device{Name: name, Annotations: m.annotations(device), ContainerEdits: edits})
+			entry.Name = name
+			spec.Devices = append(spec.Devices, entry)
 		}
 	}
 	if members := membersOfAll(usable, all); len(members) > 0 {
@@ -66,18 +67,18 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 		return nil, nil
 	}
 	for _, optional := range kind.Optional {
-		spec.Devices = append(spec.Devices, specs.Device{Name: optional.Name, ContainerEdits: m.accessEdits(optional.Access)})
+		edits := m.accessEdits(optional.Access)
+		spec.Devices = append(spec.Devices, specs.Device{Name: optional.Name, ContainerEdits: edits})
 	}
-	var err error
-	if spec.ContainerEdits, err = m.kindEdits(); err == nil {
-		err = validate(spec)
-	}
-	if err != nil {
+	edits, err := m.kindEdits()
+	spec.ContainerEdits = edits
+	if err := cmp.Or(err, validate(spec)); err != nil {
 		return nil, fmt.Errorf("cannot make a valid spec: %w", err)
 	}
 	return spec, nil
 }
 
+// maker holds what every edit of one spec depends on.
 type maker struct {
 	kind devices.Kind
 	Options
@@ -93,30 +94,39 @@ func (m maker) kindEdits() (specs.ContainerEdits, error) {
 		return edits, nil
 	}
 	args, err := hookcall.Args(m.kind.Rules)
-	edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: "tmpfs", ContainerPath: rules.Dir(m.kind.Name), Type: "tmpfs", Options: hookcall.StageOptions()})
+	edits.Mounts = append(edits.Mounts, tmpfs(rules.Dir(m.kind.Name), hookcall.StageOptions()...))
 	// The runtime waits longer than the hook, so that the hook can say why it gave up.
-	edits.Hooks = []*specs.Hook{{HookName: library.CreateContainerHook, Path: m.HookPath, Args: args, Env: hookcall.Env(), Timeout: new(hookcall.TimeoutSeconds + 10)}}
+	edits.Hooks = []*specs.Hook{{
+		HookName: library.CreateContainerHook, Path: m.HookPath, Args: args, Env: hookcall.Env(),
+		Timeout: new(hookcall.TimeoutSeconds + 10),
+	}}
 	return edits, err
+}
+
+func tmpfs(dir string, options ...string) *specs.Mount {
+	return &specs.Mount{HostPath: "tmpfs", ContainerPath: dir, Type: "tmpfs", Options: options}
 }
 
 func (m maker) deviceEdits(members ...devices.Device) specs.ContainerEdits {
 	var accesses []devices.Access
 	var marks []string
 	for _, device := range members {
-		accesses, marks = append(accesses, device.Access), append(marks, envlist.Markers(device)...)
+		accesses = append(accesses, device.Access)
+		marks = append(marks, envlist.Markers(device)...)
 	}
 	edits := m.accessEdits(accesses...)
 	edits.Env = slices.Concat(edits.Env, marks, envlist.Merge(marks))
 	if len(marks) > 0 && m.Plain == nil {
 		token := path.Join(rules.Dir(m.kind.Name), envlist.TokenDir, envlist.Token(marks))
-		edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: "tmpfs", ContainerPath: token, Type: "tmpfs", Options: []string{"size=4k"}})
+		edits.Mounts = append(edits.Mounts, tmpfs(token, "size=4k"))
 	}
 	return edits
 }
 
 func (m maker) accessEdits(accesses ...devices.Access) specs.ContainerEdits {
 	var edits specs.ContainerEdits
-	env, seen := map[string]string{}, map[string]bool{}
+	env := map[string]string{}
+	seen := map[string]bool{}
 	for _, access := range accesses {
 		maps.Copy(env, access.Env)
 		for _, node := range access.Nodes {
@@ -141,7 +151,8 @@ func (m maker) addNode(edits *specs.ContainerEdits, node, inside string) {
 	}
 	for _, inside := range paths {
 		if m.BindNodes && inside != outside {
-			edits.Mounts = append(edits.Mounts, &specs.Mount{HostPath: outside, ContainerPath: inside, Options: []string{"bind", "nosuid"}})
+			bind := &specs.Mount{HostPath: outside, ContainerPath: inside, Options: []string{"bind", "nosuid"}}
+			edits.Mounts = append(edits.Mounts, bind)
 			continue
 		}
 		// The container's node is its own, so any of its users may open it, whatever the host's group.
@@ -177,7 +188,8 @@ func validate(spec *specs.Spec) error {
 	}
 	seen := map[string]bool{}
 	for _, device := range spec.Devices {
-		if err := cmp.Or(parser.ValidateDeviceName(device.Name), (&library.ContainerEdits{ContainerEdits: &device.ContainerEdits}).Validate()); err != nil {
+		edits := library.ContainerEdits{ContainerEdits: &device.ContainerEdits}
+		if err := cmp.Or(parser.ValidateDeviceName(device.Name), edits.Validate()); err != nil {
 			return err
 		}
 		if seen[device.Name] {

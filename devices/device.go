@@ -132,7 +132,8 @@ func (d Device) AnswersTo(name string) bool {
 func SafeName(text string) string {
 	const punctuation = "_-.:"
 	return strings.Trim(strings.Map(func(r rune) rune {
-		if r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || strings.ContainsRune(punctuation, r) {
+		isAlphanumeric := r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+		if isAlphanumeric || strings.ContainsRune(punctuation, r) {
 			return r
 		}
 		return '_'

@@ -25,7 +25,8 @@ func (d Device) Needs(ability Ability) error {
 	case d.Lost():
 		return fmt.Errorf("%s is lost: %s", d.QualifiedName(), strings.Join(d.Health.Problems, "; "))
 	case !d.Can(ability):
-		return fmt.Errorf("%s lacks the ability %q; `davit list` shows which devices have it", d.QualifiedName(), ability)
+		return fmt.Errorf("%s lacks the ability %q; `davit list` shows which devices have it",
+			d.QualifiedName(), ability)
 	}
 	return nil
 }

@@ -29,7 +29,9 @@ type Kind struct {
 // LocalRules returns the rules with the roots as Davit sees them, for resolving outside the hook.
 func (k Kind) LocalRules() rules.Rules {
 	local := k.Rules
-	local.Root, local.DevRoot, local.SysRoot = k.Roots.Driver, k.Roots.Dev, k.Roots.System
+	local.Root = k.Roots.Driver
+	local.DevRoot = k.Roots.Dev
+	local.SysRoot = k.Roots.System
 	return local
 }
 

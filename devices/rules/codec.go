@@ -46,12 +46,14 @@ func Dir(kind string) string { return "/.davit/" + Slug(kind) }
 func Slug(kind string) string { return strings.ReplaceAll(kind, "/", "-") }
 
 func errTooLong(size int) error {
-	return fmt.Errorf("the driver rules take %d bytes, over the limit of %d; use wildcards in place of long lists", size, maxBytes)
+	return fmt.Errorf("the driver rules take %d bytes, over the limit of %d; use wildcards in place of long lists",
+		size, maxBytes)
 }
 
 func (r Rules) validate() error {
 	if r.Format > Format {
-		return fmt.Errorf("the driver rules have format %d, and this Davit reads up to %d; upgrade Davit or run `davit generate`", r.Format, Format)
+		return fmt.Errorf("the driver rules have format %d, and this Davit reads up to %d; "+
+			"upgrade Davit or run `davit generate`", r.Format, Format)
 	}
 	if err := r.validateFields(); err != nil {
 		return fmt.Errorf("the driver rules of %q are invalid: %w; run `davit generate`", r.Kind, err)

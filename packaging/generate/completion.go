@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 )
@@ -9,7 +10,8 @@ import (
 // Each finds the command by reading the words so far, and then offers that command's choices.
 
 // cases returns the arms of a shell case statement on "COMMAND:PREVIOUS-WORD".
-func cases(pages []page, files string, offer func(page) string) string {
+// files is the shell's command that offers file names, and offer the format of the one that offers a list of words.
+func cases(pages []page, files, offer string) string {
 	var out strings.Builder
 	for _, p := range pages {
 		for _, f := range p.flags {
@@ -20,7 +22,7 @@ func cases(pages []page, files string, offer func(page) string) string {
 				fmt.Fprintf(&out, "\t'%s:--%s') ;;\n", p.words, f.name)
 			}
 		}
-		fmt.Fprintf(&out, "\t'%s:'*) %s ;;\n", p.words, offer(p))
+		fmt.Fprintf(&out, "\t'%s:'*) %s ;;\n", p.words, fmt.Sprintf(offer, p.offered()))
 	}
 	return out.String()
 }
@@ -49,7 +51,7 @@ _davit() {
 		case "$command $word" in ` + commandPattern(pages) + `) command+=" $word" ;; esac
 	done
 	case "$command:$3" in
-` + cases(pages, "compopt -o default", func(p page) string { return "choices='" + p.offered() + "'" }) + `	esac
+` + cases(pages, "compopt -o default", "choices='%s'") + `	esac
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$2")
 }
 complete -F _davit davit
@@ -63,17 +65,17 @@ for word in "${(@)words[2,CURRENT-1]}"; do
 	case "$command $word" in ` + commandPattern(pages) + `) command+=" $word" ;; esac
 done
 case "$command:${words[CURRENT-1]}" in
-` + cases(pages, "_files", func(p page) string { return "compadd -- " + p.offered() }) + "esac\n"
+` + cases(pages, "_files", "compadd -- %s") + "esac\n"
 }
 
 func fish(pages []page) string {
 	quote := func(s string) string { return "'" + strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(s) + "'" }
-	var out strings.Builder
-	out.WriteString(`# fish completion for davit
+	commands := strings.ReplaceAll(commandPattern(pages), " | ", " ")
+	out := bytes.NewBufferString(`# fish completion for davit
 function __davit_is
     set -l found davit
     for word in (commandline -opc)[2..-1]
-        contains -- "$found $word" ` + strings.ReplaceAll(commandPattern(pages), " | ", " ") + `; and set found "$found $word"
+        contains -- "$found $word" ` + commands + `; and set found "$found $word"
     end
     test "$found" = "$argv"
 end
@@ -86,7 +88,7 @@ complete -c davit -f
 			if sub := p.Command.Command(choice); sub != nil {
 				usage = sub.Usage
 			}
-			fmt.Fprintln(&out, start, "-a", choice, "-d", quote(usage))
+			fmt.Fprintln(out, start, "-a", choice, "-d", quote(usage))
 		}
 		for _, f := range p.flags {
 			kind := ""
@@ -95,7 +97,7 @@ complete -c davit -f
 			} else if f.value != "" {
 				kind = " -x"
 			}
-			fmt.Fprintln(&out, start+kind, "-l", f.name, "-d", quote(f.usage))
+			fmt.Fprintln(out, start+kind, "-l", f.name, "-d", quote(f.usage))
 		}
 	}
 	return out.String()

@@ -34,10 +34,12 @@ func generate(programs, output, version string) error {
 	if err != nil {
 		return err
 	}
-	if files["sbom.cdx.json"], err = sbom(programs, version, modules); err != nil {
+	files["sbom.cdx.json"], err = sbom(programs, version, modules)
+	if err != nil {
 		return err
 	}
-	if files["third-party-licenses"], err = licenses(modules); err != nil {
+	files["third-party-licenses"], err = licenses(modules)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(output, 0o755); err != nil {
@@ -93,7 +95,8 @@ func commandTree(app *cli.App) (pages []page) {
 			add(fmt.Sprint(words, " ", sub.Name), sub)
 		}
 	}
-	add(app.Name, &cli.Command{Usage: app.Usage, Description: app.Description, Flags: app.Flags, Subcommands: app.Commands})
+	top := &cli.Command{Usage: app.Usage, Description: app.Description, Flags: app.Flags, Subcommands: app.Commands}
+	add(app.Name, top)
 	return pages
 }
 
@@ -108,7 +111,8 @@ func describeFlag(f cli.Flag) flag {
 	}
 	switch f := f.(type) {
 	case *cli.StringFlag:
-		if described.isFile = f.TakesFile; f.Value != "" {
+		described.isFile = f.TakesFile
+		if f.Value != "" {
 			described.usage += " (default: " + f.Value + ")"
 		}
 	case *cli.StringSliceFlag:

@@ -7,7 +7,8 @@ import (
 
 // roff escapes running text. Each line starts with a mark that keeps a dot from being a request.
 func roff(s string) string {
-	return `\&` + strings.NewReplacer(`\`, `\e`, "-", `\-`, "`", `\(ga`, "'", `\(aq`, "\n\n", "\n.PP\n\\&", "\n", "\n\\&").Replace(s)
+	escaper := strings.NewReplacer(`\`, `\e`, "-", `\-`, "`", `\(ga`, "'", `\(aq`, "\n\n", "\n.PP\n\\&", "\n", "\n\\&")
+	return `\&` + escaper.Replace(s)
 }
 
 func manPage(p page, version string) string {
@@ -23,10 +24,10 @@ func manPage(p page, version string) string {
 	if p.Description != "" {
 		line(".SH DESCRIPTION\n%s", roff(p.Description))
 	}
-	for i, sub := range p.VisibleCommands() {
-		if i == 0 {
-			line(".SH COMMANDS")
-		}
+	if len(p.VisibleCommands()) > 0 {
+		line(".SH COMMANDS")
+	}
+	for _, sub := range p.VisibleCommands() {
 		line(".TP\n.BR %s (1)\n%s", roff(p.manName()+"-"+sub.Name), roff(sub.Usage))
 	}
 	line(".SH OPTIONS")

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 )
@@ -37,10 +38,9 @@ func linkedModules(dir string) ([]module, error) {
 		if err != nil {
 			return nil, err
 		}
-		add := func(path, version string) { found[path] = module{path, version, append(found[path].programs, program)} }
-		add(standardLibrary, strings.TrimPrefix(info.GoVersion, "go"))
-		for _, dep := range info.Deps {
-			add(dep.Path, dep.Version)
+		standard := &debug.Module{Path: standardLibrary, Version: strings.TrimPrefix(info.GoVersion, "go")}
+		for _, dep := range append(info.Deps, standard) {
+			found[dep.Path] = module{dep.Path, dep.Version, append(found[dep.Path].programs, program)}
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b module) int { return strings.Compare(a.path, b.path) }), nil
@@ -72,7 +72,9 @@ func sbom(dir, version string, modules []module) (string, error) {
 			return "", err
 		}
 		sum := []hash{{"SHA-256", fmt.Sprintf("%x", sha256.Sum256(data))}}
-		components = append(components, component{Ref: program, Type: "application", Name: program, Version: version, Hashes: sum})
+		components = append(components, component{
+			Ref: program, Type: "application", Name: program, Version: version, Hashes: sum,
+		})
 		uses := dependency{Ref: program}
 		for _, m := range modules {
 			if slices.Contains(m.programs, program) {
@@ -82,11 +84,15 @@ func sbom(dir, version string, modules []module) (string, error) {
 		dependencies = append(dependencies, uses)
 	}
 	for _, m := range modules {
-		components = append(components, component{Ref: m.purl(), Type: "library", Name: m.path, Version: m.version, PURL: m.purl()})
+		components = append(components, component{
+			Ref: m.purl(), Type: "library", Name: m.path, Version: m.version, PURL: m.purl(),
+		})
 	}
+	whole := component{Ref: "package", Type: "application", Name: "davit", Version: version}
 	out, err := json.MarshalIndent(map[string]any{
-		"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1, "components": components, "dependencies": dependencies,
-		"metadata": map[string]component{"component": {Ref: "package", Type: "application", Name: "davit", Version: version}},
+		"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1,
+		"components": components, "dependencies": dependencies,
+		"metadata": map[string]component{"component": whole},
 	}, "", "  ")
 	return string(out) + "\n", err
 }
@@ -97,12 +103,12 @@ var licenseFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)
 func licenses(modules []module) (string, error) {
 	var out strings.Builder
 	for _, m := range modules {
-		args := []string{"list", "-m", "-f", "{{.Dir}}", m.path}
+		source := m.path
 		if m.path == standardLibrary {
 			// Distributions move Go's own LICENSE; the golang.org/x modules carry the same text.
-			args[len(args)-1] = "golang.org/x/sys"
+			source = "golang.org/x/sys"
 		}
-		listed, err := exec.Command("go", args...).Output()
+		listed, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", source).Output()
 		if err != nil {
 			return "", fmt.Errorf("find the source of %s: %w", m.path, err)
 		}

@@ -9,8 +9,11 @@ import (
 )
 
 func TestNodeProperties(t *testing.T) {
-	n := node{properties: host.ParseNumbers("simd_count 416\nsimd_per_cu 4\ngfx_target_version 90010\nlocation_id 58115\ndomain 2\nbroken\nunique_id 17888023871577450191\n")}
-	if got, want := strings.Join([]string{n.cardAddress(), n.target(), n.uuid(), strconv.Itoa(n.computeUnits())}, " "), "0002:e3:00.0 gfx90a GPU-f83f06efb714e6cf 104"; got != want {
+	n := node{properties: host.ParseNumbers("simd_count 416\nsimd_per_cu 4\ngfx_target_version 90010\n" +
+		"location_id 58115\ndomain 2\nbroken\nunique_id 17888023871577450191\n")}
+	const want = "0002:e3:00.0 gfx90a GPU-f83f06efb714e6cf 104"
+	got := strings.Join([]string{n.cardAddress(), n.target(), n.uuid(), strconv.Itoa(n.computeUnits())}, " ")
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -40,7 +40,8 @@ func TestBindings(t *testing.T) {
 			rig.Check(t, err)
 			links, err := c.backend.(devices.Linker).Links([]devices.Device{first, last})
 			rig.Check(t, err)
-			got := fmt.Sprintf("%s, %d MiB, %d units, %g W, %g °C, %s", first.Model, first.MemoryBytes>>20, first.ComputeUnits,
+			got := fmt.Sprintf("%s, %d MiB, %d units, %g W, %g °C, %s",
+				first.Model, first.MemoryBytes>>20, first.ComputeUnits,
 				*readings[0].PowerWatts, *readings[0].TemperatureCelsius, links[0].Fabric)
 			if got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)

@@ -3,7 +3,10 @@ package host
 import "testing"
 
 func FuzzParsePCIAddress(f *testing.F) {
-	for text, want := range map[string]string{"00000000:3B:00.0": "0000:3b:00.0", "3b:1f.7": "0000:3b:1f.7", "10000:01:00.0": "10000:01:00.0", "0000:3b:20.0": "", "pci0000:00": ""} {
+	for text, want := range map[string]string{
+		"00000000:3B:00.0": "0000:3b:00.0", "3b:1f.7": "0000:3b:1f.7", "10000:01:00.0": "10000:01:00.0",
+		"0000:3b:20.0": "", "pci0000:00": "",
+	} {
 		if got, _ := ParsePCIAddress(text); got != want {
 			f.Errorf("%s: got %q, want %q", text, got, want)
 		}

@@ -26,13 +26,18 @@ func main() {
 	probe.ServeIfChild()
 	var o driver.Options
 	flags := flag.NewFlagSet("davit-kube", flag.ExitOnError)
-	flags.StringVar(&o.Node, "node-name", os.Getenv("NODE_NAME"), "this node's `name` in the cluster (default $NODE_NAME)")
+	flags.StringVar(&o.Node, "node-name", os.Getenv("NODE_NAME"),
+		"this node's `name` in the cluster (default $NODE_NAME)")
 	flags.StringVar(&o.Host.Root, "root", "/", "the `folder` that holds the node's /dev, /sys, /proc and drivers")
 	flags.StringVar(&o.Host.HostRoot, "host-root", "", "what the node calls that `folder` (default the same)")
-	flags.StringVar(&o.Host.Config, "config", "", "Davit's config `file` (default /etc/davit/config.toml, if there is one)")
-	flags.StringVar(&o.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the kubelet's `folder`, at the same path as on the node")
-	flags.StringVar(&o.HookDir, "hook-dir", "/opt/davit-kube", "the `folder` to put davit-hook into, at the same path as on the node")
-	flags.StringVar(&o.SpecDir, "cdi-dir", specdir.Dynamic, "the `folder` in which the container engine looks for specs")
+	flags.StringVar(&o.Host.Config, "config", "",
+		"Davit's config `file` (default /etc/davit/config.toml, if there is one)")
+	flags.StringVar(&o.KubeletDir, "kubelet-dir", "/var/lib/kubelet",
+		"the kubelet's `folder`, at the same path as on the node")
+	flags.StringVar(&o.HookDir, "hook-dir", "/opt/davit-kube",
+		"the `folder` to put davit-hook into, at the same path as on the node")
+	flags.StringVar(&o.SpecDir, "cdi-dir", specdir.Dynamic,
+		"the `folder` in which the container engine looks for specs")
 	flags.DurationVar(&o.Interval, "interval", 30*time.Second, "the `time` between looks at the devices")
 	flags.BoolVar(&o.Host.Tiles, "tiles", false, "offer a device's fixed parts, such as tiles, in place of the device")
 	kubeconfig := flags.String("kubeconfig", "", "a kubeconfig `file` (default the pod's service account)")
@@ -63,7 +68,9 @@ func main() {
 
 func run(kubeconfig string, o driver.Options) error {
 	// Without a file, this falls back to the service account.
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, &clientcmd.ConfigOverrides{}).ClientConfig()
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		err = errors.New("this is not a pod with a service account; give --kubeconfig")
 	}
@@ -71,7 +78,8 @@ func run(kubeconfig string, o driver.Options) error {
 		return fmt.Errorf("cannot reach the cluster: %w", err)
 	}
 	// Each pod's start reads its claims, and a node may start many at once.
-	config.QPS, config.Burst = 50, 100
+	config.QPS = 50
+	config.Burst = 100
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("cannot reach the cluster: %w", err)

@@ -37,7 +37,8 @@ type Rendering struct {
 
 // Render gives the devices that each request has of each kind one CDI name, with the request's
 // list variables merged. The maps hold at least the claim's kinds and devices, by name.
-func Render(claim Claim, kinds map[string]devices.Kind, found map[string]devices.Device, hookPath string) (Rendering, error) {
+func Render(claim Claim, kinds map[string]devices.Kind, found map[string]devices.Device,
+	hookPath string) (Rendering, error) {
 	r := Rendering{Specs: map[string]*specs.Spec{}}
 	var env []string // as a container with the whole claim has it
 	for _, grants := range groupBy(claim.Grants, func(g Grant) string { return g.Request }) {
@@ -80,11 +81,14 @@ func (r *Rendering) add(claim Claim, grants []Grant, edits specs.ContainerEdits)
 }
 
 // editsFor returns the edits of the kind, and those of `all` on a host with only these devices.
-func editsFor(kind devices.Kind, grants []Grant, found map[string]devices.Device, hookPath string) (shared, own specs.ContainerEdits, err error) {
+func editsFor(kind devices.Kind, grants []Grant, found map[string]devices.Device,
+	hookPath string) (shared, own specs.ContainerEdits, err error) {
 	var members []devices.Device
 	for _, grant := range grants {
 		device := found[grant.Device.Name]
-		device.Partition, device.Split = nil, false
+		// `all` leaves out some partitions and split devices, and a claim has whatever it was granted.
+		device.Partition = nil
+		device.Split = false
 		members = append(members, device)
 	}
 	spec, err := cdi.Make(kind, members, cdi.Options{HookPath: hookPath})

@@ -2,6 +2,7 @@
 package claims
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -93,7 +94,7 @@ func (s *Store) Get(uid types.UID) (Claim, bool) {
 
 // All returns the claims, always in the same order.
 func (s *Store) All() []Claim {
-	return slices.SortedFunc(maps.Values(s.claims), func(a, b Claim) int { return strings.Compare(string(a.UID), string(b.UID)) })
+	return slices.SortedFunc(maps.Values(s.claims), func(a, b Claim) int { return cmp.Compare(a.UID, b.UID) })
 }
 
 // Put stores a claim durably.

@@ -23,7 +23,8 @@ func installHook(source, dir string) (string, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().Perm() == mode && bytes.Equal(old, content) {
 		return path, nil
 	}
-	if err = files.MkdirAll(dir); err == nil {
+	err = files.MkdirAll(dir)
+	if err == nil {
 		files.Sweep(dir)
 		err = files.Write(path, content, mode)
 	}

@@ -24,17 +24,17 @@ type Host struct {
 	Tiles          bool
 }
 
-// sighting is the outcome of one kind's probe.
-type sighting struct {
+// probeResult is the outcome of one kind's probe.
+type probeResult struct {
 	kind offer.Kind
 	// shape is the config's [specs] at that time.
 	shape config.Specs
 	err   error
 }
 
-// look probes the named kinds, or all. It reads the config anew, and ends its back ends
+// probeKinds probes the named kinds, or all. It reads the config anew, and ends its back ends
 // afterwards: a library that stayed loaded would keep the driver from being unloaded.
-func (h Host) look(ctx context.Context, kinds []string) (map[string]sighting, error) {
+func (h Host) probeKinds(ctx context.Context, kinds []string) (map[string]probeResult, error) {
 	conf, err := config.Load(h.Config)
 	if err != nil {
 		return nil, err
@@ -52,19 +52,22 @@ func (h Host) look(ctx context.Context, kinds []string) (map[string]sighting, er
 	if kinds != nil {
 		prober = prober.Only(kinds)
 	}
-	inventory, seen := prober.Inventory(ctx), map[string]sighting{}
+	inventory := prober.Inventory(ctx)
+	seen := map[string]probeResult{}
 	for _, failure := range inventory.Failures {
-		seen[failure.Kind] = sighting{err: errors.New(failure.Message)}
+		seen[failure.Kind] = probeResult{err: errors.New(failure.Message)}
 	}
 	for _, found := range inventory.Kinds {
-		s := sighting{kind: offer.Kind{Kind: found, Devices: inventory.OfKind(found.Name)}, shape: conf.Specs}
-		if s.kind.Links, err = prober.Links(ctx, s.kind.Devices); err != nil {
+		s := probeResult{kind: offer.Kind{Kind: found, Devices: inventory.OfKind(found.Name)}, shape: conf.Specs}
+		s.kind.Links, err = prober.Links(ctx, s.kind.Devices)
+		if err != nil {
 			slog.Warn("cannot read the links, so no device has a linkGroup", "kind", found.Name, "error", err)
 		}
 		if len(conf.Kind(found.Name).Hide) > 0 {
 			s.kind.Hidden, s.err = prober.Devices(ctx, found.Name)
 			s.kind.Hidden = slices.DeleteFunc(s.kind.Hidden, func(d devices.Device) bool {
-				return slices.ContainsFunc(s.kind.Devices, func(shown devices.Device) bool { return shown.Name == d.Name })
+				isSame := func(shown devices.Device) bool { return shown.Name == d.Name }
+				return slices.ContainsFunc(s.kind.Devices, isSame)
 			})
 		}
 		if isRoot {

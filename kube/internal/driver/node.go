@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,8 +33,8 @@ type node struct {
 	store *claims.Store
 	specs *claims.Folder
 
-	// complaints has the last one on each subject.
-	complaints sync.Map
+	// problems has the last one that was logged for each subject.
+	problems sync.Map
 }
 
 // kindState keeps a kind's last good answer through failures.
@@ -56,7 +57,7 @@ func newNode(o Options, hookPath string, store *claims.Store) *node {
 // refresh probes the named kinds, or all, and brings the specs of prepared claims up to date.
 func (n *node) refresh(ctx context.Context, kinds []string) error {
 	began := time.Now()
-	seen, err := n.host.look(ctx, kinds)
+	seen, err := n.host.probeKinds(ctx, kinds)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -66,21 +67,19 @@ func (n *node) refresh(ctx context.Context, kinds []string) error {
 		kinds = slices.AppendSeq(slices.Collect(maps.Keys(seen)), maps.Keys(n.kinds))
 	}
 	for _, kind := range kinds {
-		s := seen[kind]
-		if err != nil {
-			s.err = err
-		}
-		n.note(kind, s, began)
+		result := seen[kind]
+		result.err = cmp.Or(err, result.err)
+		n.record(kind, result, began)
 	}
 	if err == nil {
 		n.syncSpecs()
 	}
-	n.wake()
+	n.signalChange()
 	return err
 }
 
-// note takes in a probe's outcome, unless a later probe has overtaken it.
-func (n *node) note(kind string, s sighting, began time.Time) {
+// record takes in a probe's outcome, unless a later probe has overtaken it.
+func (n *node) record(kind string, s probeResult, began time.Time) {
 	state := n.kinds[kind]
 	if !began.After(state.probed) {
 		return
@@ -93,10 +92,10 @@ func (n *node) note(kind string, s sighting, began time.Time) {
 	}
 	state.probed = began
 	n.kinds[kind] = state
-	n.complain(kind, state.err)
+	n.logProblem(kind, state.err)
 }
 
-func (n *node) wake() {
+func (n *node) signalChange() {
 	select {
 	case n.changed <- struct{}{}:
 	default:
@@ -145,27 +144,31 @@ func (n *node) offers() []offer.Device {
 			if state.failures > toleratedFailures {
 				d.Withheld = "its kind cannot be probed"
 			}
-			if at := slices.IndexFunc(holds, func(h hold) bool { return h.device.Overlaps(d.Ref, h.present) }); at >= 0 && d.Withheld == "" {
+			at := slices.IndexFunc(holds, func(h hold) bool { return h.device.Overlaps(d.Ref, h.present) })
+			if at >= 0 && d.Withheld == "" {
 				d.Withheld = fmt.Sprintf("it overlaps with a device of claim %s", holds[at].claim)
 			}
 			var reason error
 			if d.Withheld != "" {
 				reason = errors.New("not offered: " + d.Withheld)
 			}
-			n.complain(d.Device.QualifiedName(), reason)
+			n.logProblem(d.Device.QualifiedName(), reason)
 			all = append(all, d)
 		}
 	}
 	return all
 }
 
-// complain logs a problem when it begins, changes and ends, and not at every look.
-func (n *node) complain(subject string, problem error) {
+// logProblem logs a problem when it begins, changes and ends, and not at every probe.
+func (n *node) logProblem(subject string, problem error) {
 	if problem == nil {
-		if _, had := n.complaints.LoadAndDelete(subject); had {
+		if _, had := n.problems.LoadAndDelete(subject); had {
 			events.Info("no longer a problem", "subject", subject)
 		}
-	} else if last, _ := n.complaints.Swap(subject, problem.Error()); last != problem.Error() {
+		return
+	}
+	last, _ := n.problems.Swap(subject, problem.Error())
+	if last != problem.Error() {
 		slog.Warn("problem", "subject", subject, "reason", problem)
 	}
 }

@@ -17,7 +17,8 @@ type plugin struct {
 	stop context.CancelCauseFunc
 }
 
-func (p plugin) PrepareResourceClaims(ctx context.Context, all []*resourceapi.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
+func (p plugin) PrepareResourceClaims(ctx context.Context,
+	all []*resourceapi.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
 	if err := p.node.refresh(ctx, p.node.kindsOf(all)); err != nil {
 		return nil, err
 	}
@@ -27,7 +28,8 @@ func (p plugin) PrepareResourceClaims(ctx context.Context, all []*resourceapi.Re
 		answer := kubeletplugin.PrepareResult{Err: err}
 		for _, entry := range entries {
 			answer.Devices = append(answer.Devices, kubeletplugin.Device{
-				Requests: []string{entry.Request}, PoolName: p.node.name, DeviceName: entry.Device, CDIDeviceIDs: entry.CDINames,
+				Requests: []string{entry.Request}, PoolName: p.node.name,
+				DeviceName: entry.Device, CDIDeviceIDs: entry.CDINames,
 			})
 		}
 		answers[claim.UID] = answer
@@ -36,7 +38,8 @@ func (p plugin) PrepareResourceClaims(ctx context.Context, all []*resourceapi.Re
 	return answers, nil
 }
 
-func (p plugin) UnprepareResourceClaims(_ context.Context, all []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
+func (p plugin) UnprepareResourceClaims(_ context.Context,
+	all []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
 	answers := map[types.UID]error{}
 	for _, claim := range all {
 		answers[claim.UID] = p.node.unprepare(claim.UID)

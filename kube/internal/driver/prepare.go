@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -20,9 +19,8 @@ import (
 
 // results returns the part of a claim's allocation that is this driver's.
 func results(claim *resourceapi.ResourceClaim) []resourceapi.DeviceRequestAllocationResult {
-	return slices.DeleteFunc(slices.Clone(claim.Status.Allocation.Devices.Results), func(r resourceapi.DeviceRequestAllocationResult) bool {
-		return r.Driver != offer.Driver
-	})
+	isForeign := func(r resourceapi.DeviceRequestAllocationResult) bool { return r.Driver != offer.Driver }
+	return slices.DeleteFunc(slices.Clone(claim.Status.Allocation.Devices.Results), isForeign)
 }
 
 // kindsOf returns the kinds to probe for these claims. It is nil, for all, if a device is unknown.
@@ -47,7 +45,7 @@ func (n *node) kindsOf(all []*resourceapi.ResourceClaim) []string {
 func (n *node) prepare(allocated *resourceapi.ResourceClaim) ([]claims.Entry, error) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	defer n.wake()
+	defer n.signalChange()
 	claim, err := n.admit(allocated)
 	if err != nil {
 		return nil, err
@@ -63,14 +61,16 @@ func (n *node) admit(allocated *resourceapi.ResourceClaim) (claims.Claim, error)
 	claim := claims.Claim{UID: allocated.UID, Namespace: allocated.Namespace, Name: allocated.Name, Boot: n.host.boot()}
 	for _, config := range allocated.Status.Allocation.Devices.Config {
 		if config.Opaque != nil && config.Opaque.Driver == offer.Driver {
-			return claim, errors.New(offer.Driver + " takes no parameters; remove the config from the claim or its class")
+			return claim, fmt.Errorf("%s takes no parameters; remove the config from the claim or its class",
+				offer.Driver)
 		}
 	}
 	before, _ := n.store.Get(claim.UID)
 	holds := slices.DeleteFunc(n.holds(), func(h hold) bool { return h.claim.UID == claim.UID })
 	for _, result := range results(allocated) {
 		if result.Pool != n.name {
-			return claim, fmt.Errorf("device %s is on node %s, and this is %s; check --node-name", result.Device, result.Pool, n.name)
+			return claim, fmt.Errorf("device %s is on node %s, and this is %s; check --node-name",
+				result.Device, result.Pool, n.name)
 		}
 		d, ok := n.find(result.Device)
 		if !ok {
@@ -79,18 +79,22 @@ func (n *node) admit(allocated *resourceapi.ResourceClaim) (claims.Claim, error)
 		if err := n.kinds[d.Ref.Kind].err; err != nil {
 			return claim, err
 		}
-		grant := claims.Grant{Request: resourceclaim.BaseRequestRef(result.Request), Device: d.Ref, Admin: result.AdminAccess != nil && *result.AdminAccess}
+		grant := claims.Grant{Request: resourceclaim.BaseRequestRef(result.Request), Device: d.Ref}
+		grant.Admin = result.AdminAccess != nil && *result.AdminAccess
 		claim.Grants = append(claim.Grants, grant)
 		// A claim keeps a device that was withdrawn after it was prepared.
-		if grant.Admin || slices.ContainsFunc(before.Grants, func(g claims.Grant) bool { return g.Device.Name == d.Ref.Name }) {
+		isSame := func(g claims.Grant) bool { return g.Device.Name == d.Ref.Name }
+		if grant.Admin || slices.ContainsFunc(before.Grants, isSame) {
 			continue
 		}
 		if d.Withheld != "" {
-			return claim, fmt.Errorf("%s is no longer offered: %s; delete the pod, so that its claim is allocated anew", d.Device.QualifiedName(), d.Withheld)
+			return claim, fmt.Errorf("%s is no longer offered: %s; delete the pod, so that its claim is allocated anew",
+				d.Device.QualifiedName(), d.Withheld)
 		}
 		for _, h := range holds {
 			if h.device.Name == d.Ref.Name || h.device.Overlaps(d.Ref, h.present) {
-				return claim, fmt.Errorf("%s is in use by claim %s; if no pod has that any more, delete %s and restart davit-kube",
+				return claim, fmt.Errorf("%s is in use by claim %s; "+
+					"if no pod has that any more, delete %s and restart davit-kube",
 					d.Device.QualifiedName(), h.claim, n.store.Path(h.claim.UID))
 			}
 		}
@@ -112,12 +116,12 @@ func (n *node) missing(device string) error {
 func (n *node) unprepare(uid types.UID) error {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	defer n.wake()
+	defer n.signalChange()
 	if err := n.specs.Remove(func(other types.UID) bool { return other == uid }); err != nil {
 		return err
 	}
 	if claim, ok := n.store.Get(uid); ok {
-		n.complaints.Delete("claim " + claim.String())
+		n.problems.Delete("claim " + claim.String())
 	}
 	return n.store.Delete(uid)
 }
@@ -139,7 +143,7 @@ func (n *node) forgetAbandoned(ctx context.Context, client kubernetes.Interface)
 		// One that is only deallocated could be allocated and prepared again at this moment.
 		if apierrors.IsNotFound(err) || err == nil && now.UID != claim.UID {
 			events.Info("forgetting a deleted claim from before the reboot", "claim", claim.String())
-			n.complain("claim "+claim.String(), n.unprepare(claim.UID))
+			n.logProblem("claim "+claim.String(), n.unprepare(claim.UID))
 		}
 	}
 }

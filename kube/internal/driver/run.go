@@ -72,7 +72,8 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options) error {
 	defer stop(nil)
 	helper, err := kubeletplugin.Start(ctx, plugin{n, stop},
 		kubeletplugin.DriverName(offer.Driver), kubeletplugin.KubeClient(client), kubeletplugin.NodeName(o.Node),
-		kubeletplugin.PluginDataDirectoryPath(dir), kubeletplugin.RegistrarDirectoryPath(filepath.Join(o.KubeletDir, "plugins_registry")),
+		kubeletplugin.PluginDataDirectoryPath(dir),
+		kubeletplugin.RegistrarDirectoryPath(filepath.Join(o.KubeletDir, "plugins_registry")),
 		// A probe that hangs must not hold up claims of other kinds.
 		kubeletplugin.Serialize(false), kubeletplugin.HealthService(false))
 	if err != nil {
@@ -81,8 +82,7 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options) error {
 	defer helper.Stop()
 	events.Info("serving", "node", o.Node, "driver", offer.Driver)
 
-	ticks := time.NewTicker(o.Interval)
-	defer ticks.Stop()
+	ticks := time.Tick(o.Interval)
 	for ctx.Err() == nil {
 		var resources resourceslice.DriverResources
 		if slices := offer.Slices(n.offers()); len(slices) > 0 {
@@ -94,10 +94,10 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options) error {
 		select {
 		case <-ctx.Done():
 		case <-n.changed:
-		case <-ticks.C:
+		case <-ticks:
 			n.forgetAbandoned(ctx, client)
 			if err := n.refresh(ctx, nil); ctx.Err() == nil {
-				n.complain("probe", err)
+				n.logProblem("probe", err)
 			}
 		}
 	}

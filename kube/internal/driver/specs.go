@@ -16,7 +16,8 @@ var errGone = errors.New("is no longer on this node; delete the pod, so that its
 
 // writeSpecs makes a claim's specs from the devices as last seen.
 func (n *node) writeSpecs(claim claims.Claim) ([]claims.Entry, error) {
-	kinds, found := map[string]devices.Kind{}, map[string]devices.Device{}
+	kinds := map[string]devices.Kind{}
+	found := map[string]devices.Device{}
 	members := map[string][]devices.Device{}
 	for _, grant := range claim.Grants {
 		ref := grant.Device
@@ -27,7 +28,8 @@ func (n *node) writeSpecs(claim claims.Claim) ([]claims.Entry, error) {
 		if !ok || !d.Device.Usable() {
 			return nil, fmt.Errorf("device %s %w", ref.Name, errGone)
 		}
-		kinds[ref.Kind], found[ref.Name] = n.kinds[ref.Kind].kind, d.Device
+		kinds[ref.Kind] = n.kinds[ref.Kind].kind
+		found[ref.Name] = d.Device
 		members[ref.Kind] = append(members[ref.Kind], d.Device)
 	}
 	rendering, err := claims.Render(claim, kinds, found, n.hookPath)
@@ -39,7 +41,7 @@ func (n *node) writeSpecs(claim claims.Claim) ([]claims.Entry, error) {
 		shape := n.kinds[kind].shape
 		spec.Version = cmp.Or(shape.CDIVersion, spec.Version)
 		if shape.IsPlain() {
-			n.complain("[specs]", errors.New("plain has no effect on claims, whose specs always call the hook"))
+			n.logProblem("[specs]", errors.New("plain has no effect on claims, whose specs always call the hook"))
 		}
 		numbers := generate.Digest(generate.Nodes(kinds[kind], members[kind]))
 		if err := n.specs.Write(claim.UID, kind, spec, numbers); err != nil {
@@ -56,7 +58,7 @@ func (n *node) syncSpecs() {
 	for _, claim := range n.store.All() {
 		_, err := n.writeSpecs(claim)
 		wanted[claim.UID] = !errors.Is(err, errGone)
-		n.complain("claim "+claim.String(), err)
+		n.logProblem("claim "+claim.String(), err)
 	}
-	n.complain("specs", n.specs.Remove(func(uid types.UID) bool { return !wanted[uid] }))
+	n.logProblem("specs", n.specs.Remove(func(uid types.UID) bool { return !wanted[uid] }))
 }

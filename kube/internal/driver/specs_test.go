@@ -21,7 +21,7 @@ func TestAClaimsSpecHasTheConfigsCDIVersion(t *testing.T) {
 	for configured, want := range map[string]string{"": "0.5.0", "0.7.0": "0.7.0"} {
 		dir := t.TempDir()
 		n := newNode(Options{SpecDir: dir}, "/hook", nil)
-		n.note(name, sighting{kind: kind, shape: config.Specs{CDIVersion: configured}}, time.Now())
+		n.record(name, probeResult{kind: kind, shape: config.Specs{CDIVersion: configured}}, time.Now())
 		grant := claims.Grant{Request: "gpu", Device: n.kinds[name].devices[0].Ref}
 		if _, err := n.writeSpecs(claims.Claim{UID: "a", Grants: []claims.Grant{grant}}); err != nil {
 			t.Fatal(err)

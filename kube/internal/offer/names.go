@@ -29,7 +29,8 @@ func assignNames(all []devices.Device) map[string]string {
 	}
 	for _, d := range all {
 		if p := d.Partition; p != nil {
-			names[d.Name] = label(d.Kind, names[p.Parent], strings.TrimPrefix(d.Name, p.Parent), p.Type, p.Template, d.UUID)
+			number := strings.TrimPrefix(d.Name, p.Parent)
+			names[d.Name] = label(d.Kind, names[p.Parent], number, p.Type, p.Template, d.UUID)
 		}
 	}
 	return names

@@ -51,7 +51,9 @@ type Device struct {
 func List(kind Kind, tiles bool) []Device {
 	names := assignNames(kind.Devices)
 	groups := linkGroups(kind, names)
-	wholes, made, fixed := map[string]devices.Device{}, map[string]bool{}, map[string]bool{}
+	wholes := map[string]devices.Device{}
+	// These say which devices have partitions that were made, and which have parts that are fixed in hardware.
+	made, fixed := map[string]bool{}, map[string]bool{}
 	for _, d := range slices.Concat(kind.Devices, kind.Hidden) {
 		switch {
 		case d.Partition == nil:
@@ -64,12 +66,14 @@ func List(kind Kind, tiles bool) []Device {
 	}
 	var all []Device
 	for _, d := range kind.Devices {
-		entry := Device{Ref: Ref{Name: names[d.Name], Kind: d.Kind, Nodes: d.Nodes}, Device: d, parent: d, linkGroup: groups[d.Name]}
+		ref := Ref{Name: names[d.Name], Kind: d.Kind, Nodes: d.Nodes}
+		whole := d
 		if d.Partition != nil {
-			entry.parent, entry.Ref.PartitionType = wholes[d.Partition.Parent], d.Partition.Type
+			whole = wholes[d.Partition.Parent]
+			ref.PartitionType = d.Partition.Type
 		}
-		whole := entry.parent
-		entry.Ref.Whole = names[whole.Name]
+		ref.Whole = names[whole.Name]
+		entry := Device{Ref: ref, Device: d, parent: whole, linkGroup: groups[d.Name]}
 		divided := whole.Split || made[whole.Name] || tiles && fixed[whole.Name]
 		switch {
 		case d.Partition == nil && divided:
@@ -102,7 +106,8 @@ func (r Ref) Overlaps(other Ref, present bool) bool {
 	switch {
 	case r.Name == other.Name || r.Kind != other.Kind:
 		return false
-	case r.Whole == other.Whole && (r.Name == r.Whole || other.Name == other.Whole || r.PartitionType != other.PartitionType):
+	case r.Whole == other.Whole &&
+		(r.Name == r.Whole || other.Name == other.Whole || r.PartitionType != other.PartitionType):
 		return true
 	default:
 		// A container keeps its nodes, whichever device is behind them now.

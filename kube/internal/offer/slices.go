@@ -33,7 +33,8 @@ func Slices(all []Device) []resourceslice.Slice {
 
 // describe leaves out what the driver does not report. A partition is where its parent is.
 func describe(entry Device) resourceapi.Device {
-	d, parent := entry.Device, entry.parent
+	d := entry.Device
+	parent := entry.parent
 	vendor, class, _ := strings.Cut(d.Kind, "/")
 	words := map[resourceapi.QualifiedName]string{
 		"vendor": vendor, "class": class, "name": d.Name, "uuid": d.UUID, "linkGroup": entry.linkGroup,
@@ -41,14 +42,18 @@ func describe(entry Device) resourceapi.Device {
 		"driverVersion": cmp.Or(d.DriverVersion, parent.DriverVersion),
 	}
 	if pci := cmp.Or(d.PCI, parent.PCI); pci != nil {
-		words["pciAddress"], words[deviceattribute.StandardDeviceAttributePCIeRoot] = pci.Address, pci.Root
+		words["pciAddress"] = pci.Address
+		words[deviceattribute.StandardDeviceAttributePCIeRoot] = pci.Root
 	}
 	if p := d.Partition; p != nil {
-		words["parent"], words["partitionType"], words["template"] = entry.Ref.Whole, p.Type, p.Template
+		words["parent"] = entry.Ref.Whole
+		words["partitionType"] = p.Type
+		words["template"] = p.Template
 	}
-	out := resourceapi.Device{Name: entry.Ref.Name, Attributes: map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
+	out := resourceapi.Device{Name: entry.Ref.Name}
+	out.Attributes = map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
 		"partition": {BoolValue: new(d.Partition != nil)},
-	}}
+	}
 	for name, value := range words {
 		if value != "" {
 			out.Attributes[name] = resourceapi.DeviceAttribute{StringValue: new(fit(value))}
@@ -69,7 +74,8 @@ func describe(entry Device) resourceapi.Device {
 // Values that are cut end in a hash, so that different ones stay different.
 func fit(value string) string {
 	const limit = resourceapi.DeviceAttributeMaxValueLength
-	if value = text.Line(value); len(value) <= limit {
+	value = text.Line(value)
+	if len(value) <= limit {
 		return value
 	}
 	hash := sha256.Sum256([]byte(value))
