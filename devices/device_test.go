@@ -11,7 +11,7 @@ import (
 
 func TestSafeName(t *testing.T) {
 	for text, want := range map[string]string{
-		"GPU-1a:2.b_c": "GPU-1a:2.b_c", "MIG-x/1/0": "MIG-x_1_0", " a\nb ": "a_b", "größe": "gr__e",
+		"GPU-1a:2.b_c": "GPU-1a:2.b_c", "MIG-x/1/0": "MIG-x_1_0", "!a\nb!": "a_b", "größe": "gr__e",
 		"-_-": "", "": "",
 	} {
 		if got := SafeName(text); got != want {

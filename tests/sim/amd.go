@@ -21,12 +21,16 @@ func (a AMD) build(h *Host) {
 	firstNode := func(card int) int { return 2 + (len(a.Modes)-1-card)*dies }
 	for card, mode := range a.Modes {
 		address := fmt.Sprintf("0000:%02x:00.0", firstBus+card)
-		dir := h.PCI(PCIFunction{Address: address, Vendor: 0x1002, Device: 0x74a1, Class: 0x120000, Driver: "amdgpu", NUMANode: card / 4 % 2})
+		dir := h.PCI(PCIFunction{Address: address, Vendor: 0x1002, Device: 0x74a1, Class: 0x120000,
+			Driver: "amdgpu", NUMANode: card / 4 % 2})
 		for name, value := range map[string]string{
-			"product_name": "AMD Instinct MI300X", "vbios_version": "113-M3000100-102", "current_memory_partition": "NPS1",
+			"product_name": "AMD Instinct MI300X", "vbios_version": "113-M3000100-102",
+			"current_memory_partition":  "NPS1",
 			"current_compute_partition": mode, "available_compute_partition": "SPX, DPX, QPX, CPX",
-			"mem_info_vram_total": fmt.Sprint(192 << 30), "mem_info_vram_used": fmt.Sprint(1 << 30), "gpu_busy_percent": "0",
-			"hwmon/hwmon3/power1_input": "141000000", "hwmon/hwmon3/temp2_input": "44000", "ras/umc_err_count": "ue: 0\nce: 3",
+			"mem_info_vram_total": fmt.Sprint(192 << 30), "mem_info_vram_used": fmt.Sprint(1 << 30),
+			"gpu_busy_percent":          "0",
+			"hwmon/hwmon3/power1_input": "141000000", "hwmon/hwmon3/temp2_input": "44000",
+			"ras/umc_err_count": "ue: 0\nce: 3",
 		} {
 			h.Write(dir+"/"+name, value+"\n")
 		}
@@ -49,19 +53,24 @@ func (a AMD) build(h *Host) {
 				h.Write(node+"/io_links/0/properties", "type 2\nnode_to 0\nmax_bandwidth 64000\nflags 1\n")
 				for peer := card / 4 * 4; part == 0 && peer < min(card/4*4+4, len(a.Modes)); peer++ {
 					if peer != card {
-						h.Write(fmt.Sprint(node, "/io_links/", peer+1, "/properties"), fmt.Sprintf("type 11\nnode_to %d\nmax_bandwidth 64000\nflags 1\n", firstNode(peer)))
+						h.Write(fmt.Sprint(node, "/io_links/", peer+1, "/properties"),
+							fmt.Sprintf("type 11\nnode_to %d\nmax_bandwidth 64000\nflags 1\n", firstNode(peer)))
 					}
 				}
 				h.Write(node+"/properties", fmt.Sprintf(
-					"cpu_cores_count 0\nsimd_count %d\nsimd_per_cu 4\ngfx_target_version 90402\nlocation_id %d\ndomain 0\ndrm_render_minor %d\nhive_id %d\nunique_id %d\nnum_xcc %d\n",
-					1216/parts, (firstBus+card)<<8+part, minors[part], 0xd2<<56+uint64(card/4), 0xe3<<56+uint64(card), dies/parts))
+					"cpu_cores_count 0\nsimd_count %d\nsimd_per_cu 4\ngfx_target_version 90402\n"+
+						"location_id %d\ndomain 0\ndrm_render_minor %d\nhive_id %d\nunique_id %d\nnum_xcc %d\n",
+					1216/parts, (firstBus+card)<<8+part, minors[part],
+					0xd2<<56+uint64(card/4), 0xe3<<56+uint64(card), dies/parts))
 			}
 		})
 	}
 	if a.APU {
 		const address = "0000:5f:00.0"
-		minor := h.DRM(h.PCI(PCIFunction{Address: address, Vendor: 0x1002, Device: 0x15d8, Class: 0x030000, Driver: "amdgpu"}), "pci-"+address)
+		minor := h.DRM(h.PCI(PCIFunction{Address: address, Vendor: 0x1002, Device: 0x15d8, Class: 0x030000,
+			Driver: "amdgpu"}), "pci-"+address)
 		h.Write(kfdNodes+"1/properties", fmt.Sprintf(
-			"cpu_cores_count 8\nsimd_count 44\nsimd_per_cu 4\ngfx_target_version 90012\nlocation_id %d\ndomain 0\ndrm_render_minor %d\nunique_id 0\n", 0x5f00, minor))
+			"cpu_cores_count 8\nsimd_count 44\nsimd_per_cu 4\ngfx_target_version 90012\n"+
+				"location_id %d\ndomain 0\ndrm_render_minor %d\nunique_id 0\n", 0x5f00, minor))
 	}
 }

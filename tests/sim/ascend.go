@@ -30,7 +30,8 @@ func (a Ascend) build(h *Host) {
 	for logic, physical := range a.Physical {
 		h.Set("ascend", fmt.Sprint("physical.", logic), fmt.Sprint(physical))
 		h.Set("ascend", fmt.Sprint("bus.", logic), fmt.Sprint(firstBus+logic))
-		h.PCI(PCIFunction{Address: fmt.Sprintf("0000:%02x:00.0", firstBus+logic), Vendor: 0x19e5, Device: 0xd802, Class: 0x120000, Driver: "devdrv_device_driver", NUMANode: logic / 4 % 2})
+		h.PCI(PCIFunction{Address: fmt.Sprintf("0000:%02x:00.0", firstBus+logic), Vendor: 0x19e5, Device: 0xd802,
+			Class: 0x120000, Driver: "devdrv_device_driver", NUMANode: logic / 4 % 2})
 		h.Node(fmt.Sprint("/dev/davinci", physical), major, physical)
 	}
 	for id, template := range a.VNPUs {
@@ -42,16 +43,20 @@ func (a Ascend) build(h *Host) {
 	}
 
 	nodes, flags := "davinci_manager devmm_svm hisi_hdc dvpp_cmdlist", a.Flags
-	files := []string{driver + "/include/dcmi_interface_api.h", driver + "/topo/ring.json", "/etc/ascend_install.info", "/etc/hccn.conf", "/etc/hccl_rootinfo.json", "/var/queue_schedule"}
+	files := []string{driver + "/include/dcmi_interface_api.h", driver + "/topo/ring.json",
+		"/etc/ascend_install.info", "/etc/hccn.conf", "/etc/hccl_rootinfo.json", "/var/queue_schedule"}
 	smi := "/usr/local/bin/npu-smi"
 	switch {
 	case strings.HasPrefix(chip, "310B"):
-		nodes = "davinci_manager davinci_manager_docker dvpp_cmdlist svm0 ts_aisle upgrade sys vdec vpc pngd venc log_drv acodec ai ao vo hdmi"
-		files = append(files, "/etc/hdcBasic.cfg", "/etc/sys_version.conf", "/var/slogd", "/var/dmp_daemon", "/usr/lib64/aicpu_kernels/kernel", driver+"/tools/tool")
+		nodes = "davinci_manager davinci_manager_docker dvpp_cmdlist " +
+			"svm0 ts_aisle upgrade sys vdec vpc pngd venc log_drv acodec ai ao vo hdmi"
+		files = append(files, "/etc/hdcBasic.cfg", "/etc/sys_version.conf", "/var/slogd", "/var/dmp_daemon",
+			"/usr/lib64/aicpu_kernels/kernel", driver+"/tools/tool")
 		smi = "/usr/local/sbin/npu-smi"
 		h.Stub("/usr/lib64/libaicpu_scheduler.so", "libaicpu_scheduler.so")
 	case strings.HasPrefix(chip, "Ascend950"):
-		nodes, flags = "davinci_manager hisi_hdc uburma/udma0 uburma/udma1 ummu/tid", append([]string{"-DSIM_FLAT"}, flags...)
+		nodes, flags = "davinci_manager hisi_hdc uburma/udma0 uburma/udma1 ummu/tid", append([]string{"-DSIM_FLAT"},
+			flags...)
 		files = append(files, "/usr/lib64/urma/liburma-udma.so")
 		h.Stub("/usr/lib64/liburma.so.0.9", "liburma.so.0")
 		h.Program("/usr/bin/urma_admin", "urma_admin")

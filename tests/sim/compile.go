@@ -84,13 +84,15 @@ func (h *Host) Library(name, soname, source string, flags ...string) {
 // Stub makes a library whose one function, sim_identity, returns the library's file name.
 // It needs no C library, so it loads under glibc and musl alike.
 func (h *Host) Stub(name, soname string, flags ...string) {
-	h.Library(name, soname, "stub.c", append([]string{"-nostdlib", fmt.Sprintf("-DSIM_IDENTITY=%q", path.Base(name))}, flags...)...)
+	h.Library(name, soname, "stub.c", append([]string{"-nostdlib",
+		fmt.Sprintf("-DSIM_IDENTITY=%q", path.Base(name))}, flags...)...)
 }
 
 // Filler makes a library with any SONAME, without compiling: it fills the name into a copy of one stub.
 func (h *Host) Filler(name, soname string, flags ...string) {
 	placeholder := strings.Repeat("N", 100)
-	built, err := Compile("stub.c", append([]string{"-shared", "-fPIC", "-nostdlib", "-s", "-Wl,-soname," + placeholder, `-DSIM_IDENTITY="filler"`}, flags...)...)
+	built, err := Compile("stub.c", append([]string{"-shared", "-fPIC", "-nostdlib", "-s",
+		"-Wl,-soname," + placeholder, `-DSIM_IDENTITY="filler"`}, flags...)...)
 	h.check(err)
 	content, err := os.ReadFile(built)
 	h.check(err)

@@ -149,7 +149,8 @@ func (h *Host) Process(pid int, name, containerID string) {
 	h.Mkdir("/proc/1")
 	h.Write(dir+"/comm", name+"\n")
 	h.Write(dir+"/cgroup", cgroup)
-	h.Write(dir+"/stat", fmt.Sprintf("%d (%s) S%s 4711%s\n", pid, name, strings.Repeat(" 0", 18), strings.Repeat(" 0", 30)))
+	h.Write(dir+"/stat", fmt.Sprintf("%d (%s) S%s 4711%s\n", pid, name, strings.Repeat(" 0", 18),
+		strings.Repeat(" 0", 30)))
 }
 
 // Get reads one key of a simulated driver's state.

@@ -66,7 +66,8 @@ func (h *Host) addShell() {
 	h.check(err)
 	h.Copy(busybox, "/bin/busybox")
 	h.Mkdir("/usr/bin")
-	for _, name := range []string{"sh", "cat", "ls", "true", "sleep", "env", "grep", "find", "id", "mount", "wc", "echo", "test"} {
+	for _, name := range []string{"sh", "cat", "ls", "true", "sleep", "env", "grep", "find", "id", "mount", "wc",
+		"echo", "test"} {
 		h.Symlink("busybox", path.Join("/bin", name))
 	}
 }
@@ -80,7 +81,8 @@ func (h *Host) Copy(source, name string) {
 
 // Ldconfig runs this machine's ldconfig on the tree.
 func (h *Host) Ldconfig(flags ...string) {
-	if output, err := exec.Command("/sbin/ldconfig", append([]string{"-r", h.Root}, flags...)...).CombinedOutput(); err != nil {
+	if output, err := exec.Command("/sbin/ldconfig",
+		append([]string{"-r", h.Root}, flags...)...).CombinedOutput(); err != nil {
 		h.check(fmt.Errorf("ldconfig: %w: %s", err, output))
 	}
 }

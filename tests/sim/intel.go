@@ -34,7 +34,8 @@ func (in Intel) build(h *Host) {
 	h.PCI(PCIFunction{Address: "0000:00:1f.0", Vendor: 0x8086, Class: 0x060100, Driver: "lpc_ich"})
 	known, npus := 0, 0
 	for i, d := range in.Devices {
-		f := PCIFunction{Address: fmt.Sprintf("0000:%02x:00.0", firstBus+i), Vendor: 0x8086, Device: 0x0bd5, Class: 0x038000, Driver: "xe"}
+		f := PCIFunction{Address: fmt.Sprintf("0000:%02x:00.0", firstBus+i), Vendor: 0x8086, Device: 0x0bd5,
+			Class: 0x038000, Driver: "xe"}
 		switch {
 		case d.PassedThrough:
 			f.Driver = "vfio-pci"
@@ -51,7 +52,8 @@ func (in Intel) build(h *Host) {
 		default:
 			d.buildGPU(h, f)
 		}
-		for key, value := range map[string]string{"bus": fmt.Sprint(firstBus + i), "tiles": fmt.Sprint(d.Tiles), "model": d.Model} {
+		for key, value := range map[string]string{"bus": fmt.Sprint(firstBus + i), "tiles": fmt.Sprint(d.Tiles),
+			"model": d.Model} {
 			h.Set("intel", fmt.Sprint(key, ".", known), value)
 		}
 		known++
@@ -114,7 +116,8 @@ func (in Intel) buildBehindRealLoader(h *Host) {
 	source, _ := sources.ReadFile("csrc/ze.c")
 	flags := []string{"-DSIM_DRIVER"}
 	for _, symbol := range symbols {
-		if table, ok := strings.CutSuffix(symbol.Name, "ProcAddrTable"); ok && !strings.Contains(string(source), "TABLE("+table+",") {
+		if table, ok := strings.CutSuffix(symbol.Name, "ProcAddrTable"); ok && !strings.Contains(string(source),
+			"TABLE("+table+",") {
 			flags = append(flags, "-Wl,--defsym="+symbol.Name+"=sim_empty_table")
 		}
 	}

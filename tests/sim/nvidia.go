@@ -81,16 +81,20 @@ func (n NVIDIA) build(h *Host) {
 	}
 	n.LoadModule(h, n.DriverVersion())
 	h.Mkdir("/sys/module/nvidia_modeset")
-	h.Write("/proc/driver/nvidia/params", "ModifyDeviceFiles: 1\nDeviceFileUID: 0\nDeviceFileGID: 0\nDeviceFileMode: 438\n")
-	h.Write("/proc/devices", fmt.Sprintf("Character devices:\n  1 mem\n195 nvidia\n195 nvidiactl\n%d nvidia-uvm\n%d nvidia-caps\n\nBlock devices:\n259 blkext\n", nvidiaUVMMajor, nvidiaCapsMajor))
+	h.Write("/proc/driver/nvidia/params",
+		"ModifyDeviceFiles: 1\nDeviceFileUID: 0\nDeviceFileGID: 0\nDeviceFileMode: 438\n")
+	h.Write("/proc/devices",
+		fmt.Sprintf("Character devices:\n  1 mem\n195 nvidia\n195 nvidiactl\n"+
+			"%d nvidia-uvm\n%d nvidia-caps\n\nBlock devices:\n259 blkext\n", nvidiaUVMMajor, nvidiaCapsMajor))
 	h.Node("/dev/nvidiactl", nvidiaMajor, 255)
 	h.Node("/dev/nvidia-modeset", nvidiaMajor, 254)
 	h.Node("/dev/nvidia-uvm", nvidiaUVMMajor, 0)
 	h.Node("/dev/nvidia-uvm-tools", nvidiaUVMMajor, 1)
 	n.buildMIG(h)
 	if n.Fabric {
-		for i, name := range strings.Fields(`nvidia-nvswitch0 nvidia-nvswitch1 nvidia-nvswitchctl nvidia-fs0 gdrdrv infiniband/uverbs0
-			infiniband/rdma_cm nvidia-caps-imex-channels/channel0 nvidia-caps-imex-channels/channel7`) {
+		for i, name := range strings.Fields(`nvidia-nvswitch0 nvidia-nvswitch1 nvidia-nvswitchctl nvidia-fs0
+			gdrdrv infiniband/uverbs0 infiniband/rdma_cm
+			nvidia-caps-imex-channels/channel0 nvidia-caps-imex-channels/channel7`) {
 			h.Node("/dev/"+name, 509, i)
 		}
 	}
@@ -103,7 +107,8 @@ func (NVIDIA) LoadModule(h *Host, version string) {
 
 func (n NVIDIA) buildGPU(h *Host, index int) {
 	state := map[string]string{
-		"uuid": n.UUID(index), "name": "NVIDIA H100 80GB HBM3", "vbios": "96.00.74.00.01", "memory_mib": "81559", "brand": "14",
+		"uuid": n.UUID(index), "name": "NVIDIA H100 80GB HBM3", "vbios": "96.00.74.00.01", "memory_mib": "81559",
+		"brand": "14",
 		"cores": "16896", "compute_capability": "90", "pcie_generation": "5", "pcie_width": "16", "mig_mode": "0",
 		"bus_id": "0000" + strings.ToUpper(n.Address(index)), "minor": fmt.Sprint(n.Minor(index)),
 	}
@@ -119,8 +124,10 @@ func (n NVIDIA) buildGPU(h *Host, index int) {
 		delete(state, "minor")
 	} else {
 		// Each pair of GPUs is behind one PCIe switch, and each half of them on one socket.
-		bridges := []string{fmt.Sprintf("%04x:00:%02x.0", index/16, 1+index%16/2), fmt.Sprintf("%04x:%02x:00.0", index/16, 0x80+index%16/2)}
-		dir := h.PCI(PCIFunction{Address: n.Address(index), Vendor: 0x10de, Device: 0x2330, Class: 0x030200, Driver: "nvidia", NUMANode: index * 2 / n.GPUs, Bridges: bridges})
+		bridges := []string{fmt.Sprintf("%04x:00:%02x.0", index/16, 1+index%16/2),
+			fmt.Sprintf("%04x:%02x:00.0", index/16, 0x80+index%16/2)}
+		dir := h.PCI(PCIFunction{Address: n.Address(index), Vendor: 0x10de, Device: 0x2330, Class: 0x030200,
+			Driver: "nvidia", NUMANode: index * 2 / n.GPUs, Bridges: bridges})
 		h.DRM(dir, "pci-"+n.Address(index))
 		h.Node(fmt.Sprint("/dev/nvidia", n.Minor(index)), nvidiaMajor, n.Minor(index))
 	}
@@ -129,7 +136,8 @@ func (n NVIDIA) buildGPU(h *Host, index int) {
 	}
 }
 
-// CapabilityMinor numbers the capability nodes as the driver does. A compute instance of -1 means the GPU instance itself.
+// CapabilityMinor numbers the capability nodes as the driver does.
+// A compute instance of -1 means the GPU instance itself.
 func (NVIDIA) CapabilityMinor(gpuMinor, gpuInstance, computeInstance int) int {
 	return 3 + gpuMinor*135 + gpuInstance*9 + computeInstance + 1
 }
@@ -154,12 +162,15 @@ func (n NVIDIA) buildMIG(h *Host) {
 		h.Set("nvidia", fmt.Sprintf("gpu%d.mig_mode", mig.GPU), "1")
 		h.Set("nvidia", fmt.Sprintf("gpu%d.gi%d", mig.GPU, mig.GPUInstance), mig.Profile)
 		for key, value := range map[string]string{
-			"uuid": fmt.Sprintf("MIG-%04x%04x-77aa-5b3e-9c11-0f1e2d3c4b5a", mig.GPU, mig.GPUInstance), "name": "NVIDIA H100 80GB HBM3 MIG " + mig.Profile,
-			"gi": fmt.Sprint(mig.GPUInstance), "ci": "0", "memory_mib": fmt.Sprint(gigabytes*1024 - 256), "multiprocessors": fmt.Sprint(computeSlices * 16),
+			"uuid": fmt.Sprintf("MIG-%04x%04x-77aa-5b3e-9c11-0f1e2d3c4b5a", mig.GPU, mig.GPUInstance),
+			"name": "NVIDIA H100 80GB HBM3 MIG " + mig.Profile,
+			"gi":   fmt.Sprint(mig.GPUInstance), "ci": "0", "memory_mib": fmt.Sprint(gigabytes*1024 - 256),
+			"multiprocessors": fmt.Sprint(computeSlices * 16),
 		} {
 			h.Set("nvidia", fmt.Sprintf("gpu%d.mig%d.%s", mig.GPU, mig.Slot, key), value)
 		}
-		nodes = append(nodes, n.CapabilityMinor(n.Minor(mig.GPU), mig.GPUInstance, -1), n.CapabilityMinor(n.Minor(mig.GPU), mig.GPUInstance, 0))
+		nodes = append(nodes, n.CapabilityMinor(n.Minor(mig.GPU), mig.GPUInstance, -1),
+			n.CapabilityMinor(n.Minor(mig.GPU), mig.GPUInstance, 0))
 	}
 	for _, minor := range nodes {
 		h.Node(fmt.Sprint("/dev/nvidia-caps/nvidia-cap", minor), nvidiaCapsMajor, minor)

@@ -15,11 +15,15 @@ import (
 
 // nvidiaLibraries gives the number in each library's SONAME. Without one, the SONAME has the driver's version.
 var nvidiaLibraries = map[string]string{
-	"libcuda": "1", "libcudadebugger": "1", "libnvcuvid": "1", "libnvoptix": "1", "libnvidia-allocator": "1", "libnvidia-cfg": "1",
+	"libcuda": "1", "libcudadebugger": "1", "libnvcuvid": "1", "libnvoptix": "1", "libnvidia-allocator": "1",
+	"libnvidia-cfg":    "1",
 	"libnvidia-encode": "1", "libnvidia-fbc": "1", "libnvidia-ngx": "1", "libnvidia-nvvm": "4", "libnvidia-opencl": "1",
-	"libnvidia-opticalflow": "1", "libnvidia-ptxjitcompiler": "1", "libnvidia-sandboxutils": "1", "libEGL_nvidia": "0", "libGLX_nvidia": "0",
-	"libGLESv1_CM_nvidia": "1", "libGLESv2_nvidia": "2", "vdpau/libvdpau_nvidia": "1", "libnvidia-eglcore": "", "libnvidia-glcore": "",
-	"libnvidia-glsi": "", "libnvidia-glvkspirv": "", "libnvidia-gpucomp": "", "libnvidia-rtcore": "", "libnvidia-tls": "",
+	"libnvidia-opticalflow": "1", "libnvidia-ptxjitcompiler": "1", "libnvidia-sandboxutils": "1",
+	"libEGL_nvidia": "0", "libGLX_nvidia": "0",
+	"libGLESv1_CM_nvidia": "1", "libGLESv2_nvidia": "2", "vdpau/libvdpau_nvidia": "1", "libnvidia-eglcore": "",
+	"libnvidia-glcore": "",
+	"libnvidia-glsi":   "", "libnvidia-glvkspirv": "", "libnvidia-gpucomp": "", "libnvidia-rtcore": "",
+	"libnvidia-tls":             "",
 	"libnvidia-pkcs11-openssl3": "",
 }
 
@@ -35,7 +39,8 @@ func (n NVIDIA) driverRoot() string {
 func (n NVIDIA) LibraryDir() string {
 	multiarch := "/usr/lib/" + elfinfo.Native().Triplet()
 	return n.driverRoot() + cmp.Or(map[string]string{
-		"debian": multiarch + "/nvidia/current", "rhel": "/usr/lib64", "cluster": "/usr/local/nvidia/lib64", "wsl": "/usr/lib/wsl/lib",
+		"debian": multiarch + "/nvidia/current", "rhel": "/usr/lib64", "cluster": "/usr/local/nvidia/lib64",
+		"wsl": "/usr/lib/wsl/lib",
 	}[n.Layout], multiarch)
 }
 
@@ -63,10 +68,12 @@ func (n NVIDIA) InstallDriver(h *Host, version string) {
 	h.Stub(dir+"/nvidia/xorg/libglxserver_nvidia.so."+version, "libglxserver_nvidia.so")
 	h.Stub(dir+"/nvidia/xorg/nvidia_drv.so", "nvidia_drv.so")
 	n.installPrograms(h, version)
-	for _, name := range strings.Fields(`/usr/share/vulkan/icd.d/nvidia_icd.json /usr/share/vulkan/implicit_layer.d/nvidia_layers.json
+	for _, name := range strings.Fields(`/usr/share/vulkan/icd.d/nvidia_icd.json
+		/usr/share/vulkan/implicit_layer.d/nvidia_layers.json
 		/usr/share/glvnd/egl_vendor.d/10_nvidia.json /usr/share/egl/egl_external_platform.d/15_nvidia_gbm.json
-		/usr/share/egl/egl_external_platform.d/10_nvidia_wayland.json /usr/share/nvidia/nvoptix.bin /etc/OpenCL/vendors/nvidia.icd
-		/usr/share/X11/xorg.conf.d/10-nvidia.conf /lib/firmware/nvidia/` + version + `/gsp_ga10x.bin /lib/firmware/nvidia/` + version + "/gsp_tu10x.bin") {
+		/usr/share/egl/egl_external_platform.d/10_nvidia_wayland.json /usr/share/nvidia/nvoptix.bin
+		/etc/OpenCL/vendors/nvidia.icd /usr/share/X11/xorg.conf.d/10-nvidia.conf
+		/lib/firmware/nvidia/` + version + `/gsp_ga10x.bin /lib/firmware/nvidia/` + version + "/gsp_tu10x.bin") {
 		h.Write(root+name, path.Base(name)+" of "+version+"\n")
 	}
 	h.check(unix.Mknod(h.vacate(root+"/run/nvidia-persistenced/socket"), unix.S_IFSOCK|0o777, 0))
@@ -80,7 +87,8 @@ func (n NVIDIA) installPrograms(h *Host, version string) {
 	if n.Layout == "cluster" {
 		dir = "/usr/local/nvidia/bin/"
 	}
-	for _, name := range strings.Fields("nvidia-smi nvidia-debugdump nvidia-persistenced nvidia-cuda-mps-control nvidia-cuda-mps-server") {
+	for _, name := range strings.Fields("nvidia-smi nvidia-debugdump nvidia-persistenced " +
+		"nvidia-cuda-mps-control nvidia-cuda-mps-server") {
 		if n.Layout == "debian" {
 			h.Program("/usr/lib/nvidia/current/"+name, name+" "+version)
 			h.Symlink("/usr/lib/nvidia/current/"+name, "/etc/alternatives/nvidia--"+name)

@@ -10,6 +10,9 @@ import (
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
+// maxListed bounds the cards of a host, and the chips of a card.
+const maxListed = 64
+
 // place is how DCMI addresses a chip. The dcmiv2 calls take only the logic ID.
 type place struct{ card, slot, logic int32 }
 
@@ -25,15 +28,23 @@ type (
 
 // chipCalls list the chips and give their IDs.
 type chipCalls struct {
+	init       func() status                                `required:"dcmi_init"`
 	cards      func(count, ids *int32, length int32) status `required:"dcmi_get_card_list dcmi_get_card_num_list"`
 	slots      func(card int32, count *int32) status        `required:"dcmi_get_device_num_in_card"`
 	logicID    func(logic *int32, card, slot int32) status  `required:"dcmi_get_device_logic_id"`
 	physicalID func(logic uint32, physical *uint32) status  `required:"dcmi_get_device_phyid_from_logicid"`
 }
 
+// flatCalls are their dcmiv2 counterparts, which know chips but no cards.
+type flatCalls struct {
+	init       func() status                                `required:"dcmiv2_init"`
+	list       func(ids, count *int32, length int32) status `required:"dcmiv2_get_device_list"`
+	physicalID func(logic uint32, physical *uint32) status  `required:"dcmiv2_get_chip_phy_id_by_dev_id"`
+}
+
 type dcmi struct {
 	library *dl.Library
-	// flat is set where only the dcmiv2 calls work, which know no cards.
+	// flat is set where only the dcmiv2 calls work.
 	flat bool
 	chipCalls
 
@@ -118,77 +129,65 @@ func openDCMI(root hostfs.FS) (*dcmi, error) {
 
 // start initialises the generation of calls that works here, and binds its chipCalls.
 func (d *dcmi) start() error {
-	var calls struct {
-		init     func() status `required:"dcmi_init"`
-		initFlat func() status `optional:"dcmiv2_init"`
-	}
-	if err := d.library.Bind(&calls); err != nil && calls.initFlat == nil {
-		return err
-	}
+	var flat flatCalls
+	lacking := d.library.Bind(&d.chipCalls)
+	lackingFlat := d.library.Bind(&flat)
 	started := notSupported
-	if calls.init != nil {
-		started = calls.init()
+	if d.init != nil {
+		started = d.init()
 	}
 	// The newest chips refuse the old call.
-	d.flat = started != success && calls.initFlat != nil && calls.initFlat() == success
+	d.flat = started != success && flat.init != nil && flat.init() == success
 	if d.flat {
-		return d.bindFlat()
+		// Each chip then stands for a card with one slot.
+		d.cards = func(count, ids *int32, length int32) status { return flat.list(ids, count, length) }
+		d.physicalID = flat.physicalID
+		return lackingFlat
 	}
-	if started != success {
+	if lacking == nil && started != success {
 		return fmt.Errorf("%s failed to start: %w", d.library.Path, started)
 	}
-	return d.library.Bind(&d.chipCalls)
+	return lacking
 }
 
-// bindFlat presents each chip of the dcmiv2 calls as a card with one slot.
-func (d *dcmi) bindFlat() error {
-	var calls struct {
-		list       func(ids, count *int32, length int32) status `required:"dcmiv2_get_device_list"`
-		physicalID func(logic uint32, physical *uint32) status  `required:"dcmiv2_get_chip_phy_id_by_dev_id"`
+// locate adds the chips of one card to found, and returns why any is missing.
+func (d *dcmi) locate(card int32, found map[int]place) (failures error) {
+	slots := int32(1)
+	if !d.flat {
+		if s := d.slots(card, &slots); s != success {
+			return fmt.Errorf("card %d: %w", card, s)
+		}
 	}
-	err := d.library.Bind(&calls)
-	d.physicalID = calls.physicalID
-	d.cards = func(count, ids *int32, length int32) status { return calls.list(ids, count, length) }
-	d.slots = func(_ int32, count *int32) status {
-		*count = 1
-		return success
+	for slot := range min(slots, maxListed) {
+		at := place{card: card, slot: slot, logic: card}
+		s := success
+		if !d.flat {
+			s = d.logicID(&at.logic, card, slot)
+		}
+		var physical uint32
+		if s == success {
+			s = d.physicalID(uint32(at.logic), &physical)
+		}
+		if s == success {
+			found[int(physical)] = at
+		} else {
+			failures = errors.Join(failures, fmt.Errorf("card %d, chip %d: %w", card, slot, s))
+		}
 	}
-	d.logicID = func(logic *int32, card, _ int32) status {
-		*logic = card
-		return success
-	}
-	return err
+	return failures
 }
 
 // places returns the chips that answer, by physical ID.
 func (d *dcmi) places() (map[int]place, error) {
-	const most = 64
-	var cards [most]int32
+	var cards [maxListed]int32
 	var count int32
-	if s := d.cards(&count, &cards[0], most); s != success {
+	if s := d.cards(&count, &cards[0], maxListed); s != success {
 		return nil, fmt.Errorf("%s cannot list the chips: %w", d.library.Path, s)
 	}
 	found := map[int]place{}
 	var failures error
 	for _, card := range dl.Filled(cards[:], count) {
-		var slots int32
-		if s := d.slots(card, &slots); s != success {
-			failures = errors.Join(failures, fmt.Errorf("card %d: %w", card, s))
-			continue
-		}
-		for slot := range min(slots, most) {
-			at := place{card: card, slot: slot}
-			var physical uint32
-			s := d.logicID(&at.logic, card, slot)
-			if s == success {
-				s = d.physicalID(uint32(at.logic), &physical)
-			}
-			if s == success {
-				found[int(physical)] = at
-			} else {
-				failures = errors.Join(failures, fmt.Errorf("card %d, chip %d: %w", card, slot, s))
-			}
-		}
+		failures = errors.Join(failures, d.locate(card, found))
 	}
 	if failures != nil && len(found) == 0 {
 		return nil, fmt.Errorf("%s reaches no chip: %w", d.library.Path, failures)

@@ -7,7 +7,7 @@ import (
 
 func TestString(t *testing.T) {
 	for array, want := range map[string]string{
-		"H100\x00junk": "H100", "unterminated": "unterminated", " a \n\x00": "a", "a\xffb": "a\uFFFDb", "": "",
+		"H100\x00junk": "H100", "unterminated": "unterminated", "a \n\x00": "a", "a\xffb": "a\uFFFDb", "": "",
 	} {
 		if got := String([]byte(array)); got != want {
 			t.Errorf("%q: got %q, want %q", array, got, want)

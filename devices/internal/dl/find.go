@@ -46,10 +46,8 @@ func cached(root hostfs.FS, name string) []string {
 		return nil
 	}
 	var paths []string
-	for _, entry := range cache.Entries {
-		if entry.Name == name {
-			paths = append(paths, entry.Path)
-		}
+	for _, entry := range cache.Lookup(name, ldcache.FlagsFor(elfinfo.Native())) {
+		paths = append(paths, entry.Path)
 	}
 	return paths
 }

@@ -77,8 +77,7 @@ type driverProperties struct {
 
 type deviceProperties struct {
 	header
-	_                 [2]uint32
-	DeviceID          uint32 `c:"deviceId"`
+	_                 [3]uint32
 	Flags             uint32 `c:"flags"`
 	_                 [8]uint32
 	UnitsPerSubslice  uint32 `c:"numEUsPerSubslice"`

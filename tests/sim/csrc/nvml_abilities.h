@@ -12,7 +12,8 @@ static const struct profile { unsigned number, id, slices, memory, most; const c
 
 static long long fact(nvmlDevice_t d, const char *key) { return sim_number(0, "gpu%d.%s", gpu_of(d), key); }
 static int refusal(nvmlDevice_t d) {
-	return !sessions ? UNINITIALIZED : sim_number(0, "denied") ? NO_PERMISSION : fact(d, "mig_mode") ? OK : NOT_SUPPORTED;
+	if (!sessions) return UNINITIALIZED;
+	return sim_number(0, "denied") ? NO_PERMISSION : fact(d, "mig_mode") ? OK : NOT_SUPPORTED;
 }
 
 // An instance's handle is a GPU's, with the instance's ID in place of a slot.

@@ -104,7 +104,8 @@ API ze_result_t zeDeviceGetProperties(ze_device_handle_t o, ze_device_properties
 	out->numEUsPerSubslice = npu ? 1 : 8;
 	out->numSubslicesPerSlice = npu ? 2 : 64;
 	out->numSlices = stacks(o);
-	memcpy(out->uuid.id, (unsigned char[16]){0x86, 0x80, 0xd5, 0x0b, 0x2f, [8] = fact(o, "bus"), [15] = part_of(o)}, 16);
+	memcpy(out->uuid.id, (unsigned char[16]){0x86, 0x80, 0xd5, 0x0b, 0x2f, [8] = fact(o, "bus"), [15] = part_of(o)},
+		16);
 	sim_text(out->name, sizeof out->name, "model.%d", device_of(o));
 	return OK;
 }
@@ -253,15 +254,19 @@ int sim_empty_table(unsigned version, void **t) { return OK; }
 #define TABLE(name, ...) int name##ProcAddrTable(unsigned version, void **t) { __VA_ARGS__; return OK; }
 #define SINCE(minor, ...) if (version >= (1 << 16 | minor)) (__VA_ARGS__)
 TABLE(zeGetGlobal, t[0] = zeInit; SINCE(10, t[1] = zeInitDrivers))
-TABLE(zeGetDriver, t[0] = zeDriverGet, t[1] = zeDriverGetApiVersion, t[2] = zeDriverGetProperties, t[4] = zeDriverGetExtensionProperties)
-TABLE(zeGetDevice, t[0] = zeDeviceGet, t[1] = zeDeviceGetSubDevices, t[2] = zeDeviceGetProperties, t[6] = zeDeviceGetMemoryProperties,
+TABLE(zeGetDriver, t[0] = zeDriverGet, t[1] = zeDriverGetApiVersion, t[2] = zeDriverGetProperties,
+	t[4] = zeDriverGetExtensionProperties)
+TABLE(zeGetDevice, t[0] = zeDeviceGet, t[1] = zeDeviceGetSubDevices, t[2] = zeDeviceGetProperties,
+	t[6] = zeDeviceGetMemoryProperties,
 	t[11] = zeDeviceGetP2PProperties, t[13] = zeDeviceGetStatus, t[17] = zeDevicePciGetPropertiesExt)
 TABLE(zeGetDeviceExp, t[0] = zeDeviceGetFabricVertexExp)
 TABLE(zeGetFabricEdgeExp, t[0] = zeFabricEdgeGetExp, t[2] = zeFabricEdgeGetPropertiesExp)
 TABLE(zesGetGlobal, t[0] = zesInit)
 TABLE(zesGetDriver, SINCE(5, t[2] = zesDriverGet))
-TABLE(zesGetDevice, t[1] = zesDeviceGetState, t[3] = zesDeviceProcessesGetState, t[4] = zesDevicePciGetProperties, t[7] = zesDevicePciGetStats,
-	t[9] = zesDeviceEnumEngineGroups, t[11] = zesDeviceEnumFabricPorts, t[16] = zesDeviceEnumMemoryModules, t[18] = zesDeviceEnumPowerDomains,
+TABLE(zesGetDevice, t[1] = zesDeviceGetState, t[3] = zesDeviceProcessesGetState, t[4] = zesDevicePciGetProperties,
+	t[7] = zesDevicePciGetStats,
+	t[9] = zesDeviceEnumEngineGroups, t[11] = zesDeviceEnumFabricPorts, t[16] = zesDeviceEnumMemoryModules,
+		t[18] = zesDeviceEnumPowerDomains,
 	t[21] = zesDeviceEnumRasErrorSets, t[24] = zesDeviceEnumTemperatureSensors; SINCE(5, t[29] = zesDeviceGet))
 TABLE(zesGetMemory, t[1] = zesMemoryGetState)
 TABLE(zesGetEngine, t[0] = zesEngineGetProperties, t[1] = zesEngineGetActivity)
