@@ -84,7 +84,8 @@ func (b Binding) headerDirs(t *testing.T) (dirs []string, found bool) {
 // Check uses the compiler in $CC, so that a cross compiler checks another machine's layout.
 func Check(t *testing.T, name string, b Binding) {
 	t.Helper()
-	assertions, file := b.assertions(), filepath.Join("testdata", name+".txt")
+	assertions := b.assertions()
+	file := filepath.Join("testdata", name+".txt")
 	if dirs, found := b.headerDirs(t); found {
 		compile(t, b, dirs, assertions)
 		t.Logf("%d assertions hold against %s", strings.Count(assertions, "\n"), b.Headers[0])
