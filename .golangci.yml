@@ -27,6 +27,7 @@ linters:
             - "${config-path}/devices/**"
             - "${config-path}/internal/config/**"
             - "${config-path}/internal/limits/**"
+            - "${config-path}/internal/lists/**"
             - "${config-path}/internal/request/**"
             - "${config-path}/internal/spec/**"
             - "${config-path}/internal/text/**"

@@ -1,4 +1,5 @@
-// Package cli is the davit command line: one file for each command.
+// Package cli owns the davit command line: flags, usage errors, exit statuses and printing, with one file
+// for each command. The packages below internal/app do the work.
 package cli
 
 import (
@@ -22,9 +23,9 @@ func App() *cli.App {
 		Version: version.String(),
 		Flags:   globalFlags(),
 		Commands: []*cli.Command{
+			// In the order that help shows them.
 			listCommand(),
 			generateCommand(),
-			// In the order that help shows them.
 			doctorCommand(),
 			explainCommand(),
 			configureCommand(),
@@ -34,8 +35,8 @@ func App() *cli.App {
 			pickCommand(),
 			topCommand(),
 			metricsCommand(),
-			snapshotCommand(),
-			resumeCommand(),
+			workloadCommand("snapshot", "park the state that a workload has on its devices", "parked", host.Snapshot),
+			workloadCommand("resume", "bring back what snapshot parked", "resumed", host.Resume),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,
@@ -48,34 +49,28 @@ func App() *cli.App {
 
 // Run runs one command line and returns its exit status: 0 done, 1 failed, 2 wrong usage.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	out := &checkedWriter{Writer: stdout}
 	app := App()
-	app.Writer, app.ErrWriter = stdout, stderr
+	app.Writer = out
+	app.ErrWriter = stderr
 	app.Before = func(c *cli.Context) error {
-		slog.SetDefault(slog.New(newLogHandler(stderr, c.Bool("verbose"))))
+		slog.SetDefault(slog.New(logHandler{out: stderr, verbose: c.Bool("verbose")}))
 		return nil
 	}
 	err := app.RunContext(ctx, flagsFirst(app, args))
-	if err == nil {
-		return 0
+	for _, failure := range []error{out.err, err} {
+		if failure != nil && !errors.Is(failure, errReported) {
+			fmt.Fprintln(stderr, "davit:", text.Lines(failure.Error()))
+		}
 	}
-	if !errors.Is(err, errReported) {
-		fmt.Fprintln(stderr, "davit:", text.Lines(err.Error()))
-	}
-	var unknownHelpTopic cli.ExitCoder
-	if errors.As(err, new(usageError)) || errors.As(err, &unknownHelpTopic) && unknownHelpTopic.ExitCode() == 3 {
+	switch {
+	case isUsageError(err):
 		return 2
+	case err != nil || out.err != nil:
+		return 1
 	}
-	return 1
+	return 0
 }
 
 // errReported ends a command with status 1 after it has said why itself.
 var errReported = errors.New("failed")
-
-func globalFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.StringFlag{Name: "root", Value: "/", Usage: "read the host's /dev, /sys, /proc and libraries below `DIR`", TakesFile: true},
-		&cli.StringFlag{Name: "host-root", Usage: "what --root is called on the host, as `DIR`, when Davit runs in a container", TakesFile: true},
-		&cli.StringFlag{Name: "config", Usage: "read `FILE` and config.d beside it (default: /etc/davit/config.toml)", EnvVars: []string{"DAVIT_CONFIG"}, TakesFile: true},
-		&cli.BoolFlag{Name: "verbose", Usage: "also print what back ends and vendor libraries log"},
-	}
-}

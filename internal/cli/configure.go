@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -20,27 +21,24 @@ func configureCommand() *cli.Command {
 		Name:      "configure",
 		Usage:     "turn CDI on in a container engine's config, or add the runtime wrapper",
 		ArgsUsage: "containerd|docker|crio|podman",
-		Description: "Makes the smallest change, prints it as a diff, and says what to restart. It restarts nothing itself.\n" +
-			"`davit configure all --undo` takes Davit out of every engine's config.",
+		Description: "Makes the smallest change, prints it as a diff, and says what to restart. " +
+			"It restarts nothing itself.\n`davit configure all --undo` takes Davit out of every engine's config.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "config-file", Usage: "the engine's main config is `FILE`", TakesFile: true},
-			&cli.BoolFlag{Name: "wrapper", Usage: "run containers through davit-runtime, for engines without CDI and for requests by variable"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "print the diff and change nothing"},
-			&cli.BoolFlag{Name: "undo", Usage: "take out what earlier runs added"},
+			pathFlag("config-file", "the engine's main config is `FILE`"),
+			boolFlag("wrapper",
+				"run containers through davit-runtime, for engines without CDI and for requests by variable"),
+			boolFlag("dry-run", "print the diff and change nothing"),
+			boolFlag("undo", "take out what earlier runs added"),
 		},
 		Action: configure,
 	}
 }
 
 func configure(c *cli.Context) error {
-	var names []string
-	for _, engine := range engines.All() {
-		names = append(names, string(engine))
-	}
+	names := lists.Strings(engines.All())
 	name := strings.Replace(strings.ToLower(c.Args().First()), "cri-o", "crio", 1)
-	request := engines.Request{
-		Engine: engines.Engine(name), File: c.String("config-file"), StateDir: engines.DefaultStateDir(), DryRun: c.Bool("dry-run"),
-	}
+	request := engines.Request{Engine: engines.Engine(name), File: c.String("config-file"), DryRun: c.Bool("dry-run")}
+	request.StateDir = engines.DefaultStateDir()
 	switch {
 	case c.NArg() != 1:
 		return usagef(c, "name one engine: %s", strings.Join(names, ", "))
@@ -53,7 +51,8 @@ func configure(c *cli.Context) error {
 	case name == "all":
 		return undoAllEngines(c, request)
 	case !slices.Contains(names, name):
-		return usagef(c, "unknown engine %q%s; the engines are %s", name, text.DidYouMean(name, names), strings.Join(names, ", "))
+		return usagef(c, "unknown engine %q%s; the engines are %s",
+			name, text.DidYouMean(name, names), strings.Join(names, ", "))
 	}
 	var result engines.Result
 	var err error
@@ -64,10 +63,7 @@ func configure(c *cli.Context) error {
 		result, err = engines.Undo(request)
 	case c.Bool("wrapper"):
 		unchanged = "its containers go through Davit already"
-		var installed engines.Programs
-		if installed, err = engines.FindPrograms(request.Engine, c.String("config")); err == nil {
-			result, err = engines.AddWrapper(request, installed)
-		}
+		result, err = engines.AddWrapper(request, c.String("config"))
 	default:
 		result, err = engines.EnableCDI(request)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -18,7 +19,7 @@ func explainCommand() *cli.Command {
 		Name:      "explain",
 		Usage:     "show the nodes, files and variables that a container would get for a device now",
 		ArgsUsage: "DEVICE",
-		Flags:     []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}, specDirFlag()},
+		Flags:     []cli.Flag{boolFlag("json", "print JSON"), specDirFlag()},
 		Action:    runExplain,
 	}
 }
@@ -31,56 +32,45 @@ func runExplain(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	files, err := specsOfKind(c, kind, name)
-	if err != nil {
-		return err
-	}
-	explanation, err := explain.Device(files, name)
-	if err != nil {
-		return err
-	}
-	if c.Bool("json") {
-		err = printJSON(c, explanation)
-	} else {
-		fmt.Fprintln(c.App.Writer, text.Line(strings.TrimSuffix(explanation.Device+" in "+explanation.Spec, " in ")))
-		rows := [][]string{{"TYPE", "IN THE CONTAINER", "FROM", "DETAIL"}}
-		for _, item := range explanation.Items {
-			rows = append(rows, []string{item.Type, item.Name, item.Source, item.Detail})
-		}
-		err = printTable(c.App.Writer, rows)
-	}
-	if err == nil && len(explanation.Problems) > 0 {
-		err = fmt.Errorf("a container would not start: %s; see `davit doctor`", text.Line(strings.Join(explanation.Problems, "; ")))
-	}
-	return err
-}
-
-// specsOfKind returns the specs that engines read or, if there is none, the one that generate would write.
-func specsOfKind(c *cli.Context, kind, name string) (specdir.Specs, error) {
 	dirs, err := specDirs(c)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, dir := range dirs {
-		if _, err := specdir.List(dir); err != nil {
-			return nil, fmt.Errorf("cannot read the specs: %w; see `davit doctor`", err)
-		}
-	}
-	if found, err := dirs.Specs(kind, name); err != nil || len(found) > 0 {
-		return found, err
-	}
-	prober, conf, err := openHost(c, probe.Options{Kinds: []string{kind}})
+	found, err := explain.WrittenSpecs(dirs, kind, name)
 	if err != nil {
-		return nil, err
+		return err
+	} else if len(found) > 0 {
+		return explainDevice(c, found, name)
 	}
-	defer prober.Close()
-	wanted, failures := generate.Specs(prober.Inventory(c.Context), generate.Options{Config: conf.Specs})
-	if err := reportFailures(c, failures); err != nil {
-		return nil, err
+	return withHost(c, probe.Options{Kinds: []string{kind}}, func(h host) error {
+		wanted, failures := generate.Specs(h.Inventory(c.Context), generate.Options{Config: h.config.Specs})
+		if len(failures) > 0 {
+			return reportFailures(c, failures)
+		} else if len(wanted) == 0 {
+			return fmt.Errorf("this host has no usable device of %s; see `davit doctor`", kind)
+		}
+		notef(c, "no spec has %s yet; this is what a container gets after `davit generate`", wanted[0].Kind)
+		return explainDevice(c, specdir.Specs{{Spec: wanted[0].Spec}}, name)
+	})
+}
+
+func explainDevice(c *cli.Context, specs specdir.Specs, name string) error {
+	explanation, err := explain.Device(specs, name)
+	if err != nil {
+		return err
 	}
-	if len(wanted) == 0 {
-		return nil, fmt.Errorf("this host has no usable device of %s; see `davit doctor`", kind)
+	printResult(c, explanation, printExplanation)
+	if problems := strings.Join(explanation.Problems, "; "); problems != "" {
+		return fmt.Errorf("a container would not start: %s; see `davit doctor`", text.Line(problems))
 	}
-	notef(c, "no spec has %s yet; this is what a container gets after `davit generate`", wanted[0].Kind)
-	return specdir.Specs{{Spec: wanted[0].Spec}}, nil
+	return nil
+}
+
+func printExplanation(out io.Writer, explanation explain.Explanation) {
+	fmt.Fprintln(out, text.Line(strings.TrimSuffix(explanation.Device+" in "+explanation.Spec, " in ")))
+	rows := table{{"TYPE", "IN THE CONTAINER", "FROM", "DETAIL"}}
+	for _, item := range explanation.Items {
+		rows.add(item.Type, item.Name, item.Source, item.Detail)
+	}
+	printTables(out, rows)
 }

@@ -1,21 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -24,53 +17,13 @@ func generateCommand() *cli.Command {
 		Name:  "generate",
 		Usage: "write the CDI specs that give this host's devices to containers",
 		Flags: append(specFlags(),
-			&cli.BoolFlag{Name: "stdout", Usage: "print the specs and change nothing"},
-			&cli.StringSliceFlag{Name: "kind", Usage: "only this `KIND`, such as nvidia.com/gpu"},
-			&cli.BoolFlag{Name: "check", Usage: "change nothing, and exit 1 if the specs are out of date"},
-			&cli.StringFlag{Name: "from", Usage: "take the devices from `FILE`, saved from list --json", TakesFile: true},
+			boolFlag("stdout", "print the specs and change nothing"),
+			stringsFlag("kind", "only this `KIND`, such as nvidia.com/gpu"),
+			boolFlag("check", "change nothing, and exit 1 if the specs are out of date"),
+			pathFlag("from", "take the devices from `FILE`, saved from list --json"),
 		),
 		Action: runGenerate,
 	}
-}
-
-// specFlags are those of every command that writes specs. They win over [specs] in the config.
-func specFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.StringFlag{Name: "output-dir", Value: specdir.Dynamic, Usage: "keep the specs in `DIR`", TakesFile: true},
-		&cli.StringFlag{Name: "format", Value: string(cdi.JSON), Usage: "write specs as `FORMAT`: json or yaml"},
-		&cli.StringFlag{Name: "hook-path", Usage: "call the hook at `PATH` (default: the davit-hook beside davit)", TakesFile: true},
-		&cli.BoolFlag{Name: "plain", Usage: "write ordinary mounts and no hook, for Kata, gVisor and checkpoints"},
-		&cli.StringFlag{Name: "cdi-version", Value: cdi.DefaultVersion, Usage: "write CDI `VERSION`; older engines refuse newer ones"},
-		&cli.BoolFlag{Name: "bind-nodes", Usage: "mount nodes whose path differs in the container, for rootless engines"},
-	}
-}
-
-// shapeFlags returns those of the specFlags that were given and shape the specs.
-func shapeFlags(c *cli.Context) (flags config.Specs, err error) {
-	if c.IsSet("format") {
-		flags.Format = c.String("format")
-	}
-	if c.IsSet("cdi-version") {
-		flags.CDIVersion = c.String("cdi-version")
-	}
-	if c.IsSet("plain") {
-		flags.Plain = new(c.Bool("plain"))
-	}
-	if c.IsSet("bind-nodes") {
-		flags.BindNodes = new(c.Bool("bind-nodes"))
-	}
-	if key, err := flags.Normalize(); err != nil {
-		return flags, usagef(c, "--%s %v", strings.ReplaceAll(key, "_", "-"), err)
-	}
-	for _, name := range []string{"output-dir", "format", "cdi-version"} {
-		if strings.TrimSpace(c.String(name)) == "" {
-			return flags, usagef(c, "--%s needs a value", name)
-		}
-	}
-	if c.String("hook-path") != "" {
-		flags.HookPath, err = filepath.Abs(c.String("hook-path"))
-	}
-	return flags, err
 }
 
 func runGenerate(c *cli.Context) error {
@@ -81,77 +34,69 @@ func runGenerate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	o := generate.Options{Flags: flags, Kinds: c.StringSlice("kind"), Recorded: c.IsSet("from")}
+	if !o.Recorded {
+		writes := !c.Bool("stdout") && !c.Bool("check")
+		return withHost(c, probe.Options{Repair: writes}, func(h host) error {
+			return generateSpecs(c, h.config, o, func() devices.Inventory { return h.Inventory(c.Context) })
+		})
+	}
 	conf, err := config.Load(c.String("config"))
 	if err != nil {
 		return err
 	}
-	o := generate.Options{Config: conf.Specs, Flags: flags, Kinds: c.StringSlice("kind"), Recorded: c.IsSet("from")}
-	var take func() devices.Inventory
-	if o.Recorded {
-		inventory, err := generate.ReadRecording(c.String("from"))
-		if err != nil {
-			return err
+	inventory, err := generate.ReadRecording(c.String("from"))
+	if err != nil {
+		return err
+	}
+	return generateSpecs(c, conf, o, func() devices.Inventory { return inventory })
+}
+
+func generateSpecs(c *cli.Context, conf *config.Config, o generate.Options, inventory func() devices.Inventory) error {
+	o.Config = conf.Specs
+	if c.Bool("stdout") {
+		wanted, failures := generate.Specs(inventory(), o)
+		for _, spec := range wanted {
+			fmt.Fprintf(c.App.Writer, "%s", spec.Content)
 		}
-		take = func() devices.Inventory { return inventory }
-	} else {
-		writes := !c.Bool("stdout") && !c.Bool("check")
-		prober, _, err := openHost(c, probe.Options{Config: conf, Kinds: o.Kinds, Repair: writes && os.Geteuid() == 0})
-		if err != nil {
-			return err
-		}
-		defer prober.Close()
-		take = func() devices.Inventory { return prober.Inventory(c.Context) }
+		return reportOutcome(c, len(wanted) == 0, failures)
 	}
 	folder := generate.Folder(c.String("output-dir"))
-	switch {
-	case c.Bool("stdout"):
-		return printSpecs(c, take(), o)
-	case c.Bool("check"):
-		return checkSpecs(c, folder, take(), o)
-	}
-	result, err := generate.Sync(folder, take, o)
-	if err != nil {
-		return err
-	}
-	return reportSteps(c, result, map[generate.Action]string{generate.Keep: "unchanged", generate.Write: "wrote", generate.Remove: "removed"})
-}
-
-func printSpecs(c *cli.Context, inventory devices.Inventory, o generate.Options) error {
-	wanted, failures := generate.Specs(inventory, o)
-	for _, spec := range wanted {
-		if _, err := c.App.Writer.Write(spec.Content); err != nil {
+	if !c.Bool("check") {
+		result, err := generate.Sync(folder, inventory, o)
+		if err != nil {
 			return err
 		}
+		return reportSteps(c, result, doneWords)
 	}
-	if len(wanted)+len(failures) == 0 {
-		notef(c, noDevices)
-	}
-	return reportFailures(c, failures)
-}
-
-func checkSpecs(c *cli.Context, folder generate.Folder, inventory devices.Inventory, o generate.Options) error {
-	result, err := generate.Plan(folder, inventory, o)
+	result, err := generate.Plan(folder, inventory(), o)
 	if err != nil {
 		return err
 	}
-	failed := reportSteps(c, result, map[generate.Action]string{generate.Keep: "up to date", generate.Write: "out of date", generate.Remove: "obsolete"})
-	if slices.ContainsFunc(result.Steps, func(s generate.Step) bool { return s.Action == generate.Write || s.Action == generate.Remove }) {
-		err = fmt.Errorf("the specs in %s are out of date; run `davit generate`", folder)
+	err = reportSteps(c, result, dueWords)
+	if result.Has(generate.Write, generate.Remove) {
+		return fmt.Errorf("the specs in %s are out of date; run `davit generate`", folder)
 	}
-	return cmp.Or(err, failed)
+	return err
 }
 
-func reportSteps(c *cli.Context, result generate.Result, words map[generate.Action]string) error {
+type actionWords map[generate.Action]string
+
+// doneWords name what a run did, and dueWords what --check found.
+var (
+	doneWords = actionWords{generate.Keep: "unchanged", generate.Write: "wrote", generate.Remove: "removed"}
+	dueWords  = actionWords{generate.Keep: "up to date", generate.Write: "out of date", generate.Remove: "obsolete"}
+)
+
+func reportSteps(c *cli.Context, result generate.Result, words actionWords) error {
 	for _, step := range result.Steps {
 		if step.Action == generate.Yield {
 			notef(c, "%s is left to another tool's spec, %s, because two specs for a device break both; "+
-				"to let Davit take over, stop that tool from writing it, delete the file, and run `davit generate`", step.Kind, step.Path)
+				"to let Davit take over, stop that tool from writing it, delete the file, and run `davit generate`",
+				step.Kind, step.Path)
 		} else {
 			fmt.Fprintf(c.App.Writer, "%s: %s %s\n", text.Line(step.Kind), words[step.Action], text.Line(step.Path))
 		}
 	}
-	if len(result.Failures) == 0 && !slices.ContainsFunc(result.Steps, func(s generate.Step) bool { return s.Action != generate.Remove }) {
-		notef(c, noDevices)
-	}
-	return reportFailures(c, result.Failures)
+	return reportOutcome(c, !result.Has(generate.Keep, generate.Write, generate.Yield), result.Failures)
 }

@@ -13,11 +13,8 @@ import (
 type logHandler struct {
 	out     io.Writer
 	verbose bool
-	prefix  string
-}
-
-func newLogHandler(out io.Writer, verbose bool) slog.Handler {
-	return logHandler{out: out, verbose: verbose, prefix: "davit: "}
+	// prefix has the values given to With, such as the kind.
+	prefix string
 }
 
 func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
@@ -25,7 +22,7 @@ func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h logHandler) Handle(_ context.Context, record slog.Record) error {
-	line := h.prefix + record.Message
+	line := "davit: " + h.prefix + record.Message
 	record.Attrs(func(attr slog.Attr) bool {
 		line += " " + attr.String()
 		return true

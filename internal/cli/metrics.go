@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"strconv"
@@ -11,14 +12,14 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/monitor"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
-// A first sample includes starting the vendors' libraries.
-const firstPatience, laterPatience = 10 * time.Second, 2 * time.Second
+// How long a driver may take for a sample. The first one includes starting the vendor's library.
+const firstTimeout = 10 * time.Second
+const laterTimeout = 2 * time.Second
 
 func metricsCommand() *cli.Command {
 	return &cli.Command{
@@ -26,7 +27,7 @@ func metricsCommand() *cli.Command {
 		Usage: "print the devices' figures for Prometheus, or serve them",
 		Flags: []cli.Flag{
 			kindFlag(), timeoutFlag(),
-			&cli.StringFlag{Name: "listen", Usage: "serve /metrics at `ADDR`: a port on loopback, or HOST:PORT"},
+			stringFlag("listen", "serve /metrics at `ADDR`: a port on loopback, or HOST:PORT"),
 		},
 		Action: metrics,
 	}
@@ -35,63 +36,53 @@ func metricsCommand() *cli.Command {
 func timeoutFlag() cli.Flag {
 	return &cli.DurationFlag{
 		Name: "timeout", Usage: "leave out a driver that has not answered within `TIME`",
-		DefaultText: fmt.Sprintf("%s for a single look, else %s", firstPatience, laterPatience),
+		DefaultText: fmt.Sprintf("%s for a single look, else %s", firstTimeout, laterTimeout),
 	}
 }
 
-// openMonitor returns a monitor for the caller to close.
-func openMonitor(c *cli.Context) (*monitor.Monitor, error) {
+// withMonitor runs action with a monitor of the kinds that --kind names.
+func withMonitor(c *cli.Context, action func(*cli.Context, *monitor.Monitor) error) error {
 	if c.IsSet("timeout") && c.Duration("timeout") <= 0 {
-		return nil, usagef(c, "--timeout takes a time above zero, such as 5s")
+		return usagef(c, "--timeout takes a time above zero, such as 5s")
 	}
-	prober, _, err := openHost(c, probe.Options{Kinds: c.StringSlice("kind")})
-	if err != nil {
-		return nil, err
-	}
-	return monitor.New(prober, procs.Below(c.String("root"))), nil
-}
-
-func failuresOf(samples []monitor.Sample) []devices.Failure {
-	var failures []devices.Failure
-	for _, sample := range samples {
-		if sample.Err != nil {
-			failures = append(failures, devices.FailureOf(sample.Kind, sample.Err))
-		}
-	}
-	return failures
+	return withHost(c, probe.Options{}, func(h host) error {
+		ctx, cancel := context.WithCancel(c.Context)
+		defer cancel() // so that closing the host does not wait for a driver that hangs
+		return action(c, monitor.New(ctx, h.Prober, procs.Below(c.String("root"))))
+	})
 }
 
 func metrics(c *cli.Context) error {
+	if !c.IsSet("listen") {
+		return withMonitor(c, printMetrics)
+	}
 	address, ok := listenAddress(c.String("listen"))
-	if c.IsSet("listen") && !ok {
+	if !ok {
 		return usagef(c, "--listen takes a port, such as 9400, or HOST:PORT, such as 0.0.0.0:9400")
 	}
-	m, err := openMonitor(c)
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	if c.IsSet("listen") {
+	return withMonitor(c, func(c *cli.Context, m *monitor.Monitor) error {
 		listener, err := net.Listen("tcp", address)
 		if err != nil {
 			return fmt.Errorf("%w; choose another address with --listen", err)
 		}
 		notef(c, "serving http://%s/metrics", listener.Addr())
-		return m.Serve(listener, cmp.Or(c.Duration("timeout"), laterPatience))
-	}
-	samples := m.Sample(cmp.Or(c.Duration("timeout"), firstPatience))
-	families, err := monitor.Collector(func() []monitor.Sample { return samples }).Registry().Gather()
+		return m.Serve(listener, cmp.Or(c.Duration("timeout"), laterTimeout))
+	})
+}
+
+func printMetrics(c *cli.Context, m *monitor.Monitor) error {
+	sample := m.Sample(cmp.Or(c.Duration("timeout"), firstTimeout))
+	families, err := monitor.Registry(func() monitor.Sample { return sample }).Gather()
 	for _, family := range families {
-		if _, err := expfmt.MetricFamilyToText(c.App.Writer, family); err != nil {
-			return err
-		}
+		_, _ = expfmt.MetricFamilyToText(c.App.Writer, family) // see checkedWriter
 	}
-	return cmp.Or(err, reportFailures(c, failuresOf(samples)))
+	return cmp.Or(err, reportFailures(c, sample.Failures))
 }
 
 // listenAddress puts an address without a host on loopback.
 func listenAddress(flag string) (string, bool) {
-	if flag = strings.TrimSpace(flag); !strings.Contains(flag, ":") {
+	flag = strings.TrimSpace(flag)
+	if !strings.Contains(flag, ":") {
 		flag = ":" + flag
 	}
 	host, port, err := net.SplitHostPort(flag)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,68 +15,50 @@ import (
 )
 
 func partitionCommand() *cli.Command {
-	changeFlags := func(more ...cli.Flag) []cli.Flag {
-		return slices.Concat(more, []cli.Flag{
-			&cli.BoolFlag{Name: "dry-run", Usage: "print the plan and change nothing"},
-			&cli.BoolFlag{Name: "force", Usage: "go ahead even if a device is in use"},
-		}, specFlags())
-	}
+	count := &cli.IntFlag{Name: "count", Usage: "make `N` of them", DefaultText: "1, or what the template yields"}
+	changeFlags := slices.Concat([]cli.Flag{
+		boolFlag("dry-run", "print the plan and change nothing"),
+		boolFlag("force", "go ahead even if a device is in use"),
+	}, specFlags())
 	return &cli.Command{
 		Name:  "partition",
 		Usage: "split devices: MIG, vNPU, SR-IOV, compute modes and provider templates",
 		Subcommands: append([]*cli.Command{{
 			Name:   "list",
 			Usage:  "show the partitions, and the templates with how many still fit",
-			Flags:  []cli.Flag{kindFlag(), &cli.BoolFlag{Name: "json", Usage: "print JSON"}},
+			Flags:  []cli.Flag{kindFlag(), boolFlag("json", "print JSON")},
 			Action: listPartitions,
 		}, {
 			Name:      "create",
 			Usage:     "make partitions and print their names",
 			ArgsUsage: "DEVICE TEMPLATE",
-			Flags:     changeFlags(&cli.IntFlag{Name: "count", Usage: "make `N` of them", DefaultText: "1, or what the template yields"}),
+			Flags:     append([]cli.Flag{count}, changeFlags...),
 			Action:    createPartitions,
 		}, {
 			Name:      "delete",
 			Usage:     "delete partitions, or all of a device's",
 			ArgsUsage: "DEVICE...",
-			Flags:     changeFlags(),
+			Flags:     changeFlags,
 			Action:    deletePartitions,
 		}, {
 			Name:   "apply",
 			Usage:  "bring the devices to the config's layouts, and collect what stopped containers left",
-			Flags:  changeFlags(),
+			Flags:  changeFlags,
 			Action: applyLayouts,
 		}}, leaseCommands()...),
 	}
 }
 
-func kindFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "kind", Usage: "only this `KIND`, such as vendor.com/gpu"}
-}
-
-// splitDevice reads an argument such as vendor.com/gpu=0.
-func splitDevice(c *cli.Context, argument string) (kind, name string, err error) {
-	kind, name, _ = strings.Cut(strings.TrimSpace(argument), "=")
-	if !strings.Contains(kind, "/") || name == "" {
-		err = usagef(c, "%q is not a device; write it as `davit list` does, like vendor.com/gpu=0", argument)
-	}
-	return kind, name, err
-}
-
 // withManager runs an action on the host that the flags name. Options with a SpecDir allow changes.
 func withManager(c *cli.Context, o partition.Options, action func(*partition.Manager) error) error {
-	repair := o.SpecDir != "" && !o.DryRun && os.Geteuid() == 0
-	prober, conf, err := openHost(c, probe.Options{Kinds: c.StringSlice("kind"), Repair: repair})
-	if err != nil {
-		return err
-	}
-	defer prober.Close()
 	o.Root = c.String("root")
-	m, err := partition.New(prober, conf, o)
-	if err != nil {
-		return err
-	}
-	return action(m)
+	return withHost(c, probe.Options{Repair: o.SpecDir != "" && !o.DryRun}, func(h host) error {
+		m, err := partition.New(h.Prober, h.config, o)
+		if err != nil {
+			return err
+		}
+		return action(m)
+	})
 }
 
 // changePartitions is withManager for the commands that have the specFlags.
@@ -108,11 +89,10 @@ func createPartitions(c *cli.Context) error {
 	}
 	return changePartitions(c, func(m *partition.Manager) error {
 		made, err := m.Create(c.Context, kind, name, strings.TrimSpace(c.Args().Get(1)), c.Int("count"))
-		for _, device := range made {
-			fmt.Fprintln(c.App.Writer, device.QualifiedName())
-			if device.Lost() {
-				notef(c, "no container can have %s: %s",
-					device.QualifiedName(), strings.Join(device.Health.Problems, "; "))
+		for _, d := range made {
+			fmt.Fprintln(c.App.Writer, d.QualifiedName())
+			if d.Lost() {
+				notef(c, "no container can have %s: %s", d.QualifiedName(), strings.Join(d.Health.Problems, "; "))
 			}
 		}
 		return err

@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/partition"
 )
 
-// leaseCommands are called by the hook and the runtime, for a container that asks for a template.
+// leaseCommands are called by the hook and the wrapper. A lease is a partition that lasts as long as one container.
 func leaseCommands() []*cli.Command {
 	return []*cli.Command{
 		{Name: "lease", Hidden: true, ArgsUsage: "KIND TEMPLATE NAME...", Flags: specFlags(), Action: leasePartition},
@@ -21,24 +19,25 @@ func leaseCommands() []*cli.Command {
 	}
 }
 
-// leasePartition prints the lease's token and a name of its partition that no other deletion changes.
+// leasePartition prints the lease's token and the name of its partition.
 func leasePartition(c *cli.Context) error {
 	if c.NArg() < 3 {
 		return usagef(c, "name a kind, a template and devices")
 	}
 	return changePartitions(c, func(m *partition.Manager) error {
-		token, device, err := m.Lease(c.Context, c.Args().Get(0), c.Args().Slice()[2:], c.Args().Get(1))
-		if token != "" {
-			fmt.Fprintln(c.App.Writer, token, cmp.Or(devices.SafeName(device.UUID), device.Name))
+		grant, err := m.Lease(c.Context, c.Args().Get(0), c.Args().Slice()[2:], c.Args().Get(1))
+		if grant.Token != "" {
+			fmt.Fprintln(c.App.Writer, grant.Token, grant.Device)
 		}
 		return err
 	})
 }
 
-// bindLease is a createRuntime hook.
+// bindLease is a createRuntime hook, which gets the container's state on standard input.
 func bindLease(c *cli.Context) error {
+	const maxStateBytes = 16 << 20
 	var state struct{ PID int }
-	if err := json.NewDecoder(io.LimitReader(c.App.Reader, 1<<24)).Decode(&state); err != nil {
+	if err := json.NewDecoder(io.LimitReader(c.App.Reader, maxStateBytes)).Decode(&state); err != nil {
 		return fmt.Errorf("cannot read the container's state: %w", err)
 	}
 	return withManager(c, partition.Options{}, func(m *partition.Manager) error {

@@ -1,8 +1,7 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -14,61 +13,37 @@ import (
 
 func listPartitions(c *cli.Context) error {
 	return withManager(c, partition.Options{}, func(m *partition.Manager) error {
-		return reportListing(c, m.List(c.Context))
+		list := m.List(c.Context)
+		printResult(c, list, printPartitions)
+		if len(list.WithoutTemplates) > 0 {
+			notef(c, "the driver lists no templates for %s now; `davit partition create` passes any name on",
+				strings.Join(list.WithoutTemplates, ", "))
+		} else if len(list.Templates)+len(list.Failures) == 0 {
+			notef(c, "no device has the ability %q", devices.CanPartition)
+		}
+		return reportFailures(c, list.Failures)
 	})
 }
 
-func reportListing(c *cli.Context, list partition.Listing) (err error) {
-	if c.Bool("json") {
-		err = printJSON(c, list)
-	} else {
-		err = printPartitions(c, list)
+func printPartitions(out io.Writer, list partition.Listing) {
+	partitions := table{{"PARTITION", "TYPE", "TEMPLATE", "MEMORY", "UNITS", "LIFETIME", "USED BY"}}
+	for _, p := range list.Partitions {
+		partitions.add(p.QualifiedName(), p.Partition.Type, p.Partition.Template, formatBytes(p.MemoryBytes),
+			cellIf(p.ComputeUnits != 0, strconv.Itoa(p.ComputeUnits)), cellIf(p.Leased, "one container"), p.UsedBy)
 	}
-	if len(list.WithoutTemplates) > 0 {
-		notef(c, "the driver lists no templates for %s now; `davit partition create` passes any name on",
-			strings.Join(list.WithoutTemplates, ", "))
-	} else if len(list.Templates)+len(list.Failures) == 0 {
-		notef(c, "no device has the ability %q", devices.CanPartition)
-	}
-	return cmp.Or(err, reportFailures(c, list.Failures))
-}
-
-func printPartitions(c *cli.Context, list partition.Listing) error {
-	var err error
-	if len(list.Partitions) > 0 {
-		rows := [][]string{{"PARTITION", "TYPE", "TEMPLATE", "MEMORY", "UNITS", "LIFETIME", "USED BY"}}
-		for _, p := range list.Partitions {
-			lifetime := ""
-			if p.Leased {
-				lifetime = "one container"
-			}
-			rows = append(rows, []string{p.QualifiedName(), p.Partition.Type, p.Partition.Template, formatBytes(p.MemoryBytes), formatCount(p.ComputeUnits), lifetime, p.UsedBy})
-		}
-		if err = printTable(c.App.Writer, rows); len(list.Templates) > 0 {
-			fmt.Fprintln(c.App.Writer)
-		}
-	}
-	if len(list.Templates) == 0 {
-		return err
-	}
-	rows := [][]string{{"DEVICE", "TEMPLATE", "MEMORY", "UNITS", "FITS", "NOTE"}}
+	templates := table{{"DEVICE", "TEMPLATE", "MEMORY", "UNITS", "FITS", "NOTE"}}
 	for _, t := range list.Templates {
-		var fits, note string
-		if t.Fits != nil {
-			fits = strconv.Itoa(*t.Fits)
-		}
-		if t.Together {
-			note = "all in one step"
-		}
-		rows = append(rows, []string{t.Device, t.Name, formatBytes(t.MemoryBytes), formatCount(t.ComputeUnits), fits, note})
+		templates.add(t.Device, t.Name, formatBytes(t.MemoryBytes),
+			cellIf(t.ComputeUnits != 0, strconv.Itoa(t.ComputeUnits)),
+			ifKnown(t.Fits, strconv.Itoa), cellIf(t.Together, "all in one step"))
 	}
-	return cmp.Or(err, printTable(c.App.Writer, rows))
+	printTables(out, partitions, templates)
 }
 
-// formatCount returns "" for zero, which means not reported.
-func formatCount(n int) string {
-	if n == 0 {
-		return ""
+// cellIf returns an empty cell unless the content applies.
+func cellIf(applies bool, content string) string {
+	if applies {
+		return content
 	}
-	return strconv.Itoa(n)
+	return ""
 }

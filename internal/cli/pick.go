@@ -9,6 +9,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/partition"
 	"github.com/davit-project/davit/internal/app/topology"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text/quantity"
 )
 
@@ -19,8 +20,8 @@ func pickCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "kind", Usage: "pick devices of `KIND`", DefaultText: "the host's only kind"},
 			&cli.IntFlag{Name: "count", Value: 1, Usage: "pick `N` devices"},
-			&cli.StringFlag{Name: "min-memory", Usage: "only devices with at least `SIZE` of memory, such as 40GiB"},
-			&cli.BoolFlag{Name: "idle", Usage: "only devices that no process uses and no container has"},
+			stringFlag("min-memory", "only devices with at least `SIZE` of memory, such as 40GiB"),
+			boolFlag("idle", "only devices that no process uses and no container has"),
 		},
 		Action: pick,
 	}
@@ -31,31 +32,26 @@ func pick(c *cli.Context) error {
 	if wish.Count < 1 {
 		return usagef(c, "--count takes a number from 1 up")
 	}
-	var options probe.Options
-	if c.IsSet("kind") {
-		options.Kinds = []string{c.String("kind")}
-	}
 	if c.IsSet("min-memory") {
 		var err error
 		if wish.LeastMemory, err = quantity.ParseBytes(c.String("min-memory")); err != nil {
 			return usagef(c, "--min-memory: %v", err)
 		}
 	}
-	prober, conf, err := openHost(c, options)
-	if err != nil {
-		return err
-	}
-	defer prober.Close()
-	inventory := prober.Inventory(c.Context)
+	return withHost(c, probe.Options{}, func(h host) error { return pickDevices(c, h, wish) })
+}
+
+func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
+	inventory := h.Inventory(c.Context)
 	if len(inventory.Kinds) > 1 {
 		return usagef(c, "this host has devices of several kinds; choose one with --kind")
 	}
-	graph := topology.Survey(c.Context, prober, &inventory)
-	if err := reportFailures(c, inventory.Failures); err != nil {
-		return err
+	graph := topology.Survey(c.Context, h.Prober, &inventory)
+	if len(inventory.Failures) > 0 {
+		return reportFailures(c, inventory.Failures)
 	}
 	if c.Bool("idle") {
-		m, err := partition.New(prober, conf, partition.Options{Root: c.String("root")})
+		m, err := partition.New(h.Prober, h.config, partition.Options{Root: c.String("root")})
 		if err != nil {
 			return err
 		}
@@ -71,10 +67,7 @@ func pick(c *cli.Context) error {
 	if !exact {
 		notef(c, "there are too many sets to try, so this is the best of those tried")
 	}
-	var flags []string
-	for _, at := range chosen {
-		flags = append(flags, "--device "+candidates[at].QualifiedName())
-	}
-	_, err = fmt.Fprintln(c.App.Writer, strings.Join(flags, " "))
-	return err
+	flags := lists.Map(chosen, func(at int) string { return "--device " + candidates[at].QualifiedName() })
+	fmt.Fprintln(c.App.Writer, strings.Join(flags, " "))
+	return nil
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -17,6 +19,12 @@ func (e usageError) Error() string { return string(e) }
 
 func usagef(c *cli.Context, format string, args ...any) error {
 	return usageError(fmt.Sprintf(format, args...) + "; see `" + c.Command.HelpName + " --help`")
+}
+
+func isUsageError(err error) bool {
+	const unknownHelpTopic = 3 // the exit code that package cli gives to `davit help nothing`
+	exit, hasCode := errors.AsType[cli.ExitCoder](err)
+	return errors.As(err, new(usageError)) || hasCode && exit.ExitCode() == unknownHelpTopic
 }
 
 func onUsageError(c *cli.Context, err error, _ bool) error { return usagef(c, "%v", err) }
@@ -41,10 +49,7 @@ func reportUsageErrors(commands []*cli.Command) {
 }
 
 func unknownCommand(c *cli.Context) error {
-	var names []string
-	for _, command := range c.Command.VisibleCommands() {
-		names = append(names, command.Name)
-	}
+	names := lists.Map(c.Command.VisibleCommands(), func(command *cli.Command) string { return command.Name })
 	if !c.Args().Present() {
 		return usagef(c, "name a command: %s", strings.Join(names, ", "))
 	}
@@ -56,24 +61,25 @@ func unknownCommand(c *cli.Context) error {
 func flagsFirst(app *cli.App, args []string) []string {
 	ordered := slices.Clone(args[:1])
 	var operands []string
-	flags, commands := app.Flags, app.Commands
+	current := &cli.Command{Flags: app.Flags, Subcommands: app.Commands}
 	for i := 1; i < len(args); i++ {
 		arg := args[i]
-		sub := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(arg) })
+		subcommand := current.Command(arg)
 		switch {
 		case arg == "--":
 			return slices.Concat(ordered, []string{"--"}, operands, args[i+1:])
 		case len(arg) > 1 && arg[0] == '-':
 			ordered = append(ordered, arg)
-			if takesValue(flags, strings.TrimLeft(arg, "-")) {
-				if i++; i == len(args) {
+			if takesValue(current.Flags, strings.TrimLeft(arg, "-")) {
+				i++
+				if i == len(args) {
 					return ordered // so that the parser reports the missing value
 				}
 				ordered = append(ordered, args[i])
 			}
-		case sub >= 0 && len(operands) == 0:
+		case subcommand != nil && len(operands) == 0:
 			ordered = append(ordered, arg)
-			flags, commands = commands[sub].Flags, commands[sub].Subcommands
+			current = subcommand
 		default:
 			operands = append(operands, arg)
 		}

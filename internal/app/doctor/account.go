@@ -8,13 +8,15 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // account is a user who may run a rootless engine.
 type account struct {
 	name     string
-	uid, gid uint32
-	groups   []uint32
+	uid, gid int
+	groups   []int
 }
 
 // findAccount returns the named user, or else the caller, or else whoever called sudo.
@@ -27,13 +29,10 @@ func findAccount(name string) (account, error) {
 		return who, nil
 	}
 	// The process's own groups count, since a new one takes effect only at the next login.
-	who := account{name: strconv.Itoa(os.Getuid()), uid: uint32(os.Getuid()), gid: uint32(os.Getgid())}
+	groups, err := os.Getgroups()
+	who := account{name: strconv.Itoa(os.Getuid()), uid: os.Getuid(), gid: os.Getgid(), groups: groups}
 	if known, err := user.Current(); err == nil {
 		who.name = known.Username
-	}
-	groups, err := os.Getgroups()
-	for _, group := range groups {
-		who.groups = append(who.groups, uint32(group))
 	}
 	return who, err
 }
@@ -43,35 +42,37 @@ func lookUpAccount(name string) (account, error) {
 	if err != nil {
 		return account{}, fmt.Errorf("/etc/passwd has no user %q; run `davit doctor` as that user", name)
 	}
-	number := func(id string) uint32 {
-		n, _ := strconv.ParseUint(id, 10, 32) // package user has checked it
-		return uint32(n)
+	number := func(id string) int {
+		n, _ := strconv.Atoi(id) // package user has checked it
+		return n
 	}
-	who := account{name: name, uid: number(known.Uid), gid: number(known.Gid)}
 	groups, err := known.GroupIds()
-	for _, group := range groups {
-		who.groups = append(who.groups, number(group))
-	}
-	return who, err
+	return account{name, number(known.Uid), number(known.Gid), lists.Map(groups, number)}, err
 }
 
-func groupName(gid uint32) string {
-	id := strconv.FormatUint(uint64(gid), 10)
-	if group, err := user.LookupGroupId(id); err == nil {
+func groupName(gid int) string {
+	if group, err := user.LookupGroupId(strconv.Itoa(gid)); err == nil {
 		return group.Name
 	}
-	return id
+	return strconv.Itoa(gid)
+}
+
+// aclEntry is the kernel's struct posix_acl_xattr_entry.
+type aclEntry struct {
+	Tag, Permissions uint16
+	ID               uint32
 }
 
 // aclOf returns what a node's access list gives this user, as logind does for a desktop session.
-func (a account) aclOf(path string) (permissions uint32, listed bool) {
-	const header, entrySize, namedUser = 4, 8, 0x02
-	list := make([]byte, 4096)
-	size, err := unix.Getxattr(path, "system.posix_acl_access", list)
-	for at := header; err == nil && at+entrySize <= size; at += entrySize {
-		if binary.LittleEndian.Uint16(list[at:]) == namedUser && binary.LittleEndian.Uint32(list[at+4:]) == a.uid {
-			return uint32(binary.LittleEndian.Uint16(list[at+2:])), true
-		}
+func (a account) aclOf(path string) uint32 {
+	const namedUser = 0x02 // ACL_USER
+	var acl struct {
+		Version uint32
+		Entries [512]aclEntry
 	}
-	return 0, false
+	data := make([]byte, binary.Size(acl))
+	_, _ = unix.Getxattr(path, "system.posix_acl_access", data) // a node without a list leaves zeros
+	_, _ = binary.Decode(data, binary.LittleEndian, &acl)
+	entry, _ := lists.Find(acl.Entries[:], func(e aclEntry) bool { return e.Tag == namedUser && int(e.ID) == a.uid })
+	return uint32(entry.Permissions)
 }

@@ -13,31 +13,32 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 func (e *examination) checkDrivers(ctx context.Context) {
 	var prober *probe.Prober
 	var err error
-	if e.Probe.Config, err = config.Load(e.ConfigFile); err == nil {
+	e.Probe.Config, err = config.Load(e.Probe.ConfigFile)
+	if err == nil {
 		prober, err = probe.New(e.Probe)
 	}
 	if err != nil {
-		file := cmp.Or(e.ConfigFile, config.DefaultPath)
-		if mistake, ok := errors.AsType[config.Error](err); ok {
-			file = mistake.Origin.File
-		}
-		e.report(Broken, "config", "config", err.Error()+". No spec is renewed and requests are refused until then", command("sudoedit", file))
+		mistake, _ := errors.AsType[config.Error](err)
+		e.report(Broken, "config", "config", err.Error()+". No spec is renewed and requests are refused until then",
+			command("sudoedit", cmp.Or(mistake.Origin.File, e.Probe.ConfigFile, config.DefaultPath)))
 		return
 	}
 	defer prober.Close()
-	e.inventory, e.probed = prober.Inventory(ctx), true
+	e.probed = true
+	e.inventory = prober.Inventory(ctx)
 	for _, failure := range e.inventory.Failures {
 		e.reportDriver("probe-failed", failure)
 	}
 	if len(e.inventory.Devices)+len(e.inventory.Failures) == 0 {
-		e.report(Warning, "no-devices", "host", "no driver reports a device; load the driver, or declare the device in the config",
-			command("lspci", "-k").noting("shows which driver has each card"))
+		e.report(Warning, "no-devices", "host",
+			"no driver reports a device; load the driver, or declare the device in the config",
+			command("lspci", "-k").withNote("shows which driver has each card"))
 	}
 	for _, kind := range e.inventory.Kinds {
 		e.checkDriverFiles(kind)
@@ -47,10 +48,7 @@ func (e *examination) checkDrivers(ctx context.Context) {
 			e.reportDriver("probe-failed", devices.FailureOf(kind.Name, err))
 		}
 		for _, concern := range concerns {
-			var fixes []Fix
-			for _, args := range concern.Fixes {
-				fixes = append(fixes, sudo(args...))
-			}
+			fixes := lists.Map(concern.Fixes, func(args []string) Fix { return sudo(args...) })
 			e.report(Broken, concern.ID, kind.Name, concern.Problem, fixes...)
 		}
 	}
@@ -62,7 +60,7 @@ func (e *examination) checkDrivers(ctx context.Context) {
 // reportDriver passes on a message that names its own cause and cure.
 func (e *examination) reportDriver(id string, failure devices.Failure) {
 	fix := e.davit("--verbose", "generate", "--stdout", "--kind", failure.Kind).
-		noting("shows the driver's own log; then do as the message says")
+		withNote("shows the driver's own log; then do as the message says")
 	if failure.Cause == devices.UpgradePending || failure.Cause == devices.DriverNotLoaded {
 		fix = sudo("reboot")
 	}
@@ -70,12 +68,11 @@ func (e *examination) reportDriver(id string, failure devices.Failure) {
 }
 
 func (e *examination) checkDriverFiles(kind devices.Kind) {
-	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
+	driver, err := generate.CheckDriver(kind)
 	if err != nil {
 		e.reportDriver("driver-files", devices.FailureOf(kind.Name, err))
 		return
 	}
-	defer driver.Close()
 	summary := fmt.Sprintf("devices: %d, libraries: %d", len(e.inventory.OfKind(kind.Name)), len(driver.Libraries))
 	if driver.Version != "" {
 		summary += ", at the kernel driver's version " + driver.Version
@@ -94,32 +91,35 @@ func (e *examination) checkHealth(device devices.Device) {
 			return
 		}
 	}
-	level, message := Warning, "it is unhealthy: "
-	if device.Lost() {
-		level, message = Broken, "it is lost, so no spec has it: "
-	}
 	var fixes []Fix
 	if device.PCI != nil {
 		if reset := "/sys/bus/pci/devices/" + device.PCI.Address + "/reset"; e.system.Exists(reset) {
-			fixes = append(fixes, Fix{"echo 1 | " + sudo("tee", e.system.Path(reset)).Command, "resets this device; stop its users first"})
+			write := "echo 1 | " + sudo("tee", e.system.Path(reset)).Command
+			fixes = append(fixes, Fix{write, "resets this device; stop its users first"})
 		}
 	}
-	e.report(level, "device-"+string(device.Health.State), device.QualifiedName(), message+strings.Join(device.Health.Problems, "; "),
-		append(fixes, sudo("reboot").noting("if it comes back, see dmesg and check the hardware"))...)
+	fixes = append(fixes, sudo("reboot").withNote("if it comes back, see dmesg and check the hardware"))
+	problems := strings.Join(device.Health.Problems, "; ")
+	if id := "device-" + string(device.Health.State); device.Lost() {
+		e.report(Broken, id, device.QualifiedName(), "it is lost, so no spec has it: "+problems, fixes...)
+	} else {
+		e.report(Warning, id, device.QualifiedName(), "it is unhealthy: "+problems, fixes...)
+	}
 }
 
 func (e *examination) checkNumberLinks(kind devices.Kind) {
 	unlinked := slices.Sorted(maps.Keys(generate.Unlinked(kind, e.inventory.OfKind(kind.Name))))
 	if len(unlinked) > 0 {
-		e.report(Warning, "node-links", kind.Name,
-			"/dev/char has no link to "+some(unlinked)+", so running containers may lose the device at `systemctl daemon-reload`", e.generate())
+		e.report(Warning, "node-links", kind.Name, "/dev/char has no link to "+firstOf(unlinked)+
+			", so running containers may lose the device at `systemctl daemon-reload`", e.generate())
 	}
 }
 
 func (e *examination) checkKernel() {
-	release, installed := e.system.Text("/proc/sys/kernel/osrelease"), e.system.List("/lib/modules")
+	release := e.system.Text("/proc/sys/kernel/osrelease")
+	installed := e.system.List("/lib/modules")
 	if release != "" && len(installed) > 0 && !slices.Contains(installed, release) {
-		e.report(Warning, "kernel-modules", "kernel",
-			"the modules of the running kernel "+release+" are no longer installed, so a driver cannot load a further one", sudo("reboot"))
+		e.report(Warning, "kernel-modules", "kernel", "the modules of the running kernel "+release+
+			" are no longer installed, so a driver cannot load a further one", sudo("reboot"))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
 )
 
 func TestOnlyACauseLeadsToAReboot(t *testing.T) {
@@ -39,7 +40,7 @@ func TestTheFixForABrokenConfigOpensTheFileWithTheMistake(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := examination{Options: Options{ConfigFile: main}}
+	e := examination{Options: Options{Probe: probe.Options{ConfigFile: main}}}
 	e.checkDrivers(t.Context())
 	if fix := e.findings[0].Fixes[0]; fix != command("sudoedit", dropIn) {
 		t.Errorf("got %+v", fix)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -15,17 +16,11 @@ type Fix struct {
 }
 
 // command quotes every argument, since paths and names come from drivers and other tools' specs.
-func command(args ...string) Fix {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i] = quote(arg)
-	}
-	return Fix{Command: strings.Join(words, " ")}
-}
+func command(args ...string) Fix { return Fix{Command: strings.Join(lists.Map(args, quote), " ")} }
 
 func sudo(args ...string) Fix { return command(append([]string{"sudo"}, args...)...) }
 
-func (f Fix) noting(note string) Fix { return Fix{f.Command, note} }
+func (f Fix) withNote(note string) Fix { return Fix{f.Command, note} }
 
 func (f Fix) then(next Fix) Fix { return Fix{f.Command + " && " + next.Command, next.Note} }
 

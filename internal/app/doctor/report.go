@@ -1,11 +1,9 @@
 package doctor
 
 import (
-	"fmt"
-	"io"
 	"slices"
 
-	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 const reportVersion = 1
@@ -40,28 +38,6 @@ type Finding struct {
 }
 
 // Count returns how many findings have a level.
-func (r Report) Count(level Level) (n int) {
-	for _, finding := range r.Findings {
-		if finding.Level == level {
-			n++
-		}
-	}
-	return n
-}
-
-// Print writes the report for a terminal.
-func (r Report) Print(out io.Writer) {
-	for _, finding := range r.Findings {
-		fmt.Fprintf(out, "%-8s %s\n", finding.Level, text.Line(finding.Subject+": "+finding.Message))
-		label := "fix:"
-		for _, fix := range finding.Fixes {
-			line := fix.Command
-			if fix.Note != "" {
-				line += "  # " + text.Line(fix.Note)
-			}
-			fmt.Fprintf(out, "%13s %s\n", label, line)
-			label = "or:"
-		}
-	}
-	fmt.Fprintf(out, "\nbroken: %d, warnings: %d\n", r.Count(Broken), r.Count(Warning))
+func (r Report) Count(level Level) int {
+	return len(lists.Filter(r.Findings, func(f Finding) bool { return f.Level == level }))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/hostfs"
@@ -24,9 +25,10 @@ func (e *examination) checkRootless(who account) {
 	if who.uid == 0 {
 		return
 	}
-	// Under a root engine none of this matters.
+	// None of this matters to an engine that runs as root, so it is broken only if a rootless one is likely.
 	level := Warning
-	if e.User != "" || os.Getuid() != 0 && slices.ContainsFunc(e.engines, func(n engine) bool { return n.name == engines.Podman }) {
+	hasPodman := slices.ContainsFunc(e.engines, func(n engine) bool { return n.name == engines.Podman })
+	if e.User != "" || os.Getuid() != 0 && hasPodman {
 		level = Broken
 	}
 	before := len(e.findings)
@@ -41,55 +43,65 @@ func (e *examination) checkRootless(who account) {
 	}
 }
 
+// The bits of a file's mode: one permission, and where the group's and the owner's are.
+const (
+	mayRead    = 4
+	mayWrite   = 2
+	groupShift = 3
+	ownerShift = 6
+)
+
 func (e *examination) checkPermissions(who account, kind devices.Kind, level Level) {
-	names := slices.Clone(kind.Shared.Nodes)
-	for _, device := range e.inventory.OfKind(kind.Name) {
-		names = append(names, device.Nodes...)
-	}
-	slices.Sort(names)
+	kind.Optional = nil // no container gets those unless it asks
 	var closed []string
-	byGroup := map[uint32][]string{}
-	for _, name := range slices.Compact(names) {
+	byGroup := map[int][]string{}
+	for _, name := range slices.Sorted(maps.Keys(generate.Nodes(kind, e.inventory.OfKind(kind.Name)))) {
 		path := hostfs.FS(kind.Roots.Dev).Path(name)
 		var stat unix.Stat_t
 		if unix.Stat(path, &stat) != nil {
 			continue
 		}
 		// Some nodes are only ever read, by their owner too.
-		needed := stat.Mode>>6&2 | 4
+		needed := mayRead | stat.Mode>>ownerShift&mayWrite
 		has := func(permissions uint32) bool { return permissions&needed == needed }
-		acl, listed := who.aclOf(path)
-		switch group := stat.Mode >> 3; {
-		case stat.Uid == who.uid, listed && has(acl&group), stat.Gid == who.gid && has(group), has(stat.Mode):
-		case has(group) && stat.Gid != 0:
-			byGroup[stat.Gid] = append(byGroup[stat.Gid], path)
+		// With an access list, the group's bits are the most that an entry can give.
+		group := stat.Mode >> groupShift
+		switch gid := int(stat.Gid); {
+		case int(stat.Uid) == who.uid, has(who.aclOf(path) & group), gid == who.gid && has(group), has(stat.Mode):
+		case has(group) && gid != 0:
+			byGroup[gid] = append(byGroup[gid], path)
 		default:
 			closed = append(closed, path)
 		}
 	}
 	grant := func(paths []string) Fix {
-		return sudo(append([]string{"setfacl", "-m", "u:" + who.name + ":rw"}, paths...)...).noting("until the next boot; needs no flag")
+		setfacl := append([]string{"setfacl", "-m", "u:" + who.name + ":rw"}, paths...)
+		return sudo(setfacl...).withNote("until the next boot; needs no flag")
 	}
-	run := command(slices.Concat([]string{"podman", "run"}, keepGroups, []string{"--device", kind.Name + "=all", "IMAGE"})...)
+	device := []string{"--device", kind.Name + "=all", "IMAGE"}
+	run := command(slices.Concat([]string{"podman", "run"}, keepGroups, device)...)
 	for _, gid := range slices.Sorted(maps.Keys(byGroup)) {
-		paths, group := byGroup[gid], groupName(gid)
+		paths := byGroup[gid]
+		group := groupName(gid)
 		if slices.Contains(who.groups, gid) {
 			e.rootlessFlags = keepGroups
-			e.report(Warning, "rootless-keep-groups", kind.Name,
-				fmt.Sprintf("%s opens %s through the group %s, which a rootless container drops", who.name, some(paths), group), run, grant(paths))
+			e.report(Warning, "rootless-keep-groups", kind.Name, who.name+" opens "+firstOf(paths)+
+				" through the group "+group+", which a rootless container drops", run, grant(paths))
 		} else {
-			e.report(level, "rootless-group", kind.Name, fmt.Sprintf("%s is not in the group %s, so rootless containers cannot open %s", who.name, group, some(paths)),
-				grant(paths), sudo("usermod", "-aG", group, who.name).noting("log in again, then: "+run.Command))
+			e.report(level, "rootless-group", kind.Name,
+				who.name+" is not in the group "+group+", so rootless containers cannot open "+firstOf(paths),
+				grant(paths), sudo("usermod", "-aG", group, who.name).withNote("log in again, then: "+run.Command))
 		}
 	}
 	if len(closed) > 0 {
-		e.report(level, "node-permissions", kind.Name, fmt.Sprintf("%s may not open %s, and so neither may that user's rootless containers", who.name, some(closed)), grant(closed))
+		e.report(level, "node-permissions", kind.Name, who.name+" may not open "+firstOf(closed)+
+			", and so neither may that user's rootless containers", grant(closed))
 	}
 }
 
-// checkNodePaths finds nodes that a rootless runtime would miss: it takes each from the path that it has in the container.
+// checkNodePaths finds nodes that a rootless runtime would miss:
+// it takes each from the path that it has in the container.
 func (e *examination) checkNodePaths(file specdir.File, level Level) {
-	const host = hostfs.FS("/")
 	for _, edits := range specdir.Edits(file.Spec) {
 		for _, entry := range edits.DeviceNodes {
 			meant, exists := host.Node(cmp.Or(entry.HostPath, entry.Path))
@@ -100,8 +112,9 @@ func (e *examination) checkNodePaths(file specdir.File, level Level) {
 			if !file.IsOwn() {
 				fix = setAside(file.Path).then(e.generate("--bind-nodes"))
 			}
-			e.report(level, "rootless-node-path", file.Path, fmt.Sprintf("it gives %s as %s, which a rootless runtime cannot do", entry.HostPath, entry.Path),
-				fix.noting("to keep it, set bind_nodes under [specs] in the config"))
+			e.report(level, "rootless-node-path", file.Path,
+				fmt.Sprintf("it gives %s as %s, which a rootless runtime cannot do", entry.HostPath, entry.Path),
+				fix.withNote("to keep it, set bind_nodes under [specs] in the config"))
 			return
 		}
 	}

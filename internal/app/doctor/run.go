@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/engines"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/programs"
@@ -32,46 +32,51 @@ type trial struct {
 	command   []string
 }
 
-// starter runs a trial in one way.
-type starter struct {
-	name  string
-	start func(context.Context, trial) error
-}
-
 // runContainers opens one device of each kind from a container of each engine that is ready.
 func (e *examination) runContainers(ctx context.Context) {
 	starters := e.starters()
 	if len(starters) == 0 {
-		e.report(Broken, "run", "--run", "it needs podman or Docker set up for devices, or else root and runc or crun", e.davit("doctor", "--run"))
+		e.report(Broken, "run", "--run", "it needs podman or Docker set up for devices, or else root and runc or crun",
+			e.davit("doctor", "--run"))
 	}
 	for _, kind := range e.inventory.Kinds {
-		all := e.inventory.OfKind(kind.Name)
-		at := slices.IndexFunc(all, func(d devices.Device) bool { return d.Usable() && !d.Split })
-		if at < 0 {
+		first, found := lists.Find(e.inventory.OfKind(kind.Name), func(d devices.Device) bool {
+			return d.Usable() && !d.Split
+		})
+		if !found {
 			continue
 		}
-		var nodes []string
-		for _, access := range []devices.Access{all[at].Access, kind.Shared} {
-			for _, node := range access.Nodes {
-				// Opening a shared node that serves one purpose may start it, as with a display.
-				if len(nodes) == 0 || slices.Contains(all[at].Nodes, node) {
-					nodes = append(nodes, access.ContainerPath(node))
-				}
-			}
+		nodes := lists.Map(first.Nodes, first.ContainerPath)
+		// Opening a shared node that serves one purpose may start it, as with a display. So one is the last resort.
+		if len(nodes) == 0 && len(kind.Shared.Nodes) > 0 {
+			nodes = []string{kind.Shared.ContainerPath(kind.Shared.Nodes[0])}
 		}
-		device := all[at].QualifiedName()
-		for _, s := range starters {
-			if err := e.try(ctx, s, device, nodes); err != nil {
-				e.report(Broken, "run", device, "a container of "+s.name+" failed: "+err.Error(),
-					e.davit("explain", device).noting("shows what it was to get; fix the other findings first"))
+		device := first.QualifiedName()
+		for _, n := range starters {
+			if err := e.runTrial(ctx, n, device, nodes); err != nil {
+				e.report(Broken, "run", device, "a container of "+n.String()+" failed: "+err.Error(),
+					e.davit("explain", device).withNote("shows what it was to get; fix the other findings first"))
 			} else {
-				e.report(OK, "run", device, "a container of "+s.name+" opened "+strings.Join(nodes, ", "))
+				e.report(OK, "run", device, "a container of "+n.String()+" opened "+strings.Join(nodes, ", "))
 			}
 		}
 	}
 }
 
-func (e *examination) try(ctx context.Context, s starter, device string, nodes []string) error {
+// starters returns the engines that can start a trial or, if there is none, a bare OCI runtime in the place of one.
+// containerd and CRI-O start only pods, from images that a registry would have to serve.
+func (e *examination) starters() []engine {
+	ready := lists.Filter(e.engines, func(n engine) bool {
+		return n.ready() && (n.name == engines.Podman || n.name == engines.Docker)
+	})
+	runtime, err := programs.Runtime(config.RuntimeProgram(e.Probe.ConfigFile))
+	if len(ready) == 0 && err == nil && os.Geteuid() == 0 {
+		return []engine{{name: engines.Engine("bare " + filepath.Base(runtime)), path: runtime}}
+	}
+	return ready
+}
+
+func (e *examination) runTrial(ctx context.Context, n engine, device string, nodes []string) error {
 	// /tmp is often mounted noexec.
 	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "davit-doctor-")
 	if err != nil {
@@ -79,41 +84,36 @@ func (e *examination) try(ctx context.Context, s starter, device string, nodes [
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	t := trial{dir, filepath.Join(dir, "root"), device, append([]string{"/" + hookcall.Program, "open"}, nodes...)}
-	program, err := os.ReadFile(e.HookPath)
-	if err == nil {
-		err = errors.Join(os.MkdirAll(filepath.Join(t.root, "etc"), 0o755), os.WriteFile(filepath.Join(t.root, hookcall.Program), program, 0o755))
-	}
-	if err != nil {
+	if err := t.makeRoot(); err != nil {
 		return err
 	}
-	return s.start(ctx, t)
+	switch n.name {
+	case engines.Podman:
+		return n.run(ctx, t, slices.Concat(e.rootlessFlags, []string{"--rootfs", t.root})...)
+	case engines.Docker:
+		return n.runDocker(ctx, t)
+	}
+	return e.runBare(ctx, n.path, t)
 }
 
-func (e *examination) starters() (all []starter) {
-	for _, n := range e.engines {
-		switch {
-		case n.ready() && n.name == engines.Podman:
-			all = append(all, starter{n.String(), func(ctx context.Context, t trial) error {
-				return n.run(ctx, "podman", t, slices.Concat(e.rootlessFlags, []string{"--rootfs", t.root})...)
-			}})
-		case n.ready() && n.name == engines.Docker:
-			all = append(all, starter{n.String(), n.runDocker})
-		}
+func (t trial) makeRoot() error {
+	hook, siblingErr := programs.Sibling(hookcall.Program)
+	program, err := os.ReadFile(hook)
+	if err != nil {
+		return cmp.Or(siblingErr, err)
 	}
-	// containerd and CRI-O start only pods, from images that a registry would have to serve.
-	runtime, err := programs.Runtime(config.RuntimeProgram(e.ConfigFile))
-	if len(all) == 0 && err == nil && os.Geteuid() == 0 {
-		all = append(all, starter{"bare " + filepath.Base(runtime), func(ctx context.Context, t trial) error { return e.runBare(ctx, runtime, t) }})
-	}
-	return all
+	return errors.Join(os.MkdirAll(filepath.Join(t.root, "etc"), 0o755),
+		os.WriteFile(filepath.Join(t.root, hookcall.Program), program, 0o755))
 }
 
-func (n engine) run(ctx context.Context, client string, t trial, last ...string) error {
+// run starts a trial with the client that has the engine's name. The arguments in image say where its root is.
+func (n engine) run(ctx context.Context, t trial, image ...string) error {
 	ask := "--device=" + t.device
 	if !n.byCDI {
 		ask = "--env=" + request.Variable + "=" + t.device
 	}
-	_, err := output(ctx, exec.Command(client, slices.Concat([]string{"run", "--rm", "--network=none", ask}, last, t.command)...))
+	args := slices.Concat([]string{"run", "--rm", "--network=none", ask}, image, t.command)
+	_, err := output(ctx, nil, string(n.name), args...)
 	return err
 }
 
@@ -123,14 +123,12 @@ func (n engine) runDocker(ctx context.Context, t trial) error {
 	if err := errors.Join(writer.AddFS(os.DirFS(t.root)), writer.Close()); err != nil {
 		return err
 	}
-	load := exec.Command("docker", "import", "-")
-	load.Stdin = &archive
-	image, err := output(ctx, load)
+	image, err := output(ctx, &archive, "docker", "import", "-")
 	if err != nil {
 		return err
 	}
-	err = n.run(ctx, "docker", t, image)
-	_, removeErr := output(context.WithoutCancel(ctx), exec.Command("docker", "rmi", image))
+	err = n.run(ctx, t, image)
+	_, removeErr := output(context.WithoutCancel(ctx), nil, "docker", "rmi", image)
 	return cmp.Or(err, removeErr)
 }
 
@@ -145,7 +143,7 @@ func (e *examination) runBare(ctx context.Context, runtime string, t trial) erro
 			{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755"}},
 		},
 		Linux: &oci.Linux{
-			Namespaces: []oci.LinuxNamespace{{Type: oci.PIDNamespace}, {Type: oci.NetworkNamespace}, {Type: oci.MountNamespace}},
+			Namespaces: []oci.LinuxNamespace{{Type: "pid"}, {Type: "network"}, {Type: "mount"}},
 			Resources:  &oci.LinuxResources{Devices: []oci.LinuxDeviceCgroup{{Access: "rwm"}}},
 		},
 	}
@@ -166,6 +164,7 @@ func (e *examination) runBare(ctx context.Context, runtime string, t trial) erro
 	if err != nil {
 		return fmt.Errorf("cannot write its config: %w", err)
 	}
-	_, err = output(ctx, exec.Command(runtime, "--root", filepath.Join(t.dir, "state"), "run", "--bundle", t.dir, filepath.Base(t.dir)))
+	stateDir := filepath.Join(t.dir, "state")
+	_, err = output(ctx, nil, runtime, "--root", stateDir, "run", "--bundle", t.dir, filepath.Base(t.dir))
 	return err
 }

@@ -15,9 +15,12 @@ import (
 
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
+
+// The mode bits that let every user read a file, and list and enter a directory.
+const readableFile = 0o004
+const readableDir = 0o005
 
 // checkSpecs reads every spec as an engine would, whoever wrote it.
 func (e *examination) checkSpecs() {
@@ -25,8 +28,10 @@ func (e *examination) checkSpecs() {
 		files, err := specdir.ReadAll(dir)
 		if info, statErr := os.Stat(dir); statErr == nil && !info.IsDir() {
 			e.report(Broken, "spec-unreadable", dir, "it is not a folder", setAside(dir))
-		} else if err != nil || statErr == nil && info.Mode().Perm()&0o005 != 0o005 {
-			e.report(unreadableLevel(err), "spec-unreadable", dir, "not every user can read this folder, so rootless engines find no device in it", sudo("chmod", "o+rx", dir))
+		} else if err != nil || statErr == nil && info.Mode().Perm()&readableDir != readableDir {
+			e.report(unreadableLevel(err), "spec-unreadable", dir,
+				"not every user can read this folder, so rootless engines find no device in it",
+				sudo("chmod", "o+rx", dir))
 		}
 		for _, file := range files {
 			e.checkSpec(file)
@@ -39,6 +44,7 @@ func (e *examination) checkSpecs() {
 	}
 }
 
+// unreadableLevel is Broken for what the doctor cannot read either.
 func unreadableLevel(err error) Level {
 	if err != nil {
 		return Broken
@@ -49,14 +55,16 @@ func unreadableLevel(err error) Level {
 func (e *examination) checkSpec(file specdir.File) {
 	before := len(e.findings)
 	denied := errors.Is(file.Err, fs.ErrPermission)
-	if info, err := os.Stat(file.Path); denied || err == nil && info.Mode().Perm()&0o004 == 0 {
-		e.report(unreadableLevel(file.Err), "spec-unreadable", file.Path, "not every user can read it, so rootless engines do not find its devices", sudo("chmod", "644", file.Path))
+	if info, err := os.Stat(file.Path); denied || err == nil && info.Mode().Perm()&readableFile == 0 {
+		e.report(unreadableLevel(file.Err), "spec-unreadable", file.Path,
+			"not every user can read it, so rootless engines do not find its devices", sudo("chmod", "644", file.Path))
 	}
 	if denied {
 		return
 	}
-	if _, isSyntax := errors.AsType[*json.SyntaxError](file.Err); isSyntax && validate(file) == nil {
-		e.report(Warning, "spec-invalid", file.Path, "it is YAML in a .json file, which engines read and Davit does not",
+	if errors.As(file.Err, new(*json.SyntaxError)) && validate(file) == nil {
+		e.report(Warning, "spec-invalid", file.Path,
+			"it is YAML in a .json file, which engines read and Davit does not",
 			sudo("mv", file.Path, strings.TrimSuffix(file.Path, ".json")+".yaml"))
 		return
 	}
@@ -65,13 +73,15 @@ func (e *examination) checkSpec(file specdir.File) {
 		err = validate(file)
 	}
 	if err != nil {
-		e.report(Broken, "spec-invalid", file.Path, "engines pass over it: "+err.Error(), setAside(file.Path).then(e.generate()))
+		e.report(Broken, "spec-invalid", file.Path, "engines pass over it: "+err.Error(),
+			setAside(file.Path).then(e.generate()))
 		return
 	}
 	e.specs = append(e.specs, file)
 	e.checkEntries(file)
 	if len(e.findings) == before {
-		e.report(OK, "spec", file.Path, fmt.Sprintf("%s, CDI %s; every path that it names exists", file.Spec.Kind, file.Spec.Version))
+		e.report(OK, "spec", file.Path,
+			fmt.Sprintf("%s, CDI %s; every path that it names exists", file.Spec.Kind, file.Spec.Version))
 	}
 }
 
@@ -92,13 +102,14 @@ func (e *examination) checkEntries(file specdir.File) {
 	for _, edits := range specdir.Edits(file.Spec) {
 		for _, entry := range edits.DeviceNodes {
 			path := cmp.Or(entry.HostPath, entry.Path)
-			node, ok := hostfs.FS("/").Node(path)
+			node, ok := host.Node(path)
+			numbers := fmt.Sprintf("%d:%d", entry.Major, entry.Minor)
 			switch {
-			case entry.Type == "p":
+			case entry.Type == "p": // a FIFO, which the runtime makes
 			case !ok:
 				stale = append(stale, "the node "+path+", which is gone")
-			case entry.Major != 0 && (entry.Major != int64(node.Major) || entry.Minor != int64(node.Minor)):
-				stale = append(stale, fmt.Sprintf("%s as %d:%d, which is now %s", path, entry.Major, entry.Minor, node.Numbers()))
+			case entry.Major != 0 && numbers != node.Numbers():
+				stale = append(stale, path+" as "+numbers+", which is now "+node.Numbers())
 			}
 		}
 		for _, mount := range edits.Mounts {
@@ -112,29 +123,33 @@ func (e *examination) checkEntries(file specdir.File) {
 			}
 		}
 	}
-	if slices.Sort(stale); len(stale) > 0 {
-		e.report(Broken, "spec-stale", file.Path, "it names "+some(slices.Compact(stale)), e.renew(file))
+	slices.Sort(stale)
+	if len(stale) > 0 {
+		e.report(Broken, "spec-stale", file.Path, "it names "+firstOf(slices.Compact(stale)), e.renew(file))
 	}
 	for _, hook := range hooks {
 		fixes := []Fix{e.renew(file)}
 		if info, err := os.Stat(hook); err == nil && info.Mode().IsRegular() {
 			fixes = slices.Insert(fixes, 0, sudo("chmod", "a+rx", "--", hook))
 		}
-		e.report(Broken, "hook-missing", file.Path, "its hook "+hook+" is missing or cannot be run, so its containers do not start", fixes...)
+		e.report(Broken, "hook-missing", file.Path,
+			"its hook "+hook+" is missing or cannot be run, so its containers do not start", fixes...)
 	}
 }
 
+// setAside is the fix that renames a file so that engines no longer read it.
 func setAside(path string) Fix { return sudo("mv", path, path+".disabled") }
 
 // renew is the fix for a spec that no longer fits the host.
 func (e *examination) renew(file specdir.File) Fix {
 	switch {
-	case file.IsOwn() && filepath.Dir(file.Path) == e.outputDir():
+	case e.isGenerated(file):
 		return e.generateAgain(file, config.Specs{})
 	case len(e.inventory.OfKind(file.Spec.Kind)) > 0:
-		return setAside(file.Path).then(e.generate()).noting("Davit takes the kind over; stop whatever wrote the file")
+		return setAside(file.Path).then(e.generate()).
+			withNote("Davit takes the kind over; stop whatever wrote the file")
 	default:
-		return setAside(file.Path).noting("then let the tool that wrote it write it again")
+		return setAside(file.Path).withNote("then let the tool that wrote it write it again")
 	}
 }
 
@@ -155,12 +170,16 @@ func (e *examination) checkConflict(earlier, later specdir.File) {
 	if len(shared) == 0 {
 		return
 	}
-	level, outcome := Warning, "this one is overridden"
-	if filepath.Dir(earlier.Path) == filepath.Dir(later.Path) {
-		level, outcome = Broken, "engines drop them from both"
-		if earlier.IsOwn() {
-			earlier, later = later, earlier
-		}
+	report := func(level Level, loser, other specdir.File, outcome string) {
+		message := fmt.Sprintf("%s also defines %s, so %s", other.Path, firstOf(shared), outcome)
+		e.report(level, "spec-conflict", loser.Path, message, setAside(loser.Path))
 	}
-	e.report(level, "spec-conflict", earlier.Path, fmt.Sprintf("%s also defines %s, so %s", later.Path, some(shared), outcome), setAside(earlier.Path))
+	switch {
+	case filepath.Dir(earlier.Path) != filepath.Dir(later.Path):
+		report(Warning, earlier, later, "this one is overridden")
+	case earlier.IsOwn():
+		report(Broken, later, earlier, "engines drop them from both")
+	default:
+		report(Broken, earlier, later, "engines drop them from both")
+	}
 }

@@ -1,50 +1,50 @@
 package doctor
 
 import (
+	"cmp"
 	"debug/buildinfo"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/app/engines"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/text"
 )
 
 // checkSpecVersions finds specs that an engine drops without saying why.
 func (e *examination) checkSpecVersions() {
-	for _, n := range e.engines {
-		if !n.byCDI {
-			continue
-		}
+	for _, n := range lists.Filter(e.engines, func(n engine) bool { return n.byCDI }) {
 		newest := n.newestSpec()
 		for _, file := range e.specs {
-			switch version := file.Spec.Version; {
-			case newest != "" && text.CompareNatural(version, newest) > 0:
-				e.report(Broken, "spec-too-new", file.Path, fmt.Sprintf(`it has CDI version %s, but %s reads up to %s and says only "unresolvable CDI devices"`,
-					version, n, newest), e.lowerVersion(file, newest)...)
-			case newest == "" && text.CompareNatural(version, cdi.DefaultVersion) > 0:
-				e.report(Warning, "spec-too-new", file.Path, fmt.Sprintf(`it has CDI version %s; if %s says "unresolvable CDI devices", that is too new for it`,
-					version, n), e.lowerVersion(file, cdi.DefaultVersion)...)
+			has := "it has CDI version " + file.Spec.Version
+			const symptom = `"unresolvable CDI devices"`
+			switch limit := cmp.Or(newest, cdi.DefaultVersion); {
+			case text.CompareNatural(file.Spec.Version, limit) <= 0:
+			case newest != "":
+				message := fmt.Sprintf("%s, but %s reads up to %s and says only %s", has, n, newest, symptom)
+				e.report(Broken, "spec-too-new", file.Path, message, e.lowerVersion(file, limit)...)
+			default:
+				message := fmt.Sprintf("%s; if %s says %s, that is too new for it", has, n, symptom)
+				e.report(Warning, "spec-too-new", file.Path, message, e.lowerVersion(file, limit)...)
 			}
 		}
 	}
 }
 
-var minorRelease = regexp.MustCompile(`^v(\d+\.\d+)\.\d+$`)
+// cdiRelease finds the minor release of the CDI library in the text of a build record, unless it is a prerelease.
+var cdiRelease = regexp.MustCompile(`(?m)^dep\t\S+/container-device-interface\tv(\d+\.\d+)\.\d+\s`)
 
 // newestSpec returns the newest CDI version that the engine reads, or "" if that is not known.
 // No engine states it, but it follows from the release of the CDI library that is linked in.
 func (n engine) newestSpec() string {
 	if info, err := buildinfo.ReadFile(n.path); err == nil {
-		for _, module := range info.Deps {
-			if match := minorRelease.FindStringSubmatch(module.Version); match != nil && strings.HasSuffix(module.Path, "/container-device-interface") {
-				return match[1] + ".0"
-			}
+		if match := cdiRelease.FindStringSubmatch(info.String()); match != nil {
+			return match[1] + ".0"
 		}
 	}
 	// Distributions build without that record.
@@ -60,10 +60,11 @@ func (e *examination) lowerVersion(file specdir.File, to string) []Fix {
 	}
 	var fixes []Fix
 	if least, err := specs.MinimumRequiredVersion(file.Spec); err == nil && text.CompareNatural(least, to) <= 0 {
-		fixes = append(fixes, sudo("sed", "-i", "-E", `s/(cdiVersion[^0-9]*)[0-9.]+/\1`+to+"/", file.Path).noting("it uses nothing newer"))
+		script := `s/(cdiVersion[^0-9]*)[0-9.]+/\1` + to + "/"
+		fixes = append(fixes, sudo("sed", "-i", "-E", script, file.Path).withNote("it uses nothing newer"))
 	}
 	if len(e.inventory.OfKind(file.Spec.Kind)) > 0 {
 		return append(fixes, e.renew(file))
 	}
-	return append(fixes, setAside(file.Path).noting("then let its tool write version "+to+", or upgrade the engine"))
+	return append(fixes, setAside(file.Path).withNote("then let its tool write version "+to+", or upgrade the engine"))
 }

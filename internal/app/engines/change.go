@@ -1,10 +1,10 @@
 package engines
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // change is one setting that Davit makes, with what it takes to reverse it in a file that has been
@@ -32,11 +32,12 @@ func appendTo(key document.Key, list any, item string) change {
 
 // apply makes the change and fills in what was there. It reports false if there was nothing to do.
 func (c *change) apply(doc *document.Document) (bool, error) {
-	if c.Old = doc.Get(c.Key); document.Equal(c.Old, c.New) {
+	c.Old = doc.Get(c.Key)
+	if document.Equal(c.Old, c.New) {
 		return false, nil
 	}
-	if c.Old != nil && typeName(c.Old) != typeName(c.New) {
-		return false, fmt.Errorf("%s must be %s, but it is %s", c.Key, typeName(c.New), typeName(c.Old))
+	if err := checkType(c.Key, c.Old, c.New); err != nil {
+		return false, err
 	}
 	for c.Existing < len(c.Key)-1 && doc.Get(c.Key[:c.Existing+1]) != nil {
 		c.Existing++
@@ -58,7 +59,7 @@ func (c change) revert(doc *document.Document) error {
 	case document.Equal(now, c.New):
 		err = doc.Set(c.Key, c.Old)
 	case c.Item != "" && slices.Contains(asStrings(now), c.Item):
-		err = doc.Set(c.Key, slices.DeleteFunc(slices.Clone(list), func(item any) bool { return item == c.Item }))
+		err = doc.Set(c.Key, lists.Filter(list, func(item any) bool { return item != c.Item }))
 	}
 	for n := len(c.Key) - 1; n > c.Existing && err == nil; n-- {
 		if table := asTable(doc.Get(c.Key[:n])); table != nil && len(table) == 0 {

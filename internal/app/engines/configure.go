@@ -9,6 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Request says which config to change.
@@ -34,7 +35,12 @@ const header = "# Written by `davit configure`, and taken out again by its --und
 func EnableCDI(r Request) (Result, error) { return configure(r, config.enableCDI) }
 
 // AddWrapper sends the engine's containers through davit-runtime, or podman's through the precreate hook.
-func AddWrapper(r Request, p Programs) (Result, error) {
+// davitConfig is the path of Davit's own config, which says what the wrapper hands over to.
+func AddWrapper(r Request, davitConfig string) (Result, error) {
+	p, err := findPrograms(r.Engine, davitConfig)
+	if err != nil {
+		return Result{}, err
+	}
 	return configure(r, func(c config) (proposal, error) { return c.addWrapper(p) })
 }
 
@@ -71,22 +77,20 @@ func configure(r Request, propose func(config) (proposal, error)) (Result, error
 	return result, nil
 }
 
+// plan works out the steps and their diff. It refuses a file that another program generates.
 func plan(r Request, propose func(config) (proposal, error)) ([]step, Result, error) {
 	c, err := load(r.Engine, r.File)
 	if err != nil {
 		return nil, Result{}, err
 	}
-	main, err := mainFile(r.Engine, r.File)
-	if err != nil {
-		return nil, Result{}, err
-	}
+	main := c.allLayers().main
 	proposed, err := propose(c)
 	if err != nil {
-		return nil, Result{}, fmt.Errorf("%s: %w", main, err)
+		return nil, Result{}, fmt.Errorf("%s: %w", main.path, err)
 	}
 	var steps []step
 	result := Result{Notes: proposed.notes}
-	generated, generatedFile := c.status().Generated, main
+	touched := []*layer{main}
 	for _, e := range proposed.edits {
 		s, err := e.perform()
 		if err != nil {
@@ -95,50 +99,40 @@ func plan(r Request, propose func(config) (proposal, error)) ([]step, Result, er
 		if len(s.Changes) == 0 {
 			continue
 		}
-		s.Engine, s.Main = r.Engine, realPath(main)
+		s.Engine = r.Engine
+		s.Main = realPath(main.path)
 		steps = append(steps, s)
-		result.Diff += diff(s.Path, content{s.Before, !s.Created}, content{s.After, true})
-		if generated == "" {
-			generated, generatedFile = generatedBy(e.file), e.file.path
-		}
+		result.Diff += diff(s.Path, e.file.content, content{s.After, true})
+		touched = append(touched, e.file)
 	}
-	if generated != "" {
+	if file, found := lists.Find(touched, func(l *layer) bool { return generatedBy(l) != "" }); found {
 		needed := "It needs no change for this."
 		if result.Diff != "" {
 			needed = "This is the change that it needs:\n" + strings.TrimSuffix(result.Diff, "\n")
 		}
-		return nil, Result{}, fmt.Errorf("%s is left alone, because %s\n%s", generatedFile, generated, needed)
+		return nil, Result{}, fmt.Errorf("%s is left alone, because %s\n%s", file.path, generatedBy(file), needed)
 	}
 	return steps, result, nil
 }
 
-// perform makes the edit in memory.
+// perform makes the edit in the file's Document, and returns it as a step of the journal.
 func (e edit) perform() (step, error) {
 	s := step{Path: realPath(e.file.path), Format: e.file.format, Created: !e.file.exists, Before: e.file.data}
-	doc, err := document.Parse(s.Format, s.Before)
-	if err != nil {
-		return s, err
-	}
 	for _, c := range e.changes {
-		if changed, err := c.apply(doc); err != nil {
+		if changed, err := c.apply(e.file.Document); err != nil {
 			return s, err
 		} else if changed {
 			s.Changes = append(s.Changes, c)
 		}
 	}
-	if s.After = doc.Bytes(); s.Created && s.Format == document.TOML {
+	s.After = e.file.Bytes()
+	if s.Created && s.Format == document.TOML {
 		s.After = append([]byte(header), s.After...)
 	}
 	if len(s.After) > maxFileSize {
 		return s, errors.New("the change would take it over 1 MiB, the limit for an engine's config")
 	}
 	return s, nil
-}
-
-// content is a file's state.
-type content struct {
-	data   []byte
-	exists bool
 }
 
 func diff(path string, before, after content) string {

@@ -2,7 +2,6 @@ package engines
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
@@ -11,64 +10,49 @@ import (
 var (
 	dockerCDI      = document.Key{"features", "cdi"}
 	dockerSpecDirs = document.Key{"cdi-spec-dirs"}
-	dockerRuntimes = document.Key{"runtimes"}
 	dockerDefault  = document.Key{"default-runtime"}
 )
 
 // docker is daemon.json, which has no drop-ins.
-type docker struct{ layers }
+type docker struct{ runtimeList }
 
 func loadDocker(path string, _ bool) (config, error) {
-	file, err := readLayer(path, document.JSON)
-	if err != nil {
-		return nil, err
-	}
-	return docker{layers{file}}, errors.Join(
-		file.checkTypes(true, dockerCDI), file.checkTypes([]any{}, dockerSpecDirs), file.checkTypes("", dockerDefault))
+	file, err := readLayer(path, document.JSON,
+		example{dockerCDI, true}, example{dockerSpecDirs, []any{}}, example{dockerDefault, ""})
+	only := layers{files: []*layer{file}, main: file, named: true}
+	return docker{runtimeList{only, document.Key{"runtimes"}, dockerDefault, "path"}}, err
 }
 
-// defaultRuntime returns the name and settings of the runtime that containers get.
-func (d docker) defaultRuntime() (string, document.Table) {
-	name := cmp.Or(asString(d.get(dockerDefault)), "runc")
-	return name, asTable(d.get(dockerRuntimes.With(name)))
-}
+func (d docker) defaultRuntime() string { return cmp.Or(asString(d.get(dockerDefault)), "runc") }
 
 func (d docker) status() Status {
-	s := Status{CDI: asSwitch(d.get(dockerCDI), ByVersion), SpecDirs: asStrings(d.get(dockerSpecDirs)), Generated: generatedBy(d.layers[0])}
-	if _, settings := d.defaultRuntime(); isWrapper(asString(settings["path"])) {
-		s.Wrapper = asString(settings["path"])
+	return Status{
+		CDIOn: d.get(dockerCDI) == true, CDIOff: d.get(dockerCDI) == false,
+		SpecDirs: asStrings(d.get(dockerSpecDirs)), Wrapper: ifWrapper(d.program(d.defaultRuntime())),
 	}
-	return s
 }
 
 func (d docker) enableCDI() (proposal, error) {
-	changes := append([]change{{Key: dockerCDI, New: true}}, addSpecDir(d.status(), dockerSpecDirs, d.get(dockerSpecDirs))...)
-	return proposal{[]edit{{d.layers[0], changes}}, []string{"Docker has CDI from version 25. For an older one, use --wrapper."}}, nil
+	changes := append([]change{{Key: dockerCDI, New: true}}, addSpecDir(dockerSpecDirs, d.get(dockerSpecDirs))...)
+	return d.place(changes, "Docker has CDI from version 25. For an older one, use --wrapper.")
 }
 
-func (d docker) addWrapper(p Programs) (proposal, error) {
-	name, settings := d.defaultRuntime()
-	if asString(settings["path"]) == p.Runtime {
+func (d docker) addWrapper(p installation) (proposal, error) {
+	name := d.defaultRuntime()
+	if d.program(name) == p.Runtime {
 		return proposal{}, nil
 	}
-	if shim := asString(settings["runtimeType"]); shim != "" {
-		return proposal{}, fmt.Errorf("the default runtime %q is the shim %s, which the wrapper cannot stand in front of; use CDI", name, shim)
+	if shim := asString(d.settings(name)["runtimeType"]); shim != "" {
+		return proposal{}, fmt.Errorf("the default runtime %q is the shim %s, "+
+			"which the wrapper cannot stand in front of; use CDI", name, shim)
 	}
-	if err := p.checkDelegate(cmp.Or(asString(settings["path"]), name)); err != nil {
+	entry, err := d.wrapperEntry(p, cmp.Or(d.program(name), name))
+	if err != nil {
 		return proposal{}, err
 	}
-	own := dockerRuntimes.With(runtimeName)
-	if taken := d.get(own); taken != nil && !isWrapper(asString(asTable(taken)["path"])) {
-		return proposal{}, fmt.Errorf("%s is another program already; rename that runtime", own)
+	changes := []change{entry}
+	if args := d.settings(name)["runtimeArgs"]; args != nil {
+		changes = append(changes, change{Key: entry.Owner.With("runtimeArgs"), New: args})
 	}
-	changes := []change{{Key: own.With("path"), New: p.Runtime, Owner: own}}
-	if args := settings["runtimeArgs"]; args != nil {
-		changes = append(changes, change{Key: own.With("runtimeArgs"), New: args})
-	}
-	changes = append(changes, change{Key: dockerDefault, New: runtimeName})
-	return proposal{edits: []edit{{d.layers[0], changes}}}, nil
-}
-
-func (docker) references(file *layer) []change {
-	return wrapperEntries(file, dockerRuntimes, "path", dockerDefault)
+	return d.place(append(changes, change{Key: dockerDefault, New: runtimeName}))
 }

@@ -1,8 +1,9 @@
-// Package engines reads and changes the configs of container engines: it turns CDI on,
-// puts Davit's wrapper in, takes both out again, and says what a config does today.
+// Package engines owns what Davit knows of container engines' configs. It turns CDI on, puts Davit's
+// wrapper in, keeps a journal from which it takes both out again, and says what a config does today.
 package engines
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -42,15 +43,16 @@ var dialects = map[Engine]dialect{
 	Containerd: {"/etc/containerd/config.toml", "Restart containerd: systemctl restart containerd", loadContainerd},
 	Docker:     {"/etc/docker/daemon.json", "Restart Docker: systemctl restart docker", loadDocker},
 	CRIO:       {"/etc/crio/crio.conf", "Restart CRI-O: systemctl restart crio", loadCRIO},
-	Podman:     {"/etc/containers/containers.conf", "podman reads this at its next run; restart podman.service if you use it.", loadPodman},
+	Podman: {"/etc/containers/containers.conf",
+		"podman reads this at its next run; restart podman.service if you use it.", loadPodman},
 }
 
 // config is one engine's config, read from all its files. Its methods change nothing.
 type config interface {
-	files() layers
+	allLayers() layers
 	status() Status
 	enableCDI() (proposal, error)
-	addWrapper(Programs) (proposal, error)
+	addWrapper(installation) (proposal, error)
 	// references lists what points at Davit's programs in one file, whoever wrote it.
 	references(*layer) []change
 }
@@ -66,22 +68,12 @@ type edit struct {
 	changes []change
 }
 
-// Switch is the state of an engine's setting.
-type Switch int
-
-// The states of a Switch.
-const (
-	// ByVersion is a setting that is not written down, and whose default has changed:
-	// CDI is on from containerd 2.0 and Docker 28.2.
-	ByVersion Switch = iota
-	On
-	Off
-)
-
 // Status is what an engine's config says about devices. It takes no account of the engine's
 // command line, nor of whether the running engine has read the files.
 type Status struct {
-	CDI Switch
+	// Neither is set if the config leaves CDI to a default that has changed:
+	// it is on from containerd 2.0 and Docker 28.2.
+	CDIOn, CDIOff bool
 	// SpecDirs are the folders that the config names for specs; nil leaves the engine's defaults.
 	SpecDirs []string
 	// Wrapper is the davit-runtime that containers run through by default. For podman
@@ -106,7 +98,9 @@ func Inspect(engine Engine, file string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return c.status(), nil
+	status := c.status()
+	status.Generated = generatedBy(c.allLayers().main)
+	return status, nil
 }
 
 func load(engine Engine, file string) (config, error) {
@@ -114,23 +108,16 @@ func load(engine Engine, file string) (config, error) {
 	if !ok {
 		return nil, fmt.Errorf("unknown engine %q", engine)
 	}
-	main, err := mainFile(engine, file)
+	main, err := filepath.Abs(cmp.Or(file, d.file))
 	if err != nil {
 		return nil, err
 	}
 	return d.load(main, file != "")
 }
 
-func mainFile(engine Engine, file string) (string, error) {
-	if file == "" {
-		return engine.DefaultFile(), nil
-	}
-	return filepath.Abs(file)
-}
-
 // addSpecDir proposes Davit's folder for a list of spec folders that lacks it.
-func addSpecDir(s Status, key document.Key, list any) []change {
-	if s.ReadsSpecs() {
+func addSpecDir(key document.Key, list any) []change {
+	if (Status{SpecDirs: asStrings(list)}).ReadsSpecs() {
 		return nil
 	}
 	return []change{appendTo(key, list, specdir.Dynamic)}

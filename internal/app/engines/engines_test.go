@@ -15,7 +15,7 @@ import (
 	"github.com/davit-project/davit/tests/need"
 )
 
-var installed = Programs{Runtime: "/usr/bin/davit-runtime", Hook: "/usr/bin/davit-hook", Delegate: "runc"}
+var installed = installation{Runtime: "/usr/bin/davit-runtime", Hook: "/usr/bin/davit-hook", Delegate: "runc"}
 
 const (
 	cri2 = `plugins."io.containerd.grpc.v1.cri"`
@@ -85,7 +85,7 @@ func (h host) expect(when string, want tree) {
 
 func (h host) run(wrapper bool) (Result, error) {
 	if wrapper {
-		return AddWrapper(h.Request, installed)
+		return configure(h.Request, func(c config) (proposal, error) { return c.addWrapper(installed) })
 	}
 	return EnableCDI(h.Request)
 }
@@ -159,7 +159,7 @@ func TestConfigure(t *testing.T) {
 			}
 			status, err := Inspect(h.Engine, h.File)
 			h.check(err)
-			if on := status.CRIDisabled || status.CDI == On && status.ReadsSpecs(); !test.wrapper && !on || test.wrapper == (status.Wrapper == "") {
+			if on := status.CRIDisabled || status.CDIOn && status.ReadsSpecs(); !test.wrapper && !on || test.wrapper == (status.Wrapper == "") {
 				t.Errorf("status is %+v", status)
 			}
 			h.must(Undo(dry.Request))
@@ -334,7 +334,7 @@ func TestRunsAtOnceAllGetUndone(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	if status, err := Inspect(Docker, h.File); err != nil || status.CDI != On || status.Wrapper == "" {
+	if status, err := Inspect(Docker, h.File); err != nil || !status.CDIOn || status.Wrapper == "" {
 		t.Errorf("status %+v, %v", status, err)
 	}
 	h.must(Undo(h.Request))

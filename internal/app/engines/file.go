@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,31 +18,33 @@ import (
 // maxFileSize is far above any real config: containerd's full default one has under 20 KiB.
 const maxFileSize = 1 << 20
 
-func readFile(path string) (data []byte, exists bool, err error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if target, err := os.Readlink(path); err == nil {
-			return nil, false, fmt.Errorf("%s is a link to %s, which does not exist", path, target)
-		}
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, false, fmt.Errorf("%s is not a regular file; name the config file itself", path)
+// content is the state of a file, which need not exist.
+type content struct {
+	data   []byte
+	exists bool
+}
+
+func readFile(path string) (content, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return content{}, fmt.Errorf("%s is not a regular file; name the config file itself", path)
 	}
 	f, err := os.Open(path)
-	if err != nil {
-		return nil, false, err
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return content{}, fmt.Errorf("%s is a link to %s, which does not exist", path, target)
+		}
+		return content{}, nil
+	} else if err != nil {
+		return content{}, err
 	}
 	defer f.Close()
-	data, err = files.ReadAll(f, path, maxFileSize)
-	return data, true, err
+	data, err := files.ReadAll(f, path, maxFileSize)
+	return content{data, true}, err
 }
 
 // writeFile replaces what path points to, and keeps its mode, owner, ACL and SELinux label.
 func writeFile(path string, data []byte) error {
-	target, err := filepath.EvalSymlinks(path)
+	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := files.MkdirAll(filepath.Dir(path)); err != nil {
 			return err
@@ -50,19 +53,10 @@ func writeFile(path string, data []byte) error {
 	} else if err != nil {
 		return err
 	}
-	info, err := os.Stat(target)
-	if err != nil {
-		return err
-	}
-	return files.WriteWith(target, data, func(f *os.File) error {
-		owner := info.Sys().(*syscall.Stat_t)
-		if err := f.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
-			return err
-		}
-		if err := f.Chmod(info.Mode()); err != nil {
-			return err
-		}
-		return copyAttributes(target, f)
+	owner := info.Sys().(*syscall.Stat_t)
+	return files.WriteWith(realPath(path), data, func(f *os.File) error {
+		// In this order, because a change of owner clears the set-ID bits, and one of mode changes the ACL.
+		return cmp.Or(f.Chown(int(owner.Uid), int(owner.Gid)), f.Chmod(info.Mode()), copyAttributes(path, f))
 	})
 }
 

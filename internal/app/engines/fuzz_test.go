@@ -41,20 +41,28 @@ func checkEditor(t *testing.T, engine Engine, format document.Format, data []byt
 		if err != nil {
 			return nil, nil
 		}
-		file := &layer{"/nonexistent/main", format, true, data, doc}
-		c := containerd{versions: map[*layer]int64{}}
-		c.versions[file], err = c.versionOf(file)
-		if engine == Containerd && (err != nil || file.Get(importsKey) != nil) {
-			return nil, nil
+		file := &layer{path: "/nonexistent/main", format: format, content: content{data, true}, Document: doc}
+		only := layers{files: []*layer{file}, main: file, named: true}
+		switch engine {
+		case Containerd:
+			if file.version, err = (containerd{}).versionOf(file); err != nil || file.Get(importsKey) != nil {
+				return nil, nil
+			}
+			return containerd{only}, file
+		case Docker:
+			return docker{runtimeList{only, document.Key{"runtimes"}, dockerDefault, "path"}}, file
+		case CRIO:
+			return crio{runtimeList{only, crioDefault.Parent().With("runtimes"), crioDefault, "runtime_path"}}, file
 		}
-		c.layers = layers{file}
-		return map[Engine]config{Containerd: c, Docker: docker{c.layers}, CRIO: crio{c.layers, true}, Podman: podman{c.layers, file, true}}[engine], file
+		return podman{only}, file
 	}
-	for _, propose := range []func(config) (proposal, error){config.enableCDI, func(c config) (proposal, error) { return c.addWrapper(installed) }} {
+	addWrapper := func(c config) (proposal, error) { return c.addWrapper(installed) }
+	for _, propose := range []func(config) (proposal, error){config.enableCDI, addWrapper} {
 		c, file := parse(data)
 		if c == nil {
 			return
 		}
+		wrapper := c.status().Wrapper
 		proposed, err := propose(c)
 		if err != nil || len(proposed.edits) == 0 {
 			continue
@@ -87,7 +95,7 @@ func checkEditor(t *testing.T, engine Engine, format document.Format, data []byt
 			t.Fatalf("%s: undo after an edit of %q: %v", engine, s.After, err)
 		}
 		undone, _ := parse(back.data)
-		if undone == nil || undone.status().Wrapper != c.status().Wrapper {
+		if undone == nil || undone.status().Wrapper != wrapper {
 			t.Fatalf("%s: undo after an edit gives %q", engine, back.data)
 		}
 	}

@@ -25,8 +25,9 @@ func generatedBy(file *layer) string {
 	switch microk8s := filepath.Join(dir, "containerd-template.toml"); {
 	case rancher != nil:
 		template := filepath.Join(dir, "config.toml.tmpl")
-		if version, _ := file.Get(versionKey).(int64); version >= 3 && (!exists(template) || exists(filepath.Join(dir, "config-v3.toml.tmpl"))) {
-			template = filepath.Join(dir, "config-v3.toml.tmpl")
+		newer := filepath.Join(dir, "config-v3.toml.tmpl")
+		if version, _ := file.Get(versionKey).(int64); version >= 3 && (!exists(template) || exists(newer)) {
+			template = newer
 		}
 		return rancher[1] + " writes it at every start; edit its template, " + template
 	case exists(file.path + ".tmpl"):

@@ -15,73 +15,99 @@ import (
 type layer struct {
 	path   string
 	format document.Format
-	exists bool
-	data   []byte
+	content
 	*document.Document
+	// version is that of a containerd file, and decides its section. Other engines' files have neither.
+	version int64
 }
 
-// layers are in the order that the engine reads them: later ones win.
-type layers []*layer
+// section is the table below which a file has the settings that matter to Davit.
+func (l *layer) section() document.Key { return criSections[l.version] }
 
-func readLayer(path string, format document.Format) (*layer, error) {
-	data, exists, err := readFile(path)
+// layers are all the files of one config.
+type layers struct {
+	// files are in the order that the engine reads them: later ones win.
+	files []*layer
+	main  *layer
+	// named is set if the user named the main file.
+	named bool
+}
+
+// readLayer reads one file, whose settings must have the types of the examples.
+func readLayer(path string, format document.Format, examples ...example) (*layer, error) {
+	now, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	doc, err := document.Parse(format, data)
+	doc, err := document.Parse(format, now.data)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not valid %s, so it is left alone: %w", path, strings.ToUpper(string(format)), err)
+		return nil, fmt.Errorf("%s is not valid %s, so it is left alone: %w",
+			path, strings.ToUpper(string(format)), err)
 	}
-	return &layer{path, format, exists, data, doc}, nil
+	file := &layer{path: path, format: format, content: now, Document: doc}
+	return file, file.checkTypes(examples...)
 }
 
-// readLayers reads TOML files, and then those of a drop-in folder with the given ending.
-func readLayers(paths []string, dropIns, ending string) (layers, error) {
+// readLayers reads TOML files, of which the last is the main one, and then its drop-ins with the given ending.
+func readLayers(paths []string, named bool, ending string, examples ...example) (layers, error) {
+	mainIndex := len(paths) - 1
+	dropIns := paths[mainIndex] + ".d"
 	entries, err := os.ReadDir(dropIns)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
+		return layers{}, err
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ending) {
 			paths = append(paths, filepath.Join(dropIns, name))
 		}
 	}
-	var all layers
+	var files []*layer
 	for _, path := range paths {
-		file, err := readLayer(path, document.TOML)
+		file, err := readLayer(path, document.TOML, examples...)
 		if err != nil {
-			return nil, err
+			return layers{}, err
 		}
-		all = append(all, file)
+		files = append(files, file)
 	}
-	return all, nil
+	return layers{files, files[mainIndex], named}, nil
 }
 
-func (ls layers) files() layers { return ls }
+func (ls layers) allLayers() layers { return ls }
 
-// last returns the file that decides key, or nil.
-func (ls layers) last(key document.Key) *layer {
-	for _, file := range slices.Backward(ls) {
-		if file.Get(key) != nil {
-			return file
+// lookUp returns the value of a key below each file's section, and the file that decides it. Both may be nil.
+func (ls layers) lookUp(key document.Key) (any, *layer) {
+	for _, file := range slices.Backward(ls.files) {
+		if value := file.Get(file.section().With(key...)); value != nil {
+			return value, file
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func (ls layers) get(key document.Key) any {
-	if file := ls.last(key); file != nil {
-		return file.Get(key)
-	}
-	return nil
+	value, _ := ls.lookUp(key)
+	return value
 }
 
-// checkTypes refuses a setting whose type is not that of the example, as the engine would.
-func (l *layer) checkTypes(example any, keys ...document.Key) error {
-	for _, key := range keys {
-		if value := l.Get(key); value != nil && typeName(value) != typeName(example) {
-			return fmt.Errorf("%s: %s must be %s, but it is %s", l.path, key, typeName(example), typeName(value))
+// example is a setting with a value of the type that the engine demands.
+type example struct {
+	key   document.Key
+	value any
+}
+
+// checkTypes refuses a setting whose type is not that of its example, as the engine would.
+func (l *layer) checkTypes(examples ...example) (err error) {
+	for _, e := range examples {
+		if mistake := checkType(e.key, l.Get(e.key), e.value); mistake != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", l.path, mistake))
 		}
+	}
+	return err
+}
+
+func checkType(key document.Key, value, example any) error {
+	if value != nil && typeName(value) != typeName(example) {
+		return fmt.Errorf("%s must be %s, but it is %s", key, typeName(example), typeName(value))
 	}
 	return nil
 }
@@ -103,20 +129,21 @@ func typeName(value any) string {
 // place puts changes into the main file if the user named it, and otherwise into a drop-in that
 // no package upgrade touches. A file that the engine reads later still, and that sets the
 // first change's key, would override either, and so takes the changes itself.
-func (ls layers) place(main string, named bool, changes []change) ([]edit, error) {
+func (ls layers) place(changes []change, notes ...string) (proposal, error) {
 	if len(changes) == 0 {
-		return nil, nil
+		return proposal{}, nil
 	}
-	path := filepath.Join(main+".d", dropInName+".conf")
-	if named {
-		path = main
+	dropIns := ls.main.path + ".d"
+	path := filepath.Join(dropIns, dropInName+".conf")
+	if ls.named {
+		path = ls.main.path
 	}
 	// The main file sorts before its drop-ins, and they are read in order of name.
-	if decider := ls.last(changes[0].Key); decider != nil && filepath.Dir(decider.path) == main+".d" && decider.path > path {
-		path = decider.path
+	if _, last := ls.lookUp(changes[0].Key); last != nil && filepath.Dir(last.path) == dropIns && last.path > path {
+		path = last.path
 	}
-	file, err := readLayer(path, document.TOML)
-	return []edit{{file, changes}}, err
+	file, err := readLayer(path, ls.main.format)
+	return proposal{[]edit{{file, changes}}, notes}, err
 }
 
 const dropInName = "99-davit"
@@ -133,8 +160,8 @@ func asTable(value any) document.Table {
 
 // asStrings returns a list's strings, and nil only if there is no list.
 func asStrings(value any) []string {
-	list, ok := value.([]any)
-	if !ok {
+	list, _ := value.([]any)
+	if list == nil {
 		return nil
 	}
 	items := []string{}
@@ -144,14 +171,4 @@ func asStrings(value any) []string {
 		}
 	}
 	return items
-}
-
-func asSwitch(value any, unset Switch) Switch {
-	switch on, set := value.(bool); {
-	case !set:
-		return unset
-	case on:
-		return On
-	}
-	return Off
 }

@@ -1,12 +1,12 @@
 package engines
 
 import (
-	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 var (
@@ -19,32 +19,22 @@ var (
 const podmanHooksDir = "davit-hooks.d"
 
 // podman is containers.conf, after the distribution's and before those in containers.conf.d.
-type podman struct {
-	layers
-	main  *layer
-	named bool
-}
+type podman struct{ layers }
 
 func loadPodman(path string, named bool) (config, error) {
 	paths := []string{path}
 	if path == "/etc/containers/containers.conf" {
 		paths = []string{"/usr/share/containers/containers.conf", path}
 	}
-	files, err := readLayers(paths, path+".d", ".conf")
-	if err != nil {
-		return nil, err
-	}
-	for _, file := range files {
-		err = errors.Join(err, file.checkTypes([]any{}, podmanSpecDirs, podmanHooksDirs))
-	}
-	return podman{files, files[len(paths)-1], named}, err
+	files, err := readLayers(paths, named, ".conf", example{podmanSpecDirs, []any{}}, example{podmanHooksDirs, []any{}})
+	return podman{files}, err
 }
 
-// list returns a list's value. One that holds {append = true} extends the list before it, as later ones then do.
-func (p podman) list(key document.Key) any {
-	var result []any
+// list returns a list's strings, or nil if no file sets it. One that holds {append = true}
+// extends the list before it, as later ones then do.
+func (p podman) list(key document.Key) (result []any) {
 	extend := false
-	for _, file := range p.layers {
+	for _, file := range p.files {
 		items, ok := file.Get(key).([]any)
 		if !ok {
 			continue
@@ -61,9 +51,6 @@ func (p podman) list(key document.Key) any {
 			result = append(result, item)
 		}
 	}
-	if result == nil {
-		return nil
-	}
 	return result
 }
 
@@ -72,22 +59,17 @@ func isDavitHooksDir(dir string) bool {
 }
 
 func (p podman) status() Status {
-	s := Status{CDI: On, SpecDirs: asStrings(p.list(podmanSpecDirs)), Generated: generatedBy(p.main)}
-	dirs := asStrings(p.list(podmanHooksDirs))
-	if i := slices.IndexFunc(dirs, isDavitHooksDir); i >= 0 {
-		s.Wrapper = dirs[i]
-	}
-	return s
+	hooksDir, _ := lists.Find(asStrings(p.list(podmanHooksDirs)), isDavitHooksDir)
+	return Status{CDIOn: true, SpecDirs: asStrings(p.list(podmanSpecDirs)), Wrapper: hooksDir}
 }
 
 func (p podman) enableCDI() (proposal, error) {
-	edits, err := p.place(p.main.path, p.named, addSpecDir(p.status(), podmanSpecDirs, p.list(podmanSpecDirs)))
-	return proposal{edits: edits}, err
+	return p.place(addSpecDir(podmanSpecDirs, p.list(podmanSpecDirs)))
 }
 
 // addWrapper switches the precreate hook on, which edits a container's config as the wrapper does.
 // podman stores a runtime's path in each container, so a real wrapper would strand them when Davit is removed.
-func (p podman) addWrapper(programs Programs) (proposal, error) {
+func (p podman) addWrapper(installed installation) (proposal, error) {
 	dir := filepath.Join(filepath.Dir(p.main.path), podmanHooksDir)
 	hook, err := readLayer(filepath.Join(dir, "davit-precreate.json"), document.JSON)
 	if err != nil {
@@ -96,7 +78,7 @@ func (p podman) addWrapper(programs Programs) (proposal, error) {
 	result := proposal{
 		edits: []edit{{hook, []change{
 			{Key: document.Key{"version"}, New: "1.0.0"},
-			{Key: document.Key{"hook", "path"}, New: programs.Hook, Owner: document.Key{"hook"}},
+			{Key: document.Key{"hook", "path"}, New: installed.Hook, Owner: document.Key{"hook"}},
 			{Key: document.Key{"hook", "args"}, New: []any{"davit-hook", "precreate"}},
 			{Key: document.Key{"when", "always"}, New: true},
 			{Key: document.Key{"stages"}, New: []any{"precreate"}},
@@ -110,16 +92,13 @@ func (p podman) addWrapper(programs Programs) (proposal, error) {
 	if slices.Contains(asStrings(dirs), dir) {
 		return result, nil
 	}
-	edits, err := p.place(p.main.path, p.named, []change{appendTo(podmanHooksDirs, dirs, dir)})
-	result.edits = append(result.edits, edits...)
+	placed, err := p.place([]change{appendTo(podmanHooksDirs, dirs, dir)})
+	result.edits = append(result.edits, placed.edits...)
 	return result, err
 }
 
-func (podman) references(file *layer) (found []change) {
-	for _, dir := range asStrings(file.Get(podmanHooksDirs)) {
-		if isDavitHooksDir(dir) {
-			found = append(found, change{Key: podmanHooksDirs, Item: dir, Existing: len(podmanHooksDirs)})
-		}
-	}
-	return found
+func (podman) references(file *layer) []change {
+	return lists.Map(lists.Filter(asStrings(file.Get(podmanHooksDirs)), isDavitHooksDir), func(dir string) change {
+		return change{Key: podmanHooksDirs, Item: dir, Existing: len(podmanHooksDirs)}
+	})
 }

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -26,10 +29,7 @@ func UndoForRemoval(r Request) (Result, error) {
 // Undo reverses what was done to one config of the engine, or without r.File to all of them.
 // It also takes out a wrapper that it has no record of. A file that fails does not stop the others.
 func Undo(r Request) (Result, error) {
-	main, err := mainFile(r.Engine, r.File)
-	if err != nil {
-		return Result{}, err
-	}
+	main, _ := filepath.Abs(r.File) // if this fails, no step matches, and load says why
 	if !r.DryRun && exists(r.StateDir) {
 		locked, err := lock(r.StateDir)
 		if err != nil {
@@ -55,10 +55,11 @@ func Undo(r Request) (Result, error) {
 	c, err := load(r.Engine, r.File)
 	var failures []error
 	if err == nil {
-		for _, file := range c.files() {
+		for _, file := range c.allLayers().files {
 			path := realPath(file.path)
 			if found := c.references(file); steps[path] == nil && len(found) > 0 && generatedBy(file) == "" {
-				paths, steps[path] = append(paths, path), []step{{Format: file.format, Changes: found}}
+				paths = append(paths, path)
+				steps[path] = []step{{Format: file.format, Changes: found}}
 			}
 		}
 	} else if len(paths) == 0 {
@@ -66,36 +67,35 @@ func Undo(r Request) (Result, error) {
 	}
 	var result Result
 	for _, path := range paths {
-		changed, err := undoFile(path, steps[path], r.DryRun, &result)
+		err := undoFile(path, steps[path], r.DryRun, &result)
 		if err == nil && !r.DryRun && steps[path][0].Engine != "" {
 			j.Steps = slices.DeleteFunc(j.Steps, func(s step) bool { return s.Engine == r.Engine && s.Path == path })
 			err = j.write(r.StateDir)
 		}
-		result.Diff += changed
 		failures = append(failures, err)
 	}
 	if !r.DryRun {
-		removeNewDirs(steps)
+		removeNewDirs(slices.Concat(slices.Collect(maps.Values(steps))...))
 	}
 	return result, errors.Join(failures...)
 }
 
-// undoFile reverses steps, which are newest first, and returns the diff.
-func undoFile(path string, steps []step, dryRun bool, result *Result) (string, error) {
-	data, existed, err := readFile(path)
+// undoFile reverses steps, which are newest first, and adds the diff to result.
+func undoFile(path string, steps []step, dryRun bool, result *Result) error {
+	before, err := readFile(path)
 	if err != nil {
-		return "", err
+		return err
 	}
-	before := content{data, existed}
-	after, exact := before, true
+	after := before
+	exact := true // the file is as Davit left it
 	for _, s := range steps {
 		exact = exact && (s.After == nil || bytes.Equal(after.data, s.After))
 		if after, err = s.reverse(after); err != nil {
-			return "", fmt.Errorf("%s is left alone: %w", path, err)
+			return fmt.Errorf("%s is left alone: %w", path, err)
 		}
 	}
 	if after.exists == before.exists && bytes.Equal(after.data, before.data) {
-		return "", nil
+		return nil
 	}
 	if !exact {
 		result.Notes = append(result.Notes, path+" has been edited since; only Davit's part is taken out.")
@@ -107,12 +107,13 @@ func undoFile(path string, steps []step, dryRun bool, result *Result) (string, e
 	default:
 		err = files.Remove(path)
 	}
-	if err != nil {
-		return "", err
+	if err == nil {
+		result.Diff += diff(path, before, after)
 	}
-	return diff(path, before, after), nil
+	return err
 }
 
+// reverse restores the earlier bytes if nobody has edited the file since, and otherwise reverts each change.
 func (s step) reverse(now content) (content, error) {
 	if !now.exists {
 		return now, nil
@@ -139,13 +140,9 @@ func (s step) reverse(now content) (content, error) {
 	return content{data, true}, nil
 }
 
-func removeNewDirs(steps map[string][]step) {
-	var dirs []string
-	for _, ofFile := range steps {
-		for _, s := range ofFile {
-			dirs = append(dirs, s.NewDirs...)
-		}
-	}
+// removeNewDirs removes the directories that the steps made, the deepest first.
+func removeNewDirs(steps []step) {
+	dirs := slices.Concat(lists.Map(steps, func(s step) []string { return s.NewDirs })...)
 	slices.Sort(dirs)
 	for _, dir := range slices.Backward(dirs) {
 		_ = os.Remove(dir) // It stays if it holds something else by now.

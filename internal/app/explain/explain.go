@@ -1,16 +1,16 @@
-// Package explain works out what a container would get for a device now: a spec's
+// Package explain owns the account of what a container would get for a device now: a spec's
 // edits, with the hook's rules resolved against the host.
 package explain
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
-	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -41,6 +41,20 @@ type Item struct {
 
 var itemOrder = []string{"node", "link", "library", "program", "file", "variable", "hook"}
 
+// host is this machine, whose paths a spec names.
+const host = hostfs.FS("/")
+
+// WrittenSpecs returns the specs of a kind that engines read, which may be none.
+// Unlike an engine it fails on a directory that it cannot read, since that may hold the answer.
+func WrittenSpecs(dirs specdir.Catalog, kind, name string) (specdir.Specs, error) {
+	for _, dir := range dirs {
+		if _, err := specdir.List(dir); err != nil {
+			return nil, fmt.Errorf("cannot read the specs: %w; see `davit doctor`", err)
+		}
+	}
+	return dirs.Specs(kind, name)
+}
+
 // Device explains one device of a kind's specs.
 func Device(all specdir.Specs, name string) (Explanation, error) {
 	file, device, err := all.Device(name)
@@ -48,33 +62,38 @@ func Device(all specdir.Specs, name string) (Explanation, error) {
 		return Explanation{}, err
 	}
 	x := Explanation{Version: 1, Device: file.Spec.Kind + "=" + device.Name, Spec: file.Path}
-	x.add(device.ContainerEdits, file.Spec.ContainerEdits)
+	x.addEdits(device.ContainerEdits, file.Spec.ContainerEdits)
 	slices.SortStableFunc(x.Items, func(a, b Item) int {
 		return slices.Index(itemOrder, a.Type) - slices.Index(itemOrder, b.Type)
 	})
 	return x, nil
 }
 
-func (x *Explanation) item(kind, name, source, detail string) {
-	if !slices.ContainsFunc(x.Items, func(known Item) bool { return kind != "hook" && known.Type == kind && known.Name == name }) {
-		x.Items = append(x.Items, Item{kind, name, source, detail})
+// addItem keeps the first item of a name, except for hooks, which all run.
+func (x *Explanation) addItem(itemType, name, source, detail string) {
+	if itemType == "hook" || !x.has(itemType, name) {
+		x.Items = append(x.Items, Item{itemType, name, source, detail})
 	}
 }
 
-// add takes the edits in falling priority.
-func (x *Explanation) add(all ...specs.ContainerEdits) {
+func (x *Explanation) has(itemType, name string) bool {
+	return slices.ContainsFunc(x.Items, func(item Item) bool { return item.Type == itemType && item.Name == name })
+}
+
+// addEdits takes the edits in falling priority.
+func (x *Explanation) addEdits(all ...specs.ContainerEdits) {
 	for _, edits := range all {
 		for _, node := range edits.DeviceNodes {
 			x.addHostPath("node", node.Path, cmp.Or(node.HostPath, node.Path), "")
 		}
-		for _, mount := range edits.Mounts {
-			if path.IsAbs(mount.HostPath) {
-				x.addHostPath("file", mount.ContainerPath, mount.HostPath, access(!slices.Contains(mount.Options, "ro")))
+		for _, m := range edits.Mounts {
+			if path.IsAbs(m.HostPath) {
+				x.addHostPath("file", m.ContainerPath, m.HostPath, access[!slices.Contains(m.Options, "ro")])
 			}
 		}
 		for _, pair := range slices.Backward(edits.Env) {
 			if name, value, _ := strings.Cut(pair, "="); !envlist.IsMarker(pair) {
-				x.item("variable", name, value, "")
+				x.addItem("variable", name, value, "")
 			}
 		}
 	}
@@ -85,66 +104,65 @@ func (x *Explanation) add(all ...specs.ContainerEdits) {
 	}
 }
 
-func (x *Explanation) addHostPath(kind, name, source, detail string) {
-	const host = hostfs.FS("/")
+func (x *Explanation) addHostPath(itemType, name, source, detail string) {
 	if node, ok := host.Node(source); ok {
-		kind, detail = "node", node.Numbers()
-	} else if kind == "node" || !host.Exists(source) {
-		detail, x.Problems = "missing", append(x.Problems, source+" is gone")
+		itemType = "node"
+		detail = node.Numbers()
+	} else if itemType == "node" || !host.Exists(source) {
+		detail = "missing"
+		x.Problems = append(x.Problems, source+" is gone")
 	}
-	x.item(kind, name, source, detail)
+	x.addItem(itemType, name, source, detail)
 }
 
-func access(writable bool) string {
-	if writable {
-		return "writable"
-	}
-	return "read-only"
-}
+// access words whether a file is writable.
+var access = map[bool]string{true: "writable", false: "read-only"}
 
 func (x *Explanation) addHook(hook specs.Hook) {
-	if !hostfs.FS("/").Exists(hook.Path) {
+	if !host.Exists(hook.Path) {
 		x.Problems = append(x.Problems, "the hook "+hook.Path+" is gone")
 	}
 	if !hookcall.Is(hook.Args) {
-		x.item("hook", hook.HookName, hook.Path, strings.Join(hook.Args, " "))
+		x.addItem("hook", hook.HookName, hook.Path, strings.Join(hook.Args, " "))
 		return
 	}
-	x.item("hook", hook.HookName, hook.Path, "")
-	call, err := hookcall.Parse(hook.Args)
-	if err == nil {
-		err = x.addDriver(call.Rules)
-	}
-	if err != nil {
+	x.addItem("hook", hook.HookName, hook.Path, "")
+	if err := x.addDriver(hook.Args); err != nil {
 		x.Problems = append(x.Problems, err.Error())
 	}
 }
 
-func (x *Explanation) addDriver(r rules.Rules) error {
+// addDriver adds what Davit's hook would put into the container, given its arguments.
+func (x *Explanation) addDriver(args []string) error {
+	call, err := hookcall.Parse(args)
+	if err != nil {
+		return err
+	}
+	r := call.Rules
 	driver, err := resolve.Rules(r, resolve.Options{})
 	if err != nil {
 		return err
 	}
 	defer driver.Close()
 	for _, library := range driver.Libraries {
-		x.item("library", library.Name, path.Join(r.Root, library.Source), strings.Join(library.Aliases, " "))
+		x.addItem("library", library.Name, path.Join(r.Root, library.Source), strings.Join(library.Aliases, " "))
 	}
 	for _, program := range driver.Programs {
-		x.item("program", program.Destination, path.Join(r.Root, program.Source), "")
+		x.addItem("program", program.Destination, path.Join(r.Root, program.Source), "")
 	}
 	for _, file := range driver.Files {
-		x.item("file", file.Destination, path.Join(r.Root, file.Source), access(file.Writable))
+		x.addItem("file", file.Destination, path.Join(r.Root, file.Source), access[file.Writable])
 	}
 	for _, mask := range r.NodeMasks {
-		x.item("file", mask.Path, "", "written for the container")
+		x.addItem("file", mask.Path, "", "written for the container")
 	}
 	for _, link := range driver.ImageLinks {
-		x.item("link", link.Path, link.Target, "")
+		x.addItem("link", link.Path, link.Target, "")
 	}
 	for _, dir := range r.NodeLinks {
 		for _, link := range resolve.NodeLinks(hostfs.FS(r.DevRoot), dir) {
-			if slices.ContainsFunc(x.Items, func(item Item) bool { return item.Type == "node" && item.Name == link.Node }) {
-				x.item("link", link.Path, link.Target, "")
+			if x.has("node", link.Node) {
+				x.addItem("link", link.Path, link.Target, "")
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"os"
@@ -11,23 +12,18 @@ import (
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
-const byNumbers = "/dev/char"
+// devChar has a symlink to each character device, named by its numbers: /dev/char/195:0.
+const devChar = "/dev/char"
 
 // LinkByNumbers makes the /dev/char links that udev makes only for drivers that announce their nodes.
 // systemd finds a container's devices by those links, and takes away the others when it reloads.
 func LinkByNumbers(kind devices.Kind, all []devices.Device) {
 	dev := hostfs.FS(kind.Roots.Dev)
 	for name, node := range Unlinked(kind, all) {
-		link := byNumbers + "/" + node.Numbers()
-		target, err := filepath.Rel(byNumbers, name)
-		if err == nil {
-			err = files.MkdirAll(dev.Path(byNumbers))
-		}
-		if err == nil {
-			_ = os.Remove(dev.LinkPath(link)) // a stale one, if any
-			err = os.Symlink(target, dev.LinkPath(link))
-		}
-		if err != nil {
+		link := dev.LinkPath(devChar + "/" + node.Numbers())
+		target, _ := filepath.Rel(devChar, name) // both are absolute
+		_ = os.Remove(link)                      // a stale one, if any
+		if err := cmp.Or(files.MkdirAll(dev.Path(devChar)), os.Symlink(target, link)); err != nil {
 			slog.With("kind", kind.Name).Warn("containers may lose their devices when systemd reloads: " + err.Error())
 			return
 		}
@@ -38,7 +34,7 @@ func LinkByNumbers(kind devices.Kind, all []devices.Device) {
 func Unlinked(kind devices.Kind, all []devices.Device) map[string]hostfs.Node {
 	nodes := Nodes(kind, all)
 	maps.DeleteFunc(nodes, func(_ string, node hostfs.Node) bool {
-		linked, ok := hostfs.FS(kind.Roots.Dev).Node(byNumbers + "/" + node.Numbers())
+		linked, ok := hostfs.FS(kind.Roots.Dev).Node(devChar + "/" + node.Numbers())
 		return node.Block || ok && linked.Numbers() == node.Numbers()
 	})
 	return nodes

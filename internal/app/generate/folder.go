@@ -2,8 +2,8 @@ package generate
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,6 +12,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
 )
@@ -21,14 +22,15 @@ const (
 	specMode = 0o644
 )
 
-// Folder is where specs are kept.
+// Folder is a directory in which Davit keeps specs.
 type Folder string
 
 // Lock waits until no other Davit writes to the folder, which it makes if need be.
 func (f Folder) Lock() (unlock func(), err error) {
 	lock, err := files.Lock(filepath.Join(string(f), lockFile))
 	if err != nil {
-		return nil, fmt.Errorf("cannot write specs to %s: %w; run as root, or choose another folder with --output-dir", f, err)
+		return nil, fmt.Errorf("cannot write specs to %s: %w; "+
+			"run as root, or choose another folder with --output-dir", f, err)
 	}
 	files.Sweep(string(f))
 	return func() { lock.Close() }, nil
@@ -60,41 +62,43 @@ type Step struct {
 	Action Action
 	Kind   string
 	Path   string
-	wanted Wanted
+	// ModeOnly is set for a Write of a file whose content is right.
+	ModeOnly bool
+	wanted   Wanted
 }
 
-// Plan compares the folder with what is wanted. Davit's spec for another kind is removed only if gone says so.
-func (f Folder) Plan(wanted []Wanted, gone func(kind string) bool) ([]Step, error) {
-	files, err := specdir.ReadAll(string(f))
+// plan compares the folder with what is wanted. Davit's spec for another kind is removed only if gone says so.
+func (f Folder) plan(wanted []Wanted, gone func(kind string) bool) ([]Step, error) {
+	present, err := specdir.ReadAll(string(f))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the specs: %w", err)
 	}
-	rivals := f.rivals(files)
-	origins, _ := f.origins() // Apply replaces a damaged record
+	rivals := f.rivals(present)
+	origins, _ := f.origins() // apply replaces a damaged record
 	var steps []Step
-	keeps := map[string]string{}
 	for _, w := range wanted {
-		step := Step{Action: Write, Kind: w.Kind, Path: filepath.Join(string(f), specdir.FileName(w.Kind, string(w.Format))), wanted: w}
-		at := slices.IndexFunc(files, func(file specdir.File) bool { return file.Path == step.Path })
+		path := filepath.Join(string(f), specdir.FileName(w.Kind, string(w.Format)))
+		step := Step{Action: Write, Kind: w.Kind, Path: cmp.Or(rivals[w.Kind], path), wanted: w}
+		file, _ := lists.Find(present, func(file specdir.File) bool { return file.Path == path })
 		// Some engines keep a node's numbers until its spec is replaced.
 		before := origins[w.Kind].NodeNumbers
 		renumbered := before != "" && w.NodeNumbers != "" && before != w.NodeNumbers
-		if rival, ok := rivals[w.Kind]; ok {
-			step.Action, step.Path = Yield, rival
-		} else if at >= 0 && files[at].Spec != nil && files[at].Spec.Kind != w.Kind {
+		isCurrent := bytes.Equal(file.Data, w.Content) && !renumbered
+		switch {
+		case rivals[w.Kind] != "" || file.Spec != nil && file.Spec.Kind != w.Kind:
 			step.Action = Yield
-		} else if at >= 0 && bytes.Equal(files[at].Data, w.Content) && hasSpecMode(step.Path) && !renumbered {
+		case isCurrent && hasSpecMode(path):
 			step.Action = Keep
+		default:
+			step.ModeOnly = isCurrent
 		}
-		steps, keeps[w.Kind] = append(steps, step), step.Path
+		steps = append(steps, step)
 	}
-	for _, file := range files {
-		if !file.IsOwn() {
-			continue
-		}
+	planned := steps
+	for _, file := range lists.Filter(present, specdir.File.IsOwn) {
 		kind := file.Spec.Kind
-		kept, isWanted := keeps[kind]
-		if _, hasRival := rivals[kind]; isWanted && kept != file.Path || !isWanted && (hasRival || gone(kind)) {
+		step, isWanted := lists.Find(planned, func(s Step) bool { return s.Kind == kind })
+		if isWanted && step.Path != file.Path || !isWanted && (rivals[kind] != "" || gone(kind)) {
 			steps = append(steps, Step{Action: Remove, Kind: kind, Path: file.Path})
 		}
 	}
@@ -102,16 +106,12 @@ func (f Folder) Plan(wanted []Wanted, gone func(kind string) bool) ([]Step, erro
 }
 
 // rivals returns other tools' specs by kind, from every folder that engines read along with this one.
-func (f Folder) rivals(here []specdir.File) map[string]string {
-	files := here
-	for dir, sibling := range map[string]string{specdir.Dynamic: specdir.Static, specdir.Static: specdir.Dynamic} {
-		if f.is(dir) {
-			more, _ := specdir.ReadAll(sibling)
-			files = slices.Concat(more, here)
-		}
+func (f Folder) rivals(specs []specdir.File) map[string]string {
+	if siblings := slices.DeleteFunc(specdir.Default(), f.is); len(siblings) < len(specdir.Default()) {
+		specs = append(siblings.Files(), specs...)
 	}
 	rivals := map[string]string{}
-	for _, file := range files {
+	for _, file := range specs {
 		if file.Spec != nil && !file.IsOwn() {
 			rivals[file.Spec.Kind] = file.Path
 		}
@@ -127,11 +127,11 @@ func (f Folder) is(dir string) bool {
 
 func hasSpecMode(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().Perm() == fs.FileMode(specMode)
+	return err == nil && info.Mode().Perm() == specMode
 }
 
-// Apply carries out one step. The caller holds the lock.
-func (f Folder) Apply(step Step) error {
+// apply carries out one step. The caller holds the lock.
+func (f Folder) apply(step Step) error {
 	switch step.Action {
 	case Remove:
 		return files.Remove(step.Path)

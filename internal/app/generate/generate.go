@@ -1,4 +1,5 @@
-// Package generate is the work of `davit generate`: from an inventory to an up-to-date folder of specs.
+// Package generate owns the way from an inventory to an up-to-date directory of specs: making each kind's spec,
+// deciding which files to write or remove, and the record of what each was written from.
 package generate
 
 import (
@@ -16,6 +17,7 @@ import (
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/limits"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/programs"
@@ -25,7 +27,8 @@ import (
 type Options struct {
 	// Config is the config's [specs]. Flags are those of the command line, which win.
 	Config, Flags config.Specs
-	// KeepFlags makes Plan and Sync also use the flags that each spec was written with. Those rank between the two.
+	// KeepFlags makes Plan and Sync also use the flags that each spec was written with.
+	// Those override Config, and Flags override them.
 	KeepFlags bool
 	kept      map[string]config.Specs
 	// Kinds limits what is written and removed, if there are any.
@@ -35,17 +38,15 @@ type Options struct {
 }
 
 func (o Options) covers(kind string) bool {
-	return len(o.Kinds) == 0 || slices.ContainsFunc(o.Kinds, func(k string) bool { return strings.EqualFold(strings.TrimSpace(k), kind) })
+	isKind := func(typed string) bool { return strings.EqualFold(strings.TrimSpace(typed), kind) }
+	return len(o.Kinds) == 0 || slices.ContainsFunc(o.Kinds, isKind)
 }
 
 // Specs makes the spec of each kind. The failures include those of the inventory.
 func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure) {
 	var wanted []Wanted
-	failures := slices.DeleteFunc(slices.Clone(inventory.Failures), func(f devices.Failure) bool { return !o.covers(f.Kind) })
-	for _, kind := range inventory.Kinds {
-		if !o.covers(kind.Name) {
-			continue
-		}
+	failures := lists.Filter(inventory.Failures, func(f devices.Failure) bool { return o.covers(f.Kind) })
+	for _, kind := range lists.Filter(inventory.Kinds, func(k devices.Kind) bool { return o.covers(k.Name) }) {
 		if w, err := makeSpec(kind, inventory.OfKind(kind.Name), o); err != nil {
 			failures = append(failures, devices.FailureOf(kind.Name, err))
 		} else {
@@ -83,24 +84,18 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 		}
 		wanted.NodeNumbers = Digest(nodes)
 	}
-	if shape.IsPlain() || !o.Recorded {
-		driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
-		switch {
-		case err != nil && shape.IsPlain():
+	if shape.IsPlain() {
+		if options.Plain, err = plain(kind); err != nil {
 			return wanted, err
-		case err != nil:
+		}
+	} else if !o.Recorded {
+		// The hook finds the driver's files at each start, so the spec is right even while they are missing.
+		if _, err := CheckDriver(kind); err != nil {
 			log.Warn("containers will not start yet: " + err.Error())
-		default:
-			defer driver.Close()
-			if shape.IsPlain() {
-				options.Plain = plain(kind, driver)
-			}
 		}
 	}
-	for _, device := range all {
-		if device.Lost() {
-			log.Warn("device " + device.Name + " is lost, so it is left out; see `davit doctor`")
-		}
+	for _, device := range lists.Filter(all, devices.Device.Lost) {
+		log.Warn("device " + device.Name + " is lost, so it is left out; see `davit doctor`")
 	}
 	if shape.IsPlain() && kind.Rules.CheckLists {
 		log.Warn("devices that are chosen by a variable are in a plain spec only through `all`")
@@ -113,6 +108,15 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 	}
 	wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format)
 	return wanted, err
+}
+
+// CheckDriver resolves a kind's driver as the hook would. The result describes its files, which are closed again.
+func CheckDriver(kind devices.Kind) (*resolve.Driver, error) {
+	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
+	if err == nil {
+		driver.Close()
+	}
+	return driver, err
 }
 
 // Nodes returns every node of a kind that exists, by path.
@@ -149,6 +153,11 @@ type Result struct {
 	Failures []devices.Failure
 }
 
+// Has reports whether a step has one of the actions.
+func (r Result) Has(actions ...Action) bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return slices.Contains(actions, s.Action) })
+}
+
 // Plan compares a folder with the inventory. A kind that failed keeps its spec,
 // unless it is known to have no usable device: the nodes in that spec lead to nothing, or to other devices.
 func Plan(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
@@ -159,7 +168,7 @@ func Plan(folder Folder, inventory devices.Inventory, o Options) (Result, error)
 		}
 	}
 	wanted, failures := Specs(inventory, o)
-	steps, err := folder.Plan(wanted, func(kind string) bool {
+	steps, err := folder.plan(wanted, func(kind string) bool {
 		return !o.Recorded && o.covers(kind) && !slices.ContainsFunc(failures, func(f devices.Failure) bool {
 			return f.Kind == kind && f.Cause != devices.NoUsableDevice
 		})
@@ -177,12 +186,13 @@ func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Res
 	defer unlock()
 	inventory := takeInventory()
 	plan, err := Plan(folder, inventory, o)
-	result, failed := Result{Failures: plan.Failures}, map[string]bool{}
+	result := Result{Failures: plan.Failures}
+	failed := map[string]bool{}
 	for _, step := range plan.Steps {
 		if failed[step.Kind] {
 			continue // its spec in the other format is now the last good one
 		}
-		if err := folder.Apply(step); err != nil {
+		if err := folder.apply(step); err != nil {
 			failed[step.Kind] = true
 			result.Failures = append(result.Failures, devices.FailureOf(step.Kind, err))
 		} else {

@@ -21,17 +21,19 @@ import (
 var plainLibraryDirs = []string{"/usr/lib/" + elfinfo.Native().Triplet(), "/usr/lib", "/usr/lib64"}
 
 // plain turns today's driver into ordinary mounts.
-func plain(kind devices.Kind, driver *resolve.Driver) *cdi.Plain {
+func plain(kind devices.Kind) (*cdi.Plain, error) {
+	driver, err := CheckDriver(kind)
+	if err != nil {
+		return nil, err
+	}
 	out := &cdi.Plain{NodeAliases: map[string][]string{}}
 	log := slog.With("kind", kind.Name)
-	taken := map[string]bool{}
 	add := func(file resolve.File, destination string) {
 		access := "ro"
 		if file.Writable {
 			access = "rw"
 		}
-		if !taken[destination] {
-			taken[destination] = true
+		if !slices.ContainsFunc(out.Mounts, func(m *specs.Mount) bool { return m.ContainerPath == destination }) {
 			out.Mounts = append(out.Mounts, &specs.Mount{
 				HostPath:      path.Join(kind.Rules.Root, file.RealPath),
 				ContainerPath: destination,
@@ -72,5 +74,5 @@ func plain(kind devices.Kind, driver *resolve.Driver) *cdi.Plain {
 			out.NodeAliases[link.Node] = append(out.NodeAliases[link.Node], link.Path)
 		}
 	}
-	return out
+	return out, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -20,8 +21,9 @@ type record struct {
 	Kinds   map[string]origin `json:"kinds"`
 }
 
+// origin is what one spec was written from.
 type origin struct {
-	// Flags are used again by whoever renews the spec on the side, as a change of partitions does.
+	// Flags are used again by a command that renews the spec in passing, as a change of partitions does.
 	Flags config.Specs `json:"flags"`
 	// NodeNumbers is empty for a spec from a recording.
 	NodeNumbers string `json:"nodeNumbers,omitempty"`
@@ -45,10 +47,8 @@ func (f Folder) origins() (map[string]origin, error) {
 // Flags returns the flags that each of Davit's specs was written with, by kind.
 func (f Folder) Flags() (map[string]config.Specs, error) {
 	flags := map[string]config.Specs{}
-	for _, file := range (specdir.Catalog{string(f)}).Files() {
-		if file.IsOwn() {
-			flags[file.Spec.Kind] = flagsOfFirstRelease(file)
-		}
+	for _, file := range lists.Filter(specdir.Catalog{string(f)}.Files(), specdir.File.IsOwn) {
+		flags[file.Spec.Kind] = flagsOfFirstRelease(file)
 	}
 	origins, err := f.origins()
 	for kind, o := range origins {

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -47,12 +47,13 @@ func completeRecording(inventory *devices.Inventory) error {
 		known[kind.Name] = true
 	}
 	for _, device := range inventory.Devices {
-		if at := slices.IndexFunc(device.Nodes, func(node string) bool { return !path.IsAbs(node) }); at >= 0 {
-			return fmt.Errorf("the node %q is not an absolute path", device.Nodes[at])
+		if node, found := lists.Find(device.Nodes, func(node string) bool { return !path.IsAbs(node) }); found {
+			return fmt.Errorf("the node %q is not an absolute path", node)
 		}
 		if !known[device.Kind] {
 			known[device.Kind] = true
-			inventory.Kinds = append(inventory.Kinds, devices.Kind{Name: device.Kind, Rules: rules.Rules{Format: rules.Format, Kind: device.Kind}})
+			kind := devices.Kind{Name: device.Kind, Rules: rules.Rules{Format: rules.Format, Kind: device.Kind}}
+			inventory.Kinds = append(inventory.Kinds, kind)
 		}
 	}
 	return nil

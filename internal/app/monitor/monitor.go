@@ -1,9 +1,9 @@
-// Package monitor samples every kind's devices again and again, for top and for Prometheus.
+// Package monitor owns the repeated sampling of devices for `davit top` and `davit metrics`, so that one
+// hung driver does not hold up the others, and the Prometheus series that samples become.
 package monitor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,19 +11,21 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
-// Sample is one kind at one moment. With Err it has nothing else.
+// Sample is some kinds at one moment.
 type Sample struct {
-	Kind    string
-	Devices []Measured
-	Err     error
+	// Kinds are those that were asked. Each has either its Devices or one of the Failures.
+	Kinds    []string
+	Devices  []Measured
+	Failures []devices.Failure
 }
 
 // Measured is a device with its figures, if it has any.
 type Measured struct {
-	Device  devices.Device
+	devices.Device
 	Reading devices.Reading
 	Users   []User
 }
@@ -36,102 +38,83 @@ type User struct {
 
 // Monitor is safe for concurrent use. A kind has at most one sample under way, which callers share.
 type Monitor struct {
-	prober *probe.Prober
-	table  procs.Table
-	life   context.Context
-	end    context.CancelFunc
-
-	mutex   sync.Mutex
-	flights map[string]*flight
+	kinds []string
+	take  func(kind string) Sample
+	// running has a *sampling for each kind whose driver is being asked.
+	running sync.Map
 }
 
-type flight struct {
+// sampling is one kind's sample under way. The sample can be read once done is closed.
+type sampling struct {
 	started time.Time
 	done    chan struct{}
 	sample  Sample
 }
 
-// New returns a monitor of the prober's kinds, which takes the prober over.
-func New(prober *probe.Prober, table procs.Table) *Monitor {
-	life, end := context.WithCancel(context.Background())
-	return &Monitor{prober: prober, table: table, life: life, end: end, flights: map[string]*flight{}}
+// New returns a monitor of the prober's kinds. Samples run until ctx ends, also after their caller has given up,
+// because cancelling one would end a back end that is only slow to start.
+func New(ctx context.Context, prober *probe.Prober, processes procs.Table) *Monitor {
+	take := func(kind string) Sample { return measure(ctx, prober.Only([]string{kind}), processes) }
+	return &Monitor{kinds: prober.Kinds(), take: take}
 }
 
-// Close ends the back ends without waiting for one that hangs.
-func (m *Monitor) Close() {
-	m.end()
-	m.prober.Close()
-}
-
-// Sample gives each kind until patience after its sample began. So a hung driver delays one call,
+// Sample gives each kind until timeout after its sample began. So a hung driver delays one call,
 // and later ones not at all until its back end is replaced.
-func (m *Monitor) Sample(patience time.Duration) []Sample {
-	kinds := m.prober.Kinds()
-	flights := make([]*flight, len(kinds))
-	for i, kind := range kinds {
-		flights[i] = m.join(kind)
-	}
-	samples := make([]Sample, len(kinds))
-	for i, f := range flights {
+func (m *Monitor) Sample(timeout time.Duration) Sample {
+	all := Sample{Kinds: m.kinds}
+	for i, s := range lists.Map(m.kinds, m.startOrJoin) {
 		select {
-		case <-f.done:
-		case <-time.After(time.Until(f.started.Add(patience))):
+		case <-s.done:
+		case <-time.After(time.Until(s.started.Add(timeout))):
 		}
+		// A finished sample counts even if its time is up too, where one select would choose at random.
 		select {
-		case <-f.done:
-			samples[i] = f.sample
+		case <-s.done:
+			all.Devices = append(all.Devices, s.sample.Devices...)
+			all.Failures = append(all.Failures, s.sample.Failures...)
 		default:
-			samples[i] = Sample{Kind: kinds[i], Err: fmt.Errorf("its driver gave no answer within %s; see dmesg, or raise --timeout", patience)}
+			message := fmt.Sprintf("its driver gave no answer within %s; see dmesg, or raise --timeout", timeout)
+			all.Failures = append(all.Failures, devices.Failure{Kind: m.kinds[i], Message: message})
 		}
 	}
-	return samples
+	return all
 }
 
-func (m *Monitor) join(kind string) *flight {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	if m.flights[kind] == nil {
-		f := &flight{started: time.Now(), done: make(chan struct{})}
-		m.flights[kind] = f
-		go func() {
-			f.sample = m.take(kind)
-			m.mutex.Lock()
-			defer m.mutex.Unlock()
-			delete(m.flights, kind)
-			close(f.done)
-		}()
+func (m *Monitor) startOrJoin(kind string) *sampling {
+	s := &sampling{started: time.Now(), done: make(chan struct{})}
+	if earlier, isRunning := m.running.LoadOrStore(kind, s); isRunning {
+		return earlier.(*sampling)
 	}
-	return m.flights[kind]
+	go func() {
+		s.sample = m.take(kind)
+		m.running.Delete(kind)
+		close(s.done)
+	}()
+	return s
 }
 
-// take outlives an impatient caller: ending the call would end a back end that is only slow to start.
-func (m *Monitor) take(kind string) Sample {
-	inventory := m.prober.Only([]string{kind}).Inventory(m.life)
-	if len(inventory.Failures) > 0 {
-		return Sample{Kind: kind, Err: errors.New(inventory.Failures[0].Message)}
-	}
-	readings, err := m.prober.Measure(m.life, inventory.Devices)
+// measure samples a prober of one kind.
+func measure(ctx context.Context, prober *probe.Prober, processes procs.Table) Sample {
+	inventory := prober.Inventory(ctx)
+	readings, err := prober.Measure(ctx, inventory.Devices)
 	if err != nil {
-		return Sample{Kind: kind, Err: err}
+		return Sample{Failures: []devices.Failure{devices.FailureOf(prober.Kinds()[0], err)}}
 	}
-	sample := Sample{Kind: kind}
+	sample := Sample{Failures: inventory.Failures}
 	for _, device := range inventory.Devices {
-		measured := Measured{Device: device}
-		if at := slices.IndexFunc(readings, func(r devices.Reading) bool { return r.Device == device.Name }); at >= 0 {
-			measured.Reading, measured.Users = readings[at], m.users(readings[at].Processes)
-		}
-		sample.Devices = append(sample.Devices, measured)
+		reading, _ := lists.Find(readings, func(r devices.Reading) bool { return r.Device == device.Name })
+		sample.Devices = append(sample.Devices, Measured{device, reading, usersOf(reading, processes)})
 	}
 	return sample
 }
 
-// users sums up a process that a driver lists once for each partition.
-func (m *Monitor) users(processes []devices.Process) []User {
+// usersOf sums up a process that a driver lists once for each partition.
+func usersOf(reading devices.Reading, processes procs.Table) []User {
 	var users []User
-	for _, p := range processes {
+	for _, p := range reading.Processes {
 		at := slices.IndexFunc(users, func(u User) bool { return u.PID == p.PID })
 		if at < 0 {
-			users = append(users, User{p, m.table.Name(p.PID), m.table.Container(p.PID)})
+			users = append(users, User{p, processes.Name(p.PID), processes.Container(p.PID)})
 		} else if p.MemoryBytes != nil && users[at].MemoryBytes != nil {
 			*users[at].MemoryBytes += *p.MemoryBytes
 		}

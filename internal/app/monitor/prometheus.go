@@ -1,6 +1,8 @@
 package monitor
 
 import (
+	"cmp"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,9 +15,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
+// series describes one metric of a device.
 type series struct {
 	description *prometheus.Desc
 	valueType   prometheus.ValueType
@@ -23,100 +27,103 @@ type series struct {
 
 // ofDevice defines a series with a device's labels and further ones. Its name tells a counter from a gauge.
 func ofDevice(name, help string, labels ...string) series {
-	s := series{prometheus.NewDesc("davit_"+name, help, append([]string{"kind", "device"}, labels...), nil), prometheus.GaugeValue}
+	description := prometheus.NewDesc("davit_"+name, help, append([]string{"kind", "device"}, labels...), nil)
 	if strings.HasSuffix(name, "_total") {
-		s.valueType = prometheus.CounterValue
+		return series{description, prometheus.CounterValue}
 	}
-	return s
+	return series{description, prometheus.GaugeValue}
 }
 
 var (
-	backendUp = series{prometheus.NewDesc("davit_backend_up", "Whether the kind's driver answered in time.", []string{"kind"}, nil), prometheus.GaugeValue}
-
-	info          = ofDevice("device_info", "Always 1. The labels describe the device.", "uuid", "model", "driver_version", "pci_address", "parent", "template")
-	healthy       = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")
-	utilization   = ofDevice("utilization_ratio", "The share of time that the device was busy.")
-	memorySize    = ofDevice("memory_size_bytes", "The device's memory.")
-	memoryUsed    = ofDevice("memory_used_bytes", "The device's memory that is in use.")
-	power         = ofDevice("power_watts", "The power that the device draws.")
-	temperature   = ofDevice("temperature_celsius", "The device's temperature.")
-	pcieBytes     = ofDevice("pcie_bytes_total", "Traffic on the bus, where the driver counts it.", "direction")
-	pcieRate      = ofDevice("pcie_bytes_per_second", "Traffic on the bus, where the driver only samples it.", "direction")
+	backendUp = prometheus.NewDesc("davit_backend_up", "Whether the kind's driver answered in time.",
+		[]string{"kind"}, nil)
+	info = ofDevice("device_info", "Always 1. The labels describe the device.",
+		"uuid", "model", "driver_version", "pci_address", "parent", "template")
+	healthy     = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")
+	utilization = ofDevice("utilization_ratio", "The share of time that the device was busy.")
+	memorySize  = ofDevice("memory_size_bytes", "The device's memory.")
+	memoryUsed  = ofDevice("memory_used_bytes", "The device's memory that is in use.")
+	power       = ofDevice("power_watts", "The power that the device draws.")
+	temperature = ofDevice("temperature_celsius", "The device's temperature.")
+	pcieBytes   = ofDevice("pcie_bytes_total", "Traffic on the bus, where the driver counts it.", "direction")
+	pcieRate    = ofDevice("pcie_bytes_per_second", "Traffic on the bus, where the driver only samples it.",
+		"direction")
 	linkUp        = ofDevice("link_up", "Whether a fabric link is up.", "link")
 	linkBytes     = ofDevice("link_bytes_total", "Traffic on a fabric link.", "link", "direction")
 	linkErrors    = ofDevice("link_errors_total", "Errors on a fabric link.", "link", "type")
-	processMemory = ofDevice("process_memory_bytes", "A process's memory on the device.", "pid", "process", "container_id")
-	extra         = ofDevice("vendor_value", "A figure that only this vendor has, under its own name.", "name")
+	processMemory = ofDevice("process_memory_bytes", "A process's memory on the device.",
+		"pid", "process", "container_id")
+	extra = ofDevice("vendor_value", "A figure that only this vendor has, under its own name.", "name")
 )
 
-// Collector turns samples into Prometheus series, taking new ones at each scrape.
-type Collector func() []Sample
+// collector turns a sample into Prometheus series, taking a new one at each scrape.
+type collector func() Sample
 
-// Registry returns one that holds only this collector.
-func (take Collector) Registry() *prometheus.Registry {
+// Registry returns one that has only the series of the samples that take returns.
+func Registry(take func() Sample) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(take)
+	registry.MustRegister(collector(take))
 	return registry
 }
 
+func (s Sample) failure(kind string) (devices.Failure, bool) {
+	return lists.Find(s.Failures, func(f devices.Failure) bool { return f.Kind == kind })
+}
+
 // Serve answers scrapes of /metrics until the listener fails. It logs a kind once each time that it goes down.
-func (m *Monitor) Serve(listener net.Listener, patience time.Duration) error {
+func (m *Monitor) Serve(listener net.Listener, timeout time.Duration) error {
 	var down sync.Map
-	collector := Collector(func() []Sample {
-		samples := m.Sample(patience)
-		for _, sample := range samples {
-			if wasDown, _ := down.Swap(sample.Kind, sample.Err != nil); sample.Err != nil && wasDown != true {
-				slog.Warn(sample.Kind + ": " + sample.Err.Error())
+	registry := Registry(func() Sample {
+		sample := m.Sample(timeout)
+		for _, kind := range sample.Kinds {
+			failure, isDown := sample.failure(kind)
+			wasDown, _ := down.Swap(kind, isDown)
+			if isDown && wasDown != true {
+				slog.Warn(failure.Error())
 			}
 		}
-		return samples
+		return sample
 	})
 	go m.Sample(0) // so that the first scrape finds the libraries started
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(collector.Registry(), promhttp.HandlerOpts{MaxRequestsInFlight: 64}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 64}))
 	server := http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,
-		WriteTimeout:      time.Minute + patience,
+		WriteTimeout:      time.Minute + timeout,
 		IdleTimeout:       5 * time.Minute,
 	}
 	return server.Serve(listener)
 }
 
 // Describe names nothing, because which series exist depends on the drivers.
-func (Collector) Describe(chan<- *prometheus.Desc) {}
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
-func (take Collector) Collect(out chan<- prometheus.Metric) {
-	for _, sample := range take() {
-		out <- prometheus.MustNewConstMetric(backendUp.description, backendUp.valueType, truth(sample.Err == nil), sample.Kind)
-		for _, m := range sample.Devices {
-			collectDevice(out, m)
-		}
+func (take collector) Collect(out chan<- prometheus.Metric) {
+	sample := take()
+	for _, kind := range sample.Kinds {
+		_, isDown := sample.failure(kind)
+		out <- prometheus.MustNewConstMetric(backendUp, prometheus.GaugeValue, oneIf(!isDown), kind)
+	}
+	for _, device := range sample.Devices {
+		collectDevice(out, device)
 	}
 }
 
-func truth(b bool) float64 {
+func oneIf(b bool) float64 {
 	if b {
 		return 1
 	}
 	return 0
 }
 
-func collectDevice(out chan<- prometheus.Metric, m Measured) {
-	d, r := m.Device, m.Reading
+func collectDevice(out chan<- prometheus.Metric, d Measured) {
 	// Two names can be spelled alike once they are safe, and a repeated series would fail the scrape.
-	type identity struct {
-		series
-		labels string
-	}
-	seen := map[identity]bool{}
+	seen := map[string]bool{}
 	emit := func(s series, value float64, labels ...string) {
-		labels = append([]string{d.Kind, d.Name}, labels...)
-		for i, label := range labels {
-			labels[i] = text.Line(label)
-		}
-		if id := (identity{s, strings.Join(labels, "\x00")}); !seen[id] {
+		labels = lists.Map(append([]string{d.Kind, d.Name}, labels...), text.Line)
+		if id := fmt.Sprintf("%p %q", s.description, labels); !seen[id] {
 			seen[id] = true
 			out <- prometheus.MustNewConstMetric(s.description, s.valueType, value, labels...)
 		}
@@ -128,26 +135,22 @@ func collectDevice(out chan<- prometheus.Metric, m Measured) {
 		}
 	}
 
-	var address string
-	var partition devices.Partition
-	if d.PCI != nil {
-		address = d.PCI.Address
-	}
-	if d.Partition != nil {
-		partition = *d.Partition
-	}
-	emit(info, 1, d.UUID, d.Model, d.DriverVersion, address, partition.Parent, partition.Template)
+	pci := cmp.Or(d.PCI, &devices.PCI{})
+	partition := cmp.Or(d.Partition, &devices.Partition{})
+	emit(info, 1, d.UUID, d.Model, d.DriverVersion, pci.Address, partition.Parent, partition.Template)
 	if d.Health != nil {
-		emit(healthy, truth(d.Health.State == devices.Healthy))
+		emit(healthy, oneIf(d.Healthy()))
 	}
 	// A partition's memory is in its parent's, and would be counted twice in a sum.
 	if d.MemoryBytes > 0 && d.Partition == nil {
 		emit(memorySize, float64(d.MemoryBytes))
 	}
+	r := d.Reading
 	if r.MemoryUsedBytes != nil {
 		emit(memoryUsed, float64(*r.MemoryUsedBytes))
 	}
-	for s, value := range map[series]*float64{utilization: r.Utilization, power: r.PowerWatts, temperature: r.TemperatureCelsius} {
+	sensors := map[series]*float64{utilization: r.Utilization, power: r.PowerWatts, temperature: r.TemperatureCelsius}
+	for s, value := range sensors {
 		if value != nil {
 			emit(s, *value)
 		}
@@ -156,13 +159,13 @@ func collectDevice(out chan<- prometheus.Metric, m Measured) {
 	emitTraffic(pcieRate, r.PCIeRate)
 	for _, port := range r.Ports {
 		link := strconv.Itoa(port.Port)
-		emit(linkUp, truth(port.Up), link)
+		emit(linkUp, oneIf(port.Up), link)
 		emitTraffic(linkBytes, port.Bytes, link)
 		for name, count := range port.Errors {
 			emit(linkErrors, float64(count), link, name)
 		}
 	}
-	for _, user := range m.Users {
+	for _, user := range d.Users {
 		if user.MemoryBytes != nil {
 			emit(processMemory, float64(*user.MemoryBytes), strconv.Itoa(user.PID), user.Name, user.Container)
 		}

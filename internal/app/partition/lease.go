@@ -6,188 +6,136 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 )
 
-// startPatience is how long a lease waits for its container to be created.
-const startPatience = 5 * time.Minute
+// startTimeout is how long a lease waits for its container to be created.
+const startTimeout = 5 * time.Minute
 
-func (m *Manager) leaseOf(d devices.Device) *lease {
-	for i, l := range m.state.Leases {
-		if d.Partition != nil && l.place == (place{d.Kind, d.Partition.Parent}) && l.ID == d.Partition.ID && l.Template == d.Partition.Template {
-			return &m.state.Leases[i]
-		}
-	}
-	return nil
+// covers reports whether d is the lease's partition. A driver may give an ID out again for another template.
+func (l lease) covers(d devices.Device) bool {
+	p := d.Partition
+	return p != nil && l.parentRef == parentOf(d) && l.ID == p.ID && l.Template == p.Template
 }
 
-func (m *Manager) orphaned(l lease) bool {
+func (m *Manager) isLeased(d devices.Device) bool {
+	return slices.ContainsFunc(m.record.Leases, func(l lease) bool { return l.covers(d) })
+}
+
+// expired reports whether a lease's container has stopped, or was never created.
+func (m *Manager) expired(l lease) bool {
 	if l.Ended || l.PID == 0 {
-		return l.Ended || time.Since(l.Since).Abs() > startPatience
+		return l.Ended || time.Since(l.Since).Abs() > startTimeout
 	}
-	return m.table.Started(l.PID) != l.Started
+	return m.processes.Started(l.PID) != l.Started
 }
+
+// Grant is a new lease: its token for Bind and Release, and a name of its partition that no other deletion changes.
+type Grant struct{ Token, Device string }
 
 // Lease makes a partition for one container, on the first of the named devices that has room.
-// It returns the token for Bind and Release, also if only the renewal of the specs failed.
-func (m *Manager) Lease(ctx context.Context, kind string, names []string, template string) (
-	token string, partition devices.Device, err error,
-) {
-	err = m.transact(ctx, func() (err error) {
-		token, partition, err = m.leaseOnAny(ctx, kind, names, template)
-		return err
+// It returns the grant also if only the renewal of the specs failed.
+func (m *Manager) Lease(ctx context.Context, kind string, names []string, template string) (grant Grant, err error) {
+	err = m.transact(ctx, func() (failures error) {
+		if slices.Contains(names, "all") {
+			all, err := m.driver.Devices(ctx, kind)
+			if err != nil {
+				return err
+			}
+			names = partitionable(lists.Filter(all, devices.Device.Healthy))
+		}
+		for _, name := range names {
+			granted, err := m.leaseOn(ctx, parentRef{kind, name}, template)
+			if err == nil {
+				grant = granted
+				return nil
+			}
+			failures = errors.Join(failures, err)
+		}
+		return cmp.Or(failures, fmt.Errorf("no healthy device of %s has the ability %q", kind, devices.CanPartition))
 	})
-	return token, partition, err
+	return grant, err
 }
 
-func (m *Manager) leaseOnAny(ctx context.Context, kind string, names []string, template string) (
-	token string, partition devices.Device, failures error,
-) {
-	if slices.Contains(names, "all") {
-		all, err := m.prober.Devices(ctx, kind)
-		if err != nil {
-			return "", partition, err
-		}
-		names = nil
-		for _, device := range all {
-			if device.Can(devices.CanPartition) && device.Healthy() {
-				names = append(names, device.Name)
-			}
-		}
-		if len(names) == 0 {
-			return "", partition, fmt.Errorf("no healthy device of %s has the ability %q", kind, devices.CanPartition)
-		}
-	}
-	for _, name := range names {
-		board, err := m.Board(ctx, kind, name)
-		if err == nil {
-			if token, partition, err = m.leaseOn(ctx, board, template); err == nil {
-				return token, partition, nil
-			}
-		}
-		failures = errors.Join(failures, err)
-	}
-	return "", partition, failures
-}
-
-func (m *Manager) leaseOn(ctx context.Context, board Board, template string) (string, devices.Device, error) {
-	t, err := board.template(template)
+func (m *Manager) leaseOn(ctx context.Context, named parentRef, template string) (Grant, error) {
+	state, err := m.lookAt(ctx, named)
 	if err != nil {
-		return "", devices.Device{}, err
+		return Grant{}, err
 	}
-	splitByLeases := slices.ContainsFunc(m.state.Leases, func(l lease) bool { return l.place == board.place() && l.WasWhole })
-	grant := func(d devices.Device) (string, devices.Device, error) {
-		l := lease{place: board.place(), Token: rand.Text(), ID: d.Partition.ID, Template: d.Partition.Template, Since: time.Now(), WasWhole: splitByLeases || board.whole()}
-		m.state.Leases = append(m.state.Leases, l)
-		return l.Token, d, m.save()
+	t, err := state.template(template)
+	if err != nil {
+		return Grant{}, err
 	}
 	count := 1
 	if t.Together {
 		// The first container splits the device as far as it goes, and later ones take the rest.
 		count = cmp.Or(t.Yields, t.Most, 1)
-		usage := m.Usage()
-		for _, d := range board.Partitions {
-			isSpare := splitByLeases && d.Partition.Template == t.Name && m.leaseOf(d) == nil
-			if isSpare && !d.Lost() && usage.UserOf(board.Device, d) == "" {
-				return grant(d)
+		usage := m.usage()
+		for _, d := range state.Partitions {
+			isSpare := m.splitByLeases(state) && d.Partition.Template == t.Name && !m.isLeased(d)
+			if isSpare && !d.Lost() && usage.userOf(state.Device, d) == "" {
+				return m.grant(state, d)
 			}
 		}
 	}
-	steps, err := board.PlanCreate(t.Name, count)
-	if err == nil {
-		err = m.check(steps)
+	steps, err := state.planCreate(t.Name, count)
+	if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
+		return Grant{}, err
 	}
+	// Until the lease is written, only this pending change leads to the partition.
+	done := m.begin(state.creation(t.Name))
+	made, err := m.createAll(ctx, state, steps)
+	done()
 	if err != nil {
-		return "", devices.Device{}, err
+		return Grant{}, errors.Join(err, m.save())
 	}
-	// Until the lease is written, only this note leads to the partition.
-	noted := len(m.state.Pending)
-	m.state.Pending = append(m.state.Pending, board.creation(t.Name))
-	made, err := m.createAll(ctx, board, steps)
-	m.state.Pending = slices.Delete(m.state.Pending, noted, noted+1)
-	if err != nil {
-		return "", devices.Device{}, errors.Join(err, m.save())
+	return m.grant(state, made[0])
+}
+
+func (m *Manager) splitByLeases(state DeviceState) bool {
+	parent := parentOf(state.Device)
+	return slices.ContainsFunc(m.record.Leases, func(l lease) bool { return l.parentRef == parent && l.WasWhole })
+}
+
+// grant records a lease of a partition. before is its device as it was when the container asked.
+func (m *Manager) grant(before DeviceState, d devices.Device) (Grant, error) {
+	l := lease{
+		parentRef: parentOf(d), Token: rand.Text(), ID: d.Partition.ID, Template: d.Partition.Template,
+		Since: time.Now(), WasWhole: before.whole() || m.splitByLeases(before),
 	}
-	return grant(made[0])
+	m.record.Leases = append(m.record.Leases, l)
+	return Grant{l.Token, cmp.Or(devices.SafeName(d.UUID), d.Name)}, m.save()
 }
 
 // Bind ties a lease to the container's first process, so that it ends with that process even if no hook says so.
 func (m *Manager) Bind(token string, pid int) error {
-	lock, err := m.lock()
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	at := slices.IndexFunc(m.state.Leases, func(l lease) bool { return l.Token == token && !l.Ended })
-	if at < 0 {
-		return errors.New("the partition that was made for this container is gone; create the container again")
-	}
-	if started := m.table.Started(pid); started != "" {
-		m.state.Leases[at].PID, m.state.Leases[at].Started = pid, started
-	}
-	return m.save()
+	return m.locked(func() error {
+		at := slices.IndexFunc(m.record.Leases, func(l lease) bool { return l.Token == token && !l.Ended })
+		if at < 0 {
+			return errors.New("the partition that was made for this container is gone; create the container again")
+		}
+		if started := m.processes.Started(pid); started != "" {
+			m.record.Leases[at].PID = pid
+			m.record.Leases[at].Started = started
+		}
+		return m.save()
+	})
 }
 
 // Release ends a lease, and deletes its partition as soon as that can be done.
 func (m *Manager) Release(ctx context.Context, token string) error {
-	lock, err := m.lock()
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	for i := range m.state.Leases {
-		if m.state.Leases[i].Token == token {
-			m.state.Leases[i].Ended = true
+	return m.locked(func() error {
+		if at := slices.IndexFunc(m.record.Leases, func(l lease) bool { return l.Token == token }); at >= 0 {
+			m.record.Leases[at].Ended = true
 		}
-	}
-	if err := m.save(); err != nil {
-		return err
-	}
-	err = m.recoverLeftovers(ctx)
-	return errors.Join(err, m.renewSpecs(ctx))
-}
-
-func (m *Manager) collect(ctx context.Context) {
-	for _, l := range slices.Clone(m.state.Leases) {
-		if !m.orphaned(l) {
-			continue
+		if err := m.save(); err != nil {
+			return err
 		}
-		if err := m.end(ctx, l); err != nil && !errors.Is(err, devices.ErrNoSuchDevice) {
-			slog.Warn(fmt.Sprintf("a stopped container's partition of %s=%s stays for now: %v", l.Kind, l.Parent, err))
-			continue
-		}
-		m.state.Leases = slices.DeleteFunc(m.state.Leases, func(other lease) bool { return other.Token == l.Token })
-	}
-}
-
-func (m *Manager) end(ctx context.Context, l lease) error {
-	board, err := m.Board(ctx, l.Kind, l.Parent)
-	if err != nil {
-		return err
-	}
-	ending := slices.DeleteFunc(slices.Clone(board.Partitions), func(d devices.Device) bool {
-		return d.Partition.ID != l.ID || d.Partition.Template != l.Template
+		err := m.recover(ctx)
+		return errors.Join(err, m.renewSpecs(ctx))
 	})
-	if board.together() && len(ending) > 0 {
-		if slices.ContainsFunc(m.state.Leases, func(other lease) bool { return other.place == l.place && other.Token != l.Token }) {
-			return nil
-		}
-		ending = board.Partitions
-	}
-	usage := m.Usage()
-	for _, d := range ending {
-		if user := usage.UserOf(board.Device, d); user != "" {
-			return fmt.Errorf("%s is in use by %s", d.QualifiedName(), user)
-		}
-	}
-	// If this is cut short after the lease is gone, the note still makes the device whole.
-	noted := len(m.state.Pending)
-	m.state.Pending = append(m.state.Pending, pending{place: l.place, Undo: true, WasWhole: l.WasWhole})
-	err = m.remove(ctx, board, l.WasWhole, ending)
-	m.state.Pending = slices.Delete(m.state.Pending, noted, noted+1)
-	return err
 }

@@ -33,13 +33,13 @@ type ListedTemplate struct {
 // List returns the partitions that there are, and those that can be made.
 func (m *Manager) List(ctx context.Context) Listing {
 	inventory := m.prober.Inventory(ctx)
-	usage := m.Usage()
+	usage := m.usage()
 	list := Listing{Version: 1, Partitions: []ListedPartition{}, Templates: []ListedTemplate{}}
 	list.Failures = inventory.Failures
 	var parent devices.Device
 	for _, d := range inventory.Devices {
 		if d.Partition != nil {
-			list.Partitions = append(list.Partitions, ListedPartition{d, usage.UserOf(parent, d), m.leaseOf(d) != nil})
+			list.Partitions = append(list.Partitions, ListedPartition{d, usage.userOf(parent, d), m.isLeased(d)})
 			continue
 		}
 		parent = d
@@ -47,13 +47,13 @@ func (m *Manager) List(ctx context.Context) Listing {
 		if hasFailed || d.Needs(devices.CanPartition) != nil {
 			continue
 		}
-		board, err := m.board(ctx, d, nil)
+		state, err := m.stateOf(ctx, d, nil)
 		if err != nil {
 			list.Failures = append(list.Failures, devices.FailureOf(d.Kind, err))
-		} else if len(board.Templates) == 0 {
+		} else if len(state.Templates) == 0 {
 			list.WithoutTemplates = append(list.WithoutTemplates, d.QualifiedName())
 		}
-		for _, template := range board.Templates {
+		for _, template := range state.Templates {
 			list.Templates = append(list.Templates, ListedTemplate{d.QualifiedName(), template})
 		}
 	}

@@ -8,38 +8,36 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
-// Board is a device with the partitions that can be changed, and what it offers.
-type Board struct {
+// DeviceState is a device with the partitions that can be changed, and the templates that it offers.
+// Its methods plan changes, and make none.
+type DeviceState struct {
 	Device     devices.Device
 	Partitions []devices.Device
 	Templates  []devices.Template
 }
 
-func (b Board) place() place { return place{b.Device.Kind, b.Device.Name} }
-
-func (b Board) together() bool {
-	return slices.ContainsFunc(b.Templates, func(t devices.Template) bool { return t.Together })
+// together reports whether the device's partitions are all made in one step, and deleted in one.
+func (d DeviceState) together() bool {
+	return slices.ContainsFunc(d.Templates, func(t devices.Template) bool { return t.Together })
 }
 
-func (b Board) whole() bool { return !b.Device.Split && len(b.Partitions) == 0 }
+func (d DeviceState) whole() bool { return !d.Device.Split && len(d.Partitions) == 0 }
 
-// template takes any name where the driver lists none.
-func (b Board) template(name string) (devices.Template, error) {
-	var names []string
-	for _, t := range b.Templates {
-		if strings.EqualFold(t.Name, name) {
-			return t, nil
-		}
-		names = append(names, t.Name)
-	}
-	if len(names) == 0 {
+// template finds a template in any letter case. It takes any name where the driver lists none.
+func (d DeviceState) template(name string) (devices.Template, error) {
+	if len(d.Templates) == 0 {
 		return devices.Template{Name: name}, nil
 	}
+	names := lists.Map(d.Templates, func(t devices.Template) string { return t.Name })
+	if at := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, name) }); at >= 0 {
+		return d.Templates[at], nil
+	}
 	return devices.Template{}, fmt.Errorf("%s has no template %q%s; its templates are %s",
-		b.Device.QualifiedName(), name, text.DidYouMean(name, names), strings.Join(names, ", "))
+		d.Device.QualifiedName(), name, text.DidYouMean(name, names), strings.Join(names, ", "))
 }
 
 // Step is one change to a device: it creates, deletes one partition, or else makes the device whole.
@@ -65,9 +63,9 @@ func (s Step) String() string {
 	}
 }
 
-// create returns the steps that add count partitions, on a device that has room.
-func (b Board) create(t devices.Template, count int) ([]Step, error) {
-	name := b.Device.QualifiedName()
+// createSteps returns the steps that add count partitions, on a device that has room.
+func (d DeviceState) createSteps(t devices.Template, count int) ([]Step, error) {
+	name := d.Device.QualifiedName()
 	switch {
 	case t.Yields > 0 && count != t.Yields:
 		return nil, fmt.Errorf("%s splits %s into %d partitions, not %d", t.Name, name, t.Yields, count)
@@ -75,74 +73,84 @@ func (b Board) create(t devices.Template, count int) ([]Step, error) {
 		return nil, fmt.Errorf("%s has room for at most %d of %s, not %d", name, t.Most, t.Name, count)
 	case t.Together:
 		// Whoever has the whole device would be left with a part of it.
-		return []Step{{Parent: b.Device, Template: t.Name, Count: count, Disturbs: []devices.Device{b.Device}}}, nil
+		return []Step{{Parent: d.Device, Template: t.Name, Count: count, Disturbs: []devices.Device{d.Device}}}, nil
 	}
-	steps := slices.Repeat([]Step{{Parent: b.Device, Template: t.Name, Count: 1}}, count)
-	if b.whole() && count > 0 {
-		steps[0].Disturbs = []devices.Device{b.Device}
+	steps := slices.Repeat([]Step{{Parent: d.Device, Template: t.Name, Count: 1}}, count)
+	if d.whole() && count > 0 {
+		steps[0].Disturbs = []devices.Device{d.Device}
 	}
 	return steps, nil
 }
 
-// PlanCreate adds partitions. A count of 0 means one, or as many as the template yields.
-func (b Board) PlanCreate(template string, count int) ([]Step, error) {
-	t, err := b.template(template)
+// planCreate adds partitions. A count of 0 means one, or as many as the template yields.
+func (d DeviceState) planCreate(template string, count int) ([]Step, error) {
+	t, err := d.template(template)
 	if err != nil {
 		return nil, err
 	}
 	count = cmp.Or(count, t.Yields, 1)
-	name := b.Device.QualifiedName()
-	if t.Together && len(b.Partitions) > 0 {
-		return nil, fmt.Errorf("%s gets all its partitions in one step; first run `davit partition delete %[1]s`", name)
+	name := d.Device.QualifiedName()
+	if t.Together && len(d.Partitions) > 0 {
+		return nil, fmt.Errorf("%s gets all its partitions in one step; "+
+			"first run `davit partition delete %[1]s`", name)
 	}
-	steps, err := b.create(t, count)
+	steps, err := d.createSteps(t, count)
 	if err == nil && t.Fits != nil && *t.Fits < count {
-		return nil, fmt.Errorf("%s has no room for %d of %s, only for %d; delete a partition, or see `davit partition list` for what fits", name, count, t.Name, *t.Fits)
+		return nil, fmt.Errorf("%s has no room for %d of %s, only for %d; "+
+			"delete a partition, or see `davit partition list` for what fits", name, count, t.Name, *t.Fits)
 	}
 	return steps, err
 }
 
-func (b Board) deleteEach(partitions []devices.Device) []Step {
-	var steps []Step
-	for _, p := range partitions {
-		steps = append(steps, Step{Parent: b.Device, Delete: &p, Disturbs: []devices.Device{p}})
-	}
-	return steps
+func (d DeviceState) deleteSteps(partitions []devices.Device) []Step {
+	return lists.Map(partitions, func(p devices.Device) Step {
+		return Step{Parent: d.Device, Delete: &p, Disturbs: []devices.Device{p}}
+	})
 }
 
-// planDelete removes some of the partitions.
-func (b Board) planDelete(partitions []devices.Device) ([]Step, error) {
-	switch {
-	case !b.together():
-		return b.deleteEach(partitions), nil
-	case len(partitions) < len(b.Partitions):
-		return nil, fmt.Errorf("the partitions of %s go only all at once; run `davit partition delete %[1]s`", b.Device.QualifiedName())
-	default:
-		return b.planWhole(), nil
+// planDelete removes the targets, which are some of the partitions or, to make it whole, the device itself.
+func (d DeviceState) planDelete(targets []devices.Device) ([]Step, error) {
+	if slices.ContainsFunc(targets, func(target devices.Device) bool { return target.Partition == nil }) {
+		return d.planWhole(), nil
 	}
+	ids := idsOf(targets)
+	chosen := lists.Filter(d.Partitions, func(p devices.Device) bool { return slices.Contains(ids, p.Partition.ID) })
+	switch {
+	case !d.together():
+		return d.deleteSteps(chosen), nil
+	case len(chosen) < len(d.Partitions):
+		return nil, fmt.Errorf("the partitions of %s go only all at once; run `davit partition delete %[1]s`",
+			d.Device.QualifiedName())
+	default:
+		return d.planWhole(), nil
+	}
+}
+
+func idsOf(partitions []devices.Device) []string {
+	return lists.Map(partitions, func(p devices.Device) string { return p.Partition.ID })
 }
 
 // planWhole removes every partition, and leaves the mode that they needed.
-func (b Board) planWhole() []Step {
+func (d DeviceState) planWhole() []Step {
 	switch {
-	case b.whole():
+	case d.whole():
 		return nil
-	case b.together():
-		return []Step{{Parent: b.Device, Disturbs: b.Partitions}}
-	case b.Device.Split:
-		return append(b.deleteEach(b.Partitions), Step{Parent: b.Device})
+	case d.together():
+		return []Step{{Parent: d.Device, Disturbs: d.Partitions}}
+	case d.Device.Split:
+		return append(d.deleteSteps(d.Partitions), Step{Parent: d.Device})
 	default:
-		return b.deleteEach(b.Partitions)
+		return d.deleteSteps(d.Partitions)
 	}
 }
 
 // planLayout returns the fewest steps to these counts. Of surplus partitions it keeps those that
 // are in use, and it does not count those that are leased.
-func (b Board) planLayout(counts map[string]int, inUse, leased func(devices.Device) bool) ([]Step, error) {
+func (d DeviceState) planLayout(counts map[string]int, inUse, leased func(devices.Device) bool) ([]Step, error) {
 	missing := map[string]int{}
 	var wanted []devices.Template
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		t, err := b.template(name)
+		t, err := d.template(name)
 		if err != nil {
 			return nil, err
 		}
@@ -153,48 +161,46 @@ func (b Board) planLayout(counts map[string]int, inUse, leased func(devices.Devi
 			wanted = append(wanted, t)
 		}
 		missing[t.Name] += counts[name]
-		if _, err := b.create(t, missing[t.Name]); err != nil {
+		if _, err := d.createSteps(t, missing[t.Name]); err != nil {
 			return nil, err
 		}
 	}
-	own := slices.DeleteFunc(slices.Clone(b.Partitions), leased)
+	own := slices.DeleteFunc(slices.Clone(d.Partitions), leased)
 	if len(wanted) == 0 {
-		if len(own) == len(b.Partitions) {
-			return b.planWhole(), nil
-		} else if b.together() {
+		if len(own) == len(d.Partitions) {
+			return d.planWhole(), nil
+		} else if d.together() {
 			return nil, nil
 		}
 	}
-	if b.together() {
+	if d.together() {
 		t := wanted[0]
 		if len(wanted) > 1 {
-			return nil, fmt.Errorf("%s takes one template at a time, not both %s and %s", b.Device.QualifiedName(), t.Name, wanted[1].Name)
+			return nil, fmt.Errorf("%s takes one template at a time, not both %s and %s",
+				d.Device.QualifiedName(), t.Name, wanted[1].Name)
 		}
-		if len(b.Partitions) == missing[t.Name] && b.Partitions[0].Partition.Template == t.Name {
+		if len(d.Partitions) == missing[t.Name] && d.Partitions[0].Partition.Template == t.Name {
 			return nil, nil
 		}
-		steps, err := b.create(t, missing[t.Name])
-		return append(b.planWhole(), steps...), err
+		steps, err := d.createSteps(t, missing[t.Name])
+		return append(d.planWhole(), steps...), err
 	}
 
+	// Partitions in use fill the counts first, so that idle ones are the surplus.
 	var surplus []devices.Device
-	for _, busy := range []bool{true, false} {
-		for _, p := range own {
-			if inUse(p) != busy {
-				continue
-			}
-			if missing[p.Partition.Template] > 0 {
-				missing[p.Partition.Template]--
-			} else {
-				surplus = append(surplus, p)
-			}
+	idle := slices.DeleteFunc(slices.Clone(own), inUse)
+	for _, p := range append(lists.Filter(own, inUse), idle...) {
+		if missing[p.Partition.Template] > 0 {
+			missing[p.Partition.Template]--
+		} else {
+			surplus = append(surplus, p)
 		}
 	}
-	steps := b.deleteEach(surplus)
+	steps := d.deleteSteps(surplus)
 	// Large ones first, because drivers place them where small ones would be in the way.
 	slices.SortStableFunc(wanted, func(x, y devices.Template) int { return compareSize(y, x) })
 	for _, t := range wanted {
-		more, _ := b.create(t, missing[t.Name])
+		more, _ := d.createSteps(t, missing[t.Name])
 		steps = append(steps, more...)
 	}
 	return steps, nil
@@ -202,5 +208,6 @@ func (b Board) planLayout(counts map[string]int, inUse, leased func(devices.Devi
 
 // compareSize reads the names where the driver has not told the sizes yet: 3g.40gb is larger than 1g.10gb.
 func compareSize(x, y devices.Template) int {
-	return cmp.Or(cmp.Compare(x.ComputeUnits, y.ComputeUnits), cmp.Compare(x.MemoryBytes, y.MemoryBytes), text.CompareNatural(x.Name, y.Name))
+	return cmp.Or(cmp.Compare(x.ComputeUnits, y.ComputeUnits), cmp.Compare(x.MemoryBytes, y.MemoryBytes),
+		text.CompareNatural(x.Name, y.Name))
 }

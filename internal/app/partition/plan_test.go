@@ -14,9 +14,9 @@ var (
 	mode  = devices.Template{Name: "DPX", Together: true, Yields: 2}
 )
 
-// boardWith returns the device a/b=0. A partition's ID says whether it is "busy" or "leased".
-func boardWith(templates []devices.Template, partitions string) Board {
-	b := Board{Device: devices.Device{Kind: "a/b", Name: "0", Split: partitions != ""}, Templates: templates}
+// stateWith returns the device a/b=0. A partition's ID says whether it is "busy" or "leased".
+func stateWith(templates []devices.Template, partitions string) DeviceState {
+	b := DeviceState{Device: devices.Device{Kind: "a/b", Name: "0", Split: partitions != ""}, Templates: templates}
 	for i, word := range strings.Fields(partitions) {
 		template, id, _ := strings.Cut(word, ":")
 		b.Partitions = append(b.Partitions, devices.Device{
@@ -48,7 +48,7 @@ func TestPlanCreate(t *testing.T) {
 		{"", "DPX", 3, "into 2 partitions, not 3"},
 		{"DPX DPX", "DPX", 0, "all its partitions in one step"},
 	} {
-		steps, err := boardWith([]devices.Template{small, large, mode}, c.has).PlanCreate(c.template, c.count)
+		steps, err := stateWith([]devices.Template{small, large, mode}, c.has).planCreate(c.template, c.count)
 		wantPlan(t, steps, err, c.want)
 	}
 }
@@ -75,7 +75,7 @@ func TestPlanLayout(t *testing.T) {
 		{together, "DPX:leased DPX", nil, "[]"},
 		{together, "", map[string]int{"DPX": 2, "1g": 1}, "one template at a time"},
 	} {
-		steps, err := boardWith(c.templates, c.has).planLayout(c.counts, hasID("busy"), hasID("leased"))
+		steps, err := stateWith(c.templates, c.has).planLayout(c.counts, hasID("busy"), hasID("leased"))
 		wantPlan(t, steps, err, c.want)
 	}
 }

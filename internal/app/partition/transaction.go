@@ -15,43 +15,42 @@ import (
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
-// lock waits until no other Davit changes partitions, and reads the state that it left.
-func (m *Manager) lock() (*os.File, error) {
+// locked runs action once no other Davit changes partitions, with the record that the last one left.
+func (m *Manager) locked(action func() error) error {
 	lock, err := files.Lock(filepath.Join(m.config.StateDir, "partitions.lock"))
 	if err != nil {
-		return nil, fmt.Errorf("%w; changing partitions needs root", err)
+		return fmt.Errorf("%w; changing partitions needs root", err)
 	}
-	if m.state, err = readState(m.config.StateDir); err != nil {
-		lock.Close()
-		return nil, err
+	defer lock.Close()
+	if m.record, err = readRecord(m.config.StateDir); err != nil {
+		return err
 	}
-	return lock, nil
+	return action()
 }
 
-// transact takes the lock, clears up after earlier runs, makes a change, and renews the specs.
+// transact takes the lock, recovers what earlier runs left, makes a change, and renews the specs.
 func (m *Manager) transact(ctx context.Context, change func() error) error {
 	if m.DryRun {
 		return change()
 	}
-	lock, err := m.lock()
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err = m.recoverLeftovers(ctx); err == nil {
-		err = change()
-	}
-	return errors.Join(err, m.renewSpecs(ctx))
+	return m.locked(func() error {
+		err := m.recover(ctx)
+		if err == nil {
+			err = change()
+		}
+		return errors.Join(err, m.renewSpecs(ctx))
+	})
 }
 
 // renewSpecs writes the specs of the kinds that this run, or a killed one, changed. Each keeps its shape.
 func (m *Manager) renewSpecs(ctx context.Context) error {
-	if len(m.state.Stale) == 0 {
+	if len(m.record.Stale) == 0 {
 		return nil
 	}
 	m.prober.Close() // some libraries list devices only when they start
-	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true, Kinds: m.state.Stale}
-	result, err := generate.Sync(m.SpecDir, func() devices.Inventory { return m.prober.Only(o.Kinds).Inventory(ctx) }, o)
+	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true, Kinds: m.record.Stale}
+	inventory := func() devices.Inventory { return m.prober.Only(o.Kinds).Inventory(ctx) }
+	result, err := generate.Sync(m.SpecDir, inventory, o)
 	for _, step := range result.Steps {
 		if step.Action == generate.Yield {
 			slog.Warn(step.Kind + " is left to another tool's spec, " + step.Path + ", which must be generated again")
@@ -63,18 +62,19 @@ func (m *Manager) renewSpecs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the specs are not up to date: %w; run `davit generate`", err)
 	}
-	m.state.Stale = nil
+	m.record.Stale = nil
 	return m.save()
 }
 
-func (m *Manager) runAndReport(ctx context.Context, steps []Step) error {
+// runAll runs steps until one fails, and reports each that is done. A dry run only reports.
+func (m *Manager) runAll(ctx context.Context, steps []Step, report func(Step)) error {
 	for _, step := range steps {
 		if !m.DryRun {
 			if _, err := m.run(ctx, step); err != nil {
 				return err
 			}
 		}
-		m.Report(step)
+		report(step)
 	}
 	return nil
 }
@@ -83,18 +83,18 @@ func (m *Manager) runAndReport(ctx context.Context, steps []Step) error {
 func (m *Manager) Create(ctx context.Context, kind, name, template string, count int) ([]devices.Device, error) {
 	var made []devices.Device
 	err := m.transact(ctx, func() error {
-		board, err := m.Board(ctx, kind, name)
+		state, err := m.lookAt(ctx, parentRef{kind, name})
 		if err != nil {
 			return err
 		}
-		steps, err := board.PlanCreate(template, count)
-		if err = cmp.Or(err, m.check(steps)); err != nil {
+		steps, err := state.planCreate(template, count)
+		if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
 			return err
 		}
 		if m.DryRun {
-			return m.runAndReport(ctx, steps)
+			return m.runAll(ctx, steps, m.Report)
 		}
-		made, err = m.createAll(ctx, board, steps)
+		made, err = m.createAll(ctx, state, steps)
 		return err
 	})
 	return made, err
@@ -104,19 +104,19 @@ func (m *Manager) Create(ctx context.Context, kind, name, template string, count
 func (m *Manager) Delete(ctx context.Context, names []string) error {
 	return m.transact(ctx, func() error {
 		steps, err := m.planDeletion(ctx, names)
-		if err = cmp.Or(err, m.check(steps)); err != nil {
+		if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
 			return err
 		}
 		if len(steps) == 0 {
 			slog.Warn("there is no partition to delete")
 		}
-		return m.runAndReport(ctx, steps)
+		return m.runAll(ctx, steps, m.Report)
 	})
 }
 
 // HasWork reports whether Apply has anything to do: a layout, or what an earlier run left.
 func HasWork(c *config.Config) bool {
-	_, err := os.Stat(stateFile(c.StateDir))
+	_, err := os.Stat(recordFile(c.StateDir))
 	return len(c.Layouts) > 0 || err == nil
 }
 
@@ -132,7 +132,7 @@ func (m *Manager) Apply(ctx context.Context) error {
 			slog.Warn("nothing to change")
 		}
 		for _, steps := range plans {
-			err = errors.Join(err, m.runAndReport(ctx, steps))
+			err = errors.Join(err, m.runAll(ctx, steps, m.Report))
 		}
 		return err
 	})

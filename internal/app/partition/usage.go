@@ -13,39 +13,38 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
-// Usage is one look at who uses which device. It sees other users' processes only when run as root.
-type Usage struct {
+// usage is one look at who uses which device. It sees other users' processes only when run as root.
+type usage struct {
 	manager *Manager
 	// containers has a process for each /dev other than the host's.
 	containers []procfs.Proc
-	// opened has a process for each character device that one has open, by its number. It is nil before the scan.
+	// opened has a process that has it open for each such character device, by number. It is nil before the scan.
 	opened map[uint64]int
 }
 
-// Usage puts off reading /proc until the first question.
-func (m *Manager) Usage() *Usage { return &Usage{manager: m} }
+// usage puts off reading /proc until the first question.
+func (m *Manager) usage() *usage { return &usage{manager: m} }
 
-// UserOf says who uses a device, or returns "" if nobody does. A whole device is its own parent.
-func (u *Usage) UserOf(parent, device devices.Device) string {
+// userOf says who uses a device, or returns "" if nobody does. A whole device is its own parent.
+func (u *usage) userOf(parent, device devices.Device) string {
 	pid := u.containerWith(parent, device)
 	if pid == 0 && device.Partition != nil {
 		// A node that it shares with its parent proves nothing.
-		device.Nodes = slices.DeleteFunc(slices.Clone(device.Nodes), func(node string) bool {
-			return slices.Contains(parent.Nodes, node)
-		})
+		device.Nodes = lists.Filter(device.Nodes, func(n string) bool { return !slices.Contains(parent.Nodes, n) })
 		pid = u.opener(device)
 	}
-	l := u.manager.leaseOf(device)
+	isLiveLease := func(l lease) bool { return l.covers(device) && !u.manager.expired(l) }
 	switch {
 	case pid != 0:
-		return u.manager.table.Describe(pid)
+		return u.manager.processes.Describe(pid)
 	case device.Partition != nil && device.Partition.Busy:
 		return "a process or a virtual machine that the driver knows of"
-	case l != nil && !u.manager.orphaned(*l):
+	case slices.ContainsFunc(u.manager.record.Leases, isLiveLease):
 		return "the container that it was made for"
 	}
 	return ""
@@ -53,7 +52,7 @@ func (u *Usage) UserOf(parent, device devices.Device) string {
 
 // Busy returns a test for devices of one kind that have a user, or on which the driver measures work.
 func (m *Manager) Busy(ctx context.Context, all []devices.Device) (func(parent, device devices.Device) bool, error) {
-	const noise = 0.05
+	const noise = 0.05 // the utilization that an idle device may show
 	readings, err := m.prober.Measure(ctx, all)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell which devices are idle: %w", err)
@@ -62,17 +61,17 @@ func (m *Manager) Busy(ctx context.Context, all []devices.Device) (func(parent, 
 	for _, r := range readings {
 		working[r.Device] = len(r.Processes) > 0 || r.Utilization != nil && *r.Utilization > noise
 	}
-	usage := m.Usage()
+	usage := m.usage()
 	return func(parent, d devices.Device) bool {
 		isWorking, measured := working[d.Name]
 		// Daemons keep idle devices open, so an open node counts only where the driver says nothing.
 		isOpen := !measured && d.Partition == nil && usage.opener(d) != 0
-		return isWorking || isOpen || usage.UserOf(parent, d) != ""
+		return isWorking || isOpen || usage.userOf(parent, d) != ""
 	}, nil
 }
 
 // opener returns a process that has one of the device's nodes open, or 0.
-func (u *Usage) opener(device devices.Device) int {
+func (u *usage) opener(device devices.Device) int {
 	u.scan()
 	for _, node := range device.Nodes {
 		if pid := u.opened[u.numberOnHost(device, node)]; pid != 0 {
@@ -83,7 +82,7 @@ func (u *Usage) opener(device devices.Device) int {
 }
 
 // containerWith returns a process of a running container that was given the device, or 0.
-func (u *Usage) containerWith(parent, device devices.Device) int {
+func (u *usage) containerWith(parent, device devices.Device) int {
 	u.scan()
 	nodes := device.Nodes
 	if device.Partition == nil {
@@ -96,7 +95,7 @@ func (u *Usage) containerWith(parent, device devices.Device) int {
 	}
 	for _, process := range u.containers {
 		lacksNode := func(node string) bool {
-			inside := numberOf(u.manager.table.Path(process.PID, "root"+device.ContainerPath(node)))
+			inside := numberOf(u.manager.processes.Path(process.PID, "root"+device.ContainerPath(node)))
 			return inside == 0 || inside != u.numberOnHost(device, node)
 		}
 		lacksVariable := func(variable string) bool {
@@ -123,12 +122,12 @@ func variablesOf(device devices.Device) []string {
 	return variables
 }
 
-func (u *Usage) scan() {
+func (u *usage) scan() {
 	if u.opened != nil {
 		return
 	}
 	u.opened = map[uint64]int{}
-	table := u.manager.table
+	table := u.manager.processes
 	hostDev, _ := os.Stat("/dev")
 	seen := []fs.FileInfo{hostDev}
 	for _, process := range table.All() {
@@ -156,7 +155,7 @@ func (u *Usage) scan() {
 	delete(u.opened, 0)
 }
 
-func (u *Usage) numberOnHost(device devices.Device, node string) uint64 {
+func (u *usage) numberOnHost(device devices.Device, node string) uint64 {
 	m := u.manager
 	return numberOf(hostfs.FS(filepath.Join(m.Root, m.config.Kind(device.Kind).DevRoot)).Path(node))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
@@ -18,12 +19,13 @@ func managerOfProcess(t *testing.T) *Manager {
 	if err := errors.Join(os.MkdirAll(proc+"/7/fd", 0o755), os.Symlink("/dev/zero", proc+"/7/fd/3")); err != nil {
 		t.Fatal(err)
 	}
-	return &Manager{Options: Options{Root: "/"}, config: &config.Config{}, table: procs.Table(proc)}
+	return &Manager{Options: Options{Root: "/"},
+		prober: &probe.Prober{}, config: &config.Config{}, processes: procs.Table(proc)}
 }
 
 func TestPickAndPartitionAgreeOnWhatIsBusy(t *testing.T) {
 	m := managerOfProcess(t)
-	m.state.Leases = []lease{{place: place{"vendor.com/gpu", "0"}, ID: "leased", Since: time.Now()}}
+	m.record.Leases = []lease{{parentRef: parentRef{"vendor.com/gpu", "0"}, ID: "leased", Since: time.Now()}}
 	device := func(node string, partition *devices.Partition) devices.Device {
 		return devices.Device{Kind: "vendor.com/gpu", Access: devices.Access{Nodes: []string{node}}, Partition: partition}
 	}
@@ -43,13 +45,13 @@ func TestPickAndPartitionAgreeOnWhatIsBusy(t *testing.T) {
 		"a container's own":  {idle, device("/dev/full", &devices.Partition{Parent: "0", ID: "leased"}), "made for"},
 		"a node that's gone": {idle, device("/dev/absent", &devices.Partition{}), ""},
 	} {
-		user := m.Usage().UserOf(c.parent, c.device)
+		user := m.usage().userOf(c.parent, c.device)
 		if !strings.Contains(user, c.user) || (user == "") != (c.user == "") || busy(c.parent, c.device) != (user != "") {
 			t.Errorf("%s: the user is %q, and busy is %t", name, user, busy(c.parent, c.device))
 		}
 	}
 	// A daemon does not stand in the way of partitions, but without figures it may be a workload.
-	if user := m.Usage().UserOf(open, open); user != "" || !busy(open, open) {
+	if user := m.usage().userOf(open, open); user != "" || !busy(open, open) {
 		t.Errorf("an open whole device has the user %q, and busy is %t", user, busy(open, open))
 	}
 }

@@ -1,4 +1,4 @@
-// Package snapshot decides which driver parks or resumes a workload.
+// Package snapshot owns the choice of the driver that parks or resumes a workload, and of what it is handed.
 package snapshot
 
 import (

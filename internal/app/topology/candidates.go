@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Wish says which devices `davit pick` may take.
@@ -30,6 +31,7 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 		}
 		switch {
 		case d.Split || d.Partition != nil && !parent.Split:
+			// It is not in `all`, so nobody would miss it.
 		case !d.Healthy() || !parent.Healthy():
 			passedOver["not healthy"]++
 		case !d.Usable():
@@ -43,16 +45,15 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 		}
 	}
 	// Two slices of one card are well joined, but not what someone who asks for two devices hopes for.
-	whole := slices.DeleteFunc(slices.Clone(candidates), func(d devices.Device) bool { return d.Partition != nil })
+	whole := lists.Filter(candidates, isWhole)
 	if len(whole) >= w.Count {
 		return whole, nil
 	} else if len(candidates) >= w.Count {
 		return candidates, nil
 	}
-	var reasons []string
-	for _, reason := range slices.Sorted(maps.Keys(passedOver)) {
-		reasons = append(reasons, fmt.Sprint(passedOver[reason], " ", reason))
-	}
+	reasons := lists.Map(slices.Sorted(maps.Keys(passedOver)), func(reason string) string {
+		return fmt.Sprint(passedOver[reason], " ", reason)
+	})
 	shortage := fmt.Sprintf("%d devices are wanted, and %d qualify", w.Count, len(candidates))
 	if len(reasons) > 0 {
 		shortage += " (" + strings.Join(reasons, ", ") + ")"

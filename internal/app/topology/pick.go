@@ -3,33 +3,37 @@ package topology
 import (
 	"cmp"
 	"slices"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
-// patience limits a search to a few seconds. It counts looks at a pair, so the result does not depend on the machine.
-const patience = 1 << 30
+// maxWork limits a search to a few seconds. It counts looks at a pair, so the result is the same on any machine.
+const maxWork = 1 << 30
 
-// Pick returns the count places whose weakest pair is strongest, since that pair sets the pace of
-// a collective. Among those it takes the highest total, and then the lowest places. The scores are
-// symmetric and not negative. The result is exact unless the search ran out of patience.
+// Pick returns the count indexes whose weakest pair is strongest, since that pair sets the pace of
+// a collective operation. Among those it takes the highest total, and then the lowest indexes. The scores are
+// symmetric and not negative. The result is exact unless the search reached maxWork.
 func Pick(scores [][]int, count int) (chosen []int, exact bool) {
 	if count < 1 || count > len(scores) {
 		return nil, true
 	}
-	s := newSearch(scores, count)
 	levels := []int{0}
 	everyone := make([]int, len(scores))
 	for i, row := range scores {
-		everyone[i], levels = i, append(levels, row[:i]...)
+		everyone[i] = i
+		levels = append(levels, row[:i]...)
 	}
+	s := newSearch(scores, everyone, count)
 	slices.Sort(levels)
 	for _, floor := range slices.Backward(slices.Compact(levels)) {
 		s.floor = floor
 		s.seed(everyone)
-		if s.extend(everyone, 0); s.best != nil {
+		s.extend(everyone, 0)
+		if s.best != nil {
 			break
 		}
 	}
-	return s.best, s.work < patience
+	return s.best, s.work < maxWork
 }
 
 // search is a branch and bound over sets in which no pair scores below floor.
@@ -37,41 +41,37 @@ type search struct {
 	scores [][]int
 	count  int
 	floor  int
-	// partners has each place's others, best first.
+	// partners has each device's others, best first.
 	partners [][]int
-	// twin is the lowest place that scores the same as this one with everyone else.
+	// twin is the lowest index that scores the same as this one with everyone else.
 	twin []int
 
 	chosen []int
-	// gain is each place's total with those chosen.
+	// gain is each device's total with those chosen.
 	gain []int
-	// member marks the candidates of the latest bound with its number.
+	// member[v] equals bounds, the number of calls of bound, if v is a candidate in the latest call.
 	member       []int
 	bounds, work int
-	promises     []int
-	best         []int
+	// promises is bound's buffer, kept to spare the allocation.
+	promises []int
+	best     []int
 	// needed is the total that a set must reach to replace best.
 	needed int
 }
 
-func newSearch(scores [][]int, count int) *search {
+func newSearch(scores [][]int, everyone []int, count int) *search {
 	n := len(scores)
-	s := &search{scores: scores, count: count, partners: make([][]int, n), twin: make([]int, n), gain: make([]int, n), member: make([]int, n)}
+	s := &search{scores: scores, count: count,
+		partners: make([][]int, n), twin: make([]int, n), gain: make([]int, n), member: make([]int, n)}
 	for i, row := range scores {
-		s.twin[i] = i
-		for j := range n {
-			if j != i {
-				s.partners[i] = append(s.partners[i], j)
-			}
-			if j < i && s.twin[i] == i && s.twin[j] == j && s.alike(i, j) {
-				s.twin[i] = j
-			}
-		}
+		s.twin[i] = slices.IndexFunc(everyone, func(j int) bool { return s.alike(i, j) })
+		s.partners[i] = lists.Filter(everyone, func(j int) bool { return j != i })
 		slices.SortStableFunc(s.partners[i], func(a, b int) int { return cmp.Compare(row[b], row[a]) })
 	}
 	return s
 }
 
+// alike reports whether two devices score the same with every other one.
 func (s *search) alike(a, b int) bool {
 	for other, score := range s.scores[a] {
 		if other != a && other != b && score != s.scores[b][other] {
@@ -81,7 +81,7 @@ func (s *search) alike(a, b int) bool {
 	return true
 }
 
-// seed grows a set greedily from each place. A good one lets the search skip most others.
+// seed grows a set greedily from each device. A good one lets the search skip most others.
 func (s *search) seed(everyone []int) {
 	if s.bound(everyone, s.count) < 0 {
 		return
@@ -89,9 +89,12 @@ func (s *search) seed(everyone []int) {
 	gain := make([]int, len(everyone))
 	for start := range everyone {
 		clear(gain)
-		set, total, open := []int{}, 0, slices.Clone(everyone)
+		var set []int
+		total := 0
+		open := slices.Clone(everyone)
 		for next := start; ; next = slices.MaxFunc(open, func(a, b int) int { return cmp.Compare(gain[a], gain[b]) }) {
-			set, total = append(set, next), total+gain[next]
+			set = append(set, next)
+			total += gain[next]
 			open = slices.DeleteFunc(open, func(v int) bool { return v == next || s.scores[next][v] < s.floor })
 			for _, v := range open {
 				gain[v] += s.scores[next][v]
@@ -100,22 +103,25 @@ func (s *search) seed(everyone []int) {
 				break
 			}
 		}
-		// An equal total may still replace it, because the search finds the lowest places first.
+		// An equal total may still replace it, because the search finds the lowest indexes first.
 		if len(set) == s.count && total >= s.needed {
-			s.best, s.needed = slices.Sorted(slices.Values(set)), total
+			s.best = slices.Sorted(slices.Values(set))
+			s.needed = total
 		}
 	}
 }
 
+// extend completes the chosen set, whose scores add up to total, in every way that can beat the best one.
 func (s *search) extend(candidates []int, total int) {
 	left := s.count - len(s.chosen)
 	if left == 0 {
 		if total >= s.needed {
-			s.best, s.needed = slices.Clone(s.chosen), total+1
+			s.best = slices.Clone(s.chosen)
+			s.needed = total + 1
 		}
 		return
 	}
-	for len(candidates) >= left && s.work < patience {
+	for len(candidates) >= left && s.work < maxWork {
 		if most := s.bound(candidates, left); most < 0 || total+most < s.needed {
 			return
 		}
@@ -134,10 +140,12 @@ func (s *search) extend(candidates []int, total int) {
 		s.credit(with, v, 1)
 		s.extend(with, total+s.gain[v])
 		s.credit(with, v, -1)
-		s.chosen, candidates = s.chosen[:len(s.chosen)-1], without
+		s.chosen = s.chosen[:len(s.chosen)-1]
+		candidates = without
 	}
 }
 
+// credit adds their scores with v to the gain of the candidates or, with a sign of -1, takes them off again.
 func (s *search) credit(candidates []int, v, sign int) {
 	for _, u := range candidates {
 		s.gain[u] += sign * s.scores[v][u]
@@ -153,13 +161,17 @@ func (s *search) bound(candidates []int, left int) int {
 	}
 	s.promises = s.promises[:0]
 	for _, v := range candidates {
-		promise, wanted, row := 2*s.gain[v], left-1, s.scores[v]
+		promise := 2 * s.gain[v] // doubled, so that halves stay whole numbers
+		wanted := left - 1
+		row := s.scores[v]
 		for _, u := range s.partners[v] {
-			if s.work++; wanted == 0 || row[u] < s.floor {
+			s.work++
+			if wanted == 0 || row[u] < s.floor {
 				break
 			}
 			if s.member[u] == s.bounds {
-				promise, wanted = promise+row[u], wanted-1
+				promise += row[u]
+				wanted--
 			}
 		}
 		if wanted == 0 {

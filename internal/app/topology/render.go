@@ -2,17 +2,21 @@ package topology
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
-// Legend explains the labels of bus paths, from nearest to farthest.
-var Legend = []struct {
-	Path           devices.Path
-	Label, Meaning string
-}{
+type pathName struct {
+	path           devices.Path
+	label, meaning string
+}
+
+// busPaths are in order from nearest to farthest.
+var busPaths = []pathName{
 	{devices.SameBoard, "BRD", "on one board"},
 	{devices.OneSwitch, "PIX", "through one PCIe switch"},
 	{devices.ManySwitches, "PXB", "through several PCIe switches"},
@@ -22,6 +26,11 @@ var Legend = []struct {
 	{devices.UnknownPath, "?", "not known"},
 }
 
+// rankOf returns a path's index in busPaths. One that a driver made up ranks as not known.
+func rankOf(path devices.Path) int {
+	return slices.IndexFunc(busPaths, func(p pathName) bool { return p.path == path || p.path == devices.UnknownPath })
+}
+
 // Label is a link in one word.
 func Label(link devices.Link) string {
 	if link.Fabric != "" && link.Count > 0 {
@@ -29,16 +38,26 @@ func Label(link devices.Link) string {
 	} else if link.Fabric != "" {
 		return link.Fabric
 	}
-	for _, entry := range Legend {
-		if entry.Path == link.Path {
-			return entry.Label
-		}
-	}
-	return "?"
+	return busPaths[rankOf(link.Path)].label
 }
 
-// Details is what Label leaves out of a fabric link.
-func Details(link devices.Link) string {
+// Legend explains each label that the graph's links have: first the fabrics, then the bus paths.
+func (g Graph) Legend() (lines []string) {
+	for _, link := range g.Links {
+		if line := Label(link) + ": " + fabricDetails(link); link.Fabric != "" && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	for _, p := range busPaths {
+		if slices.ContainsFunc(g.Links, func(link devices.Link) bool { return Label(link) == p.label }) {
+			lines = append(lines, p.label+": "+p.meaning)
+		}
+	}
+	return lines
+}
+
+// fabricDetails is what Label leaves out of a fabric link.
+func fabricDetails(link devices.Link) string {
 	details := []string{"direct"}
 	if link.Switched {
 		details[0] = "through switches"
@@ -49,33 +68,29 @@ func Details(link devices.Link) string {
 	if link.BytesPerSecond > 0 {
 		details = append(details, fmt.Sprintf("%.0f GB/s", float64(link.BytesPerSecond)/1e9))
 	}
-	for _, capability := range link.Capabilities {
-		details = append(details, string(capability))
-	}
-	return strings.Join(details, ", ")
+	return strings.Join(append(details, lists.Strings(link.Capabilities)...), ", ")
+}
+
+// dotString quotes lines of text as one string of Graphviz, without an empty last line.
+func dotString(lines ...string) string {
+	joined := strings.TrimSuffix(strings.Join(lists.Map(lines, text.Line), "\n"), "\n")
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(joined) + `"`
 }
 
 // Dot draws the graph for Graphviz: the PCI tree in grey, and fabrics in bold.
 func (g Graph) Dot() string {
 	var out strings.Builder
+	// Devices share bridges and switches, and each is drawn once.
 	written := map[string]bool{}
-	write := func(format string, words ...string) {
-		quoted := make([]any, len(words))
-		for i, word := range words {
-			lines := strings.Split(word, "\x00")
-			for j, line := range lines {
-				lines[j] = strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text.Line(line))
-			}
-			quoted[i] = `"` + strings.Join(lines, `\n`) + `"`
-		}
-		if line := fmt.Sprintf("  "+format+";\n", quoted...); !written[line] {
+	write := func(format string, args ...any) {
+		if line := fmt.Sprintf("  "+format+";\n", args...); !written[line] {
 			written[line] = true
 			out.WriteString(line)
 		}
 	}
 	for i, device := range g.Devices {
-		name := device.QualifiedName()
-		write("%s [shape=box, label=%s]", name, strings.TrimSuffix(name+"\x00"+device.Model, "\x00"))
+		name := dotString(device.QualifiedName())
+		write("%s [shape=box, label=%s]", name, dotString(device.QualifiedName(), device.Model))
 		var chain []string
 		if device.NUMANode != nil {
 			chain = append(chain, fmt.Sprint("NUMA ", *device.NUMANode))
@@ -83,16 +98,17 @@ func (g Graph) Dot() string {
 		if device.PCI != nil && device.PCI.Root != "" {
 			chain = append(append(chain, device.PCI.Root), device.PCI.Bridges...)
 		}
-		for j, below := range append(chain, name)[1:] {
-			write("%s -- %s [color=grey]", chain[j], below)
+		for j, below := range append(chain, device.QualifiedName())[1:] {
+			write("%s -- %s [color=grey]", dotString(chain[j]), dotString(below))
 		}
-		for _, link := range g.links[i][i+1:] {
-			if hub := link.Fabric + " switches"; link.Switched {
+		for _, link := range g.Matrix[i][i+1:] {
+			other := dotString(link.To)
+			if hub := dotString(link.Fabric + " switches"); link.Switched {
 				write("%s [shape=diamond]", hub)
-				write("%s -- %s [style=bold]", link.From, hub)
-				write("%s -- %s [style=bold]", link.To, hub)
+				write("%s -- %s [style=bold]", name, hub)
+				write("%s -- %s [style=bold]", other, hub)
 			} else if link.Fabric != "" || link.Path == devices.SameBoard {
-				write("%s -- %s [style=bold, constraint=false, label=%s]", link.From, link.To, Label(link))
+				write("%s -- %s [style=bold, constraint=false, label=%s]", name, other, dotString(Label(link)))
 			}
 		}
 	}

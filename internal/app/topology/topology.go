@@ -1,4 +1,5 @@
-// Package topology says how well any two devices are joined, and picks the best-joined set.
+// Package topology owns the graph of how well any two devices are joined: building it from the PCI tree
+// and the drivers' links, describing it, and picking its best-joined set of devices.
 package topology
 
 import (
@@ -8,12 +9,17 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/lists"
 )
 
-// Graph has a link for every pair of its devices, across kinds.
+// Graph has a link for every pair of its devices, across kinds. It is what `davit topo --json` prints.
 type Graph struct {
-	Devices []devices.Device
-	links   [][]devices.Link
+	Version int              `json:"version"`
+	Devices []devices.Device `json:"devices"`
+	// Links has each pair once.
+	Links []devices.Link `json:"links"`
+	// Matrix has each pair in both directions, by the indexes in Devices.
+	Matrix [][]devices.Link `json:"-"`
 }
 
 // Survey asks the drivers for their links. A kind that does not answer is added to the
@@ -21,65 +27,50 @@ type Graph struct {
 func Survey(ctx context.Context, prober *probe.Prober, inventory *devices.Inventory) Graph {
 	reported := map[string][]devices.Link{}
 	for _, kind := range inventory.Kinds {
-		var err error
-		if reported[kind.Name], err = prober.Links(ctx, inventory.OfKind(kind.Name)); err != nil {
+		links, err := prober.Links(ctx, inventory.OfKind(kind.Name))
+		if err != nil {
 			inventory.Failures = append(inventory.Failures, devices.FailureOf(kind.Name, err))
 		}
+		reported[kind.Name] = links
 	}
-	whole := slices.DeleteFunc(slices.Clone(inventory.Devices), func(d devices.Device) bool {
-		return d.Partition != nil
-	})
-	return New(whole, reported)
+	return New(lists.Filter(inventory.Devices, isWhole), reported)
 }
+
+func isWhole(d devices.Device) bool { return d.Partition == nil }
 
 // New joins whole devices by the PCI tree, and by what their drivers report, which is keyed by kind.
 // The graph's links name their ends in full.
 func New(whole []devices.Device, reported map[string][]devices.Link) Graph {
-	g := Graph{Devices: whole, links: make([][]devices.Link, len(whole))}
-	index := map[string]int{}
-	for i, device := range whole {
-		g.links[i], index[device.QualifiedName()] = make([]devices.Link, len(whole)), i
-	}
+	byEnds := map[[2]string]devices.Link{}
 	for kind, links := range reported {
 		for _, link := range links {
-			i, hasFrom := index[kind+"="+link.From]
-			if j, hasTo := index[kind+"="+link.To]; hasFrom && hasTo {
-				g.links[i][j], g.links[j][i] = link, link
-			}
+			byEnds[[2]string{kind + "=" + link.From, kind + "=" + link.To}] = link
+			byEnds[[2]string{kind + "=" + link.To, kind + "=" + link.From}] = link
 		}
 	}
+	g := Graph{Version: 1, Devices: whole, Links: []devices.Link{}}
 	for i, from := range whole {
-		for j, to := range whole {
-			link := &g.links[i][j]
-			link.From, link.To, link.Path = from.QualifiedName(), to.QualifiedName(), cmp.Or(link.Path, busPath(from, to))
-		}
+		row := lists.Map(whole, func(to devices.Device) devices.Link {
+			link := byEnds[[2]string{from.QualifiedName(), to.QualifiedName()}]
+			link.From = from.QualifiedName()
+			link.To = to.QualifiedName()
+			link.Path = cmp.Or(link.Path, busPath(from, to))
+			return link
+		})
+		g.Matrix = append(g.Matrix, row)
+		g.Links = append(g.Links, row[i+1:]...)
 	}
 	return g
-}
-
-// Between returns the link of two devices, by their places in Devices.
-func (g Graph) Between(i, j int) devices.Link { return g.links[i][j] }
-
-// Links returns each pair's link once.
-func (g Graph) Links() []devices.Link {
-	all := []devices.Link{}
-	for i, row := range g.links {
-		all = append(all, row[i+1:]...)
-	}
-	return all
 }
 
 func busPath(a, b devices.Device) devices.Path {
 	placed := a.PCI != nil && b.PCI != nil && a.PCI.Root != "" && b.PCI.Root != ""
 	if placed && a.PCI.Root == b.PCI.Root {
-		x, y, shared := a.PCI.Bridges, b.PCI.Bridges, 0
-		for shared < min(len(x), len(y)) && x[shared] == y[shared] {
-			shared++
-		}
+		shared := lists.CommonPrefix(a.PCI.Bridges, b.PCI.Bridges)
 		switch {
 		case shared == 0:
 			return devices.HostBridge
-		case max(len(x), len(y)) <= shared+1: // each has only its own port of the switch
+		case max(len(a.PCI.Bridges), len(b.PCI.Bridges)) <= shared+1: // each has only its own port
 			return devices.OneSwitch
 		default:
 			return devices.ManySwitches
@@ -95,40 +86,44 @@ func busPath(a, b devices.Device) devices.Path {
 	}
 }
 
-var farToNear = []devices.Path{devices.AcrossNUMA, devices.SameNUMA, devices.HostBridge, devices.ManySwitches, devices.OneSwitch, devices.SameBoard}
+// The weights of a link's score. A bus path adds less than 10.
+const (
+	fabricScore  = 100
+	scorePerLink = 10
+	// maxGigabytes keeps a driver's wild figure from overflowing a sum of scores.
+	maxGigabytes = 1e6
+)
 
-// Score is higher for a better link. Any fabric beats any bus. Within each, more links, more
+// score is higher for a better link. Any fabric beats any bus. Within each, more links, more
 // bandwidth and a nearer path count, in that order of weight.
-func Score(link devices.Link) int {
-	score := slices.Index(farToNear, link.Path) + 1
-	if link.Fabric != "" {
-		score += 100 + 10*max(link.Count, 1) + int(min(link.BytesPerSecond/1e9, 1e6))
+func score(link devices.Link) int {
+	nearness := len(busPaths) - 1 - rankOf(link.Path)
+	if link.Fabric == "" {
+		return nearness
 	}
-	return score
+	return nearness + fabricScore + scorePerLink*max(link.Count, 1) + int(min(link.BytesPerSecond/1e9, maxGigabytes))
 }
 
 // Scores rates each pair of candidates, which are the graph's devices or their partitions.
 // Partitions have only the bus, and two of one device are on one board.
 func (g Graph) Scores(candidates []devices.Device) [][]int {
-	places := make([]int, len(candidates))
-	for i, candidate := range candidates {
-		name := candidate.Name
-		if candidate.Partition != nil {
-			name = candidate.Partition.Parent
+	indexes := lists.Map(candidates, func(c devices.Device) int {
+		name := c.Name
+		if c.Partition != nil {
+			name = c.Partition.Parent
 		}
-		places[i] = slices.IndexFunc(g.Devices, func(d devices.Device) bool { return d.Kind == candidate.Kind && d.Name == name })
-	}
+		return slices.IndexFunc(g.Devices, func(d devices.Device) bool { return d.Kind == c.Kind && d.Name == name })
+	})
 	scores := make([][]int, len(candidates))
 	for i, a := range candidates {
-		scores[i] = make([]int, len(candidates))
 		for j, b := range candidates {
-			link := g.links[places[i]][places[j]]
-			if places[i] == places[j] {
+			link := g.Matrix[indexes[i]][indexes[j]]
+			if indexes[i] == indexes[j] {
 				link = devices.Link{Path: devices.SameBoard}
 			} else if a.Partition != nil || b.Partition != nil {
 				link = devices.Link{Path: link.Path}
 			}
-			scores[i][j] = Score(link)
+			scores[i] = append(scores[i], score(link))
 		}
 	}
 	return scores

@@ -1,13 +1,11 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -49,7 +47,7 @@ func (s Service) Run(ctx context.Context) error {
 		}
 	})
 	defer time.AfterFunc(longestBootDelay, ready).Stop()
-	Loop(ctx, s.hostState, s.job(func(command ...string) bool { return s.davit(ctx, self, command) }, ready))
+	loop(ctx, s.hostState, s.job(func(command ...string) bool { return s.runDavit(ctx, self, command) }, ready))
 	return nil
 }
 
@@ -75,12 +73,13 @@ func (s Service) lacksSpec(layout config.Layout) bool {
 	return len(found) == 0
 }
 
-// davit runs a command in a new process, which has a fresh config and, after an upgrade, is the new program.
-func (s Service) davit(ctx context.Context, program string, command []string) bool {
+// runDavit runs a command in a new process, which has a fresh config and, after an upgrade, is the new program.
+func (s Service) runDavit(ctx context.Context, program string, command []string) bool {
 	ctx, cancel := context.WithTimeout(ctx, longestRun)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, slices.Concat(s.GlobalFlags, command, s.SpecFlags)...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 5 * time.Second
 	err := cmd.Run()
@@ -88,24 +87,4 @@ func (s Service) davit(ctx context.Context, program string, command []string) bo
 		slog.Warn(fmt.Sprintf("%s failed (%v), and will be tried again", strings.Join(command, " "), err))
 	}
 	return err == nil
-}
-
-// hostState describes everything that a spec depends on.
-func (s Service) hostState() string {
-	isOwn := func(name string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "."), "davit-") }
-	state := Nodes(filepath.Join(s.Root, "dev"))
-	for _, dir := range append(specdir.Default(), s.SpecDir) {
-		state += Files(dir, isOwn)
-	}
-	configFile := cmp.Or(s.ConfigFile, config.DefaultPath)
-	dropIns := filepath.Join(filepath.Dir(configFile), "config.d")
-	// Installing or removing a driver's libraries ends with ldconfig.
-	loaderCache := filepath.Join(s.Root, "etc/ld.so.cache")
-	for _, path := range append([]string{loaderCache, configFile, dropIns}, s.EventFiles...) {
-		state += Files(path, nil)
-	}
-	for _, dir := range s.Trees {
-		state += Names(dir)
-	}
-	return state
 }

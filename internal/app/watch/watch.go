@@ -1,5 +1,5 @@
-// Package watch repeats a job whenever a host changes: once for a burst of changes,
-// again if the host changed while the job ran, and again after a failure.
+// Package watch owns the service that keeps specs up to date: what counts as a change of the host,
+// when generate runs after one, and when the config's partition layouts are applied.
 package watch
 
 import (
@@ -15,34 +15,34 @@ const (
 	longestRetry = 5 * time.Minute
 )
 
-// Loop runs job at once, and then as the package says, until ctx ends. Any change in what
-// state returns is a change of the host. job reports whether it succeeded.
-func Loop(ctx context.Context, state func() string, job func() bool) {
-	ticks := time.NewTicker(interval)
-	defer ticks.Stop()
+// loop runs job until ctx ends: at once, once for each burst of changes, again if the host changed while the job
+// ran, and again after a failure. Any change in what state returns is a change. job reports whether it succeeded.
+func loop(ctx context.Context, state func() string, job func() bool) {
 	retry := interval
-	for seen := state(); ; {
-		// seen is from before the job, so that a change during the job is not missed.
-		var due time.Time
+	seen := state() // from before the job, so that a change during the job is not missed
+	for {
+		var due time.Time // the job runs again then at the latest, if it is set
 		if job() {
 			retry = interval
 		} else {
-			due, retry = time.Now().Add(retry), min(2*retry, longestRetry)
+			due = time.Now().Add(retry)
+			retry = min(2*retry, longestRetry)
 		}
-		ticks.Reset(interval)
-		for inBurst := false; ; {
+		for inBurst := false; due.IsZero() || time.Now().Before(due); {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticks.C:
+			case <-time.After(interval):
 			}
-			now := state()
-			changed := now != seen
-			if seen = now; changed && !inBurst {
-				inBurst, due, retry = true, time.Now().Add(longestBurst), interval
-			}
-			if inBurst && !changed || !due.IsZero() && !time.Now().Before(due) {
+			before := seen
+			seen = state()
+			if seen == before && inBurst {
 				break
+			}
+			if seen != before && !inBurst {
+				inBurst = true
+				due = time.Now().Add(longestBurst)
+				retry = interval
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -45,7 +46,7 @@ func TestLoop(t *testing.T) {
 				}
 				start := time.Now()
 				var runs []float64
-				Loop(ctx, func() string { return fmt.Sprint(events.Load()) }, func() bool {
+				loop(ctx, func() string { return fmt.Sprint(events.Load()) }, func() bool {
 					runs = append(runs, time.Since(start).Seconds())
 					time.Sleep(seconds(test.jobTakes))
 					return runs[len(runs)-1] >= test.failsBefore
@@ -60,7 +61,11 @@ func TestLoop(t *testing.T) {
 
 func TestFilesSeesAllButTheSkipped(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "cdi")
-	state := func() string { return Files(dir, func(name string) bool { return name == "own" }) }
+	state := func() string {
+		var out strings.Builder
+		describeFiles(&out, dir, func(name string) bool { return name == "own" })
+		return out.String()
+	}
 	for _, step := range []struct {
 		name, content string
 		noticed       bool

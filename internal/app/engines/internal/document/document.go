@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -34,7 +35,7 @@ func (k Key) With(names ...string) Key { return slices.Concat(k, names) }
 func (k Key) Parent() Key { return k[:len(k)-1] }
 
 // Within reports whether k is the table itself or lies below it.
-func (k Key) Within(table Key) bool { return sharedNames(k, table) == len(table) }
+func (k Key) Within(table Key) bool { return lists.CommonPrefix(k, table) == len(table) }
 
 var bareName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
@@ -49,14 +50,6 @@ func (k Key) String() string {
 	return strings.Join(names, ".")
 }
 
-func sharedNames(a, b Key) int {
-	n := 0
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
 // Table is a TOML table or a JSON object. Lists are []any.
 type Table = map[string]any
 
@@ -65,12 +58,13 @@ type Table = map[string]any
 type syntax interface {
 	decode(text string) (Table, error)
 	set(text string, key Key, value any) []string
-	remove(text string, key Key) []string
+	remove(text string, key Key) string
 }
 
 // Document is a parsed config that remembers its text.
 type Document struct {
 	syntax syntax
+	// mark is the byte order mark, if the text began with one.
 	mark   string
 	text   string
 	values Table
@@ -113,10 +107,9 @@ func (d *Document) Get(key Key) any {
 // Set gives key a value, and makes the tables that it needs.
 func (d *Document) Set(key Key, value any) error {
 	for n := 1; n < len(key); n++ {
-		if above := d.Get(key[:n]); above != nil {
-			if _, ok := above.(Table); !ok {
-				return fmt.Errorf("%s must be a table of settings, but it is %v", key[:n], above)
-			}
+		above := d.Get(key[:n])
+		if _, isTable := above.(Table); above != nil && !isTable {
+			return fmt.Errorf("%s must be a table of settings, but it is %v", key[:n], above)
 		}
 	}
 	want := replaced(d.values, key, value)
@@ -129,13 +122,16 @@ func (d *Document) Remove(key Key) error {
 		return nil
 	}
 	want := pruned(replaced(d.values, key, nil), key)
-	return d.adopt(key, d.syntax.remove(d.text, key), func(got Table) bool { return Equal(pruned(got, key.Parent()), want) })
+	isRight := func(got Table) bool { return Equal(pruned(got, key.Parent()), want) }
+	return d.adopt(key, []string{d.syntax.remove(d.text, key)}, isRight)
 }
 
+// adopt takes the first of the proposed texts whose values are right.
 func (d *Document) adopt(key Key, proposals []string, right func(Table) bool) error {
 	for _, text := range proposals {
 		if values, err := d.syntax.decode(text); err == nil && right(values) {
-			d.text, d.values = text, values
+			d.text = text
+			d.values = values
 			return nil
 		}
 	}
@@ -167,7 +163,8 @@ func pruned(table Table, key Key) Table {
 	if !ok {
 		return table
 	}
-	if inner = pruned(inner, key[1:]); len(inner) == 0 {
+	inner = pruned(inner, key[1:])
+	if len(inner) == 0 {
 		return replaced(table, key[:1], nil)
 	}
 	return replaced(table, key[:1], inner)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 type jsonSyntax struct{}
@@ -24,15 +26,15 @@ func (jsonSyntax) decode(text string) (Table, error) {
 	if strings.Trim(text, jsonSpace) == "" {
 		return Table{}, nil // as dockerd reads it
 	}
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d: %w (JSON allows no comments, and no comma after a last item)", lineNumber(text, max(int(syntax.Offset)-1, 0)), err)
-		}
-		return nil, err
+	err := json.Unmarshal([]byte(text), new(json.RawMessage)) // which checks only the syntax
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := lineNumber(text, max(int(syntax.Offset)-1, 0))
+		return nil, fmt.Errorf("line %d: %w (JSON allows no comments, and no comma after a last item)", line, err)
 	}
 	var values Table
 	if err := jsonDecoder(text).Decode(&values); err != nil || values == nil {
-		return nil, fmt.Errorf("line %d: the settings must be one object in { }", lineNumber(text, skip(text, 0, jsonSpace)))
+		line := lineNumber(text, skip(text, 0, jsonSpace))
+		return nil, fmt.Errorf("line %d: the settings must be one object in { }", line)
 	}
 	return values, scanJSON(text).checkNames(text)
 }
@@ -73,7 +75,8 @@ func (n jsonNode) checkNames(text string) error {
 	seen := map[string]bool{}
 	for _, child := range n.children {
 		if seen[child.name] && text[n.value.start] == '{' {
-			return fmt.Errorf("line %d: %q appears twice; merge the two", lineNumber(text, child.whole.start), child.name)
+			line := lineNumber(text, child.whole.start)
+			return fmt.Errorf("line %d: %q appears twice; merge the two", line, child.name)
 		}
 		seen[child.name] = true
 		if err := child.checkNames(text); err != nil {
@@ -97,11 +100,8 @@ func (n jsonNode) descend(key Key) (jsonNode, Key) {
 	return n, key
 }
 
-func (n jsonNode) items() (items []span) {
-	for _, child := range n.children {
-		items = append(items, child.whole)
-	}
-	return items
+func (n jsonNode) items() []span {
+	return lists.Map(n.children, func(child jsonNode) span { return child.whole })
 }
 
 func (jsonSyntax) set(text string, key Key, value any) []string {
@@ -110,7 +110,8 @@ func (jsonSyntax) set(text string, key Key, value any) []string {
 		text = "{}" + nl
 	}
 	root := scanJSON(text)
-	step, multiline := "  ", true
+	step := "  " // one level of indentation
+	multiline := true
 	if len(root.children) > 0 {
 		step, multiline = indentation(text, root.children[0].whole.start)
 	}
@@ -137,10 +138,10 @@ func (jsonSyntax) set(text string, key Key, value any) []string {
 	return []string{appendItem(text, last, quote(missing[0])+": "+encode(nested[missing[0]], blanks))}
 }
 
-func (jsonSyntax) remove(text string, key Key) []string {
+func (jsonSyntax) remove(text string, key Key) string {
 	parent, _ := scanJSON(text).descend(key.Parent())
 	if len(parent.children) == 1 {
-		return []string{parent.value.replace(text, "{}")}
+		return parent.value.replace(text, "{}")
 	}
-	return []string{removeItem(text, parent.items(), parent.index(key[len(key)-1]))}
+	return removeItem(text, parent.items(), parent.index(key[len(key)-1]))
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 type tomlSyntax struct{}
@@ -86,49 +88,57 @@ func tomlKey(node *unstable.Node) (key Key, at span) {
 		if key == nil {
 			at = rawSpan(names.Node())
 		}
-		key, at.end = append(key, string(names.Node().Data)), rawSpan(names.Node()).end
+		key = append(key, string(names.Node().Data))
+		at.end = rawSpan(names.Node()).end
 	}
 	return key, at
 }
 
 func (tomlSyntax) set(text string, key Key, value any) []string {
 	tables := scanTOML(text)
-	holder, relative := tables[0], tables[0]
+	holder := tables[0]   // the innermost table that the key lies in
+	relative := tables[0] // the last section that shares the most names with the key
 	for _, table := range tables {
 		for _, entry := range table.entries {
 			if slices.Equal(entry.key, key) {
-				return append(editList(text, entry.items, value, encodeTOML), entry.value.replace(text, encodeTOML(value)))
+				return append(editList(text, entry.items, value, encodeTOML),
+					entry.value.replace(text, encodeTOML(value)))
 			}
 		}
 		if key.Parent().Within(table.key) && len(table.key) > len(holder.key) {
 			holder = table
 		}
-		if !table.inline && sharedNames(table.key, key) >= sharedNames(relative.key, key) {
+		if !table.inline && lists.CommonPrefix(table.key, key) >= lists.CommonPrefix(relative.key, key) {
 			relative = table
 		}
 	}
 	inHolder := holder.add(text, key[len(holder.key):].String()+" = "+encodeTOML(value))
-	dotted := slices.ContainsFunc(holder.entries, func(e tomlEntry) bool { return sharedNames(e.key, key) > len(holder.key) })
+	dotted := slices.ContainsFunc(holder.entries, func(e tomlEntry) bool {
+		return lists.CommonPrefix(e.key, key) > len(holder.key)
+	})
 	if holder.inline || dotted || len(holder.key) == len(key)-1 {
 		return []string{inHolder}
 	}
 	// A new section goes after its closest relative, and is indented as its siblings would be.
-	blanks, step := "", ""
-	if len(holder.key) > 0 {
-		blanks, _ = indentation(text, holder.opening.start)
-	}
-	if slices.ContainsFunc(tables, func(t *tomlTable) bool { b, _ := indentation(text, t.opening.start); return !t.inline && b != "" }) {
+	var blanks, step string
+	if slices.ContainsFunc(tables, func(t *tomlTable) bool { return !t.inline && t.indentation(text) != "" }) {
 		step = "  "
 	}
 	if len(holder.key) > 0 {
-		blanks += step
+		blanks = holder.indentation(text) + step
 	}
-	lines := []string{"", blanks + "[" + key.Parent().String() + "]", blanks + step + key[len(key)-1:].String() + " = " + encodeTOML(value)}
+	heading := blanks + "[" + key.Parent().String() + "]"
+	assignment := blanks + step + key[len(key)-1:].String() + " = " + encodeTOML(value)
 	at := len(text)
 	if relative != tables[0] {
 		at = relative.end(text)
 	}
-	return []string{insertLines(text, at, lines...), inHolder}
+	return []string{insertLines(text, at, "", heading, assignment), inHolder}
+}
+
+func (t *tomlTable) indentation(text string) string {
+	blanks, _ := indentation(text, t.opening.start)
+	return blanks
 }
 
 // end returns the offset after a section's last line that is not a comment.
@@ -152,7 +162,7 @@ func (t *tomlTable) add(text, assignment string) string {
 		blanks, _ := indentation(text, t.entries[len(t.entries)-1].whole.start)
 		return insertLines(text, t.end(text), blanks+assignment)
 	}
-	blanks, _ := indentation(text, t.opening.start)
+	blanks := t.indentation(text)
 	if blanks != "" {
 		blanks += "  "
 	}
@@ -167,14 +177,11 @@ func insertLines(text string, at int, lines ...string) string {
 	return insert(text, at, strings.Join(lines, nl)+nl)
 }
 
-func (tomlSyntax) remove(text string, key Key) []string {
-	for {
-		shorter := removeOne(text, key)
-		if shorter == text {
-			return []string{text}
-		}
-		text = shorter
+func (tomlSyntax) remove(text string, key Key) string {
+	for previous := ""; text != previous; text = removeOne(text, key) {
+		previous = text
 	}
+	return text
 }
 
 // removeOne deletes one assignment or section name at or below key. Lines of comment stay.
@@ -184,17 +191,11 @@ func removeOne(text string, key Key) string {
 			if !table.inline {
 				return removeLine(text, table.entries[i].whole)
 			}
-			var items []span
-			for _, entry := range table.entries {
-				items = append(items, entry.whole)
-			}
-			return removeItem(text, items, i)
+			return removeItem(text, lists.Map(table.entries, func(e tomlEntry) span { return e.whole }), i)
 		}
 		if !table.inline && table.key.Within(key) {
-			name := span{lineStart(text, table.opening.start), skip(text, table.opening.end, " \t]")}
-			name.start = skip(text, name.start, " \t")
-			start := lineStart(text, name.start)
-			text = removeLine(text, name)
+			start := lineStart(text, table.opening.start)
+			text = removeLine(text, span{skip(text, start, " \t"), skip(text, table.opening.end, " \t]")})
 			if start > 0 { // The empty line that set the section apart goes too.
 				if above := lineStart(text, start-1); strings.TrimSpace(text[above:start]) == "" {
 					text = span{above, start}.replace(text, "")
@@ -208,7 +209,8 @@ func removeOne(text string, key Key) string {
 
 // removeLine deletes the lines of s, except for a comment that ends them.
 func removeLine(text string, s span) string {
-	if s.end = skip(text, s.end, " \t"); strings.HasPrefix(text[s.end:], "#") {
+	s.end = skip(text, s.end, " \t")
+	if strings.HasPrefix(text[s.end:], "#") {
 		return s.replace(text, "")
 	}
 	return span{lineStart(text, s.start), lineEnd(text, s.end)}.replace(text, "")
@@ -216,20 +218,14 @@ func removeLine(text string, s span) string {
 
 // encodeTOML writes a value on one line, with the double quotes that engines' own files use.
 func encodeTOML(value any) string {
-	var parts []string
 	switch value := value.(type) {
 	case string:
 		return quote(value)
 	case []any:
-		for _, item := range value {
-			parts = append(parts, encodeTOML(item))
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
+		return "[" + strings.Join(lists.Map(value, encodeTOML), ", ") + "]"
 	case Table:
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			parts = append(parts, Key{name}.String()+" = "+encodeTOML(value[name]))
-		}
-		return "{" + strings.Join(parts, ", ") + "}"
+		assignment := func(name string) string { return Key{name}.String() + " = " + encodeTOML(value[name]) }
+		return "{" + strings.Join(lists.Map(slices.Sorted(maps.Keys(value)), assignment), ", ") + "}"
 	}
 	line, _ := toml.Marshal(Table{"v": value}) // A failure leaves a proposal that does not parse.
 	return strings.TrimSpace(strings.TrimPrefix(string(line), "v = "))

@@ -1,0 +1,58 @@
+package generate
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/specdir"
+)
+
+func TestPlan(t *testing.T) {
+	write := func(path, kind string) error {
+		return os.WriteFile(path, []byte(`{"kind": "`+kind+`", "devices": [{"name": "a"}]}`), specMode)
+	}
+	for name, c := range map[string]struct {
+		change func(spec string) error
+		want   string
+	}{
+		"untouched": {func(string) error { return nil }, "[keep own]"},
+		"deleted":   {os.Remove, "[write own]"},
+		"edited":    {func(spec string) error { return write(spec, testKind) }, "[write own]"},
+		"private":   {func(spec string) error { return os.Chmod(spec, 0o600) }, "[write own for its mode]"},
+
+		"its name holds another kind": {func(spec string) error { return write(spec, "a.com/b") }, "[yield own]"},
+		"another tool has the kind": {
+			func(spec string) error { return write(filepath.Dir(spec)+"/other.json", testKind) },
+			"[yield other.json remove own]",
+		},
+		"a node has other numbers": {
+			func(spec string) error {
+				earlier := record{1, map[string]origin{testKind: {NodeNumbers: "other"}}}
+				return recordFormat.Write(filepath.Join(filepath.Dir(spec), recordFile), earlier)
+			},
+			"[write own]",
+		},
+	} {
+		folder := Folder(t.TempDir())
+		written(t, folder, hostWith(1), Options{})
+		own := specdir.FileName(testKind, "json")
+		if err := c.change(filepath.Join(string(folder), own)); err != nil {
+			t.Fatal(err)
+		}
+		result, err := Plan(folder, hostWith(1), Options{})
+		got := fmt.Sprint(lists.Map(result.Steps, func(s Step) string {
+			step := string(s.Action) + " " + strings.Replace(filepath.Base(s.Path), own, "own", 1)
+			if s.ModeOnly {
+				step += " for its mode"
+			}
+			return step
+		}))
+		if err != nil || got != c.want {
+			t.Errorf("%s: got %s, %v; want %s", name, got, err, c.want)
+		}
+	}
+}
