@@ -89,9 +89,9 @@ func TestFitScreen(t *testing.T) {
 
 func TestListenAddress(t *testing.T) {
 	for flag, want := range map[string]string{
-		" 9400": "127.0.0.1:9400", ":9400": "127.0.0.1:9400", "[::]:1": "[::]:1", "host": "", "65536": "", "": "",
+		"9400": "127.0.0.1:9400", ":9400": "127.0.0.1:9400", "[::]:1": "[::]:1", "host": "", "65536": "", "": "",
 	} {
-		if got, ok := listenAddress(flag); ok != (want != "") || ok && got != want {
+		if got, ok := listenAddress(" " + flag); ok != (want != "") || ok && got != want {
 			t.Errorf("%q: got %q, %t", flag, got, ok)
 		}
 	}

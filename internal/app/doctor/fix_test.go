@@ -10,9 +10,11 @@ import (
 
 func TestAShellReadsEachArgumentBack(t *testing.T) {
 	bash := need.Program(t, "bash")
-	for _, word := range []string{"", "/dev/a0", "a b", "a;b", "it's", "$(echo x)", "`echo x`", "a\nb'", "\x1b[2J7", "\xff", "é*", "~", "#", `a\`} {
+	for _, word := range []string{"", "/dev/a0", "a b", "a;b", "it's", "$(echo x)", "`echo x`", "a\nb'", "\x1b[2J7",
+		"\xff", "é*", "~", "#", `a\`} {
 		line := command("printf", "[%s]", word).Command
-		if out, err := exec.Command(bash, "-c", line).Output(); err != nil || string(out) != "["+word+"]" || text.Line(line) != line {
+		if out, err := exec.Command(bash, "-c", line).Output(); err != nil || string(out) != "["+word+"]" ||
+			text.Line(line) != line {
 			t.Errorf("%q: %s gives %q, %v", word, line, out, err)
 		}
 	}

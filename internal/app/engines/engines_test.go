@@ -33,7 +33,8 @@ type host struct {
 
 func newHost(tb testing.TB, engine Engine, files tree) host {
 	dir := realPath(tb.TempDir())
-	h := host{tb, Request{Engine: engine, File: filepath.Join(dir, "main"), StateDir: filepath.Join(tb.TempDir(), "state")}, dir}
+	h := host{tb, Request{Engine: engine, File: filepath.Join(dir, "main"),
+		StateDir: filepath.Join(tb.TempDir(), "state")}, dir}
 	for name, text := range files {
 		h.write(name, text)
 	}
@@ -100,44 +101,59 @@ func TestConfigure(t *testing.T) {
 		wrapper         bool
 		before, changed tree
 	}{
-		{"no file", Containerd, false, tree{}, tree{"main": header + "version = 2\n\n[" + cri2 + "]\nenable_cdi = true\n"}},
-		{"version 1", Containerd, false, tree{"main": "[plugins.cri]\na = 1"}, tree{"main": "[plugins.cri]\na = 1\nenable_cdi = true"}},
+		{"no file", Containerd, false, tree{},
+			tree{"main": header + "version = 2\n\n[" + cri2 + "]\nenable_cdi = true\n"}},
+		{"version 1", Containerd, false, tree{"main": "[plugins.cri]\na = 1"},
+			tree{"main": "[plugins.cri]\na = 1\nenable_cdi = true"}},
 		{"imports stay, and get no drop-in that would replace the section", Containerd, true,
 			tree{"main": "version = 2\nimports = ['conf.d/*.toml']\n" + runc2},
 			tree{"main": "version = 2\nimports = ['conf.d/*.toml']\n" + runc2 + binary}},
 		{"the import that holds the section is edited", Containerd, true,
-			tree{"main": "version = 2\nimports = ['d/*']\n", "d/a": runc2, "d/b": "oom_score = 1\n"}, tree{"d/a": runc2 + binary}},
+			tree{"main": "version = 2\nimports = ['d/*']\n", "d/a": runc2, "d/b": "oom_score = 1\n"},
+			tree{"d/a": runc2 + binary}},
 		{"import cycle", Containerd, false, tree{"main": "version = 3\nimports = ['main']\n"}, nil},
 		{"CRI is disabled", Containerd, false, tree{"main": "disabled_plugins = ['cri']\n"}, nil},
 		{"version 3 switched off", Containerd, false,
 			tree{"main": "version = 3\n[" + cri3 + "]\n  enable_cdi=false # off\n  cdi_spec_dirs = ['/etc/cdi']\n"},
-			tree{"main": "version = 3\n[" + cri3 + "]\n  enable_cdi=true # off\n  cdi_spec_dirs = ['/etc/cdi', \"/run/cdi\"]\n"}},
+			tree{"main": "version = 3\n[" + cri3 +
+				"]\n  enable_cdi=true # off\n  cdi_spec_dirs = ['/etc/cdi', \"/run/cdi\"]\n"}},
 		{"version 4 drop-in, in the folder that is imported", Containerd, true,
-			tree{"main": "version = 4\nimports = ['mine.d/*.toml']\n[" + cri3 + ".containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n"},
-			tree{"mine.d/99-davit.toml": header + "version = 4\n\n[" + cri3 + ".containerd.runtimes.runc.options]\n" + binary}},
+			tree{"main": "version = 4\nimports = ['mine.d/*.toml']\n[" + cri3 +
+				".containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n"},
+			tree{"mine.d/99-davit.toml": header + "version = 4\n\n[" + cri3 +
+				".containerd.runtimes.runc.options]\n" + binary}},
 		{"a later import would override a drop-in", Containerd, false,
-			tree{"main": "version = 4\nimports = ['d/*.toml']\n", "d/zz.toml": "version = 4\n[" + cri3 + "]\ncdi_spec_dirs = []\n"},
+			tree{"main": "version = 4\nimports = ['d/*.toml']\n",
+				"d/zz.toml": "version = 4\n[" + cri3 + "]\ncdi_spec_dirs = []\n"},
 			tree{"d/zz.toml": "version = 4\n[" + cri3 + "]\ncdi_spec_dirs = [\"/run/cdi\"]\n"}},
-		{"empty file", Docker, false, tree{"main": ""}, tree{"main": "{\n  \"features\": {\n    \"cdi\": true\n  }\n}\n"}},
+		{"empty file", Docker, false, tree{"main": ""},
+			tree{"main": "{\n  \"features\": {\n    \"cdi\": true\n  }\n}\n"}},
 		{"spec folders", Docker, false, tree{"main": `{"features":{"cdi":false},"cdi-spec-dirs":["/x"]}`},
 			tree{"main": `{"features":{"cdi":true},"cdi-spec-dirs":["/x", "/run/cdi"]}`}},
 		{"wrapper keeps arguments", Docker, true,
-			tree{"main": `{"default-runtime": "r", "runtimes": {"r": {"path": "/bin/runc", "runtimeArgs": ["--debug"]}}}`},
-			tree{"main": `{"default-runtime": "davit", "runtimes": {"r": {"path": "/bin/runc", "runtimeArgs": ["--debug"]}, ` +
+			tree{"main": `{"default-runtime": "r", ` +
+				`"runtimes": {"r": {"path": "/bin/runc", "runtimeArgs": ["--debug"]}}}`},
+			tree{"main": `{"default-runtime": "davit", ` +
+				`"runtimes": {"r": {"path": "/bin/runc", "runtimeArgs": ["--debug"]}, ` +
 				`"davit": {"path":"/usr/bin/davit-runtime", "runtimeArgs": ["--debug"]}}}`}},
 		{"CDI is on by default", CRIO, false, tree{}, nil},
 		{"wrapper copies the default runtime", CRIO, true,
-			tree{"main.d/10": "[crio.runtime]\ndefault_runtime = 'runc'\n[crio.runtime.runtimes.runc]\nmonitor_path = '/c'\n"},
-			tree{"main.d/10": "[crio.runtime]\ndefault_runtime = \"davit\"\n[crio.runtime.runtimes.runc]\nmonitor_path = '/c'\n\n" +
+			tree{"main.d/10": "[crio.runtime]\ndefault_runtime = 'runc'\n" +
+				"[crio.runtime.runtimes.runc]\nmonitor_path = '/c'\n"},
+			tree{"main.d/10": "[crio.runtime]\ndefault_runtime = \"davit\"\n" +
+				"[crio.runtime.runtimes.runc]\nmonitor_path = '/c'\n\n" +
 				"[crio.runtime.runtimes.davit]\nruntime_path = \"/usr/bin/davit-runtime\"\nmonitor_path = \"/c\"\n"}},
 		{"CDI is on by default", Podman, false, tree{"main": "[engine]\n"}, nil},
 		{"an appended list counts", Podman, false,
-			tree{"main": "[engine]\ncdi_spec_dirs = ['/var/run/cdi/']\n", "main.d/a.conf": "[engine]\ncdi_spec_dirs = ['/x', {append = true}]\n"}, nil},
-		{"the precreate hook joins the user's hooks", Podman, true, tree{"main": "[engine]\nhooks_dir = ['/h']\n"}, tree{
-			"main": "[engine]\nhooks_dir = ['/h', \"DIR/davit-hooks.d\"]\n",
-			"davit-hooks.d/davit-precreate.json": "{\n  \"version\": \"1.0.0\",\n  \"hook\": {\n    \"path\": \"/usr/bin/davit-hook\",\n" +
-				"    \"args\": [\n      \"davit-hook\",\n      \"precreate\"\n    ]\n  },\n" +
-				"  \"when\": {\n    \"always\": true\n  },\n  \"stages\": [\n    \"precreate\"\n  ]\n}\n"}},
+			tree{"main": "[engine]\ncdi_spec_dirs = ['/var/run/cdi/']\n",
+				"main.d/a.conf": "[engine]\ncdi_spec_dirs = ['/x', {append = true}]\n"}, nil},
+		{"the precreate hook joins the user's hooks", Podman, true, tree{"main": "[engine]\nhooks_dir = ['/h']\n"},
+			tree{
+				"main": "[engine]\nhooks_dir = ['/h', \"DIR/davit-hooks.d\"]\n",
+				"davit-hooks.d/davit-precreate.json": "{\n  \"version\": \"1.0.0\",\n" +
+					"  \"hook\": {\n    \"path\": \"/usr/bin/davit-hook\",\n" +
+					"    \"args\": [\n      \"davit-hook\",\n      \"precreate\"\n    ]\n  },\n" +
+					"  \"when\": {\n    \"always\": true\n  },\n  \"stages\": [\n    \"precreate\"\n  ]\n}\n"}},
 	} {
 		t.Run(string(test.engine)+"/"+test.name, func(t *testing.T) {
 			h := newHost(t, test.engine, test.before)
@@ -148,7 +164,8 @@ func TestConfigure(t *testing.T) {
 			if exists(h.StateDir) {
 				t.Error("a dry run made the state folder")
 			}
-			if done := h.must(h.run(test.wrapper)); done.Diff != planned.Diff || (done.Diff == "") != (test.changed == nil) {
+			if done := h.must(h.run(test.wrapper)); done.Diff != planned.Diff ||
+				(done.Diff == "") != (test.changed == nil) {
 				t.Errorf("planned\n%s\ndid\n%s", planned.Diff, done.Diff)
 			}
 			after := maps.Clone(test.before)
@@ -159,7 +176,8 @@ func TestConfigure(t *testing.T) {
 			}
 			status, err := Inspect(h.Engine, h.File)
 			h.check(err)
-			if on := status.CRIDisabled || status.CDIOn && status.ReadsSpecs(); !test.wrapper && !on || test.wrapper == (status.Wrapper == "") {
+			if on := status.CRIDisabled || status.CDIOn && status.ReadsSpecs(); !test.wrapper && !on ||
+				test.wrapper == (status.Wrapper == "") {
 				t.Errorf("status is %+v", status)
 			}
 			h.must(Undo(dry.Request))
@@ -194,18 +212,24 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	}{
 		{Containerd, tree{"main": "version = 2\n\n[plugins\n"}, "line 3"},
 		{Containerd, tree{"main": "version = 2\na = 1\na = 2\n"}, "line 3"},
-		{Containerd, tree{"main": "imports = ['x']\n", "x": "\n="}, "/x is not valid TOML, so it is left alone: line 2"},
+		{Containerd, tree{"main": "imports = ['x']\n", "x": "\n="},
+			"/x is not valid TOML, so it is left alone: line 2"},
 		{Containerd, tree{"main": "imports = ['x']\n"}, "/x does not exist"},
 		{Containerd, tree{"main": "version = 5\n"}, "version = 5"},
 		{Containerd, tree{"main": "[" + cri2 + "]\n"}, "make `version = 2` its first line"},
 		{Containerd, tree{"main": "version = 2\nplugins = 1\n"}, "plugins must be a table"},
 		{Containerd, tree{"main": "disabled_plugins = ['cri']\n"}, "davit configure docker"},
-		{Containerd, tree{"main": "version = 3\n[" + cri3 + ".containerd.runtimes.runc.options]\nBinaryName = '/bin/crun'\n"}, `program = "/bin/crun"`},
-		{Containerd, tree{"main": "version = 3\n[" + cri3 + ".containerd.runtimes.runc]\nruntime_type = 'io.containerd.kata.v2'\n"}, "use CDI"},
-		{Containerd, tree{"main": "version = 3\nimports = ['x']\n[" + cri3 + ".containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n",
+		{Containerd, tree{"main": "version = 3\n[" + cri3 +
+			".containerd.runtimes.runc.options]\nBinaryName = '/bin/crun'\n"}, `program = "/bin/crun"`},
+		{Containerd, tree{"main": "version = 3\n[" + cri3 +
+			".containerd.runtimes.runc]\nruntime_type = 'io.containerd.kata.v2'\n"}, "use CDI"},
+		{Containerd, tree{"main": "version = 3\nimports = ['x']\n[" + cri3 +
+			".containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n",
 			"x": "[" + cri3 + "]\nenable_selinux = true\n"}, "move the settings into one file"},
-		{Containerd, tree{"main": "# File generated by k3s. DO NOT EDIT.\nversion = 2\n"}, "/config.toml.tmpl\nThis is the change"},
-		{Containerd, tree{"main": "\r\n# File generated by rke2. DO NOT EDIT.\r\nversion = 3\r\n"}, "/config-v3.toml.tmpl"},
+		{Containerd, tree{"main": "# File generated by k3s. DO NOT EDIT.\nversion = 2\n"},
+			"/config.toml.tmpl\nThis is the change"},
+		{Containerd, tree{"main": "\r\n# File generated by rke2. DO NOT EDIT.\r\nversion = 3\r\n"},
+			"/config-v3.toml.tmpl"},
 		{Containerd, tree{"main": "version = 2\n", "main.tmpl": ""}, "/main.tmpl"},
 		{Containerd, tree{"main": "# k0s_managed=true\nversion = 2\n"}, "/etc/k0s/containerd.d"},
 		{Containerd, tree{"main": "\xff\xfev\x00"}, "UTF-16"},
@@ -217,7 +241,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{Docker, tree{"main": "null"}, "one object"},
 		{Docker, tree{"main": `{"features": {"cdi": "true"}}`}, "features.cdi must be true or false"},
 		{Docker, tree{"main": `{"runtimes": {"davit": {"path": "/x"}}}`}, "another program"},
-		{Docker, tree{"main": `{"default-runtime": "nvidia", "runtimes": {"nvidia": {"path": "nvidia-container-runtime"}}}`}, "would hand over to runc"},
+		{Docker, tree{"main": `{"default-runtime": "nvidia", ` +
+			`"runtimes": {"nvidia": {"path": "nvidia-container-runtime"}}}`}, "would hand over to runc"},
 		{CRIO, tree{"main": "crio.runtime.default_runtime = 'crun'\n"}, `program = "crun"`},
 		{Podman, tree{"main": "engine.hooks_dir = '/h'\n"}, "must be a list"},
 	} {
@@ -244,18 +269,24 @@ func TestUndoKeepsLaterEdits(t *testing.T) {
 		engine                 Engine
 		before, old, new, want string
 	}{
-		{"a new key", Docker, "{\n  \"debug\": true\n}\n", `"debug": true`, `"debug": false`, "{\n  \"debug\": false\n}\n"},
+		{"a new key", Docker, "{\n  \"debug\": true\n}\n", `"debug": true`, `"debug": false`,
+			"{\n  \"debug\": false\n}\n"},
 		{"inside Davit's runtime", Docker, `{"a": 1}`, `"path"`, `"runtimeArgs": [], "path"`, `{"a": 1}`},
 		{"a value of Davit's", Docker, `{"a": 1}`, `"cdi":true`, `"cdi":false`, `{"a": 1, "features": {"cdi":false}}`},
-		{"a list", Docker, `{"cdi-spec-dirs": ["/a"]}`, `"/run/cdi"`, `"/run/cdi", "/b"`, `{"cdi-spec-dirs": ["/a", "/b"]}`},
-		{"a comment", Containerd, "version = 2\n[plugins]\n", "version", "# mine\nversion", "# mine\nversion = 2\n[plugins]\n"},
-		{"an option that needs Davit's runtime_type and version", Containerd, "", "BinaryName", "SystemdCgroup = true\nBinaryName",
-			"version = 2\n\n[" + cri2 + "]\n\n[" + cri2 + ".containerd.runtimes.runc]\nruntime_type = \"io.containerd.runc.v2\"\n\n[" +
+		{"a list", Docker, `{"cdi-spec-dirs": ["/a"]}`, `"/run/cdi"`, `"/run/cdi", "/b"`,
+			`{"cdi-spec-dirs": ["/a", "/b"]}`},
+		{"a comment", Containerd, "version = 2\n[plugins]\n", "version", "# mine\nversion",
+			"# mine\nversion = 2\n[plugins]\n"},
+		{"an option that needs Davit's runtime_type and version", Containerd, "", "BinaryName",
+			"SystemdCgroup = true\nBinaryName",
+			"version = 2\n\n[" + cri2 + "]\n\n[" + cri2 +
+				".containerd.runtimes.runc]\nruntime_type = \"io.containerd.runc.v2\"\n\n[" +
 				cri2 + ".containerd.runtimes.runc.options]\nSystemdCgroup = true\n"},
 		{"only a comment in a file that was empty", Containerd, "", "version", "# mine\nversion", "# mine\n"},
 		{"a key", CRIO, "[crio.runtime]\ndefault_runtime = \"runc\"\n", "[crio.runtime]\n", "[crio.runtime]\nx = 1\n",
 			"[crio.runtime]\nx = 1\ndefault_runtime = \"runc\"\n"},
-		{"another hook folder", Podman, "[engine]\nhooks_dir = ['/h']\n", "'/h'", "'/g', '/h'", "[engine]\nhooks_dir = ['/g', '/h']\n"},
+		{"another hook folder", Podman, "[engine]\nhooks_dir = ['/h']\n", "'/h'", "'/g', '/h'",
+			"[engine]\nhooks_dir = ['/g', '/h']\n"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			h := newHost(t, test.engine, tree{"main": test.before})

@@ -10,10 +10,12 @@ import (
 
 func FuzzTOMLConfigs(f *testing.F) {
 	for _, seed := range []string{
-		"", "version = 2\r\n[plugins]\r\n  [" + cri2 + "] # c\r\n    enable_cdi = false\r\n    cdi_spec_dirs = [\r\n 'a', # b\r\n]",
+		"", "version = 2\r\n[plugins]\r\n  [" + cri2 +
+			"] # c\r\n    enable_cdi = false\r\n    cdi_spec_dirs = [\r\n 'a', # b\r\n]",
 		"version = 3\n" + cri3 + " = { containerd = { runtimes.runc.options = { SystemdCgroup = true } } }\n",
 		"[plugins.cri.containerd.runtimes.runc]\noptions.Root = '''\n'''\n[[x]]\ny = [nan, 1979-05-27]\n",
-		"[crio.runtime]\ndefault_runtime='runc'\nruntimes.runc = {a = 1, b = [1.5, {c = ''}]}\n[engine]\nhooks_dir = ['a', {append=true}]\n",
+		"[crio.runtime]\ndefault_runtime='runc'\nruntimes.runc = {a = 1, b = [1.5, {c = ''}]}\n" +
+			"[engine]\nhooks_dir = ['a', {append=true}]\n",
 	} {
 		f.Add([]byte(seed))
 	}

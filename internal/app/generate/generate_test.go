@@ -24,7 +24,8 @@ func hostWith(count int) devices.Inventory {
 	}}}
 	for i := range count {
 		access := devices.Access{Nodes: []string{fmt.Sprint("/dev/no-such-vendor", i)}}
-		inventory.Devices = append(inventory.Devices, devices.Device{Kind: testKind, Name: strconv.Itoa(i), Access: access})
+		inventory.Devices = append(inventory.Devices,
+			devices.Device{Kind: testKind, Name: strconv.Itoa(i), Access: access})
 	}
 	return inventory
 }

@@ -33,7 +33,7 @@ func TestServe(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	go func() { _ = m.Serve(listener, time.Minute) }()
 	response, err := http.Get("http://" + listener.Addr().String() + "/metrics")
 	if err != nil {

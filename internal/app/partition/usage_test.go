@@ -27,7 +27,8 @@ func TestPickAndPartitionAgreeOnWhatIsBusy(t *testing.T) {
 	m := managerOfProcess(t)
 	m.record.Leases = []lease{{parentRef: parentRef{"vendor.com/gpu", "0"}, ID: "leased", Since: time.Now()}}
 	device := func(node string, partition *devices.Partition) devices.Device {
-		return devices.Device{Kind: "vendor.com/gpu", Access: devices.Access{Nodes: []string{node}}, Partition: partition}
+		return devices.Device{Kind: "vendor.com/gpu", Access: devices.Access{Nodes: []string{node}},
+			Partition: partition}
 	}
 	idle, open := device("/dev/full", nil), device("/dev/zero", nil)
 	busy, err := m.Busy(t.Context(), nil)
@@ -46,7 +47,8 @@ func TestPickAndPartitionAgreeOnWhatIsBusy(t *testing.T) {
 		"a node that's gone": {idle, device("/dev/absent", &devices.Partition{}), ""},
 	} {
 		user := m.usage().userOf(c.parent, c.device)
-		if !strings.Contains(user, c.user) || (user == "") != (c.user == "") || busy(c.parent, c.device) != (user != "") {
+		if !strings.Contains(user, c.user) || (user == "") != (c.user == "") ||
+			busy(c.parent, c.device) != (user != "") {
 			t.Errorf("%s: the user is %q, and busy is %t", name, user, busy(c.parent, c.device))
 		}
 	}

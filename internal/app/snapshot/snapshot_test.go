@@ -35,7 +35,8 @@ func TestWorkload(t *testing.T) {
 			if !strings.Contains(fmt.Sprint(err), c.problem) {
 				t.Errorf("%+v: got %v, want %q", c.request, err, c.problem)
 			}
-		} else if err != nil || kind != c.kind || w.Some != c.request.InContainer || !slices.Equal(w.PIDs, c.request.PIDs) {
+		} else if err != nil || kind != c.kind || w.Some != c.request.InContainer ||
+			!slices.Equal(w.PIDs, c.request.PIDs) {
 			t.Errorf("%+v: got %s, %+v, %v", c.request, kind, w, err)
 		}
 	}

@@ -54,7 +54,8 @@ func machine(r *rand.Rand, n, island int, faults float64) [][]int {
 	for i := range all {
 		numa, root, port := r.IntN(4), r.IntN(2), r.IntN(2)
 		bridges := []string{fmt.Sprint("port", port), "switch", fmt.Sprint("slot", i)}
-		all[i] = devices.Device{Kind: "a/b", Name: fmt.Sprint(i), NUMANode: &numa, PCI: &devices.PCI{Root: fmt.Sprint(numa, root), Bridges: bridges}}
+		all[i] = devices.Device{Kind: "a/b", Name: fmt.Sprint(i), NUMANode: &numa,
+			PCI: &devices.PCI{Root: fmt.Sprint(numa, root), Bridges: bridges}}
 		for j := i / island * island; j < i; j++ {
 			link := devices.Link{From: fmt.Sprint(i), To: fmt.Sprint(j), Fabric: "F", Count: 18}
 			if r.Float64() < faults {
@@ -76,8 +77,12 @@ var shapes = []struct {
 	{"islands-of-6", func(r *rand.Rand, n int) [][]int { return machine(r, n, 6, 0) }},
 	{"islands-of-8", func(r *rand.Rand, n int) [][]int { return machine(r, n, 8, 0.1) }},
 	{"switched", func(r *rand.Rand, n int) [][]int { return machine(r, n, n, 0.05) }},
-	{"random-6-levels", func(r *rand.Rand, n int) [][]int { return matrix(n, func(int, int) int { return r.IntN(6) }) }},
-	{"random-100-levels", func(r *rand.Rand, n int) [][]int { return matrix(n, func(int, int) int { return r.IntN(100) }) }},
+	{"random-6-levels", func(r *rand.Rand, n int) [][]int {
+		return matrix(n, func(int, int) int { return r.IntN(6) })
+	}},
+	{"random-100-levels", func(r *rand.Rand, n int) [][]int {
+		return matrix(n, func(int, int) int { return r.IntN(100) })
+	}},
 }
 
 func TestPickEqualsBruteForce(t *testing.T) {

@@ -33,7 +33,8 @@ func TestLoop(t *testing.T) {
 		{name: "an event during a run is not lost", events: []float64{1.5}, jobTakes: 4, want: []float64{0, 6}},
 		{name: "endless events do not starve the job", events: every(0.37, 25), want: []float64{0, 11, 22, 26}},
 		{name: "a slow driver is retried", failsBefore: 10, want: []float64{0, 1, 3, 7, 15}},
-		{name: "an event cuts the wait short", failsBefore: 18, events: []float64{18.5}, want: []float64{0, 1, 3, 7, 15, 20}},
+		{name: "an event cuts the wait short", failsBefore: 18, events: []float64{18.5},
+			want: []float64{0, 1, 3, 7, 15, 20}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

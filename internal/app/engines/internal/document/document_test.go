@@ -11,15 +11,19 @@ func TestSetThenRemove(t *testing.T) {
 		format       Format
 		before, want string
 	}{
-		{"section", TOML, "[a.b] # why\n  x = 1 # one\n\n# next\n[c]\n", "[a.b] # why\n  x = 1 # one\n  k = true\n\n# next\n[c]\n"},
+		{"section", TOML, "[a.b] # why\n  x = 1 # one\n\n# next\n[c]\n",
+			"[a.b] # why\n  x = 1 # one\n  k = true\n\n# next\n[c]\n"},
 		{"CRLF and BOM", TOML, "\ufeff[a.b]\r\nx = 1\r\n", "\ufeff[a.b]\r\nx = 1\r\nk = true\r\n"},
 		{"quoted names", TOML, "[ 'a' . \"b\" ]\nx = 1\n", "[ 'a' . \"b\" ]\nx = 1\nk = true\n"},
 		{"dotted keys", TOML, "[a]\nb.x = 1\n", "[a]\nb.x = 1\nb.k = true\n"},
 		{"inline table", TOML, "a = { b = { x = 1 } }\n", "a = { b = { x = 1, k = true } }\n"},
-		{"section in a string", TOML, "[a.b]\nx = '''\n[c]\nk = 1\n'''\n", "[a.b]\nx = '''\n[c]\nk = 1\n'''\nk = true\n"},
-		{"new section", TOML, "[a]\n  [a.z]\n    x = 1\n[c]\n", "[a]\n  [a.z]\n    x = 1\n\n  [a.b]\n    k = true\n[c]\n"},
+		{"section in a string", TOML, "[a.b]\nx = '''\n[c]\nk = 1\n'''\n",
+			"[a.b]\nx = '''\n[c]\nk = 1\n'''\nk = true\n"},
+		{"new section", TOML, "[a]\n  [a.z]\n    x = 1\n[c]\n",
+			"[a]\n  [a.z]\n    x = 1\n\n  [a.b]\n    k = true\n[c]\n"},
 		{"one line", JSON, `{"a": {"b": {"x": 1.50}}}`, `{"a": {"b": {"x": 1.50, "k": true}}}`},
-		{"tabs and CRLF", JSON, "{\r\n\t\"a\": {\r\n\t\t\"z\": 1\r\n\t}\r\n}", "{\r\n\t\"a\": {\r\n\t\t\"z\": 1,\r\n\t\t\"b\": {\r\n\t\t\t\"k\": true\r\n\t\t}\r\n\t}\r\n}"},
+		{"tabs and CRLF", JSON, "{\r\n\t\"a\": {\r\n\t\t\"z\": 1\r\n\t}\r\n}",
+			"{\r\n\t\"a\": {\r\n\t\t\"z\": 1,\r\n\t\t\"b\": {\r\n\t\t\t\"k\": true\r\n\t\t}\r\n\t}\r\n}"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			doc, err := Parse(test.format, []byte(test.before))
