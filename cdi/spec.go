@@ -15,6 +15,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/text"
@@ -47,7 +48,7 @@ type Plain struct {
 func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec, error) {
 	options.Version = cmp.Or(options.Version, DefaultVersion)
 	m := maker{kind, options}
-	usable := slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool { return !d.Usable() })
+	usable := lists.Filter(all, devices.Device.Usable)
 	spec := &specs.Spec{Version: options.Version, Kind: kind.Name}
 	names := assignNames(usable, kind.Optional)
 	for i, device := range usable {
@@ -136,9 +137,7 @@ func (m maker) accessEdits(accesses ...devices.Access) specs.ContainerEdits {
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		edits.Env = append(edits.Env, name+"="+env[name])
-	}
+	edits.Env = envlist.Pairs(env)
 	return edits
 }
 

@@ -1,6 +1,9 @@
 package devices
 
-import "github.com/davit-project/davit/devices/rules"
+import (
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
+)
 
 // InventoryVersion is the version of the JSON that this release writes.
 const InventoryVersion = 1
@@ -53,11 +56,5 @@ type Roots struct {
 
 // OfKind returns the devices and partitions of one kind.
 func (inv Inventory) OfKind(kind string) []Device {
-	var found []Device
-	for _, device := range inv.Devices {
-		if device.Kind == kind {
-			found = append(found, device)
-		}
-	}
-	return found
+	return lists.Filter(inv.Devices, func(d Device) bool { return d.Kind == kind })
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 type creation struct {
@@ -57,11 +58,7 @@ var (
 
 // Kinds returns the kinds that the prober asks, whether or not they have devices.
 func (p *Prober) Kinds() []string {
-	var kinds []string
-	for _, c := range p.children {
-		kinds = append(kinds, c.source.Kind)
-	}
-	return kinds
+	return lists.Map(p.children, func(c *child) string { return c.source.Kind })
 }
 
 // ask runs an operation in a kind's back end. tell is the same for one that returns nothing.
@@ -109,7 +106,7 @@ func (p *Prober) Devices(ctx context.Context, kind string) ([]devices.Device, er
 
 // able returns the devices that have an ability and can be reached.
 func able(all []devices.Device, ability devices.Ability) []devices.Device {
-	return slices.DeleteFunc(slices.Clone(all), func(d devices.Device) bool { return !d.Can(ability) || d.Lost() })
+	return lists.Filter(all, func(d devices.Device) bool { return d.Can(ability) && !d.Lost() })
 }
 
 // Links returns what the driver knows of the links among devices of one kind, which may be nothing.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"log/slog"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/limits"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -73,20 +73,10 @@ func add(kind *devices.Kind, additions config.Additions, h host.Host) {
 		kind.Shared.Env = map[string]string{}
 	}
 	maps.Copy(kind.Shared.Env, additions.Env)
-	kind.Rules.Libraries = append(kind.Rules.Libraries, searches(additions.Libraries)...)
-	kind.Rules.Programs = append(kind.Rules.Programs, searches(additions.Programs)...)
-	kind.Rules.Files = append(kind.Rules.Files, searches(additions.Files)...)
+	kind.Rules.Libraries = append(kind.Rules.Libraries, lists.Map(additions.Libraries, host.Require)...)
+	kind.Rules.Programs = append(kind.Rules.Programs, lists.Map(additions.Programs, host.Require)...)
+	kind.Rules.Files = append(kind.Rules.Files, lists.Map(additions.Files, host.Require)...)
 	kind.Rules.RequestEnv = cmp.Or(additions.RequestEnv, kind.Rules.RequestEnv)
-}
-
-// searches turns the config's patterns into rules. What a user names must be there.
-func searches(patterns []string) []rules.Search {
-	var all []rules.Search
-	for _, pattern := range patterns {
-		search := rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true}
-		all = append(all, search)
-	}
-	return all
 }
 
 func exclude(access *devices.Access, adjust config.Kind) {

@@ -18,6 +18,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -94,20 +95,17 @@ type UnknownKindError struct {
 func (e UnknownKindError) Error() string { return text.Unknown("kind", e.kind, e.known) }
 
 func selectKinds(all []source, kinds []string) ([]source, error) {
-	var known []string
-	for _, s := range all {
-		known = append(known, s.Kind)
-	}
-	wanted := map[string]bool{}
+	known := lists.Map(all, func(s source) string { return s.Kind })
+	var wanted []string
 	for _, kind := range kinds {
 		isKind := func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(kind)) }
-		at := slices.IndexFunc(known, isKind)
-		if at < 0 {
+		name, found := lists.Find(known, isKind)
+		if !found {
 			return nil, UnknownKindError{kind, known}
 		}
-		wanted[known[at]] = true
+		wanted = append(wanted, name)
 	}
-	return slices.DeleteFunc(all, func(s source) bool { return len(kinds) > 0 && !wanted[s.Kind] }), nil
+	return lists.Filter(all, func(s source) bool { return len(kinds) == 0 || slices.Contains(wanted, s.Kind) }), nil
 }
 
 // locate says where the kind's driver is, as Davit sees it and as the hook will.
@@ -171,7 +169,6 @@ func (p *Prober) Close() {
 
 // Only returns a view of some of the kinds. It shares their children, and needs no Close of its own.
 func (p *Prober) Only(kinds []string) *Prober {
-	return &Prober{config: p.config, children: slices.DeleteFunc(slices.Clone(p.children), func(c *child) bool {
-		return !slices.Contains(kinds, c.source.Kind)
-	})}
+	isWanted := func(c *child) bool { return slices.Contains(kinds, c.source.Kind) }
+	return &Prober{config: p.config, children: lists.Filter(p.children, isWanted)}
 }

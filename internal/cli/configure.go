@@ -51,8 +51,7 @@ func configure(c *cli.Context) error {
 	case name == "all":
 		return undoAllEngines(c, request)
 	case !slices.Contains(names, name):
-		return usagef(c, "unknown engine %q%s; the engines are %s",
-			name, text.DidYouMean(name, names), strings.Join(names, ", "))
+		return usagef(c, "%s", text.Unknown("engine", name, names))
 	}
 	var result engines.Result
 	var err error

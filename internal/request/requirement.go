@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/envlist"
 )
 
 // Requirement is what an image says that it needs, such as "cuda>=12.4 brand=tesla,driver>=470".
@@ -26,11 +29,9 @@ func requirements(env []string, prefix, skipVariable string) []Requirement {
 			values[name] = value
 		}
 	}
-	var all []Requirement
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		all = append(all, Requirement{name, values[name], skipVariable})
-	}
-	return all
+	return lists.Map(slices.Sorted(maps.Keys(values)), func(name string) Requirement {
+		return Requirement{name, values[name], skipVariable}
+	})
 }
 
 // Check fails unless the facts meet the requirement. A fact that the driver did not report cannot fail it.
@@ -52,13 +53,9 @@ func (r Requirement) Check(facts map[string]string) error {
 	if len(alternatives) == 0 {
 		return nil
 	}
-	var have []string
-	for _, name := range slices.Sorted(maps.Keys(facts)) {
-		have = append(have, name+"="+facts[name])
-	}
 	return fmt.Errorf("the image needs %.80s (%s), but this host has %s; "+
 		"upgrade the driver, use an older image, or set %s=1",
-		alternatives[0], r.Variable, strings.Join(have, ", "), r.skipVariable)
+		alternatives[0], r.Variable, strings.Join(envlist.Pairs(facts), ", "), r.skipVariable)
 }
 
 func holds(term string, facts map[string]string) (bool, error) {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/text/quantity"
 )
@@ -36,12 +37,9 @@ func Unserved(env []string, kind string) string {
 	if template, variable := TemplateOf(env, kind); template != "" {
 		return variable
 	}
-	for _, variable := range [...]string{MemoryVariable, ComputeVariable} {
-		if valueOf(env, variable) != "" {
-			return variable
-		}
-	}
-	return ""
+	isSet := func(variable string) bool { return valueOf(env, variable) != "" }
+	variable, _ := lists.Find([]string{MemoryVariable, ComputeVariable}, isSet)
+	return variable
 }
 
 // Limits are zero where a container asks for none.

@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/xrash/smetrics"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Line spells out control characters, so that s is one line that cannot steer a terminal.
@@ -27,11 +29,7 @@ func Line(s string) string {
 
 // Lines is Line for a message that has line breaks of its own.
 func Lines(s string) string {
-	lines := strings.Split(s, "\n")
-	for i, line := range lines {
-		lines[i] = Line(line)
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lists.Map(strings.Split(s, "\n"), Line), "\n")
 }
 
 // CompareNatural orders runs of digits by their value: card2 comes before card10.

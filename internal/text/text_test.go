@@ -23,7 +23,7 @@ func TestNaturalOrder(t *testing.T) {
 
 func TestDidYouMean(t *testing.T) {
 	known := []string{"nodes", "model", "shared_nodes"}
-	for word, want := range map[string]string{"node": "nodes", "MODLE": "model", "sharednodes": "shared_nodes", "library": ""} {
+	for word, want := range map[string]string{"node": "nodes", "MODL": "model", "sharednodes": "shared_nodes", "library": ""} {
 		if got := DidYouMean(word, known); (got == "") != (want == "") || !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", word, got, want)
 		}

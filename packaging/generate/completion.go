@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // The completions are static, so that pressing Tab never runs a program or probes a driver.
@@ -28,19 +30,13 @@ func cases(pages []page, files, offer string) string {
 }
 
 func commandPattern(pages []page) string {
-	var quoted []string
-	for _, p := range pages[1:] {
-		quoted = append(quoted, "'"+p.words+"'")
-	}
+	quoted := lists.Map(pages[1:], func(p page) string { return "'" + p.words + "'" })
 	return strings.Join(quoted, " | ")
 }
 
 func (p page) offered() string {
-	words := p.choices()
-	for _, f := range p.flags {
-		words = append(words, "--"+f.name)
-	}
-	return strings.Join(words, " ")
+	flags := lists.Map(p.flags, func(f flag) string { return "--" + f.name })
+	return strings.Join(append(p.choices(), flags...), " ")
 }
 
 func bash(pages []page) string {

@@ -12,6 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	davit "github.com/davit-project/davit/internal/cli"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 func main() {
@@ -26,27 +28,24 @@ func main() {
 
 func generate(programs, output, version string) error {
 	pages := commandTree(davit.App())
-	files := map[string]string{"davit.bash": bash(pages), "davit.zsh": zsh(pages), "davit.fish": fish(pages)}
+	contents := map[string]string{"davit.bash": bash(pages), "davit.zsh": zsh(pages), "davit.fish": fish(pages)}
 	for _, page := range pages {
-		files[page.manName()+".1"] = manPage(page, version)
+		contents[page.manName()+".1"] = manPage(page, version)
 	}
 	modules, err := linkedModules(programs)
 	if err != nil {
 		return err
 	}
-	files["sbom.cdx.json"], err = sbom(programs, version, modules)
+	contents["sbom.cdx.json"], err = sbom(programs, version, modules)
 	if err != nil {
 		return err
 	}
-	files["third-party-licenses"], err = licenses(modules)
+	contents["third-party-licenses"], err = licenses(modules)
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(output, 0o755); err != nil {
-		return err
-	}
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(output, name), []byte(content), 0o644); err != nil {
+	for name, content := range contents {
+		if err := files.Write(filepath.Join(output, name), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
@@ -69,10 +68,8 @@ type flag struct {
 func (p page) manName() string { return strings.ReplaceAll(p.words, " ", "-") }
 
 // choices are the words that may follow: subcommands, or the alternatives in an ArgsUsage of "a|b|c".
-func (p page) choices() (words []string) {
-	for _, sub := range p.VisibleCommands() {
-		words = append(words, sub.Name)
-	}
+func (p page) choices() []string {
+	words := lists.Map(p.VisibleCommands(), func(sub *cli.Command) string { return sub.Name })
 	if strings.Contains(p.ArgsUsage, "|") && !strings.ContainsAny(p.ArgsUsage, " [") {
 		words = append(words, strings.Split(p.ArgsUsage, "|")...)
 	}
@@ -82,10 +79,7 @@ func (p page) choices() (words []string) {
 func commandTree(app *cli.App) (pages []page) {
 	var add func(string, *cli.Command)
 	add = func(words string, c *cli.Command) {
-		p := page{words: words, Command: c}
-		for _, f := range c.VisibleFlags() {
-			p.flags = append(p.flags, describeFlag(f))
-		}
+		p := page{words: words, Command: c, flags: lists.Map(c.VisibleFlags(), describeFlag)}
 		p.flags = append(p.flags, flag{name: "help", usage: "show help"})
 		if len(pages) == 0 {
 			p.flags = append(p.flags, flag{name: "version", usage: "print the version and commit"})

@@ -13,6 +13,10 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+
+	cdx "github.com/CycloneDX/cyclonedx-go"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 var programNames = []string{"davit", "davit-hook", "davit-runtime"}
@@ -48,56 +52,37 @@ func linkedModules(dir string) ([]module, error) {
 
 // sbom writes CycloneDX. It has no time stamp or serial number, which would differ between two builds.
 func sbom(dir, version string, modules []module) (string, error) {
-	type hash struct {
-		Alg     string `json:"alg"`
-		Content string `json:"content"`
-	}
-	type component struct {
-		Ref     string `json:"bom-ref"`
-		Type    string `json:"type"`
-		Name    string `json:"name"`
-		Version string `json:"version"`
-		PURL    string `json:"purl,omitempty"`
-		Hashes  []hash `json:"hashes,omitempty"`
-	}
-	type dependency struct {
-		Ref       string   `json:"ref"`
-		DependsOn []string `json:"dependsOn"`
-	}
-	var components []component
-	dependencies := []dependency{{"package", programNames}}
+	var components []cdx.Component
+	dependencies := []cdx.Dependency{{Ref: "package", Dependencies: &programNames}}
 	for _, program := range programNames {
 		data, err := os.ReadFile(filepath.Join(dir, program))
 		if err != nil {
 			return "", err
 		}
-		sum := []hash{{"SHA-256", fmt.Sprintf("%x", sha256.Sum256(data))}}
-		components = append(components, component{
-			Ref: program, Type: "application", Name: program, Version: version, Hashes: sum,
+		sum := []cdx.Hash{{Algorithm: cdx.HashAlgoSHA256, Value: fmt.Sprintf("%x", sha256.Sum256(data))}}
+		components = append(components, cdx.Component{
+			BOMRef: program, Type: cdx.ComponentTypeApplication, Name: program, Version: version, Hashes: &sum,
 		})
-		uses := dependency{Ref: program}
-		for _, m := range modules {
-			if slices.Contains(m.programs, program) {
-				uses.DependsOn = append(uses.DependsOn, m.purl())
-			}
-		}
-		dependencies = append(dependencies, uses)
+		linked := lists.Filter(modules, func(m module) bool { return slices.Contains(m.programs, program) })
+		uses := lists.Map(linked, module.purl)
+		dependencies = append(dependencies, cdx.Dependency{Ref: program, Dependencies: &uses})
 	}
 	for _, m := range modules {
-		components = append(components, component{
-			Ref: m.purl(), Type: "library", Name: m.path, Version: m.version, PURL: m.purl(),
+		components = append(components, cdx.Component{
+			BOMRef: m.purl(), Type: cdx.ComponentTypeLibrary, Name: m.path, Version: m.version, PackageURL: m.purl(),
 		})
 	}
-	whole := component{Ref: "package", Type: "application", Name: "davit", Version: version}
-	out, err := json.MarshalIndent(map[string]any{
-		"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1,
-		"components": components, "dependencies": dependencies,
-		"metadata": map[string]component{"component": whole},
+	whole := cdx.Component{BOMRef: "package", Type: cdx.ComponentTypeApplication, Name: "davit", Version: version}
+	out, err := json.MarshalIndent(cdx.BOM{
+		BOMFormat: cdx.BOMFormat, SpecVersion: cdx.SpecVersion1_5, Version: 1,
+		Metadata: &cdx.Metadata{Component: &whole}, Components: &components, Dependencies: &dependencies,
 	}, "", "  ")
 	return string(out) + "\n", err
 }
 
 var licenseFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)
+
+func isNotice(entry os.DirEntry) bool { return !entry.IsDir() && licenseFile.MatchString(entry.Name()) }
 
 // licenses joins the notices that the modules' licences require a binary to come with.
 func licenses(modules []module) (string, error) {
@@ -117,19 +102,16 @@ func licenses(modules []module) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		length := out.Len()
-		for _, entry := range entries {
-			if entry.IsDir() || !licenseFile.MatchString(entry.Name()) {
-				continue
-			}
+		notices := lists.Filter(entries, isNotice)
+		if len(notices) == 0 {
+			return "", fmt.Errorf("%s has no licence file, so it cannot be shipped", m.path)
+		}
+		for _, entry := range notices {
 			text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
 			if err != nil {
 				return "", err
 			}
 			fmt.Fprintf(&out, "==== %s %s: %s\n\n%s\n", m.path, m.version, entry.Name(), text)
-		}
-		if out.Len() == length {
-			return "", fmt.Errorf("%s has no licence file, so it cannot be shipped", m.path)
 		}
 	}
 	return out.String(), nil

@@ -164,7 +164,8 @@ func TestALargeOlderFileIsNotCopiedOutOfAnOverlay(t *testing.T) {
 	t.Parallel()
 	r, root := rig.New(t, twoKinds()).Generate(), rig.Image(t, sim.Glibc)
 	for _, name := range []string{oldCUDA, "libnvidia-ml.so." + nvidiaVersion} {
-		root.Stub(usualDir+"/"+name, name[:strings.Index(name, ".")]+".so.1")
+		stem, _, _ := strings.Cut(name, ".")
+		root.Stub(usualDir+"/"+name, stem+".so.1")
 		r.Must("truncate", "--size=+8M", root.Path(usualDir+"/"+name))
 	}
 	r.Must("sh", "-ec", `mkdir /run/upper /run/work /run/root

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
@@ -77,9 +78,7 @@ func (n node) memoryBytes(system hostfs.FS) uint64 {
 }
 
 func (n node) children(system hostfs.FS, folder string) []properties {
-	var all []properties
-	for _, name := range system.List(n.dir + "/" + folder) {
-		all = append(all, host.ParseNumbers(system.Text(path.Join(n.dir, folder, name, "properties"))))
-	}
-	return all
+	return lists.Map(system.List(n.dir+"/"+folder), func(name string) properties {
+		return host.ParseNumbers(system.Text(path.Join(n.dir, folder, name, "properties")))
+	})
 }

@@ -45,11 +45,7 @@ func cached(root hostfs.FS, name string) []string {
 	if err != nil {
 		return nil
 	}
-	var paths []string
-	for _, entry := range cache.Lookup(name, ldcache.FlagsFor(elfinfo.Native())) {
-		paths = append(paths, entry.Path)
-	}
-	return paths
+	return cache.Lookup(name, ldcache.FlagsFor(elfinfo.Native()))
 }
 
 func describe(file string) (elfinfo.Library, error) {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/rules"
 )
 
 // NewDevice starts the description of a whole device, which is named by its index.
@@ -39,6 +40,11 @@ func LinkPairs(among []devices.Device, between func(from, to int) (devices.Link,
 		}
 	}
 	return links
+}
+
+// Require is the rule for a pattern of paths that has to match.
+func Require(pattern string) rules.Search {
+	return rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true}
 }
 
 // DRMLinks is the folder of links by which libraries find a card from its PCI address.

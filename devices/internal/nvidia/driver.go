@@ -11,6 +11,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/glob"
 )
 
@@ -31,11 +32,7 @@ const gbmBackEnd = "/gbm/nvidia-drm_gbm.so"
 var words = strings.Fields
 
 func withSuffix(names []string, suffix string) []string {
-	var all []string
-	for _, name := range names {
-		all = append(all, name+suffix)
-	}
-	return all
+	return lists.Map(names, func(name string) string { return name + suffix })
 }
 
 // fileTable is everything that the driver brings into a container.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // nvml holds the calls of NVIDIA's management library. An optional one is nil where the library lacks it.
@@ -151,10 +152,7 @@ func (n *nvml) cuda() string {
 
 // fieldsOf reads integer fields in one call, and returns those that the driver has.
 func (n *nvml) fieldsOf(h handle, scope uint32, ids ...uint32) map[uint32]uint64 {
-	values := make([]fieldValue, len(ids))
-	for i, id := range ids {
-		values[i] = fieldValue{ID: id, Scope: scope}
-	}
+	values := lists.Map(ids, func(id uint32) fieldValue { return fieldValue{ID: id, Scope: scope} })
 	if n.fields == nil || n.fields(h, int32(len(values)), &values[0]) != success {
 		return nil
 	}

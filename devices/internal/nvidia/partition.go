@@ -8,6 +8,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // A partition that Davit makes is a GPU instance with one compute instance that fills it.
@@ -90,11 +91,8 @@ func (b *backend) CreatePartitions(gpu devices.Device, template string, _ int) e
 
 func (b *backend) createInstance(gpu handle, template string) error {
 	n := b.nvml
-	var names []string
 	profiles := n.mig.profiles(gpu)
-	for _, p := range profiles {
-		names = append(names, p.template())
-	}
+	names := lists.Map(profiles, gpuProfile.template)
 	at := slices.Index(names, template)
 	if at < 0 {
 		return fmt.Errorf("it has no template %q; its templates are %s", template, strings.Join(names, ", "))

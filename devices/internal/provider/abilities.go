@@ -9,6 +9,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 const maxProcesses = 1024
@@ -128,7 +129,7 @@ func (b *backend) usersAmong(pids []int) []int {
 	for _, p := range processes {
 		listed[dl.String(p.PID[:])] = true
 	}
-	users := slices.DeleteFunc(slices.Clone(pids), func(pid int) bool { return !listed[strconv.Itoa(pid)] })
+	users := lists.Filter(pids, func(pid int) bool { return listed[strconv.Itoa(pid)] })
 	if len(users) == 0 {
 		return pids
 	}
@@ -153,10 +154,7 @@ func (b *backend) callWith(w devices.Workload, function string, call *func(*snap
 	case len(w.PIDs) == 0 || len(w.PIDs) > maxProcesses:
 		return fmt.Errorf("a provider takes from 1 to %d processes, not %d", maxProcesses, len(w.PIDs))
 	default:
-		pids := make([]int32, len(w.PIDs))
-		for i, pid := range w.PIDs {
-			pids[i] = int32(pid)
-		}
+		pids := lists.Map(w.PIDs, func(pid int) int32 { return int32(pid) })
 		context = snapshotContext{PIDs: &pids[0], PIDCount: uint64(len(pids))}
 		pinner.Pin(context.PIDs)
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -78,11 +79,7 @@ func (b *backend) partition(parent devices.Device, r record) (devices.Device, er
 }
 
 func (b *backend) Templates(devices.Device) ([]devices.Template, error) {
-	var templates []devices.Template
-	for _, name := range b.block.Templates {
-		templates = append(templates, devices.Template{Name: name})
-	}
-	return templates, nil
+	return lists.Map(b.block.Templates, func(name string) devices.Template { return devices.Template{Name: name} }), nil
 }
 
 func (b *backend) CreatePartitions(parent devices.Device, template string, _ int) error {

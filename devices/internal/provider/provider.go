@@ -213,10 +213,7 @@ func mountRules(mounts []mountPath) (rules.Rules, error) {
 }
 
 // exactly requires one file, whatever wildcards its path seems to have.
-func exactly(file string) rules.Search {
-	pattern := glob.Escape(file)
-	return rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true}
-}
+func exactly(file string) rules.Search { return host.Require(glob.Escape(file)) }
 
 // addLimiter tells the hook how to pass limits on, and for which devices it may not.
 func (b *backend) addLimiter(found *devices.Found) {

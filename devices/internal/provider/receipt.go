@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,9 +21,6 @@ const receiptSuffix = ".receipt1"
 func (b *backend) mapReceipt(boot string, r record) ([]byte, error) {
 	about := strings.Join([]string{boot, r.ID, r.Parent, r.Template}, "\x00")
 	name := b.stateFile(receiptSuffix)
-	if err := files.MkdirAll(filepath.Dir(name)); err != nil {
-		return nil, err
-	}
 	if err := files.Write(name, append(make([]byte, partitionResultSize), about...), 0o600); err != nil {
 		return nil, err
 	}

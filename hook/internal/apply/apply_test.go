@@ -157,7 +157,8 @@ func TestLibrariesAreLinkedAndMadeKnown(t *testing.T) {
 		}
 		cache, err := readCache(in.root)
 		check(t, err)
-		if got := cache.Lookup("libx.so.1", ldcache.FlagsFor(elfinfo.Native())); len(got) != 1 || got[0].Path != stageDir+"/lib/libx.so.1" {
+		got := cache.Lookup("libx.so.1", ldcache.FlagsFor(elfinfo.Native()))
+		if !slices.Equal(got, []string{stageDir + "/lib/libx.so.1"}) {
 			t.Errorf("the cache has %v", got)
 		}
 	}
@@ -234,4 +235,19 @@ func TestMaskOf(t *testing.T) {
 	if mask := in.maskOf("/dev/x"); mask != 0b100001 {
 		t.Errorf("got %b", mask)
 	}
+}
+
+// The second thread makes the usual folder of an image that has no /usr, at any moment.
+func TestASystemFolderMadeDuringAMountIsNotTakenForCovered(t *testing.T) {
+	image := &sim.Host{Root: t.TempDir()}
+	image.Mkdir("/opt")
+	root, err := rootfs.Open(image.Root)
+	check(t, err)
+	defer root.Close()
+	img, err := newImage(Container{Root: root})
+	check(t, err)
+	defer img.closeFolders()
+	opt, err := img.target("/opt", ifWritable)
+	check(t, err)
+	check(t, img.coverFolder(opt, func() error { return os.Mkdir(image.Root+"/usr", 0o755) }))
 }

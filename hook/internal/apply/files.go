@@ -74,7 +74,7 @@ func (img *image) placeDriverFile(file resolve.File, open opener) error {
 // path of a configuration file, and would fail to write beside its target in the read-only stage.
 func (img *image) coverOwnLink(file string, src source) error {
 	t, err := img.target(file, ifWritable)
-	if err != nil || t.link != src.staged || !img.mayReplace(t) {
+	if err != nil || t.Link != src.staged || !img.mayReplace(t) {
 		return err
 	}
 	return src.cover(t)

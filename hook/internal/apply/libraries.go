@@ -7,6 +7,7 @@ import (
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/rootfs"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -40,12 +41,8 @@ func (l *library) source(s *stage, name string) source { return s.source(l.stage
 
 // named returns the library that has a name, or nil.
 func named(all []*library, name string) *library {
-	for _, l := range all {
-		if l.Name == name || slices.Contains(l.Aliases, name) {
-			return l
-		}
-	}
-	return nil
+	found, _ := lists.Find(all, func(l *library) bool { return l.Name == name || slices.Contains(l.Aliases, name) })
+	return found
 }
 
 // libraries are those that one container gets, with what the choice has read of its image.
@@ -153,10 +150,7 @@ func (ls *libraries) needsHostsCopy(root rootfs.Root, l *library, libc string) b
 
 // imagesCopy returns the name of the file that the image's loader would take for a library.
 func (ls *libraries) imagesCopy(root rootfs.Root, l *library) (name string, found bool) {
-	var candidates []string
-	for _, entry := range ls.cache.Lookup(l.SONAME, ldcache.FlagsFor(l.Machine)) {
-		candidates = append(candidates, entry.Path)
-	}
+	candidates := ls.cache.Lookup(l.SONAME, ldcache.FlagsFor(l.Machine))
 	usual := ls.usualDirs[l.Machine]
 	for _, dir := range [...]string{usual, usual[len("/usr"):], "/usr/lib", "/lib"} {
 		candidates = append(candidates, dir+"/"+l.SONAME)

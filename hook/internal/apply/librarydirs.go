@@ -79,9 +79,9 @@ func (in injection) libraryDirs(ls *libraries) []string {
 	dirs := []string{usual, ls.usualDirs[elfinfo.I386]}
 	for _, l := range ls.all {
 		dirs = append(dirs, ls.hostDir(l))
-		for _, entry := range ls.cache.Lookup(l.SONAME, ldcache.FlagsFor(l.Machine)) {
-			if !in.stage.holds(entry.Path) {
-				dirs = append(dirs, path.Dir(entry.Path))
+		for _, file := range ls.cache.Lookup(l.SONAME, ldcache.FlagsFor(l.Machine)) {
+			if !in.stage.holds(file) {
+				dirs = append(dirs, path.Dir(file))
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func (in injection) findStaleCopies(dir string, byStem map[string][]*library) (m
 			continue
 		}
 		isDriverName := named(namesakes, name) != nil
-		if in.stage.holds(t.link) {
+		if in.stage.holds(t.Link) {
 			if !isDriverName && in.mayReplace(t) {
 				_ = unix.Unlinkat(int(t.dir.fd), name, 0) // it leads nowhere, so it may as well stay
 			}

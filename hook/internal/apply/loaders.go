@@ -14,6 +14,7 @@ import (
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
@@ -117,9 +118,8 @@ func (in injection) updateCache(old loaderCache, entries []ldcache.Entry) error 
 func (in injection) linkBeneathStage(old loaderCache, entries []ldcache.Entry) {
 	links := map[string]string{}
 	for _, entry := range entries {
-		theirs := old.Lookup(entry.Name, entry.Flags)
-		if at := slices.IndexFunc(theirs, func(e ldcache.Entry) bool { return in.isImagesFile(e.Path) }); at >= 0 {
-			links[entry.Path] = theirs[at].Path
+		if theirs, found := lists.Find(old.Lookup(entry.Name, entry.Flags), in.isImagesFile); found {
+			links[entry.Path] = theirs
 		}
 	}
 	if len(links) == 0 {

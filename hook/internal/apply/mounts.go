@@ -1,17 +1,19 @@
 package apply
 
 import (
+	"cmp"
 	"path"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
 // systemFolders must stay the container's own. The runtime and the engine go on to write
 // into some of them with root's rights, and to mask parts of others.
-var systemFolders = [...]string{"/dev", "/proc", "/sys", "/etc", "/run", "/var/run", "/usr"}
+var systemFolders = []string{"/dev", "/proc", "/sys", "/etc", "/run", "/var/run", "/usr"}
 
 // placeMount mounts source at file itself. Folders need that, for ".." to work in them.
 // What a user has mounted there wins.
@@ -44,25 +46,29 @@ func (img *image) placeMount(file string, source rootfs.FD, isDir bool, mode mou
 // Only that look afterwards finds a link which leads nowhere until the folder is mounted.
 func (img *image) coverFolder(t target, cover func() error) error {
 	clear(img.folders) // some may be below what is covered now
-	before := img.systemFolderIDs()
-	if err := cover(); err != nil || img.systemFolderIDs() == before {
+	before := lists.Map(systemFolders, img.folderID)
+	if err := cover(); err != nil {
 		return err
 	}
-	if err := mount.Detach(t.dir.fd, t.name); err != nil {
-		return err
-	}
-	return errSystemFolder
-}
-
-func (img *image) systemFolderIDs() (ids [len(systemFolders)]rootfs.FileID) {
 	for i, name := range systemFolders {
-		if dir, err := img.root.Dir(name); err == nil {
-			info, _ := dir.Stat()
-			ids[i] = info.ID
-			dir.Close()
+		// The second thread may have made a missing one meanwhile, which is then the image's own.
+		wasMissing := before[i] == rootfs.FileID{}
+		if img.folderID(name) != before[i] && (!wasMissing || !img.isImagesFile(name)) {
+			return cmp.Or(mount.Detach(t.dir.fd, t.name), error(errSystemFolder))
 		}
 	}
-	return ids
+	return nil
+}
+
+// folderID is the zero value where a path leads to no folder.
+func (img *image) folderID(name string) rootfs.FileID {
+	dir, err := img.root.Dir(name)
+	if err != nil {
+		return rootfs.FileID{}
+	}
+	defer dir.Close()
+	info, _ := dir.Stat()
+	return info.ID
 }
 
 // follow returns the folder that a path leads to as a target, however many symlinks are on the way.

@@ -18,8 +18,6 @@ type target struct {
 	name string
 	// Info has the Type 0 where there is nothing.
 	rootfs.Info
-	// link is what a symlink there says.
-	link string
 	// owner differs from the folder's where something is mounted on the name.
 	owner owner
 }
@@ -34,21 +32,14 @@ func (img *image) target(file string, policy writePolicy) (target, error) {
 
 func (img *image) targetIn(dir *folder, name string) (target, error) {
 	t := target{dir: dir, name: name, owner: dir.owner}
-	entry, err := dir.fd.Entry(name, 0)
+	entry, info, err := dir.fd.Describe(name)
 	if errors.Is(err, unix.ENOENT) {
 		return t, nil
 	} else if err != nil {
 		return t, err
 	}
 	defer entry.Close()
-	if t.Info, err = entry.Stat(); err != nil {
-		return t, err
-	}
-	if t.Type == unix.S_IFLNK {
-		if t.link, err = entry.Readlink(""); err != nil {
-			return t, err
-		}
-	}
+	t.Info = info
 	t.owner, err = img.ownerOf(entry)
 	return t, err
 }
@@ -109,7 +100,7 @@ func (img *image) placeAt(t target, src source, policy writePolicy) error {
 	switch {
 	case !t.exists():
 		return img.create(t.dir, policy, func(dir rootfs.FD) error { return dir.Symlink(src.staged, t.name) })
-	case t.link == src.staged || t.owner.isVolume():
+	case t.Link == src.staged || t.owner.isVolume():
 		return nil
 	case t.IsDir():
 		return errFolderInTheWay
@@ -135,8 +126,8 @@ const asideSuffix = ".davit"
 // A package manager can then replace the target, and a container without the device still gets the image's file.
 func (img *image) setAside(t target) target {
 	prefix := "." + t.name + asideSuffix
-	if strings.HasPrefix(t.link, prefix) && !strings.Contains(t.link, "/") {
-		aside, err := img.targetIn(t.dir, t.link)
+	if strings.HasPrefix(t.Link, prefix) && !strings.Contains(t.Link, "/") {
+		aside, err := img.targetIn(t.dir, t.Link)
 		if err == nil && aside.exists() && !aside.IsDir() {
 			return aside
 		}

@@ -57,21 +57,13 @@ func (img *image) shadow(f *folder) error {
 }
 
 func carryOver(from, to rootfs.FD, name string) error {
-	entry, err := from.Entry(name, 0)
+	entry, info, err := from.Describe(name)
 	if err != nil {
 		return err
 	}
 	defer entry.Close()
-	info, err := entry.Stat()
-	if err != nil {
-		return err
-	}
 	if info.Type == unix.S_IFLNK {
-		link, err := entry.Readlink("")
-		if err != nil {
-			return err
-		}
-		return to.Symlink(link, name)
+		return to.Symlink(info.Link, name)
 	}
 	if err := makeMountPoint(to, name, info.IsDir()); err != nil {
 		return err

@@ -3,6 +3,7 @@ package apply
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,12 +59,7 @@ func isStage(fd rootfs.FD) bool {
 
 // holds reports whether a path is in this kind's stage, as an earlier start may have written it into the image.
 func (s *stage) holds(file string) bool {
-	for _, place := range s.places {
-		if below, ok := strings.CutPrefix(file, place); ok && strings.HasPrefix(below, "/") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.places[:], func(place string) bool { return strings.HasPrefix(file, place+"/") })
 }
 
 // folder makes one folder at its first use. The image's links can lead into the stage, and so have

@@ -9,20 +9,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 const mountPoint = "/sys/fs/cgroup"
 
-// Device is one that may be used.
-type Device struct {
-	Block        bool
-	Major, Minor uint32
-	// Access is some of "rwm".
-	Access string
-}
+// Device is one that may be used. It has both numbers.
+type Device = oci.LinuxDeviceCgroup
 
 // Allow widens the device cgroup of a process, under cgroup v1 or v2.
 func Allow(pid int, devices []Device) error {
+	devices = lists.Filter(devices, func(device Device) bool { return device.Access != "" })
 	membership, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cgroup")
 	if err != nil || len(devices) == 0 {
 		return err
@@ -59,11 +59,8 @@ func allowV1(dir string, devices []Device) error {
 		return err
 	}
 	for _, device := range devices {
-		kind := 'c'
-		if device.Block {
-			kind = 'b'
-		}
-		if _, err = fmt.Fprintf(f, "%c %d:%d %s", kind, device.Major, device.Minor, device.Access); err != nil {
+		_, err = fmt.Fprintf(f, "%s %d:%d %s", device.Type, *device.Major, *device.Minor, device.Access)
+		if err != nil {
 			break
 		}
 	}

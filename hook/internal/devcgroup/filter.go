@@ -79,7 +79,7 @@ func prologue(devices []Device) []instruction {
 	var code []instruction
 	for _, device := range devices {
 		kind := int32(unix.BPF_DEVCG_DEV_CHAR)
-		if device.Block {
+		if device.Type == "b" {
 			kind = unix.BPF_DEVCG_DEV_BLOCK
 		}
 		var allowed int32
@@ -92,9 +92,9 @@ func prologue(devices []Device) []instruction {
 			instruction{and, r2, 0, ^allowed & math.MaxInt32}, // leaves the type, and any access that is not allowed
 			instruction{skipUnless, r2, 6, kind},
 			instruction{loadWord, r2FromR1, majorAt, 0},
-			instruction{skipUnless, r2, 4, int32(device.Major)},
+			instruction{skipUnless, r2, 4, int32(*device.Major)},
 			instruction{loadWord, r2FromR1, minorAt, 0},
-			instruction{skipUnless, r2, 2, int32(device.Minor)},
+			instruction{skipUnless, r2, 2, int32(*device.Minor)},
 			instruction{move, 0, 0, 1},
 			instruction{exit, 0, 0, 0},
 		)

@@ -80,8 +80,8 @@ func TestExtendedFilterAllowsMoreAndDeniesTheRest(t *testing.T) {
 		device Device
 		want   string
 	}{
-		{Device{Major: 240, Minor: 1, Access: "rwm"}, "<old >old <new >new"},
-		{Device{Major: 240, Minor: 2, Access: "r"}, "<old >old <new >new <later"},
+		{Device{Type: "c", Major: new(int64(240)), Minor: new(int64(1)), Access: "rwm"}, "<old >old <new >new"},
+		{Device{Type: "c", Major: new(int64(240)), Minor: new(int64(2)), Access: "r"}, "<old >old <new >new <later"},
 	} {
 		if err := ExtendFilters(dir, []Device{step.device}); err != nil {
 			t.Fatal(err)

@@ -24,21 +24,14 @@ type Container struct {
 		User oci.User `json:"user"`
 	} `json:"process"`
 	Annotations map[string]string     `json:"annotations"`
-	Mounts      []mountPoint          `json:"mounts"`
+	Mounts      []oci.Mount           `json:"mounts"`
 	Hooks       map[string][]oci.Hook `json:"hooks"`
 	Linux       struct {
-		Devices []struct {
-			Path string `json:"path"`
-		} `json:"devices"`
+		Devices     []oci.LinuxDevice    `json:"devices"`
 		Namespaces  []oci.LinuxNamespace `json:"namespaces"`
 		CgroupsPath string               `json:"cgroupsPath"`
 		MountLabel  string               `json:"mountLabel"`
 	} `json:"linux"`
-}
-
-type mountPoint struct {
-	Destination string `json:"destination"`
-	Type        string `json:"type"`
 }
 
 // Parse reads an OCI config.

@@ -64,16 +64,11 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 // takes a node from the host's path of the same name, which may be another device or none.
 func addNodes(doc *document, top object, nodes []Node, userNamespace bool) (mounts []specs.Mount) {
 	var devices []oci.LinuxDevice
-	var allowed []oci.LinuxDeviceCgroup
+	allowed := CgroupRules(nodes)
 	for _, node := range nodes {
 		device := oci.LinuxDevice{
 			Path: node.Path, Type: string(node.Type), Major: int64(node.Major), Minor: int64(node.Minor),
 			FileMode: new(os.FileMode(node.Mode)), UID: node.UID, GID: node.GID,
-		}
-		if node.Type != fifo {
-			allowed = append(allowed, oci.LinuxDeviceCgroup{
-				Allow: true, Type: device.Type, Major: &device.Major, Minor: &device.Minor, Access: node.Access,
-			})
 		}
 		if userNamespace && node.HostPath != node.Path {
 			mounts = append(mounts, specs.Mount{
@@ -95,12 +90,12 @@ func addNodes(doc *document, top object, nodes []Node, userNamespace bool) (moun
 // insertMount goes before any mount below it, which it would otherwise hide.
 func insertMount(doc *document, top object, c *Container, m specs.Mount) {
 	list := doc.list(top["mounts"])
-	isBelow := func(other mountPoint) bool { return strings.HasPrefix(other.Destination, m.ContainerPath+"/") }
+	isBelow := func(other oci.Mount) bool { return strings.HasPrefix(other.Destination, m.ContainerPath+"/") }
 	at := slices.IndexFunc(c.Mounts, isBelow)
 	if at < 0 || at > len(list) {
 		at = min(len(list), len(c.Mounts))
 	}
 	added := oci.Mount{Destination: m.ContainerPath, Source: m.HostPath, Type: m.Type, Options: m.Options}
 	top["mounts"] = encodeList(slices.Insert(list, at, encode(doc, added)))
-	c.Mounts = slices.Insert(c.Mounts, at, mountPoint{Destination: m.ContainerPath})
+	c.Mounts = slices.Insert(c.Mounts, at, added)
 }

@@ -7,6 +7,8 @@ import (
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Node is a device node, with the numbers that it has now.
@@ -19,6 +21,17 @@ type Node struct {
 	UID, GID *uint32
 	// Access is some of "rwm". It is empty for a node that the cgroup is not to allow.
 	Access string
+}
+
+// CgroupRules returns what the device cgroup has to allow for the nodes.
+func CgroupRules(nodes []Node) []oci.LinuxDeviceCgroup {
+	devices := lists.Filter(nodes, func(node Node) bool { return node.Type != fifo })
+	return lists.Map(devices, func(node Node) oci.LinuxDeviceCgroup {
+		return oci.LinuxDeviceCgroup{
+			Allow: true, Type: string(node.Type), Access: node.Access,
+			Major: new(int64(node.Major)), Minor: new(int64(node.Minor)),
+		}
+	})
 }
 
 // NodeType is the letter that specs, runtimes and cgroups use.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -44,12 +43,7 @@ func ReadState(stdin io.Reader) (State, error) {
 
 // ReadConfig returns the OCI config of a bundle.
 func ReadConfig(bundle string) ([]byte, error) {
-	f, err := os.Open(filepath.Join(bundle, configName))
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return files.ReadAll(f, f.Name(), MaxBytes)
+	return files.Read(filepath.Join(bundle, configName), MaxBytes)
 }
 
 // ReplaceConfig keeps the file's mode and owner. It does not wait for the disk:

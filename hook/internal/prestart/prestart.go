@@ -15,6 +15,7 @@ import (
 	"github.com/davit-project/davit/hook/internal/devcgroup"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -65,7 +66,7 @@ func Run(args []string, stdin io.Reader) error {
 
 // checkPossible refuses what this stage would get wrong, and returns the drivers to mount.
 func checkPossible(container *ociconfig.Container, edits *ociconfig.Edits) ([]hookcall.Call, error) {
-	markers := slices.DeleteFunc(slices.Clone(edits.Env), func(pair string) bool { return !envlist.IsMarker(pair) })
+	markers := lists.Filter(edits.Env, envlist.IsMarker)
 	if envlist.Check(slices.Concat(container.Process.Env, markers)) != nil {
 		return nil, fmt.Errorf("the devices asked for need %s, which a prestart hook cannot set; "+
 			"pass that to the container yourself, or use the precreate hook or davit-runtime",
@@ -107,7 +108,7 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 	// A rootless container has no device cgroup that it could be held to.
 	rootless := os.Geteuid() != 0 || userns.RunningInUserNS()
 	if !rootless {
-		if err := allowNodes(s.PID, edits.Nodes); err != nil {
+		if err := devcgroup.Allow(s.PID, ociconfig.CgroupRules(edits.Nodes)); err != nil {
 			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)
 		}
 	}
@@ -120,16 +121,4 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 	}
 	joined := apply.Container{ID: s.ID, Root: root, Config: container, OneThread: true}
 	return joined.Edits(edits, calls, rootless || container.HasUserNamespace())
-}
-
-func allowNodes(pid int, nodes []ociconfig.Node) error {
-	var devices []devcgroup.Device
-	for _, node := range nodes {
-		if node.Access != "" {
-			devices = append(devices, devcgroup.Device{
-				Block: node.Type == ociconfig.BlockDevice, Major: node.Major, Minor: node.Minor, Access: node.Access,
-			})
-		}
-	}
-	return devcgroup.Allow(pid, devices)
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"tags.cncf.io/container-device-interface/specs-go"
+
 	library "tags.cncf.io/container-device-interface/pkg/cdi"
 
 	"github.com/davit-project/davit/internal/config"
@@ -157,13 +159,9 @@ func (e *examination) checkConflict(earlier, later specdir.File) {
 	if earlier.Spec.Kind != later.Spec.Kind {
 		return
 	}
-	names := map[string]bool{}
-	for _, device := range earlier.Spec.Devices {
-		names[device.Name] = true
-	}
 	var shared []string
 	for _, device := range later.Spec.Devices {
-		if names[device.Name] {
+		if slices.ContainsFunc(earlier.Spec.Devices, func(d specs.Device) bool { return d.Name == device.Name }) {
 			shared = append(shared, later.Spec.Kind+"="+device.Name)
 		}
 	}

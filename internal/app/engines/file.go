@@ -28,17 +28,13 @@ func readFile(path string) (content, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return content{}, fmt.Errorf("%s is not a regular file; name the config file itself", path)
 	}
-	f, err := os.Open(path)
+	data, err := files.Read(path, maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		if target, err := os.Readlink(path); err == nil {
 			return content{}, fmt.Errorf("%s is a link to %s, which does not exist", path, target)
 		}
 		return content{}, nil
-	} else if err != nil {
-		return content{}, err
 	}
-	defer f.Close()
-	data, err := files.ReadAll(f, path, maxFileSize)
 	return content{data, true}, err
 }
 
@@ -46,9 +42,6 @@ func readFile(path string) (content, error) {
 func writeFile(path string, data []byte) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := files.MkdirAll(filepath.Dir(path)); err != nil {
-			return err
-		}
 		return files.Write(path, data, 0o644)
 	} else if err != nil {
 		return err

@@ -115,11 +115,7 @@ func variablesOf(device devices.Device) []string {
 	if len(device.ListItems) > 0 {
 		return envlist.Markers(device)[:1]
 	}
-	var variables []string
-	for name, value := range device.Env {
-		variables = append(variables, name+"="+value)
-	}
-	return variables
+	return envlist.Pairs(device.Env)
 }
 
 func (u *usage) scan() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -185,10 +186,6 @@ func IsCLibrary(name string) bool {
 		"libanl", "libBrokenLocale", "libthread_db", "libc_malloc_debug":
 		return true
 	}
-	for _, prefix := range [...]string{"ld-linux", "ld-musl", "libc.musl", "libnss_"} {
-		if strings.HasPrefix(stem, prefix) {
-			return true
-		}
-	}
-	return false
+	prefixes := []string{"ld-linux", "ld-musl", "libc.musl", "libnss_"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(stem, prefix) })
 }

@@ -48,15 +48,14 @@ type Cache struct {
 	Generator string
 }
 
-// Lookup returns the entries for a name, in the order in which the loader considers them.
-func (c *Cache) Lookup(name string, flags Flags) []Entry {
+// Lookup returns the paths for a name, in the order in which the loader considers them.
+func (c *Cache) Lookup(name string, flags Flags) (paths []string) {
 	wanted := Entry{Name: name, Flags: flags}
 	first, _ := slices.BinarySearchFunc(c.Entries, wanted, compareEntries)
-	end := first
-	for end < len(c.Entries) && compareEntries(c.Entries[end], wanted) == 0 {
-		end++
+	for at := first; at < len(c.Entries) && compareEntries(c.Entries[at], wanted) == 0; at++ {
+		paths = append(paths, c.Entries[at].Path)
 	}
-	return c.Entries[first:end]
+	return paths
 }
 
 // Prepend adds entries so that the loader prefers them to others of the same name,

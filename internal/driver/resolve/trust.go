@@ -77,7 +77,7 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 	if known, ok := w.folders[name]; ok && (!last || element == "." || element == "..") {
 		return known, nil
 	}
-	info, target, err := w.lstat(parent, element)
+	info, err := w.lstat(parent, element)
 	if err != nil {
 		return location{}, err
 	}
@@ -97,37 +97,32 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 	if w.links > maxLinks {
 		return location{}, unix.ELOOP
 	}
-	if path.IsAbs(target) {
+	if path.IsAbs(info.Link) {
 		parent.Info = w.folders["/"].Info
 		parent.path = "/"
 	}
-	found, err := w.follow(parent, target, last)
+	found, err := w.follow(parent, info.Link, last)
 	if err == nil && w.isUnprivileged(info.UID) && found.UID != info.UID {
 		return location{}, fmt.Errorf("%s: %w", name, errPlanted)
 	}
 	return found, err
 }
 
-// lstat describes one entry of a folder, with its target if it is a symlink.
-func (w *walker) lstat(parent location, element string) (info rootfs.Info, target string, err error) {
+// lstat describes one entry of a folder.
+func (w *walker) lstat(parent location, element string) (rootfs.Info, error) {
 	dir, err := w.root.Dir(parent.path)
 	if err != nil {
-		return info, "", err
+		return rootfs.Info{}, err
 	}
 	defer dir.Close()
 	if now, _ := dir.Stat(); now.ID != parent.ID {
-		return info, "", fmt.Errorf("%s: %w", parent.path, errPlanted)
+		return rootfs.Info{}, fmt.Errorf("%s: %w", parent.path, errPlanted)
 	}
-	entry, err := dir.Entry(element, 0)
-	if err != nil {
-		return info, "", err
+	entry, info, err := dir.Describe(element)
+	if err == nil {
+		entry.Close()
 	}
-	defer entry.Close()
-	info, err = entry.Stat()
-	if err == nil && info.Type == unix.S_IFLNK {
-		target, err = entry.Readlink("")
-	}
-	return info, target, err
+	return info, err
 }
 
 // isPlanted reports whether someone whom root has not chosen could have made this entry of parent.

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -45,11 +46,8 @@ func Marker(device string, item devices.ListItem) string {
 
 // Markers returns those of all of a device's items.
 func Markers(device devices.Device) []string {
-	var all []string
-	for _, item := range device.ListItems {
-		all = append(all, Marker(device.QualifiedName(), item))
-	}
-	return all
+	qualified := device.QualifiedName()
+	return lists.Map(device.ListItems, func(item devices.ListItem) string { return Marker(qualified, item) })
 }
 
 // IsMarker reports whether a NAME=value pair is one.
@@ -135,6 +133,12 @@ func Check(env []string) error {
 
 func sortedEntries(list string) []string {
 	return slices.Compact(slices.Sorted(strings.SplitSeq(list, ",")))
+}
+
+// Pairs spells variables as NAME=value, ordered by name.
+func Pairs(variables map[string]string) []string {
+	names := slices.Sorted(maps.Keys(variables))
+	return lists.Map(names, func(name string) string { return name + "=" + variables[name] })
 }
 
 // Lookup returns the last value of a variable, as runtimes take it.

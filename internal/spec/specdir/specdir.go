@@ -15,6 +15,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -62,11 +63,7 @@ func List(dir string) ([]string, error) {
 // ReadAll reads every spec of a folder.
 func ReadAll(dir string) ([]File, error) {
 	paths, err := List(dir)
-	files := make([]File, len(paths))
-	for i, path := range paths {
-		files[i] = Read(path)
-	}
-	return files, err
+	return lists.Map(paths, Read), err
 }
 
 // Read parses one spec, in the syntax that its extension names. It passes over fields that it does not know.

@@ -12,16 +12,21 @@ import (
 
 // ReadText returns a file of at most limit bytes as UTF-8 without a byte order mark.
 func ReadText(path string, limit int64) ([]byte, error) {
+	data, err := Read(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return DecodeText(data)
+}
+
+// Read returns the bytes of a file as they are, and refuses more than limit of them.
+func Read(path string, limit int64) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := ReadAll(f, path, limit)
-	if err != nil {
-		return nil, err
-	}
-	return DecodeText(data)
+	return ReadAll(f, path, limit)
 }
 
 // ReadAll returns the bytes of r as they are, and refuses more than limit of them.

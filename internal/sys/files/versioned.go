@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
 // Versioned is a format of JSON file that states its version, and holds a T.
@@ -61,9 +60,6 @@ func (v Versioned[T]) Damaged(path string, reason error) error {
 func (v Versioned[T]) Write(path string, value T) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
-		return err
-	}
-	if err := MkdirAll(filepath.Dir(path)); err != nil {
 		return err
 	}
 	return Write(path, append(data, '\n'), v.Mode)

@@ -13,7 +13,7 @@ import (
 
 const tempPrefix = ".davit-tmp-"
 
-// Write replaces path with data, durably, with exactly this mode under any umask.
+// Write replaces path with data, durably, with exactly this mode under any umask. It makes missing directories.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	return WriteWith(path, data, func(f *os.File) error { return f.Chmod(mode) })
 }
@@ -21,6 +21,9 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 // WriteWith is Write for a caller that sets more than the mode before the file appears.
 func WriteWith(path string, data []byte, prepare func(*os.File) error) error {
 	dir := filepath.Dir(path)
+	if err := MkdirAll(dir); err != nil {
+		return err
+	}
 	temp, err := os.CreateTemp(dir, tempPrefix)
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, cause(err))

@@ -14,6 +14,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/glob"
 )
 
@@ -89,11 +90,7 @@ func (f FS) Int(name string) (int64, bool) {
 // List returns the names in a folder, or none if it cannot be read.
 func (f FS) List(dir string) []string {
 	entries, _ := os.ReadDir(f.Path(dir))
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
-	return names
+	return lists.Map(entries, fs.DirEntry.Name)
 }
 
 // Glob returns what exists and matches the patterns: in their order, then in natural order.

@@ -1,8 +1,6 @@
 package rootfs
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -40,6 +38,8 @@ type Info struct {
 	Links    uint64
 	Size     int64
 	ID       FileID
+	// Link is what a symlink says. Only Describe sets it.
+	Link string
 }
 
 // FileID is the same for every name of one file.
@@ -63,6 +63,22 @@ func (fd FD) Stat() (Info, error) {
 func (fd FD) Entry(name string, flags int) (FD, error) {
 	entry, err := unix.Openat(int(fd), name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC|flags, 0)
 	return FD(entry), err
+}
+
+// Describe is Entry, with what the entry is. The caller closes the handle unless there is an error.
+func (fd FD) Describe(name string) (FD, Info, error) {
+	entry, err := fd.Entry(name, 0)
+	if err != nil {
+		return -1, Info{}, err
+	}
+	info, err := entry.Stat()
+	if err == nil && info.Type == unix.S_IFLNK {
+		info.Link, err = entry.Readlink("")
+	}
+	if err != nil {
+		entry.Close()
+	}
+	return entry, info, err
 }
 
 // Readlink reads one link in this folder.
@@ -92,7 +108,6 @@ func (fd FD) Names(limit int) ([]string, error) {
 		return nil, err
 	}
 	defer unix.Close(dir)
-	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
 	var names []string
 	var buffer [16 << 10]byte
 	for len(names) <= limit {
@@ -100,15 +115,7 @@ func (fd FD) Names(limit int) ([]string, error) {
 		if n <= 0 {
 			return names, err
 		}
-		// One string for the batch, of which the names are slices.
-		batch := string(buffer[:n])
-		for at := 0; at < n; at += int(binary.NativeEndian.Uint16(buffer[at+lengthAt:])) {
-			start := at + nameAt
-			name := batch[start : start+bytes.IndexByte(buffer[start:n], 0)]
-			if name != "." && name != ".." {
-				names = append(names, name)
-			}
-		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
 	}
 	return nil, fmt.Errorf("%w, over the limit of %d", ErrTooManyNames, limit)
 }

@@ -23,12 +23,8 @@ func installHook(source, dir string) (string, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().Perm() == mode && bytes.Equal(old, content) {
 		return path, nil
 	}
-	err = files.MkdirAll(dir)
-	if err == nil {
-		files.Sweep(dir)
-		err = files.Write(path, content, mode)
-	}
-	if err != nil {
+	files.Sweep(dir)
+	if err := files.Write(path, content, mode); err != nil {
 		return "", fmt.Errorf("cannot put the hook on the node: %w; choose a writable --hook-dir", err)
 	}
 	return path, nil

@@ -13,14 +13,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/kube/internal/claims"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
 
 // results returns the part of a claim's allocation that is this driver's.
 func results(claim *resourceapi.ResourceClaim) []resourceapi.DeviceRequestAllocationResult {
-	isForeign := func(r resourceapi.DeviceRequestAllocationResult) bool { return r.Driver != offer.Driver }
-	return slices.DeleteFunc(slices.Clone(claim.Status.Allocation.Devices.Results), isForeign)
+	isOurs := func(r resourceapi.DeviceRequestAllocationResult) bool { return r.Driver == offer.Driver }
+	return lists.Filter(claim.Status.Allocation.Devices.Results, isOurs)
 }
 
 // kindsOf returns the kinds to probe for these claims. It is nil, for all, if a device is unknown.

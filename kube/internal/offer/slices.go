@@ -13,17 +13,13 @@ import (
 	"k8s.io/dynamic-resource-allocation/deviceattribute"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
 // Slices describes the devices on offer, in as many slices as the API needs.
 func Slices(all []Device) []resourceslice.Slice {
-	var described []resourceapi.Device
-	for _, d := range all {
-		if d.Withheld == "" {
-			described = append(described, describe(d))
-		}
-	}
+	described := lists.Map(lists.Filter(all, func(d Device) bool { return d.Withheld == "" }), describe)
 	var out []resourceslice.Slice
 	for chunk := range slices.Chunk(described, resourceapi.ResourceSliceMaxDevices) {
 		out = append(out, resourceslice.Slice{Devices: chunk})
