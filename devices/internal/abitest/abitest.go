@@ -18,6 +18,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/tests/need"
 )
 
@@ -90,7 +91,7 @@ func Check(t *testing.T, name string, b Binding) {
 		compile(t, b, dirs, assertions)
 		t.Logf("%d assertions hold against %s", strings.Count(assertions, "\n"), b.Headers[0])
 		if *update {
-			if err := os.WriteFile(file, []byte(assertions), 0o644); err != nil {
+			if err := files.Write(file, []byte(assertions), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}

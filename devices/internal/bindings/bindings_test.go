@@ -36,13 +36,17 @@ func TestBindings(t *testing.T) {
 			found, err := c.backend.Discover()
 			rig.Check(t, err)
 			first, last := found.Devices[0], found.Devices[len(found.Devices)-1]
-			readings, err := c.backend.(devices.Measurer).Measure([]devices.Device{first})
-			rig.Check(t, err)
-			links, err := c.backend.(devices.Linker).Links([]devices.Device{first, last})
-			rig.Check(t, err)
-			got := fmt.Sprintf("%s, %d MiB, %d units, %g W, %g °C, %s",
-				first.Model, first.MemoryBytes>>20, first.ComputeUnits,
-				*readings[0].PowerWatts, *readings[0].TemperatureCelsius, links[0].Fabric)
+			got := fmt.Sprintf("%s, %d MiB, %d units", first.Model, first.MemoryBytes>>20, first.ComputeUnits)
+			if measurer, ok := c.backend.(devices.Measurer); ok {
+				readings, err := measurer.Measure([]devices.Device{first})
+				rig.Check(t, err)
+				got += fmt.Sprintf(", %g W, %g °C", *readings[0].PowerWatts, *readings[0].TemperatureCelsius)
+			}
+			if linker, ok := c.backend.(devices.Linker); ok {
+				links, err := linker.Links([]devices.Device{first, last})
+				rig.Check(t, err)
+				got += ", " + links[0].Fabric
+			}
 			if got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
