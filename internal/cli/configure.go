@@ -26,7 +26,9 @@ func configureCommand() *cli.Command {
 		Flags: []cli.Flag{
 			pathFlag("config-file", "the engine's main config is `FILE`"),
 			boolFlag("wrapper",
-				"run containers through davit-runtime, for engines without CDI and for requests by variable"),
+				"run every container through davit-runtime, for engines without CDI and for requests by variable"),
+			stringFlag("add-runtime",
+				"offer davit-runtime as the runtime `NAME`; only with --wrapper does it become the default"),
 			boolFlag("dry-run", "print the diff and change nothing"),
 			boolFlag("undo", "take out what earlier runs added"),
 		},
@@ -37,13 +39,19 @@ func configureCommand() *cli.Command {
 func configure(c *cli.Context) error {
 	names := lists.Strings(engines.All())
 	name := strings.Replace(strings.ToLower(c.Args().First()), "cri-o", "crio", 1)
-	request := engines.Request{Engine: engines.Engine(name), File: c.String("config-file"), DryRun: c.Bool("dry-run")}
-	request.StateDir = engines.DefaultStateDir()
+	request := engines.Request{
+		File: c.String("config-file"), DryRun: c.Bool("dry-run"), StateDir: engines.DefaultStateDir(),
+	}
+	wrapper := engines.Wrapper{
+		Name: c.String("add-runtime"), Default: c.Bool("wrapper"), DavitConfig: c.String("config"),
+	}
 	switch {
 	case c.NArg() != 1:
 		return usagef(c, "name one engine: %s", strings.Join(names, ", "))
 	case c.IsSet("config-file") && request.File == "":
 		return usagef(c, "--config-file is empty")
+	case c.IsSet("add-runtime") && (wrapper.Name == "" || c.Bool("undo")):
+		return usagef(c, "--add-runtime needs a name, and does not go with --undo, which takes out every change")
 	case filepath.Clean(c.String("root")) != "/" && request.File == "":
 		return usagef(c, "--root does not move an engine's config; name the file with --config-file")
 	case name == "all" && (!c.Bool("undo") || request.File != ""):
@@ -53,6 +61,7 @@ func configure(c *cli.Context) error {
 	case !slices.Contains(names, name):
 		return usagef(c, "%s", text.Unknown("engine", name, names))
 	}
+	request.Installed = engines.Find(c.Context, engines.Engine(name), request.File)
 	var result engines.Result
 	var err error
 	unchanged := "its config leaves CDI on"
@@ -60,9 +69,12 @@ func configure(c *cli.Context) error {
 	case c.Bool("undo"):
 		unchanged = "its config holds nothing of Davit's"
 		result, err = engines.Undo(request)
-	case c.Bool("wrapper"):
+	case wrapper.Default:
 		unchanged = "its containers go through Davit already"
-		result, err = engines.AddWrapper(request, c.String("config"))
+		result, err = engines.AddWrapper(c.Context, request, wrapper)
+	case wrapper.Name != "":
+		unchanged = "it has that runtime already"
+		result, err = engines.AddWrapper(c.Context, request, wrapper)
 	default:
 		result, err = engines.EnableCDI(request)
 	}

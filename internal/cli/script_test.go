@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,13 +15,14 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 )
 
-// TestMain puts this test program on the scripts' PATH as davit, with hook and wrapper stand-ins beside it.
+// TestMain puts this test program on the scripts' PATH as davit, with stand-ins for what it runs beside it.
 func TestMain(m *testing.M) {
 	probe.ServeIfChild()
 	testscript.Main(m, map[string]func(){
 		"davit":         func() { os.Exit(Run(context.Background(), os.Args, os.Stdout, os.Stderr)) },
 		"davit-hook":    func() {},
 		"davit-runtime": func() {},
+		"dockerd":       func() { fmt.Println("Docker version 26.1.5") },
 	})
 }
 

@@ -23,4 +23,6 @@ if command -v apt-get >/dev/null; then
 	tool acl unpack_debs acl
 fi
 conda podman5 'podman=5' 'runc>=1.4' 'crun>=1.27'
+# The release that reads only /etc/cdi.
+conda podman5.5 'podman=5.5'
 tool containerd build_containerd

@@ -112,7 +112,8 @@ func TestContainerdDumpDiffersOnlyInDavitsKeys(t *testing.T) {
 			if test.imported != "" {
 				m.WriteFile("/etc/containerd/conf.d/10-mine.toml", test.imported)
 			}
-			// The containerd on PATH has no say.
+			// With a named config, the containerd on PATH has no say.
+			const named = "--config-file=/etc/containerd/config.toml"
 			m.PrependPath(filepath.Dir(old))
 			const snapshot = "cd /etc/containerd && find . | sort && find . -type f | sort | xargs cat"
 			original := m.Must("sh", "-c", snapshot)
@@ -120,8 +121,14 @@ func TestContainerdDumpDiffersOnlyInDavitsKeys(t *testing.T) {
 			for _, reader := range test.readers {
 				before[reader] = dump(t, m, reader)
 			}
-			configure(m, "containerd")
-			configure(m, "containerd", "--wrapper")
+			configure(m, "containerd", named)
+			configure(m, "containerd", named, "--add-runtime=offered")
+			for _, reader := range test.readers {
+				wantOfferedRuntime(t, before[reader], dump(t, m, reader))
+			}
+			configure(m, "containerd", "--undo")
+			configure(m, "containerd", named)
+			configure(m, "containerd", named, "--wrapper")
 			for _, reader := range test.readers {
 				want, got := before[reader], dump(t, m, reader)
 				section := "/plugins/io.containerd.grpc.v1.cri"
@@ -144,6 +151,21 @@ func TestContainerdDumpDiffersOnlyInDavitsKeys(t *testing.T) {
 	}
 }
 
+// wantOfferedRuntime checks that runc is the default as before, and that the offered runtime runs as it does.
+func wantOfferedRuntime(t *testing.T, before, after map[string]string) {
+	t.Helper()
+	for key, value := range before {
+		if strings.Contains(key, "/containerd/") && after[key] != value {
+			t.Errorf("%s is %q, and was %q", key, after[key], value)
+		}
+		twin := strings.Replace(key, "/runtimes/runc/", "/runtimes/offered/", 1)
+		matters := strings.HasSuffix(key, "/runtime_type") || strings.HasSuffix(key, "/SystemdCgroup")
+		if matters && after[twin] != value {
+			t.Errorf("%s is %q, want %q", twin, after[twin], value)
+		}
+	}
+}
+
 func TestContainerdCallsTheWrapper(t *testing.T) {
 	for _, version := range []int{2, 3, 4} {
 		t.Run(fmt.Sprint("version ", version), func(t *testing.T) {
@@ -162,7 +184,6 @@ func TestContainerdCallsTheWrapper(t *testing.T) {
 func TestDockerCallsTheWrapperUntilUndo(t *testing.T) {
 	d := daemons.NewDocker(t)
 	d.WriteFile("/etc/docker/daemon.json", "{\r\n\t\"log-level\": \"warn\"\r\n}\r\n")
-	configure(d.Machine, "docker")
 	configure(d.Machine, "docker", "--wrapper")
 	d.Start()
 	if _, err := d.Run(d.Import(daemons.BusyboxRoot(t)), "true"); err != nil {

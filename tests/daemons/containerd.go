@@ -108,6 +108,8 @@ type Pod struct {
 	Command    []string
 	Env        []string // NAME=value
 	CDIDevices []string
+	// Runtime is the handler of its RuntimeClass, if it has one.
+	Runtime string
 	// Annotations go on both the pod and the container.
 	Annotations map[string]string
 	// Adjust, if set, may change anything else.
@@ -120,7 +122,8 @@ func (c *Containerd) Run(pod Pod) (output string, err error) {
 	ctx, cancel := context.WithTimeout(c.tb.Context(), patience)
 	defer cancel()
 	sandbox, container := c.configs(pod)
-	started, err := c.Runtime.RunPodSandbox(ctx, &cri.RunPodSandboxRequest{Config: sandbox})
+	request := &cri.RunPodSandboxRequest{Config: sandbox, RuntimeHandler: pod.Runtime}
+	started, err := c.Runtime.RunPodSandbox(ctx, request)
 	if err != nil {
 		return "", err
 	}

@@ -38,13 +38,14 @@ func newDocker(m *Machine, sbin, storageDriver string) *Docker {
 	return d
 }
 
-// Start starts the daemon, or restarts it. Docker looks for hooks on its PATH only now.
-func (d *Docker) Start() {
+// Start starts the daemon with more flags, or restarts it. Docker looks for hooks on its PATH only now.
+func (d *Docker) Start(flags ...string) {
 	d.tb.Helper()
 	d.stop()
-	d.stop = d.StartDaemon(func() error { _, err := d.Try("docker", "version"); return err },
-		"dockerd", "--storage-driver="+d.storageDriver, "--exec-opt=native.cgroupdriver=cgroupfs",
-		"--cgroup-parent="+d.cgroup, "--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false")
+	dockerd := []string{"dockerd", "--storage-driver=" + d.storageDriver, "--exec-opt=native.cgroupdriver=cgroupfs",
+		"--cgroup-parent=" + d.cgroup, "--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"}
+	ready := func() error { _, err := d.Try("docker", "version"); return err }
+	d.stop = d.StartDaemon(ready, append(dockerd, flags...)...)
 }
 
 // Import makes an image of a root folder, and returns its name.

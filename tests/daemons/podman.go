@@ -40,11 +40,24 @@ events_logger = "none"
 // NewPodman5 sets up podman 5, with current releases of runc and crun.
 func NewPodman5(tb testing.TB) Podman {
 	tb.Helper()
-	bin := filepath.Dir(need.Tool(tb, "podman5/bin/podman"))
+	return condaPodman(tb, "podman5", "conmon", "crun", "runc")
+}
+
+// NewPodman55 sets up podman 5.5, which reads only /etc/cdi by default.
+func NewPodman55(tb testing.TB) Podman {
+	tb.Helper()
+	return condaPodman(tb, "podman5.5", "conmon", "runc")
+}
+
+func condaPodman(tb testing.TB, tool string, helpers ...string) Podman {
+	tb.Helper()
+	bin := filepath.Dir(need.Tool(tb, tool+"/bin/podman"))
 	p := NewPodman(tb)
 	p.PrependPath(bin)
 	// podman tries fixed places before PATH.
-	p.Must("ln", "-sf", bin+"/conmon", bin+"/crun", bin+"/runc", "/usr/bin")
+	for _, helper := range helpers {
+		p.Must("ln", "-sf", filepath.Join(bin, helper), "/usr/bin")
+	}
 	// This build has its own folder compiled in where the distributions' have /etc.
 	p.Must("mount", "--bind", "/etc/containers", filepath.Join(bin, "../etc/containers"))
 	return p

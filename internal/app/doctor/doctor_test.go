@@ -128,17 +128,22 @@ func TestSpecChecks(t *testing.T) {
 	}
 }
 
+func engineOf(name engines.Engine, version string) engine {
+	return engine{Installed: engines.Installed{Engine: name, Version: version}}
+}
+
 func TestEngineChecks(t *testing.T) {
 	const wrapped = `{"default-runtime": "davit", "runtimes": {"davit": {"path": "DIR/davit-runtime"}}}`
 	for _, c := range []struct{ version, config, wrapper, want, text string }{
 		{"28.2", `{}`, "", "ok engine", "it takes CDI devices"},
 		{"28.1", `{}`, "", "broken engine-cdi-off", "[{sudo davit --config=c configure docker --config-file"},
-		{"28.1", `{"features": {"cdi": true}}`, "", "ok engine", ""},
+		{"28.1", `{"features": {"cdi": true}}`, "", "ok engine", "not started again after a reboot"},
+		{"24.0", `{"runtimes": {"r": {"path": "DIR/davit-runtime"}}}`, "exit 0", "ok engine", "under the runtime r"},
 		{"28.2", `{"features": {"cdi": false}}`, "", "broken engine-cdi-off", ""},
 		{"24.0", `{}`, "", "broken engine-too-old", "[{sudo davit --config=c configure docker --wrapper"},
 		{"28.2", `{"cdi-spec-dirs": []}`, "", "broken engine-spec-dirs", "only from []"},
 		{"28.2", `{"features": {"cdi": 1}}`, "", "broken engine-config", "features.cdi must be true or false"},
-		{"24.0", wrapped, "exit 0", "ok engine", "by variable only"},
+		{"24.0", wrapped, "exit 0", "ok engine", "only requests by variable"},
 		{"28.2", wrapped, "echo no runc >&2; exit 1", "broken wrapper-broken", "does not work: no runc"},
 	} {
 		dir := tree(t, map[string]string{"daemon.json": c.config, "davit-runtime": "#!/bin/sh\n" + c.wrapper})
@@ -146,8 +151,7 @@ func TestEngineChecks(t *testing.T) {
 			SpecDirs: specdir.Default(), EngineFile: dir + "/daemon.json",
 			GlobalFlags: []string{"--root=/driver", "--config=c", "--verbose=true"},
 		}}
-		docker, _ := lists.Find(knownEngines, func(n engine) bool { return n.name == engines.Docker })
-		docker.version = c.version
+		docker := engineOf(engines.Docker, c.version)
 		e.checkEngine(t.Context(), &docker)
 		wantFindings(t, e, c.want, c.text)
 	}
@@ -160,7 +164,8 @@ func TestASpecThatIsTooNewForAnEngine(t *testing.T) {
 		{"5.0", "warning spec-too-new", "it uses nothing newer"},
 	} {
 		e := &examination{specs: specdir.Catalog{dir}.Files()}
-		e.engines = []engine{{name: engines.Podman, version: c.version, byCDI: true}, {name: engines.Docker}}
+		e.engines = []engine{engineOf(engines.Podman, c.version), engineOf(engines.Docker, "")}
+		e.engines[0].byCDI = true
 		e.checkSpecVersions()
 		wantFindings(t, e, c.want, c.text)
 	}
@@ -194,7 +199,9 @@ func TestRunStartsAContainerForEachReadyEngine(t *testing.T) {
 	t.Setenv("PATH", dir)
 	t.Setenv("TMPDIR", dir)
 	e := &examination{engines: []engine{
-		{name: engines.Podman, byCDI: true}, {name: engines.Docker, byWrapper: true}, {name: engines.CRIO, byCDI: true},
+		{Installed: engines.Installed{Engine: engines.Podman}, byCDI: true},
+		{Installed: engines.Installed{Engine: engines.Docker}, byWrapper: true},
+		{Installed: engines.Installed{Engine: engines.CRIO}, byCDI: true},
 	}}
 	access := devices.Access{Nodes: []string{"/dev/a1"}, ContainerPaths: map[string]string{"/dev/a1": "/dev/a0"}}
 	e.inventory = devices.Inventory{

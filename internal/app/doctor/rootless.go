@@ -27,7 +27,7 @@ func (e *examination) checkRootless(who account) {
 	}
 	// None of this matters to an engine that runs as root, so it is broken only if a rootless one is likely.
 	level := Warning
-	hasPodman := slices.ContainsFunc(e.engines, func(n engine) bool { return n.name == engines.Podman })
+	hasPodman := slices.ContainsFunc(e.engines, func(n engine) bool { return n.Engine == engines.Podman })
 	if e.User != "" || os.Getuid() != 0 && hasPodman {
 		level = Broken
 	}

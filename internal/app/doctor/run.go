@@ -29,7 +29,26 @@ import (
 type trial struct {
 	dir, root string
 	device    string
-	command   []string
+	// ask are the engine's flags that ask for the device.
+	ask, command []string
+}
+
+// waysToAsk returns the flags of each trial for a device. --gpus gets one of its own, because only
+// a container shows whether Docker has been restarted since its hook was installed.
+func (n engine) waysToAsk(device devices.Device) (ways [][]string) {
+	byVariable := "--env=" + request.Variable + "=" + device.QualifiedName()
+	switch {
+	case n.byWrapper && !n.byCDI && n.offeredAs != "":
+		ways = append(ways, []string{"--runtime=" + n.offeredAs, byVariable})
+	case n.byWrapper && !n.byCDI:
+		ways = append(ways, []string{byVariable})
+	case n.byCDI || !n.byGPUs:
+		ways = append(ways, []string{"--device=" + device.QualifiedName()})
+	}
+	if n.byGPUs && device.Kind == hookcall.NVIDIAKind {
+		ways = append(ways, []string{"--gpus=device=" + device.Name})
+	}
+	return ways
 }
 
 // runContainers opens one device of each kind from a container of each engine that is ready.
@@ -51,15 +70,26 @@ func (e *examination) runContainers(ctx context.Context) {
 		if len(nodes) == 0 && len(kind.Shared.Nodes) > 0 {
 			nodes = []string{kind.Shared.ContainerPath(kind.Shared.Nodes[0])}
 		}
-		device := first.QualifiedName()
 		for _, n := range starters {
-			if err := e.runTrial(ctx, n, device, nodes); err != nil {
-				e.report(Broken, "run", device, "a container of "+n.String()+" failed: "+err.Error(),
-					e.davit("explain", device).withNote("shows what it was to get; fix the other findings first"))
-			} else {
-				e.report(OK, "run", device, "a container of "+n.String()+" opened "+strings.Join(nodes, ", "))
+			for _, ask := range n.waysToAsk(first) {
+				t := trial{device: first.QualifiedName(), ask: ask}
+				e.reportTrial(n, t, nodes, e.runTrial(ctx, n, t, nodes))
 			}
 		}
+	}
+}
+
+func (e *examination) reportTrial(n engine, t trial, nodes []string, err error) {
+	container := "a container of " + n.String()
+	fixes := []Fix{e.davit("explain", t.device).withNote("shows what it was to get; fix the other findings first")}
+	if strings.HasPrefix(t.ask[0], "--gpus") {
+		container += " with --gpus"
+		fixes = slices.Insert(fixes, 0, restartDocker)
+	}
+	if err != nil {
+		e.report(Broken, "run", t.device, container+" failed: "+err.Error(), fixes...)
+	} else {
+		e.report(OK, "run", t.device, container+" opened "+strings.Join(nodes, ", "))
 	}
 }
 
@@ -67,33 +97,36 @@ func (e *examination) runContainers(ctx context.Context) {
 // containerd and CRI-O start only pods, from images that a registry would have to serve.
 func (e *examination) starters() []engine {
 	ready := lists.Filter(e.engines, func(n engine) bool {
-		return n.ready() && (n.name == engines.Podman || n.name == engines.Docker)
+		return n.ready() && (n.Engine == engines.Podman || n.Engine == engines.Docker)
 	})
 	runtime, err := programs.Runtime(config.RuntimeProgram(e.Probe.ConfigFile))
 	if len(ready) == 0 && err == nil && os.Geteuid() == 0 {
-		return []engine{{name: engines.Engine("bare " + filepath.Base(runtime)), path: runtime}}
+		bare := engines.Installed{Engine: engines.Engine("bare " + filepath.Base(runtime)), Path: runtime}
+		return []engine{{Installed: bare}}
 	}
 	return ready
 }
 
-func (e *examination) runTrial(ctx context.Context, n engine, device string, nodes []string) error {
+func (e *examination) runTrial(ctx context.Context, n engine, t trial, nodes []string) error {
 	// /tmp is often mounted noexec.
 	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "davit-doctor-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	t := trial{dir, filepath.Join(dir, "root"), device, append([]string{"/" + hookcall.Program, "open"}, nodes...)}
+	t.dir = dir
+	t.root = filepath.Join(dir, "root")
+	t.command = append([]string{"/" + hookcall.Program, "open"}, nodes...)
 	if err := t.makeRoot(); err != nil {
 		return err
 	}
-	switch n.name {
+	switch n.Engine {
 	case engines.Podman:
 		return n.run(ctx, t, slices.Concat(e.rootlessFlags, []string{"--rootfs", t.root})...)
 	case engines.Docker:
 		return n.runDocker(ctx, t)
 	}
-	return e.runBare(ctx, n.path, t)
+	return e.runBare(ctx, n.Path, t)
 }
 
 func (t trial) makeRoot() error {
@@ -108,12 +141,8 @@ func (t trial) makeRoot() error {
 
 // run starts a trial with the client that has the engine's name. The arguments in image say where its root is.
 func (n engine) run(ctx context.Context, t trial, image ...string) error {
-	ask := "--device=" + t.device
-	if !n.byCDI {
-		ask = "--env=" + request.Variable + "=" + t.device
-	}
-	args := slices.Concat([]string{"run", "--rm", "--network=none", ask}, image, t.command)
-	_, err := output(ctx, nil, string(n.name), args...)
+	args := slices.Concat([]string{"run", "--rm", "--network=none"}, t.ask, image, t.command)
+	_, err := programs.Output(ctx, nil, string(n.Engine), args...)
 	return err
 }
 
@@ -123,12 +152,12 @@ func (n engine) runDocker(ctx context.Context, t trial) error {
 	if err := errors.Join(writer.AddFS(os.DirFS(t.root)), writer.Close()); err != nil {
 		return err
 	}
-	image, err := output(ctx, &archive, "docker", "import", "-")
+	image, err := programs.Output(ctx, &archive, "docker", "import", "-")
 	if err != nil {
 		return err
 	}
 	err = n.run(ctx, t, image)
-	_, removeErr := output(context.WithoutCancel(ctx), nil, "docker", "rmi", image)
+	_, removeErr := programs.Output(context.WithoutCancel(ctx), nil, "docker", "rmi", image)
 	return cmp.Or(err, removeErr)
 }
 
@@ -165,6 +194,6 @@ func (e *examination) runBare(ctx context.Context, runtime string, t trial) erro
 		return fmt.Errorf("cannot write its config: %w", err)
 	}
 	stateDir := filepath.Join(t.dir, "state")
-	_, err = output(ctx, nil, runtime, "--root", stateDir, "run", "--bundle", t.dir, filepath.Base(t.dir))
+	_, err = programs.Output(ctx, nil, runtime, "--root", stateDir, "run", "--bundle", t.dir, filepath.Base(t.dir))
 	return err
 }

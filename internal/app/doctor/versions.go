@@ -9,7 +9,6 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
-	"github.com/davit-project/davit/internal/app/engines"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
@@ -42,16 +41,13 @@ var cdiRelease = regexp.MustCompile(`(?m)^dep\t\S+/container-device-interface\tv
 // newestSpec returns the newest CDI version that the engine reads, or "" if that is not known.
 // No engine states it, but it follows from the release of the CDI library that is linked in.
 func (n engine) newestSpec() string {
-	if info, err := buildinfo.ReadFile(n.path); err == nil {
+	if info, err := buildinfo.ReadFile(n.Path); err == nil {
 		if match := cdiRelease.FindStringSubmatch(info.String()); match != nil {
 			return match[1] + ".0"
 		}
 	}
 	// Distributions build without that record.
-	if n.name == engines.Podman && n.before("4.4") {
-		return cdi.DefaultVersion
-	}
-	return ""
+	return n.Release().NewestSpec
 }
 
 func (e *examination) lowerVersion(file specdir.File, to string) []Fix {

@@ -14,7 +14,7 @@ type change struct {
 	New any          `json:"new"`
 	// Item is the one entry of the list New that is Davit's.
 	Item string `json:"item,omitempty"`
-	// Owner is a table that is Davit's as a whole, whatever is added to it later.
+	// Owner is a table that is Davit's as a whole, whatever is added to it, for as long as Key has the value New.
 	Owner document.Key `json:"owner,omitempty"`
 	// Supports marks a setting that the others in its table need, such as a file's version.
 	// It stays for as long as any of them does.
@@ -51,7 +51,7 @@ func (c change) revert(doc *document.Document) error {
 	list, _ := now.([]any)
 	var err error
 	switch {
-	case c.Owner != nil && c.Old == nil:
+	case c.Owner != nil && c.Old == nil && (c.New == nil || document.Equal(now, c.New)):
 		err = doc.Remove(c.Owner)
 	case c.Supports && len(asTable(doc.Get(c.Key.Parent()))) > 1:
 	case document.Equal(now, c.New) && c.Old == nil:

@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 // Request says which config to change.
 type Request struct {
-	Engine Engine
+	Installed
 	// File is the engine's main config; empty stands for the default one.
 	File     string
 	StateDir string
@@ -32,16 +33,38 @@ type Result struct {
 const header = "# Written by `davit configure`, and taken out again by its --undo.\n"
 
 // EnableCDI makes the smallest change that lets the engine use Davit's specs.
-func EnableCDI(r Request) (Result, error) { return configure(r, config.enableCDI) }
+func EnableCDI(r Request) (Result, error) {
+	since := r.Engine.CDISince()
+	if r.Release().CDI == NoCDI {
+		return Result{}, fmt.Errorf("%s has no CDI, which came with version %s; use --wrapper", r.Installed, since)
+	}
+	result, err := configure(r, config.enableCDI)
+	if caveat := r.Caveat(); err == nil && caveat != "" {
+		result.Notes = append(result.Notes, "Note: "+caveat+".")
+	}
+	if r.Version == "" && result.Diff != "" {
+		result.Notes = append(result.Notes,
+			fmt.Sprintf("Note: %s has CDI from version %s. For an older one, use --wrapper.", r.Engine, since))
+	}
+	return result, err
+}
 
-// AddWrapper sends the engine's containers through davit-runtime, or podman's through the precreate hook.
-// davitConfig is the path of Davit's own config, which says what the wrapper hands over to.
-func AddWrapper(r Request, davitConfig string) (Result, error) {
-	p, err := findPrograms(r.Engine, davitConfig)
+// AddWrapper puts davit-runtime into the engine's config, or the precreate hook into podman's.
+// It writes nothing before it has seen that program work.
+func AddWrapper(ctx context.Context, r Request, wrapper Wrapper) (Result, error) {
+	w, err := newWrapping(r.Engine, wrapper)
 	if err != nil {
 		return Result{}, err
 	}
-	return configure(r, func(c config) (proposal, error) { return c.addWrapper(p) })
+	propose := func(c config) (proposal, error) { return c.addWrapper(w) }
+	// What is wrong with the config comes first, since its fix may be what the wrapper lacks.
+	if _, _, err := plan(r, propose); err != nil {
+		return Result{}, err
+	}
+	if err := w.try(ctx, r.Engine); err != nil {
+		return Result{}, err
+	}
+	return configure(r, propose)
 }
 
 func configure(r Request, propose func(config) (proposal, error)) (Result, error) {
@@ -79,9 +102,12 @@ func configure(r Request, propose func(config) (proposal, error)) (Result, error
 
 // plan works out the steps and their diff. It refuses a file that another program generates.
 func plan(r Request, propose func(config) (proposal, error)) ([]step, Result, error) {
-	c, err := load(r.Engine, r.File)
+	c, err := load(r.Installed, r.File)
 	if err != nil {
 		return nil, Result{}, err
+	}
+	if ignored := c.status().Ignored; ignored != "" {
+		return nil, Result{}, errors.New(ignored)
 	}
 	main := c.allLayers().main
 	proposed, err := propose(c)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,7 +19,10 @@ var criSections = map[int64]document.Key{
 	4: {"plugins", "io.containerd.cri.v1.runtime"},
 }
 
-const runcShim = "io.containerd.runc.v2"
+const (
+	containerdFile = "/etc/containerd/config.toml"
+	runcShim       = "io.containerd.runc.v2"
+)
 
 var (
 	versionKey = document.Key{"version"}
@@ -29,107 +31,32 @@ var (
 	// These are below the CRI section.
 	criCDI      = document.Key{"enable_cdi"}
 	criSpecDirs = document.Key{"cdi_spec_dirs"}
+	criRuntimes = document.Key{"containerd", "runtimes"}
+	criDefault  = document.Key{"containerd", "default_runtime_name"}
 )
 
-// containerd is config.toml and what it imports. Only the files say which version they
-// are for: a host may have several containerds, and the one on PATH may be another's.
-type containerd struct{ layers }
-
-func loadContainerd(path string, _ bool) (config, error) {
-	var c containerd
-	for pending := []string{path}; len(pending) > 0; pending = pending[1:] {
-		if slices.ContainsFunc(c.files, func(l *layer) bool { return realPath(l.path) == realPath(pending[0]) }) {
-			continue
-		}
-		file, err := readLayer(pending[0], document.TOML)
-		if err != nil {
-			if strings.HasSuffix(pending[0], ".tmpl") {
-				err = fmt.Errorf("%w\nIt looks like a template, which has to be edited by hand", err)
-			}
-			return nil, err
-		}
-		if !file.exists && c.main != nil {
-			return nil, fmt.Errorf("the imported file %s does not exist, so containerd cannot start; "+
-				"create it or take it out of imports", file.path)
-		}
-		if file.version, err = c.versionOf(file); err != nil {
-			return nil, err
-		}
-		c.files = append(c.files, file)
-		c.main = c.files[0]
-		err = file.checkTypes(example{file.section().With(criCDI...), true},
-			example{importsKey, []any{}}, example{file.section().With(criSpecDirs...), []any{}})
-		if err != nil {
-			return nil, err
-		}
-		for _, pattern := range importsOf(file) {
-			matches := []string{pattern}
-			if strings.Contains(pattern, "*") {
-				if matches, err = filepath.Glob(pattern); err != nil {
-					return nil, fmt.Errorf("%s: import %s: %w", file.path, pattern, err)
-				}
-			}
-			pending = append(pending, matches...)
-		}
-	}
-	return c, nil
+// containerd is config.toml and what it imports.
+type containerd struct {
+	runtimeList
+	installed Installed
 }
 
-func importsOf(file *layer) []string {
-	patterns := asStrings(file.Get(importsKey))
-	for i, pattern := range patterns {
-		if !filepath.IsAbs(pattern) {
-			patterns[i] = filepath.Join(filepath.Dir(file.path), pattern)
-		}
+func newContainerd(installed Installed, files layers) containerd {
+	files.lastSectionOnly = installed.Release().ImportsReplace
+	list := runtimeList{
+		layers: files, runtimes: criRuntimes, defaultKey: criDefault,
+		programKey: document.Key{"options", "BinaryName"}, builtIn: "runc", tablesMerge: true,
 	}
-	return patterns
-}
-
-// versionOf returns the config version of the next file to be read, which it may leave unstated.
-func (c containerd) versionOf(file *layer) (int64, error) {
-	if stated := file.Get(versionKey); stated != nil {
-		version, _ := stated.(int64)
-		if criSections[version] == nil {
-			return 0, fmt.Errorf("%s has version = %#v, and Davit knows the numbers 1 to 4, written without quotes",
-				file.path, stated)
-		}
-		return version, nil
-	}
-	isMain := c.main == nil
-	for _, version := range []int64{3, 2} {
-		if file.Get(criSections[version]) == nil {
-			continue
-		}
-		if isMain {
-			return 0, fmt.Errorf("%s has the sections of version %d but states no version, "+
-				"so containerd 1.x ignores them; make `version = %[2]d` its first line", file.path, version)
-		}
-		return version, nil
-	}
-	switch {
-	case !isMain:
-		return c.main.version, nil
-	case len(asTable(file.Get(nil))) == 0:
-		return 2, nil // the one that both containerd 1.x and 2.x read
-	}
-	return 1, nil
-}
-
-// defaultRuntime returns the key of the default runtime's table, below the CRI section.
-func (c containerd) defaultRuntime() document.Key {
-	name := asString(c.get(document.Key{"containerd", "default_runtime_name"}))
-	return document.Key{"containerd", "runtimes", cmp.Or(name, "runc")}
+	return containerd{list, installed}
 }
 
 func (c containerd) status() Status {
-	enabled := c.get(criCDI)
-	return Status{
-		CDIOn:       enabled == true || enabled == nil && c.main.version >= 3,
-		CDIOff:      enabled == false,
+	return c.withWrapper(Status{
+		CDIOn:       c.installed.isCDIOn(c.get(criCDI)),
 		SpecDirs:    asStrings(c.get(criSpecDirs)),
-		Wrapper:     ifWrapper(asString(c.get(c.defaultRuntime().With("options", "BinaryName")))),
 		CRIDisabled: slices.ContainsFunc(c.files, disablesCRI),
-	}
+		Ignored:     c.ignored(),
+	})
 }
 
 func disablesCRI(file *layer) bool {
@@ -147,47 +74,59 @@ func (c containerd) enableCDI() (proposal, error) {
 		return proposal{notes: []string{"Note: " + criDisabled + "."}}, nil
 	}
 	changes := addSpecDir(criSpecDirs, c.get(criSpecDirs))
-	if !status.CDIOn {
+	// Without containerd's version, only a config that 1.x cannot read shows that CDI is on by default.
+	mayBeOld := c.installed.Version == "" && c.main.version < 3
+	if !status.CDIOn || mayBeOld && c.get(criCDI) == nil {
 		changes = append(changes, change{Key: criCDI, New: true})
 	}
-	result, err := c.propose(changes)
-	if c.main.version < 3 {
-		result.notes = []string{"containerd has CDI from version 1.7. For an older one, use --wrapper."}
-	}
-	return result, err
+	return c.propose(changes)
 }
 
-// addWrapper changes only the default runtime's program, so that SystemdCgroup and its other options stay in force.
-func (c containerd) addWrapper(p installation) (proposal, error) {
+// addWrapper changes only the default runtime's program, or adds a named runtime with the default one's
+// settings. Either way SystemdCgroup and the other options stay in force.
+func (c containerd) addWrapper(w wrapping) (proposal, error) {
 	if c.status().CRIDisabled {
 		return proposal{}, errors.New(criDisabled)
 	}
-	runtime := c.defaultRuntime()
-	program := runtime.With("options", "BinaryName")
-	if asString(c.get(program)) == p.Runtime {
-		return proposal{}, nil
+	name := c.defaultName()
+	current := cmp.Or(c.program(name), "runc")
+	shim := c.setting(name, "runtime_type")
+	builtIn := shim == "" && name == c.builtIn
+	if !builtIn && shim != runcShim && shim != "io.containerd.runc.v1" {
+		return proposal{}, fmt.Errorf("the default runtime %q has runtime_type %q, and the wrapper needs %s; use CDI",
+			name, shim, runcShim)
 	}
 	var changes []change
-	switch shim := asString(c.get(runtime.With("runtime_type"))); {
-	case shim == "" && runtime[2] == "runc":
-		// containerd 1.x drops its built-in definition as soon as the table is written.
-		changes = append(changes, change{Key: runtime.With("runtime_type"), New: runcShim, Supports: true})
-	case shim != runcShim && shim != "io.containerd.runc.v1":
-		return proposal{}, fmt.Errorf("the default runtime %q has runtime_type %q, and the wrapper needs %s; use CDI",
-			runtime[2], shim, runcShim)
+	var notes []string
+	var err error
+	if w.Name != "" {
+		changes, notes, err = c.listWrapper(w, current)
+	} else if !w.isOwn(current) {
+		changes = []change{{Key: criRuntimes.With(name).With(c.programKey...), New: w.runtime}}
+		notes, err = w.checkDelegate(current)
 	}
-	if err := p.checkDelegate(cmp.Or(asString(c.get(program)), "runc")); err != nil {
+	if err != nil || len(changes) == 0 {
 		return proposal{}, err
 	}
-	return c.propose(append(changes, change{Key: program, New: p.Runtime}))
+	if builtIn {
+		// containerd 1.x drops its built-in runtime as soon as a config has a table of runtimes.
+		for _, typed := range []string{cmp.Or(w.Name, name), name} {
+			key := criRuntimes.With(typed, "runtime_type")
+			changes = slices.Insert(changes, 0, change{Key: key, New: runcShim, Supports: true})
+		}
+	}
+	return c.propose(changes, notes...)
 }
 
 // propose turns changes below the CRI section into an edit of the file where they take effect.
-func (c containerd) propose(changes []change) (proposal, error) {
+func (c containerd) propose(changes []change, notes ...string) (proposal, error) {
 	if len(changes) == 0 {
 		return proposal{}, nil
 	}
-	// Before containerd 2.1, the last file with a CRI section replaces the whole section. Writing
+	if err := c.checkIsMain(); err != nil {
+		return proposal{}, err
+	}
+	// Before containerd 2, the last file with a CRI section replaces the whole section. Writing
 	// into that file is right for every release, where a new drop-in would wipe out the user's settings.
 	_, file := c.lookUp(nil)
 	file = cmp.Or(file, c.main)
@@ -203,24 +142,41 @@ func (c containerd) propose(changes []change) (proposal, error) {
 	}
 	for i := range changes {
 		changes[i].Key = criSections[version].With(changes[i].Key...)
+		if changes[i].Owner != nil {
+			changes[i].Owner = criSections[version].With(changes[i].Owner...)
+		}
 	}
 	if len(asTable(file.Get(nil))) == 0 {
 		changes = slices.Insert(changes, 0, change{Key: versionKey, New: version, Supports: true})
 	}
-	return proposal{edits: []edit{{file, changes}}}, nil
+	return proposal{[]edit{{file, changes}}, notes}, nil
+}
+
+// checkIsMain refuses a file that the usual config imports: alone, it does not tell which runtime is in use.
+func (c containerd) checkIsMain() error {
+	usual, err := readLayer(containerdFile, document.TOML)
+	if err != nil || c.main.path == containerdFile {
+		return nil
+	}
+	for _, pattern := range importsOf(usual) {
+		if matches, _ := filepath.Match(pattern, c.main.path); matches {
+			return fmt.Errorf("it is an import of %s; name that file instead", containerdFile)
+		}
+	}
+	return nil
 }
 
 // checkSingleSection refuses to start a runtime's table in one file while its type is in another.
 // That works where imports merge, and leaves a runtime without a type where they replace.
 func (c containerd) checkSingleSection(file *layer, changes []change) error {
-	key := c.defaultRuntime().With("runtime_type")
+	key := criRuntimes.With(c.defaultName(), "runtime_type")
 	_, holder := c.lookUp(key)
-	touchesRuntime := changes[len(changes)-1].Key.Within(key.Parent())
+	touchesRuntime := changes[len(changes)-1].Key.Within(criRuntimes.Parent())
 	if !touchesRuntime || holder == nil || holder == file || c.main.version >= 4 {
 		return nil
 	}
 	return fmt.Errorf("%s defines the default runtime, but %s has a CRI section too, which replaces it before "+
-		"containerd 2.1 and merges with it from then on; move the settings into one file", holder.path, file.path)
+		"containerd 2 and merges with it from then on; move the settings into one file", holder.path, file.path)
 }
 
 // dropIn returns the path for a file of Davit's own, if imports merge (every reader
@@ -242,10 +198,9 @@ func (c containerd) dropIn(last *layer) string {
 }
 
 func (c containerd) references(file *layer) (found []change) {
-	runtimes := file.section().With("containerd", "runtimes")
-	for _, name := range slices.Sorted(maps.Keys(asTable(file.Get(runtimes)))) {
-		key := runtimes.With(name, "options", "BinaryName")
-		if program := asString(file.Get(key)); isWrapper(program) {
+	for _, name := range c.namesIn(file) {
+		key := file.section().With(criRuntimes...).With(name).With(c.programKey...)
+		if program := asString(file.Get(key)); namesWrapper(program) {
 			found = append(found, change{Key: key, New: program, Existing: len(key)})
 		}
 	}

@@ -3,8 +3,8 @@ package engines
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
+	"path/filepath"
+	"strings"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
 )
@@ -17,17 +17,32 @@ var (
 // crio is crio.conf and every file in crio.conf.d.
 type crio struct{ runtimeList }
 
-func loadCRIO(path string, named bool) (config, error) {
-	files, err := readLayers([]string{path}, named, "", example{crioSpecDirs, []any{}}, example{crioDefault, ""})
-	return crio{runtimeList{files, document.Key{"crio", "runtime", "runtimes"}, crioDefault, "runtime_path"}}, err
+func loadCRIO(installed Installed, path string, named bool) (config, error) {
+	// A drop-in that the user names takes the changes, but the other files say which runtime is in use.
+	main := path
+	if dir := filepath.Dir(path); filepath.Base(dir) == "crio.conf.d" {
+		main = strings.TrimSuffix(dir, ".d")
+	}
+	files, err := readLayers([]string{main}, "", example{crioSpecDirs, []any{}}, example{crioDefault, ""})
+	if named {
+		files.target = path
+	}
+	return newCRIO(installed, files), err
 }
 
-// defaultRuntime returns no name where CRI-O's version decides between runc and crun.
-func (c crio) defaultRuntime() string { return asString(c.get(crioDefault)) }
+func newCRIO(installed Installed, files layers) crio {
+	list := runtimeList{
+		layers: files, runtimes: document.Key{"crio", "runtime", "runtimes"}, defaultKey: crioDefault,
+		programKey: document.Key{"runtime_path"},
+	}
+	if installed.Version != "" {
+		list.builtIn = installed.Release().Runtime
+	}
+	return crio{list}
+}
 
 func (c crio) status() Status {
-	wrapper := ifWrapper(c.program(c.defaultRuntime()))
-	return Status{CDIOn: true, SpecDirs: asStrings(c.get(crioSpecDirs)), Wrapper: wrapper}
+	return c.withWrapper(Status{CDIOn: true, SpecDirs: asStrings(c.get(crioSpecDirs))})
 }
 
 func (c crio) enableCDI() (proposal, error) {
@@ -36,28 +51,21 @@ func (c crio) enableCDI() (proposal, error) {
 
 // addWrapper adds a runtime with the default one's settings. CRI-O takes a runtime's
 // table from a single file, so a drop-in cannot change just the path of an existing one.
-func (c crio) addWrapper(p installation) (proposal, error) {
-	name := c.defaultRuntime()
-	if c.program(name) == p.Runtime {
-		return proposal{}, nil
-	}
-	settings := c.settings(name)
-	if kind := cmp.Or(asString(settings["runtime_type"]), "oci"); kind != "oci" {
+func (c crio) addWrapper(w wrapping) (proposal, error) {
+	name := c.defaultName()
+	if kind := cmp.Or(c.setting(name, "runtime_type"), "oci"); kind != "oci" {
 		return proposal{}, fmt.Errorf("the default runtime %q has type %q, "+
 			"which the wrapper cannot stand in front of; use CDI", name, kind)
 	}
-	entry, err := c.wrapperEntry(p, cmp.Or(c.program(name), name))
+	changes, notes, err := c.listWrapper(w, cmp.Or(c.program(name), name))
 	if err != nil {
 		return proposal{}, err
 	}
-	changes := []change{{Key: crioDefault, New: runtimeName}, entry}
-	for _, setting := range slices.Sorted(maps.Keys(settings)) {
-		if setting != c.pathName && name != runtimeName {
-			changes = append(changes, change{Key: entry.Owner.With(setting), New: settings[setting]})
-		}
+	// The file that takes the changes may be another than the one that lists the wrapper already.
+	listedAs := cmp.Or(w.Name, runtimeName)
+	if program := c.program(listedAs); len(changes) > 0 && w.isOwn(program) {
+		entry := c.runtimes.With(listedAs)
+		changes = append(changes, change{Key: entry.With(c.programKey...), New: program, Owner: entry})
 	}
-	if name == "" {
-		return c.place(changes, "The config names no default runtime. Containers will run with "+p.Delegate+".")
-	}
-	return c.place(changes)
+	return c.place(changes, notes...)
 }

@@ -34,16 +34,17 @@ func (e Engine) AfterChange() string { return dialects[e].afterChange }
 
 // A dialect is what Davit knows of one engine's config.
 type dialect struct {
+	program     string
 	file        string
 	afterChange string
-	load        func(file string, named bool) (config, error)
+	load        func(installed Installed, file string, named bool) (config, error)
 }
 
 var dialects = map[Engine]dialect{
-	Containerd: {"/etc/containerd/config.toml", "Restart containerd: systemctl restart containerd", loadContainerd},
-	Docker:     {"/etc/docker/daemon.json", "Restart Docker: systemctl restart docker", loadDocker},
-	CRIO:       {"/etc/crio/crio.conf", "Restart CRI-O: systemctl restart crio", loadCRIO},
-	Podman: {"/etc/containers/containers.conf",
+	Containerd: {"containerd", containerdFile, "Restart containerd: systemctl restart containerd", loadContainerd},
+	Docker:     {"dockerd", dockerFile, "Restart Docker: systemctl restart docker", loadDocker},
+	CRIO:       {"crio", "/etc/crio/crio.conf", "Restart CRI-O: systemctl restart crio", loadCRIO},
+	Podman: {"podman", podmanFile,
 		"podman reads this at its next run; restart podman.service if you use it.", loadPodman},
 }
 
@@ -52,7 +53,7 @@ type config interface {
 	allLayers() layers
 	status() Status
 	enableCDI() (proposal, error)
-	addWrapper(installation) (proposal, error)
+	addWrapper(wrapping) (proposal, error)
 	// references lists what points at Davit's programs in one file, whoever wrote it.
 	references(*layer) []change
 }
@@ -71,14 +72,17 @@ type edit struct {
 // Status is what an engine's config says about devices. It takes no account of the engine's
 // command line, nor of whether the running engine has read the files.
 type Status struct {
-	// Neither is set if the config leaves CDI to a default that has changed:
-	// it is on from containerd 2.0 and Docker 28.2.
-	CDIOn, CDIOff bool
-	// SpecDirs are the folders that the config names for specs; nil leaves the engine's defaults.
+	// CDIOn is the config's switch, or else the default of the engine's version.
+	CDIOn bool
+	// SpecDirs are the folders that the engine reads specs from; nil stands for /etc/cdi and /run/cdi.
 	SpecDirs []string
-	// Wrapper is the davit-runtime that containers run through by default. For podman
+	// Wrapper is the davit-runtime that containers can run through. For podman
 	// it is the folder that holds Davit's precreate hook. It is empty without either.
 	Wrapper string
+	// OfferedAs is the runtime that a container has to ask for, if the wrapper is not the default.
+	OfferedAs string
+	// Ignored, if the engine passes over a part of the config that matters here, says which and what to do.
+	Ignored string
 	// CRIDisabled is set for a containerd that serves no Kubernetes, so that no setting here has an effect.
 	CRIDisabled bool
 	// Generated, if another program writes the main file, says where to make changes instead.
@@ -93,8 +97,8 @@ func (s Status) ReadsSpecs() bool {
 }
 
 // Inspect reads an engine's config. An empty file stands for the default one.
-func Inspect(engine Engine, file string) (Status, error) {
-	c, err := load(engine, file)
+func Inspect(installed Installed, file string) (Status, error) {
+	c, err := load(installed, file)
 	if err != nil {
 		return Status{}, err
 	}
@@ -103,16 +107,21 @@ func Inspect(engine Engine, file string) (Status, error) {
 	return status, nil
 }
 
-func load(engine Engine, file string) (config, error) {
-	d, ok := dialects[engine]
+func load(installed Installed, file string) (config, error) {
+	d, ok := dialects[installed.Engine]
 	if !ok {
-		return nil, fmt.Errorf("unknown engine %q", engine)
+		return nil, fmt.Errorf("unknown engine %q", installed.Engine)
 	}
 	main, err := filepath.Abs(cmp.Or(file, d.file))
 	if err != nil {
 		return nil, err
 	}
-	return d.load(main, file != "")
+	return d.load(installed, main, file != "")
+}
+
+// isCDIOn reads the config's switch, which is nil if the config has none.
+func (i Installed) isCDIOn(setting any) bool {
+	return setting == true || setting == nil && i.Release().CDI == CDIOnByDefault
 }
 
 // addSpecDir proposes Davit's folder for a list of spec folders that lacks it.

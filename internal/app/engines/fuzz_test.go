@@ -44,22 +44,23 @@ func checkEditor(t *testing.T, engine Engine, format document.Format, data []byt
 			return nil, nil
 		}
 		file := &layer{path: "/nonexistent/main", format: format, content: content{data, true}, Document: doc}
-		only := layers{files: []*layer{file}, main: file, named: true}
+		only := layers{files: []*layer{file}, main: file, target: file.path}
 		switch engine {
 		case Containerd:
 			if file.version, err = (containerd{}).versionOf(file); err != nil || file.Get(importsKey) != nil {
 				return nil, nil
 			}
-			return containerd{only}, file
+			return newContainerd(Installed{Engine: engine}, only), file
 		case Docker:
-			return docker{runtimeList{only, document.Key{"runtimes"}, dockerDefault, "path"}}, file
+			return newDocker(Installed{Engine: engine}, only), file
 		case CRIO:
-			return crio{runtimeList{only, crioDefault.Parent().With("runtimes"), crioDefault, "runtime_path"}}, file
+			return newCRIO(Installed{Engine: engine}, only), file
 		}
-		return podman{only}, file
+		return podman{only, Installed{Engine: engine}}, file
 	}
-	addWrapper := func(c config) (proposal, error) { return c.addWrapper(installed) }
-	for _, propose := range []func(config) (proposal, error){config.enableCDI, addWrapper} {
+	addWrapper := func(c config) (proposal, error) { return c.addWrapper(asDefault) }
+	offerWrapper := func(c config) (proposal, error) { return c.addWrapper(named("nvidia", false)) }
+	for _, propose := range []func(config) (proposal, error){config.enableCDI, addWrapper, offerWrapper} {
 		c, file := parse(data)
 		if c == nil {
 			return

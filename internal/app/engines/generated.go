@@ -29,7 +29,8 @@ func generatedBy(file *layer) string {
 		if version, _ := file.Get(versionKey).(int64); version >= 3 && (!exists(template) || exists(newer)) {
 			template = newer
 		}
-		return rancher[1] + " writes it at every start; edit its template, " + template
+		return rancher[1] + " writes it at every start; edit its template, " + template +
+			". A table cannot appear twice, so to change one that this file has, make the template a copy of this file"
 	case exists(file.path + ".tmpl"):
 		return "it is made from a template; edit " + file.path + ".tmpl"
 	case filepath.Base(file.path) == "containerd.toml" && exists(microk8s):

@@ -29,8 +29,10 @@ type layers struct {
 	// files are in the order that the engine reads them: later ones win.
 	files []*layer
 	main  *layer
-	// named is set if the user named the main file.
-	named bool
+	// target takes the changes: the file that the user named, or else a drop-in that no package upgrade touches.
+	target string
+	// lastSectionOnly is set if a file's section replaces those of the files before it.
+	lastSectionOnly bool
 }
 
 // readLayer reads one file, whose settings must have the types of the examples.
@@ -49,7 +51,7 @@ func readLayer(path string, format document.Format, examples ...example) (*layer
 }
 
 // readLayers reads TOML files, of which the last is the main one, and then its drop-ins with the given ending.
-func readLayers(paths []string, named bool, ending string, examples ...example) (layers, error) {
+func readLayers(paths []string, ending string, examples ...example) (layers, error) {
 	mainIndex := len(paths) - 1
 	dropIns := paths[mainIndex] + ".d"
 	entries, err := os.ReadDir(dropIns)
@@ -69,14 +71,24 @@ func readLayers(paths []string, named bool, ending string, examples ...example) 
 		}
 		files = append(files, file)
 	}
-	return layers{files, files[mainIndex], named}, nil
+	return layers{files: files, main: files[mainIndex], target: filepath.Join(dropIns, dropInName+".conf")}, nil
 }
 
 func (ls layers) allLayers() layers { return ls }
 
+// inForce returns the files whose sections count.
+func (ls layers) inForce() []*layer {
+	for i, file := range slices.Backward(ls.files) {
+		if ls.lastSectionOnly && file.Get(file.section()) != nil {
+			return ls.files[i:]
+		}
+	}
+	return ls.files
+}
+
 // lookUp returns the value of a key below each file's section, and the file that decides it. Both may be nil.
 func (ls layers) lookUp(key document.Key) (any, *layer) {
-	for _, file := range slices.Backward(ls.files) {
+	for _, file := range slices.Backward(ls.inForce()) {
 		if value := file.Get(file.section().With(key...)); value != nil {
 			return value, file
 		}
@@ -126,21 +138,19 @@ func typeName(value any) string {
 	return "a number"
 }
 
-// place puts changes into the main file if the user named it, and otherwise into a drop-in that
-// no package upgrade touches. A file that the engine reads later still, and that sets the
-// first change's key, would override either, and so takes the changes itself.
+// place puts changes into the target. A file that the engine reads later, and that
+// sets one of their keys, would override it, and so takes the changes itself.
 func (ls layers) place(changes []change, notes ...string) (proposal, error) {
 	if len(changes) == 0 {
 		return proposal{}, nil
 	}
-	dropIns := ls.main.path + ".d"
-	path := filepath.Join(dropIns, dropInName+".conf")
-	if ls.named {
-		path = ls.main.path
-	}
-	// The main file sorts before its drop-ins, and they are read in order of name.
-	if _, last := ls.lookUp(changes[0].Key); last != nil && filepath.Dir(last.path) == dropIns && last.path > path {
-		path = last.path
+	path := ls.target
+	for _, c := range changes {
+		// The main file sorts before its drop-ins, and they are read in order of name.
+		_, last := ls.lookUp(c.Key)
+		if last != nil && filepath.Dir(last.path) == ls.main.path+".d" && last.path > path {
+			path = last.path
+		}
 	}
 	file, err := readLayer(path, ls.main.format)
 	return proposal{[]edit{{file, changes}}, notes}, err

@@ -1,13 +1,17 @@
 package engines
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/internal/app/engines/internal/document"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/specdir"
 )
+
+const podmanFile = "/etc/containers/containers.conf"
 
 var (
 	podmanSpecDirs  = document.Key{"engine", "cdi_spec_dirs"}
@@ -19,20 +23,27 @@ var (
 const podmanHooksDir = "davit-hooks.d"
 
 // podman is containers.conf, after the distribution's and before those in containers.conf.d.
-type podman struct{ layers }
-
-func loadPodman(path string, named bool) (config, error) {
-	paths := []string{path}
-	if path == "/etc/containers/containers.conf" {
-		paths = []string{"/usr/share/containers/containers.conf", path}
-	}
-	files, err := readLayers(paths, named, ".conf", example{podmanSpecDirs, []any{}}, example{podmanHooksDirs, []any{}})
-	return podman{files}, err
+type podman struct {
+	layers
+	installed Installed
 }
 
-// list returns a list's strings, or nil if no file sets it. One that holds {append = true}
+func loadPodman(installed Installed, path string, named bool) (config, error) {
+	paths := []string{path}
+	if path == podmanFile {
+		paths = []string{"/usr/share/containers/containers.conf", path}
+	}
+	files, err := readLayers(paths, ".conf", example{podmanSpecDirs, []any{}}, example{podmanHooksDirs, []any{}})
+	if named {
+		files.target = path
+	}
+	return podman{files, installed}, err
+}
+
+// list returns a list's strings, or the defaults if no file sets it. One that holds {append = true}
 // extends the list before it, as later ones then do.
-func (p podman) list(key document.Key) (result []any) {
+func (p podman) list(key document.Key, defaults ...any) []any {
+	result := defaults
 	extend := false
 	for _, file := range p.files {
 		items, ok := file.Get(key).([]any)
@@ -54,22 +65,33 @@ func (p podman) list(key document.Key) (result []any) {
 	return result
 }
 
+func (p podman) specDirs() []any {
+	if p.installed.Release().StaticOnly {
+		return p.list(podmanSpecDirs, specdir.Static)
+	}
+	return p.list(podmanSpecDirs, specdir.Static, specdir.Dynamic)
+}
+
 func isDavitHooksDir(dir string) bool {
 	return filepath.Base(dir) == podmanHooksDir || strings.Contains(dir, "/share/davit/hooks.d")
 }
 
 func (p podman) status() Status {
 	hooksDir, _ := lists.Find(asStrings(p.list(podmanHooksDirs)), isDavitHooksDir)
-	return Status{CDIOn: true, SpecDirs: asStrings(p.list(podmanSpecDirs)), Wrapper: hooksDir}
+	return Status{CDIOn: true, SpecDirs: asStrings(p.specDirs()), Wrapper: hooksDir}
 }
 
 func (p podman) enableCDI() (proposal, error) {
-	return p.place(addSpecDir(podmanSpecDirs, p.list(podmanSpecDirs)))
+	return p.place(addSpecDir(podmanSpecDirs, p.specDirs()))
 }
 
 // addWrapper switches the precreate hook on, which edits a container's config as the wrapper does.
 // podman stores a runtime's path in each container, so a real wrapper would strand them when Davit is removed.
-func (p podman) addWrapper(installed installation) (proposal, error) {
+func (p podman) addWrapper(w wrapping) (proposal, error) {
+	if w.Name != "" {
+		return proposal{}, errors.New("podman takes the precreate hook in the place of a runtime; " +
+			"to use it for one container, run `podman --hooks-dir /usr/share/davit/hooks.d/precreate run`")
+	}
 	dir := filepath.Join(filepath.Dir(p.main.path), podmanHooksDir)
 	hook, err := readLayer(filepath.Join(dir, "davit-precreate.json"), document.JSON)
 	if err != nil {
@@ -78,7 +100,7 @@ func (p podman) addWrapper(installed installation) (proposal, error) {
 	result := proposal{
 		edits: []edit{{hook, []change{
 			{Key: document.Key{"version"}, New: "1.0.0"},
-			{Key: document.Key{"hook", "path"}, New: installed.Hook, Owner: document.Key{"hook"}},
+			{Key: document.Key{"hook", "path"}, New: w.hook, Owner: document.Key{"hook"}},
 			{Key: document.Key{"hook", "args"}, New: []any{"davit-hook", "precreate"}},
 			{Key: document.Key{"when", "always"}, New: true},
 			{Key: document.Key{"stages"}, New: []any{"precreate"}},

@@ -52,7 +52,7 @@ func Undo(r Request) (Result, error) {
 			steps[s.Path] = append(steps[s.Path], s)
 		}
 	}
-	c, err := load(r.Engine, r.File)
+	c, err := load(r.Installed, r.File)
 	var failures []error
 	if err == nil {
 		for _, file := range c.allLayers().files {

@@ -2,107 +2,148 @@ package engines
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 
-	"github.com/davit-project/davit/internal/app/engines/internal/document"
 	davitconfig "github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-// installation says where Davit is installed.
-type installation struct {
-	// Runtime and Hook are the absolute paths of davit-runtime and davit-hook.
-	Runtime, Hook string
-	// Delegate is the runtime that davit-runtime hands over to on this host.
-	Delegate string
+const (
+	wrapperProgram = "davit-runtime"
+	// runtimeName is what engines that list their runtimes call the wrapper, unless the user names it.
+	runtimeName = "davit"
+)
+
+// Wrapper says how an engine is to use davit-runtime.
+type Wrapper struct {
+	// Name, if set, is the runtime that containers can ask for.
+	Name string
+	// Default sends every container through it.
+	Default bool
+	// DavitConfig is the path of Davit's own config, or empty for the default one.
+	DavitConfig string
 }
 
-// findPrograms finds the programs beside this one, and makes sure of the one that the engine will call.
-func findPrograms(engine Engine, configFile string) (installation, error) {
-	hook, err := programs.Sibling(hookcall.Program)
-	if err != nil {
-		return installation{}, err
+// wrapping is a Wrapper, with where Davit is installed.
+type wrapping struct {
+	Wrapper
+	// runtime and hook are the absolute paths of davit-runtime and davit-hook.
+	runtime, hook string
+	// delegate is the runtime that davit-runtime hands over to, as Davit's config spells it.
+	delegate string
+	// sharedWith is another engine whose containers go through the wrapper, if there is one.
+	sharedWith Engine
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
+
+func newWrapping(engine Engine, wrapper Wrapper) (wrapping, error) {
+	w := wrapping{Wrapper: wrapper}
+	if w.Name != "" && (!validName.MatchString(w.Name) || w.Name == "runc" || w.Name == "crun") {
+		return w, fmt.Errorf("the wrapper cannot be called %q; choose a name such as davit or nvidia", w.Name)
 	}
-	p := installation{Runtime: filepath.Join(filepath.Dir(hook), "davit-runtime"), Hook: hook}
-	called := p.Runtime
+	var err error
+	if w.hook, err = programs.Sibling(hookcall.Program); err != nil {
+		return w, err
+	}
+	w.runtime = filepath.Join(filepath.Dir(w.hook), wrapperProgram)
+	if w.delegate, err = delegateOf(w.DavitConfig); err != nil || engine == Podman {
+		return w, err
+	}
+	// An engine does not pass on the --config that this command was given.
+	if usual, err := delegateOf(""); err == nil && usual != w.delegate {
+		return w, fmt.Errorf("%s names the runtime %s, but an engine's %s reads /etc/davit/config.toml, "+
+			"and would hand over to %s; set program under [runtime] there",
+			w.DavitConfig, w.delegate, wrapperProgram, usual)
+	}
+	w.sharedWith, _ = lists.Find(All(), func(other Engine) bool {
+		status, _ := Inspect(Installed{Engine: other}, "")
+		return other != engine && other != Podman && status.Wrapper != ""
+	})
+	return w, nil
+}
+
+// delegateOf does not count on the wrapper's second choice, crun: installing runc would move every container.
+func delegateOf(davitConfig string) (string, error) {
+	settings, err := davitconfig.Load(davitConfig)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(settings.Runtime.Program, "runc"), nil
+}
+
+// try runs the program that the engine will call. The wrapper passes --version on, so that tries the runtime too.
+func (w wrapping) try(ctx context.Context, engine Engine) error {
+	called := w.runtime
 	if engine == Podman {
-		called = p.Hook
+		called = w.hook
 	}
 	if !programs.IsExecutable(called) {
-		return p, fmt.Errorf("%s is missing or not executable, and no container would start without it; "+
+		return fmt.Errorf("%s is missing or not executable, and no container would start without it; "+
 			"install it beside davit", called)
 	}
-	settings, err := davitconfig.Load(configFile)
-	if err != nil {
-		return p, err
+	if _, err := programs.Output(ctx, nil, called, "--version"); err != nil {
+		return fmt.Errorf("%s does not work, so no container would start through it: %w", called, err)
 	}
-	found, _ := programs.Runtime("") // the engine may have a runtime that this user cannot see
-	p.Delegate = cmp.Or(settings.Runtime.Program, found, "runc")
-	return p, nil
+	return nil
 }
 
-// runtimeName is what engines that list their runtimes call the wrapper.
-const runtimeName = "davit"
+// namesWrapper goes by the name alone, and so also knows a davit-runtime that is gone.
+func namesWrapper(program string) bool { return filepath.Base(program) == wrapperProgram }
 
-func isWrapper(program string) bool { return filepath.Base(program) == "davit-runtime" }
+// isWrapper also knows davit-runtime under another name, such as nvidia-container-runtime.
+func isWrapper(program string) bool {
+	return namesWrapper(program) || programs.RealName(program) == wrapperProgram
+}
 
-// ifWrapper returns "" for any other program.
-func ifWrapper(program string) string {
-	if isWrapper(program) {
-		return program
+// isOwn reports whether a program is this installation's wrapper.
+func (w wrapping) isOwn(program string) bool {
+	return program == w.runtime || files.Same(programs.Find(program), w.runtime)
+}
+
+// handsOverTo reports whether the wrapper ends up in the program that an engine runs today. It looks names up as
+// a daemon would: this command's PATH says nothing of the engine's.
+func (w wrapping) handsOverTo(current string) bool {
+	path := programs.FindAsService(current)
+	// The wrapper inherits the engine's PATH, so one name means one program for both.
+	return current == w.delegate || files.Same(path, programs.FindAsService(w.delegate)) ||
+		path == "" && current == filepath.Base(w.delegate)
+}
+
+// vendorWrappers are other toolkits' programs that hand over to a runtime in turn.
+var vendorWrappers = []string{
+	"nvidia-container-runtime", "nvidia-container-runtime.cdi", "nvidia-container-runtime.legacy",
+	"ascend-docker-runtime", "amd-container-runtime",
+}
+
+// checkDelegate refuses to make the wrapper the default in the place of a runtime that it would not hand over to.
+// A wrapper that is only offered moves no container, and gets a note instead. An empty current is not known.
+func (w wrapping) checkDelegate(current string) (notes []string, err error) {
+	isVendors := slices.Contains(vendorWrappers, filepath.Base(current))
+	switch {
+	case isWrapper(current) || w.handsOverTo(current):
+		return nil, nil
+	case current == "" || !w.Default:
+		return []string{"Containers that go through the wrapper will run with " + w.delegate +
+			". To change that, set program under [runtime] in /etc/davit/config.toml."}, nil
+	case isVendors:
+		return nil, fmt.Errorf("containers go through %s now, which is another toolkit's wrapper. "+
+			"First make the runtime that it hands over to the default again or, for NVIDIA's, "+
+			"install davit-nvidia-compat, which takes its place", current)
 	}
-	return ""
-}
-
-// checkDelegate refuses to put the wrapper in the place of a runtime that it would not hand over to,
-// which would move every container to another runtime without a word. An empty current is not known.
-func (p installation) checkDelegate(current string) error {
-	if current == "" || isWrapper(current) || filepath.Base(current) == filepath.Base(p.Delegate) {
-		return nil
+	differs := fmt.Sprintf("containers run with %s now, but %s would hand over to %s",
+		current, wrapperProgram, w.delegate)
+	if w.sharedWith != "" {
+		return nil, fmt.Errorf("%s, as it does for %s. It has one runtime for all engines: "+
+			"give both engines the same one, or use CDI", differs, w.sharedWith)
 	}
-	return fmt.Errorf("containers run with %s now, but davit-runtime would hand over to %s. "+
-		"Add this to /etc/davit/config.toml, and run the command again:\n  [runtime]\n  program = %q",
-		current, filepath.Base(p.Delegate), current)
-}
-
-// runtimeList is a config in the style of Docker and CRI-O: a table of runtimes by name, and the name of the default.
-type runtimeList struct {
-	layers
-	runtimes, defaultKey document.Key
-	// pathName is the setting of a runtime that has its program.
-	pathName string
-}
-
-// settings returns the table of a runtime, or nil.
-func (r runtimeList) settings(name string) document.Table {
-	return asTable(r.get(r.runtimes.With(name)))
-}
-
-// program returns what the config says that a runtime runs, or "".
-func (r runtimeList) program(name string) string { return asString(r.settings(name)[r.pathName]) }
-
-// wrapperEntry proposes to list the wrapper as a runtime in place of the current default, unless its name is taken.
-func (r runtimeList) wrapperEntry(p installation, current string) (change, error) {
-	own := r.runtimes.With(runtimeName)
-	if r.get(own) != nil && !isWrapper(r.program(runtimeName)) {
-		return change{}, fmt.Errorf("%s is another program already; rename that runtime", own)
-	}
-	return change{Key: own.With(r.pathName), New: p.Runtime, Owner: own}, p.checkDelegate(current)
-}
-
-// references finds the wrapper among the runtimes, and the default that names it.
-func (r runtimeList) references(file *layer) (found []change) {
-	for _, name := range slices.Sorted(maps.Keys(asTable(file.Get(r.runtimes)))) {
-		if entry := r.runtimes.With(name); isWrapper(asString(file.Get(entry.With(r.pathName)))) {
-			found = append(found, change{Key: entry, Owner: entry, Existing: len(entry)})
-			if file.Get(r.defaultKey) == name {
-				found = append(found, change{Key: r.defaultKey, New: name, Existing: len(r.defaultKey)})
-			}
-		}
-	}
-	return found
+	return nil, fmt.Errorf("%s. Add this to /etc/davit/config.toml, and run the command again:\n"+
+		"  [runtime]\n  program = %q", differs, current)
 }

@@ -56,3 +56,10 @@ func DecodeText(data []byte) ([]byte, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return decoded, err
 }
+
+// Same reports whether two paths lead to one file, which exists.
+func Same(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
+}

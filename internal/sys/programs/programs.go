@@ -28,8 +28,13 @@ func IsExecutable(path string) bool {
 
 // Find returns the absolute path of a program, or "" if there is none. It passes over
 // the running program, which may have been linked under a runtime's name.
-func Find(name string) string {
-	dirs := filepath.SplitList(os.Getenv("PATH") + ":" + usualDirs)
+func Find(name string) string { return findIn(os.Getenv("PATH")+":"+usualDirs, name) }
+
+// FindAsService is Find as a daemon that systemd starts would do it, whatever this process's own PATH is.
+func FindAsService(name string) string { return findIn(usualDirs, name) }
+
+func findIn(searchPath, name string) string {
+	dirs := filepath.SplitList(searchPath)
 	if filepath.IsAbs(name) {
 		dirs = []string{"/"}
 	}
@@ -44,6 +49,15 @@ func Find(name string) string {
 	return ""
 }
 
+// RealName returns the file name that a program's symlinks lead to, or "" if there is no such program.
+func RealName(name string) string {
+	path, err := filepath.EvalSymlinks(Find(name))
+	if err != nil || !filepath.IsAbs(path) {
+		return ""
+	}
+	return filepath.Base(path)
+}
+
 // Runtime finds the OCI runtime that the config names, or else runc, or else crun.
 func Runtime(configured string) (string, error) {
 	names := []string{"runc", "crun"}
@@ -55,6 +69,7 @@ func Runtime(configured string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("cannot find %s; install it, or name a runtime as program under [runtime] in Davit's config",
+	return "", fmt.Errorf("cannot find %s, or it is the wrapper itself; "+
+		"install runc or crun, or name a runtime's path as program under [runtime] in Davit's config",
 		strings.Join(names, " or "))
 }
