@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/davit-project/davit/hook/internal/apply"
+	"github.com/davit-project/davit/hook/internal/nvidiahook"
 	"github.com/davit-project/davit/hook/internal/prestart"
 	"github.com/davit-project/davit/hook/internal/report"
 	"github.com/davit-project/davit/hook/internal/wrapper"
@@ -43,8 +44,13 @@ func Main(args []string) int {
 	if len(args) > 1 {
 		mode = args[1]
 	}
+	if filepath.Base(args[0]) == hookcall.NVIDIAProgram {
+		mode = hookcall.NVIDIAProgram
+	}
 	var err error
 	switch mode {
+	case hookcall.NVIDIAProgram:
+		err = nvidiahook.Run(args[1:], os.Stdin)
 	case "apply":
 		err = apply.Run(args, os.Stdin)
 	case "prestart", "createRuntime":

@@ -11,16 +11,21 @@ license: Apache-2.0
 changelog: packaging/changelog.yaml
 description: |-
   Davit under the program names of NVIDIA's container toolkit
-  Docker's --gpus flag, k3s and existing engine configs call these names.
-  With this package they get Davit's hook and runtime wrapper.
+  Docker's --gpus flag, k3s, install scripts, CDI specs and existing engine
+  configs call these names. With this package they get Davit's programs.
 
 depends: [davit]
-provides: [nvidia-container-toolkit, nvidia-container-runtime, nvidia-container-runtime-hook]
+provides: [nvidia-container-toolkit, nvidia-container-toolkit-base, nvidia-container-runtime, nvidia-container-runtime-hook]
 conflicts: [nvidia-container-toolkit, nvidia-container-toolkit-base, nvidia-container-runtime, nvidia-container-runtime-hook]
 
 contents:
   - {src: davit-runtime, dst: /usr/bin/nvidia-container-runtime, type: symlink}
   - {src: davit-hook, dst: /usr/bin/nvidia-container-runtime-hook, type: symlink}
+  - {src: davit, dst: /usr/bin/nvidia-ctk, type: symlink}
+  # From 29.2, a Docker that finds this name first tries CDI for --gpus, which Davit's spec serves.
+  - {src: davit-hook, dst: /usr/bin/nvidia-cdi-hook, type: symlink}
+  - {src: davit-nvidia-compat.1.gz, dst: /usr/share/man/man1/nvidia-ctk.1.gz, type: symlink}
+  - {packager: deb, src: davit-nvidia-compat.1.gz, dst: /usr/share/man/man1/nvidia-cdi-hook.1.gz, type: symlink}
   - {packager: deb, src: davit-runtime.1.gz, dst: /usr/share/man/man1/nvidia-container-runtime.1.gz, type: symlink}
   - {packager: deb, src: davit-hook.1.gz, dst: /usr/share/man/man1/nvidia-container-runtime-hook.1.gz, type: symlink}
   - {packager: deb, src: packaging/copyright, dst: /usr/share/doc/davit-nvidia-compat/copyright, file_info: {mode: 0644}}

@@ -3,13 +3,23 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/cli"
+	"github.com/davit-project/davit/internal/cli/nvidiactk"
 )
 
 func main() {
 	probe.ServeIfChild()
-	os.Exit(cli.Run(context.Background(), os.Args, os.Stdout, os.Stderr))
+	if filepath.Base(os.Args[0]) == nvidiactk.Program {
+		os.Exit(nvidiactk.Command{Stdout: os.Stdout, Stderr: os.Stderr, Davit: davit}.Run(os.Args[1:]))
+	}
+	os.Exit(davit(os.Stdout, os.Args[1:]...))
+}
+
+func davit(stdout io.Writer, args ...string) int {
+	return cli.Run(context.Background(), append([]string{"davit"}, args...), stdout, os.Stderr)
 }

@@ -13,6 +13,7 @@ build_driver_roots() {
 if command -v apt-get >/dev/null && [ "$(uname -m)" = x86_64 ]; then
 	debian mmdebstrap apt-utils debian-archive-keyring
 	tool drivers build_driver_roots
+	conda compose 'docker-compose=2.26'
 else
 	echo "setup: the real driver packages need apt and x86-64, so their tests will skip" >&2
 fi

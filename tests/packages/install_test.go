@@ -219,7 +219,7 @@ devices: [{name: "0", containerEdits: {hooks: [{hookName: createContainer, path:
 				m.Must(append(pm.remove, "nvidia-container-toolkit")...)
 			}
 			m.Must(append(pm.install, compat)...)
-			if !exists(m, spec) || exists(m, "/usr/bin/nvidia-ctk") {
+			if !exists(m, spec) || !strings.Contains(m.Must("nvidia-ctk", "cdi", "list"), "vendor.com/gpu=1\n") {
 				t.Errorf("%s: Davit has not taken over", pm.format)
 			}
 			if got := m.Must("readlink", "-e", "/usr/bin/nvidia-container-runtime", "/usr/bin/nvidia-container-runtime-hook"); got != "/usr/bin/davit-runtime\n/usr/bin/davit-hook\n" {

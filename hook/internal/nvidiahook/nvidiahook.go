@@ -1,0 +1,138 @@
+// Package nvidiahook is davit-hook under the name nvidia-cdi-hook. Specs that NVIDIA's device plugin
+// writes call that, and this package serves them with the code that serves Davit's own.
+package nvidiahook
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/hook/internal/apply"
+	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// A hook gets its flags, and the container.
+type hook func(args []string, c apply.Container) error
+
+var hooks = map[string]hook{
+	"create-symlinks":          createSymlinks,
+	"chmod":                    chmod,
+	"apply-cuda-memory-limits": refuseMemoryLimits,
+	// Davit's rules for the driver cover all of these, so whichever runs first does the work.
+	"update-ldcache":                   giveDriver,
+	"enable-cuda-compat":               giveDriver,
+	"disable-device-node-modification": giveDriver,
+	"update-application-profile":       giveDriver,
+}
+
+// Run runs the hook that the first argument names.
+func Run(args []string, stdin io.Reader) error {
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
+		return fmt.Errorf("%w: a CDI spec calls this program with a hook's name; see nvidia-ctk(1)", hookcall.ErrUsage)
+	}
+	run := hooks[args[0]]
+	if run == nil {
+		// Those who write the specs count on this: the toolkit too only warns of a hook that is newer than it.
+		fmt.Fprintf(os.Stderr, "%s: skipping the unknown hook %s\n", hookcall.NVIDIAProgram, text.Line(args[0]))
+		return nil
+	}
+	state, err := ociconfig.ReadState(stdin)
+	if err != nil {
+		return err
+	}
+	data, err := ociconfig.ReadConfig(state.Bundle)
+	if err != nil {
+		return fmt.Errorf("cannot read the container's config: %w", err)
+	}
+	c := apply.Container{ID: state.ID}
+	if c.Config, err = ociconfig.Parse(data); err != nil {
+		return err
+	}
+	if c.Root, err = apply.OpenRoot(state.RootPath(c.Config.Root.Path)); err != nil {
+		return fmt.Errorf("cannot find the container's root: %w", err)
+	}
+	defer c.Root.Close()
+	return run(args[1:], c)
+}
+
+// parse calls take with each value of a repeated flag.
+func parse(flags *flag.FlagSet, args []string, repeated string, take func(string) error) error {
+	var values []string
+	flags.SetOutput(io.Discard)
+	flags.Func(repeated, "", func(value string) error {
+		values = append(values, value)
+		return nil
+	})
+	if err := flags.Parse(args); err != nil {
+		return fmt.Errorf("%w: %w", hookcall.ErrUsage, err)
+	}
+	for _, value := range values {
+		if err := take(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func createSymlinks(args []string, c apply.Container) error {
+	return parse(new(flag.FlagSet), args, "link", func(pair string) error {
+		target, link, _ := strings.Cut(pair, "::")
+		if target == "" || link == "" {
+			return fmt.Errorf("%w: --link takes TARGET::LINK, not %q", hookcall.ErrUsage, pair)
+		}
+		return c.Symlink(target, link)
+	})
+}
+
+func chmod(args []string, c apply.Container) error {
+	flags := new(flag.FlagSet)
+	octal := flags.String("mode", "", "")
+	return parse(flags, args, "path", func(dir string) error {
+		const permissionBits = 9
+		mode, err := strconv.ParseUint(*octal, 8, permissionBits)
+		if err != nil {
+			return fmt.Errorf("%w: --mode takes permissions such as 755, not %q", hookcall.ErrUsage, *octal)
+		}
+		return c.ChmodDir(dir, uint32(mode))
+	})
+}
+
+// refuseMemoryLimits passes a container that asks for none, as the toolkit's hook does.
+func refuseMemoryLimits(_ []string, c apply.Container) error {
+	for _, name := range []string{"NVIDIA_GPU_MEMORY_REQUEST", "NVIDIA_GPU_MEMORY_LIMIT"} {
+		if _, isSet := envlist.Lookup(c.Config.Process.Env, name); isSet {
+			return fmt.Errorf("%s would be ignored, because Davit sets no memory limit in the driver; remove it", name)
+		}
+	}
+	return nil
+}
+
+// giveDriver takes the rules from Davit's spec. The hooks' flags only describe the same driver.
+func giveDriver(_ []string, c apply.Container) error {
+	specs, err := specdir.Default().Specs(hookcall.NVIDIAKind)
+	if err != nil {
+		return err
+	}
+	for _, file := range specs {
+		for _, hook := range file.Spec.ContainerEdits.Hooks {
+			if !hookcall.Is(hook.Args) {
+				continue
+			}
+			call, err := hookcall.Parse(hook.Args)
+			if err != nil {
+				return err
+			}
+			return c.AddDriver(call)
+		}
+	}
+	return errors.New("serving " + hookcall.NVIDIAProgram + " takes Davit's own spec for " + hookcall.NVIDIAKind +
+		"; delete another tool's spec for that kind, and run `davit generate` without --plain")
+}
