@@ -28,6 +28,7 @@ linters:
             - "${config-path}/internal/config/**"
             - "${config-path}/internal/limits/**"
             - "${config-path}/internal/lists/**"
+            - "${config-path}/internal/partitionstate/**"
             - "${config-path}/internal/request/**"
             - "${config-path}/internal/spec/**"
             - "${config-path}/internal/text/**"

@@ -7,6 +7,8 @@ package devices
 import (
 	"slices"
 	"strings"
+
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Device is a whole accelerator or, if it has Partition, a part of one.
@@ -83,6 +85,8 @@ type Partition struct {
 	ID string `json:"id,omitempty"`
 	// Busy means that the driver knows of a user.
 	Busy bool `json:"busy,omitempty"`
+	// Reserved means that it was made for a single container, so it is not in `all`.
+	Reserved bool `json:"reserved,omitempty"`
 }
 
 // ListItem is a device's entry in a variable such as VISIBLE_DEVICES=a,b. Engines let the last
@@ -107,6 +111,9 @@ func (d Device) Lost() bool { return d.Health != nil && d.Health.State == Lost }
 // Usable reports whether a container can be given the device: it is not lost, and has a node or a variable.
 func (d Device) Usable() bool { return !d.Lost() && len(d.Nodes)+len(d.Env)+len(d.ListItems) > 0 }
 
+// Reserved reports whether the device is a partition that was made for a single container.
+func (d Device) Reserved() bool { return d.Partition != nil && d.Partition.Reserved }
+
 // Healthy reports whether the driver knows of no fault.
 func (d Device) Healthy() bool { return d.Health == nil || d.Health.State == Healthy }
 
@@ -122,9 +129,9 @@ func (d Device) Names() []string {
 	return append(names, d.Aliases...)
 }
 
-// AnswersTo reports whether name, in any letter case, is one of the device's Names.
+// AnswersTo reports whether name is one of the device's Names, in any letter case or as a vendor's tool spells it.
 func (d Device) AnswersTo(name string) bool {
-	return slices.ContainsFunc(d.Names(), func(own string) bool { return strings.EqualFold(own, name) })
+	return slices.ContainsFunc(d.Names(), devicename.Parse(name).Is)
 }
 
 // SafeName spells text from a driver with the characters that CDI allows in a name.

@@ -1,22 +1,27 @@
 package devices
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // ErrNoSuchDevice is what Find's error wraps.
-var ErrNoSuchDevice = errors.New("no such device")
+var ErrNoSuchDevice = devicename.ErrUnknown
 
-// Find returns the device of a kind that answers to name. A whole device wins over its partitions.
+// Find returns the device of a kind that answers to name, or else the only one whose UUID starts with it.
+// A whole device wins over its partitions.
 func Find(all []Device, kind, name string) (Device, error) {
-	at := slices.IndexFunc(all, func(d Device) bool { return strings.EqualFold(d.Kind, kind) && d.AnswersTo(name) })
-	if at < 0 {
-		return Device{}, fmt.Errorf("%s=%s: %w; `davit list` shows what there is", kind, name, ErrNoSuchDevice)
+	all = lists.Filter(all, func(d Device) bool { return strings.EqualFold(d.Kind, kind) })
+	own, err := devicename.Parse(name).Among(slices.Concat(lists.Map(all, Device.Names)...))
+	if err != nil {
+		return Device{}, fmt.Errorf("%s=%s: %w; `davit list` shows what there is", kind, name, err)
 	}
-	return all[at], nil
+	device, _ := lists.Find(all, func(d Device) bool { return slices.Contains(d.Names(), own) })
+	return device, nil
 }
 
 // Needs fails, naming the ability, unless the device has it and can be reached.

@@ -1,6 +1,8 @@
 package devices
 
 import (
+	"fmt"
+
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
 )
@@ -16,7 +18,18 @@ type Inventory struct {
 	// Kinds has an entry for each kind with a device.
 	Kinds    []Kind    `json:"kinds,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
+	Warnings []Warning `json:"warnings,omitempty"`
 }
+
+// Warning names a setting that has no effect.
+type Warning struct {
+	// File and Line say where it is in the config.
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Message string `json:"message"`
+}
+
+func (w Warning) String() string { return fmt.Sprintf("%s:%d: %s", w.File, w.Line, w.Message) }
 
 // Kind is what comes with any device of one kind.
 type Kind struct {

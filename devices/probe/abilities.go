@@ -3,10 +3,10 @@ package probe
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
 )
 
@@ -48,6 +48,12 @@ var (
 	deletePartition = define("delete a single partition", effect(func(b devices.PartitionDeleter, d deletion) error {
 		return b.DeletePartition(d.Parent, d.Partition)
 	}))
+	spellTemplate = define("check a template", func(backend devices.Backend, c creation) (string, error) {
+		if speller, ok := backend.(host.TemplateSpeller); ok {
+			return speller.SpellTemplate(c.Parent, c.Template)
+		}
+		return c.Template, nil
+	})
 	examine = define("examine the host", func(backend devices.Backend, _ struct{}) ([]devices.Concern, error) {
 		if examiner, ok := backend.(devices.Examiner); ok {
 			return examiner.Examine(), nil
@@ -91,16 +97,8 @@ func (p *Prober) Devices(ctx context.Context, kind string) ([]devices.Device, er
 	if err != nil {
 		return nil, err
 	}
-	found, err := discover.call(ctx, c, struct{}{})
-	if err != nil {
-		return nil, err
-	}
-	adjust := p.config.Kind(kind)
-	adjust.Hide = slices.DeleteFunc(slices.Clone(adjust.Hide), func(name string) bool {
-		isPartition := func(d devices.Device) bool { return d.Partition != nil && d.AnswersTo(name) }
-		return slices.ContainsFunc(found.Devices, isPartition)
-	})
-	err = complete(&found, c.source, adjust)
+	found, err := p.discover(ctx, c)
+	reduce(&found, p.config.Kind(kind), func(d devices.Device) bool { return d.Partition == nil })
 	return found.Devices, err
 }
 
@@ -140,6 +138,11 @@ func (p *Prober) Resume(ctx context.Context, kind string, w devices.Workload) er
 // Templates asks the device's devices.Partitioner.
 func (p *Prober) Templates(ctx context.Context, parent devices.Device) ([]devices.Template, error) {
 	return ask(ctx, p, parent.Kind, templates, parent)
+}
+
+// SpellTemplate is for a device whose driver lists no Templates. It fails for a name that the back end can rule out.
+func (p *Prober) SpellTemplate(ctx context.Context, parent devices.Device, template string) (string, error) {
+	return ask(ctx, p, parent.Kind, spellTemplate, creation{Parent: parent, Template: template})
 }
 
 // CreatePartitions asks the device's devices.Partitioner.

@@ -2,7 +2,6 @@ package probe
 
 import (
 	"cmp"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -11,17 +10,14 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/limits"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// complete does for every back end what is the same for all: names, roots, order and the config.
-func complete(found *devices.Found, s source, adjust config.Kind) error {
-	if err := limits.CheckDevices(len(found.Devices)); err != nil || len(found.Devices) == 0 {
-		return err
-	}
+// complete does for every back end what is the same for all: names, roots, order and the config's additions.
+func complete(found *devices.Found, s source, adjust config.Kind) {
 	kind := &found.Kind
 	kind.Name = s.Kind
 	kind.Roots = devices.Roots{System: string(s.Host.System), Driver: string(s.Host.Driver), Dev: string(s.Host.Dev)}
@@ -32,32 +28,33 @@ func complete(found *devices.Found, s source, adjust config.Kind) error {
 	kind.Rules.SysRoot = strings.TrimSuffix(s.onHost.System, "/")
 	add(kind, s.additions, s.Host)
 	add(kind, adjust.Additions, s.Host)
+	for i := range found.Devices {
+		found.Devices[i].Kind = s.Kind
+	}
+	// A partition's name starts with its parent's, so this also puts it after its parent.
+	slices.SortStableFunc(found.Devices, func(a, b devices.Device) int { return text.CompareNatural(a.Name, b.Name) })
+}
 
+// reduce takes out what the config excludes, and those of the hideable devices that it hides.
+func reduce(found *devices.Found, adjust config.Kind, hideable func(devices.Device) bool) {
+	kind := &found.Kind
 	kind.Rules.Exclude = append(kind.Rules.Exclude, adjust.ExcludeFiles...)
 	exclude(&kind.Shared, adjust)
 	for i := range kind.Optional {
 		exclude(&kind.Optional[i].Access, adjust)
 	}
 	kind.Optional = slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool { return len(o.Nodes) == 0 })
-	found.Devices = hide(found.Devices, adjust.Hide)
+	found.Devices = hide(found.Devices, adjust.Hide, hideable)
 	for i := range found.Devices {
 		device := &found.Devices[i]
-		device.Kind = s.Kind
 		exclude(&device.Access, adjust)
 		kind.Rules.CheckLists = kind.Rules.CheckLists || len(device.ListItems) > 0
 	}
-	// A partition's name starts with its parent's, so this also puts it after its parent.
-	slices.SortStableFunc(found.Devices, func(a, b devices.Device) int { return text.CompareNatural(a.Name, b.Name) })
-	return nil
 }
 
 func add(kind *devices.Kind, additions config.Additions, h host.Host) {
 	for _, pattern := range additions.SharedNodes {
-		nodes := h.Dev.Nodes(pattern)
-		if len(nodes) == 0 {
-			slog.With("kind", kind.Name).Warn("no device node matches " + pattern + " of shared_nodes")
-		}
-		for _, node := range nodes {
+		for _, node := range h.Dev.Nodes(pattern) {
 			h.AddNode(&kind.Shared, node, node)
 		}
 	}
@@ -85,11 +82,15 @@ func exclude(access *devices.Access, adjust config.Kind) {
 	maps.DeleteFunc(access.Env, func(name, _ string) bool { return glob.MatchAny(adjust.ExcludeEnv, name) })
 }
 
-// hide drops the named devices, and the partitions of those.
-func hide(all []devices.Device, names []string) []devices.Device {
+// hide drops those of the hideable devices that a name or pattern matches, and their partitions.
+func hide(all []devices.Device, patterns []string, hideable func(devices.Device) bool) []devices.Device {
 	hidden := map[string]bool{}
-	for _, device := range all {
-		hidden[device.Name] = slices.ContainsFunc(names, device.AnswersTo)
+	for _, name := range lists.Map(patterns, devicename.Parse) {
+		for _, device := range all {
+			if hideable(device) && slices.ContainsFunc(device.Names(), name.Matches) {
+				hidden[device.Name] = true
+			}
+		}
 	}
 	return slices.DeleteFunc(all, func(d devices.Device) bool {
 		return hidden[d.Name] || d.Partition != nil && hidden[d.Partition.Parent]

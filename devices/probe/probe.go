@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,7 +19,9 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/limits"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/partitionstate"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -45,6 +48,8 @@ type Options struct {
 type Prober struct {
 	config   *config.Config
 	children []*child
+	// overridden are the settings that have no effect, whatever the host has.
+	overridden []config.Error
 }
 
 // New checks the options against the known kinds. It starts nothing.
@@ -76,7 +81,7 @@ func New(options Options) (*Prober, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Prober{config: options.Config}
+	p := &Prober{config: options.Config, overridden: options.Config.Overridden()}
 	for _, s := range wanted {
 		if options.Config.Kind(s.Kind).IsEnabled() {
 			s.locate(options)
@@ -132,32 +137,59 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	errs := make([]error, len(p.children))
 	var group sync.WaitGroup
 	for i, c := range p.children {
-		group.Go(func() { answers[i], errs[i] = p.discover(ctx, c) })
+		group.Go(func() {
+			if checker, ok := c.source.backend().(devices.AbsenceChecker); !ok || !checker.Absent() {
+				answers[i], errs[i] = p.discover(ctx, c)
+			}
+		})
 	}
 	group.Wait()
 	inventory := devices.Inventory{Version: devices.InventoryVersion, Devices: []devices.Device{}}
+	idle := warnings{config: p.config}
+	for _, setting := range p.overridden {
+		idle.add(setting.Origin, setting.Message)
+	}
 	for i, found := range answers {
+		s := p.children[i].source
 		if errs[i] != nil {
-			inventory.Failures = append(inventory.Failures, devices.FailureOf(p.children[i].source.Kind, errs[i]))
-		} else if len(found.Devices) > 0 {
+			inventory.Failures = append(inventory.Failures, devices.FailureOf(s.Kind, errs[i]))
+			continue
+		}
+		idle.checkKind(found, s)
+		reduce(&found, p.config.Kind(s.Kind), func(devices.Device) bool { return true })
+		if len(found.Devices) > 0 {
 			inventory.Devices = append(inventory.Devices, found.Devices...)
 			inventory.Kinds = append(inventory.Kinds, found.Kind)
 		}
 	}
+	inventory.Warnings = idle.all
+	p.markReserved(inventory.Devices)
 	return inventory
 }
 
-func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) {
-	if checker, ok := c.source.backend().(devices.AbsenceChecker); ok && checker.Absent() {
-		return devices.Found{}, nil
+// markReserved comes after discovery: a partition is recorded before it is made, so none that was found is missed.
+func (p *Prober) markReserved(all []devices.Device) {
+	partitions := lists.Filter(all, func(d devices.Device) bool { return d.Partition != nil })
+	if len(partitions) == 0 {
+		return
 	}
-	found, err := discover.call(ctx, c, struct{}{})
+	record, err := partitionstate.Read(p.config.StateDir)
 	if err != nil {
-		return found, err
+		slog.Warn("partitions that were made for one container cannot be told from others: " + err.Error())
+	}
+	for _, device := range partitions {
+		device.Partition.Reserved = record.Reserves(device)
+	}
+}
+
+func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) {
+	found, err := discover.call(ctx, c, struct{}{})
+	if err := cmp.Or(err, limits.CheckDevices(len(found.Devices))); err != nil || len(found.Devices) == 0 {
+		return devices.Found{}, err
 	}
 	found.Kind.Rules.LogFile = p.config.Requests.LogFile
-	err = complete(&found, c.source, p.config.Kind(c.source.Kind))
-	return found, err
+	complete(&found, c.source, p.config.Kind(c.source.Kind))
+	return found, nil
 }
 
 // Close ends the children.

@@ -21,6 +21,9 @@ var builtIn = map[string]func(host.Host) devices.Backend{
 	nvidia.Kind:   nvidia.New,
 }
 
+// takeHostLibraries are the kinds whose back ends read the setting host_libraries.
+var takeHostLibraries = []string{amd.Kind, intel.GPUKind, intel.NPUKind}
+
 // source says which back end serves a kind. It travels to the child process.
 type source struct {
 	Kind     string

@@ -31,6 +31,9 @@ func list(c *cli.Context) error {
 				notef(c, "%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))
 			}
 		}
+		for _, warning := range inventory.Warnings {
+			notef(c, "%s", warning)
+		}
 		return reportOutcome(c, len(inventory.Devices) == 0, inventory.Failures)
 	})
 }

@@ -9,16 +9,16 @@ import (
 
 	"tags.cncf.io/container-device-interface/pkg/parser"
 
-	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/sys/glob"
-	"github.com/davit-project/davit/internal/text"
 )
 
 // checker normalizes and checks one file's values, and keeps the first fault.
 type checker struct {
 	doc     *document
 	origins map[string]Origin
-	err     error
+	// patternOrigins becomes the config's Origins.
+	patternOrigins map[string]Origin
+	err            error
 }
 
 // key is the path to a value.
@@ -44,6 +44,8 @@ func (c *checker) failf(at key, format string, args ...any) {
 
 func (c *checker) config(config *Config) error {
 	c.origins = c.doc.origins()
+	c.patternOrigins = map[string]Origin{}
+	config.Origins = c.patternOrigins
 	if v := config.Version; v != nil && (*v < 1 || *v > formatVersion) {
 		c.failf(key{"version"}, "this Davit reads config version %d, not %d; upgrade Davit or write version = %[1]d",
 			formatVersion, *v)
@@ -171,6 +173,7 @@ func (c *checker) patterns(at key, patterns []string) {
 		}
 		// Shells negate with !, and Go with ^.
 		patterns[i] = strings.ReplaceAll(patterns[i], "[!", "[^")
+		c.patternOrigins[patterns[i]] = c.origin(at.with(strconv.Itoa(i)))
 	}
 }
 
@@ -178,61 +181,9 @@ func (c *checker) pathPatterns(at key, patterns []string) {
 	c.patterns(at, patterns)
 	for i := range patterns {
 		c.path(at.with(strconv.Itoa(i)), &patterns[i])
+		c.patternOrigins[patterns[i]] = c.origin(at.with(strconv.Itoa(i)))
 		if patterns[i] == "/" {
 			c.failf(at.with(strconv.Itoa(i)), "the whole root cannot go into a container; name what the driver needs")
 		}
 	}
-}
-
-// definition is a block that makes a kind.
-type definition struct {
-	kind, requestEnv string
-	origin           Origin
-}
-
-func (c *Config) definitions() []definition {
-	var all []definition
-	for _, declared := range c.Declared {
-		all = append(all, definition{declared.Kind, declared.RequestEnv, declared.Origin})
-	}
-	for _, provider := range c.Providers {
-		all = append(all, definition{provider.Kind, provider.RequestEnv, provider.Origin})
-	}
-	return all
-}
-
-// checkDistinctKinds compares the kinds as their spec files are named.
-func (c *Config) checkDistinctKinds() error {
-	first := map[string]definition{}
-	for _, d := range c.definitions() {
-		slug := strings.ToLower(rules.Slug(d.kind))
-		if earlier, ok := first[slug]; ok {
-			return d.origin.Errorf("%s is already defined as %s at %s; merge the two blocks or rename one",
-				d.kind, earlier.kind, earlier.origin)
-		}
-		first[slug] = d
-	}
-	return nil
-}
-
-// CheckKinds compares the config with the built-in kinds, which this package does not know.
-func (c *Config) CheckKinds(builtIn []string) error {
-	known := slices.Clone(builtIn)
-	for _, d := range c.definitions() {
-		if slices.Contains(builtIn, strings.ToLower(d.kind)) {
-			return d.origin.Errorf("%s is built in; adjust it under [kind.%[1]q], or choose another name", d.kind)
-		}
-		known = append(known, strings.ToLower(d.kind))
-	}
-	for _, layout := range c.Layouts {
-		if !slices.Contains(known, strings.ToLower(layout.Kind)) {
-			return layout.Origin.Errorf("%s", text.Unknown("kind", layout.Kind, known))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
-		if !slices.Contains(known, name) {
-			return c.Kinds[name].Origin.Errorf("%s", text.Unknown("kind", name, known))
-		}
-	}
-	return nil
 }

@@ -31,6 +31,9 @@ type Config struct {
 	Specs    Specs    `toml:"specs"`
 	Requests Requests `toml:"requests"`
 	Runtime  Runtime  `toml:"runtime"`
+
+	// Origins says where each pattern is written, which the merged lists no longer tell.
+	Origins map[string]Origin `toml:"-"`
 }
 
 // Additions are what a block adds to every container that gets a device of its kind.
@@ -103,19 +106,6 @@ type Kind struct {
 	Origin       Origin   `toml:"-"`
 }
 
-// Requests governs containers that ask for devices by variable or annotation.
-type Requests struct {
-	Allow             *bool `toml:"allow"`
-	AllowInKubernetes *bool `toml:"allow_in_kubernetes"`
-	// LogFile gets a line for each injection.
-	LogFile string `toml:"log_file"`
-}
-
-// Runtime says what davit-runtime hands over to.
-type Runtime struct {
-	Program string `toml:"program"`
-}
-
 // Kind returns the adjustments for a kind, which may be none.
 func (c *Config) Kind(name string) Kind { return c.Kinds[strings.ToLower(name)] }
 
@@ -128,12 +118,4 @@ func (c *Config) Timeout() time.Duration {
 }
 
 // IsEnabled is true unless the config switches the kind off.
-func (k Kind) IsEnabled() bool { return k.Enabled == nil || *k.Enabled }
-
-// Allowed reports whether a container may choose its own devices.
-func (r Requests) Allowed(inKubernetes bool) bool {
-	if inKubernetes {
-		return r.AllowInKubernetes != nil && *r.AllowInKubernetes
-	}
-	return r.Allow == nil || *r.Allow
-}
+func (k Kind) IsEnabled() bool { return isOn(k.Enabled) }

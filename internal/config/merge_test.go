@@ -38,6 +38,9 @@ func TestALaterFilesValuesWinAndItsListsAdd(t *testing.T) {
 			OptionalNodes: map[string][]string{"switch": {"/dev/b"}},
 		},
 	}}}
+	want.Origins = map[string]Origin{
+		"0": {"file", 6}, "1": {"file", 10}, "2": {"file", 4}, "/dev/a": {"file", 8}, "/dev/b": {"file", 6},
+	}
 	if !reflect.DeepEqual(merged, want) {
 		t.Errorf("got  %+v\nwant %+v", merged, want)
 	}

@@ -1,39 +1,53 @@
 package config
 
 import (
-	"cmp"
-	"strings"
+	"maps"
+	"slices"
 
-	"github.com/pelletier/go-toml/v2"
-
-	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/lists"
 )
+
+// Requests governs containers that ask for devices in another way than by CDI.
+type Requests struct {
+	Allow             *bool `toml:"allow"`
+	AllowInKubernetes *bool `toml:"allow_in_kubernetes"`
+	AllowVariables    *bool `toml:"allow_variables"`
+	AllowTemplates    *bool `toml:"allow_templates"`
+	// LogFile gets a line for each injection.
+	LogFile string `toml:"log_file"`
+}
+
+// Allowed reports whether a container may ask for devices at all.
+func (r Requests) Allowed(inKubernetes bool) bool {
+	if inKubernetes {
+		return r.AllowInKubernetes != nil && *r.AllowInKubernetes
+	}
+	return isOn(r.Allow)
+}
+
+// VariablesAllowed reports whether it may ask through variables, which its image can set.
+func (r Requests) VariablesAllowed() bool { return isOn(r.AllowVariables) }
+
+// TemplatesAllowed reports whether it may have a partition made.
+func (r Requests) TemplatesAllowed() bool { return isOn(r.AllowTemplates) }
+
+// isOn reads a switch that is on by default.
+func isOn(setting *bool) bool { return setting == nil || *setting }
 
 // RequestVariables maps each request_env to its kind.
 func (c *Config) RequestVariables() map[string]string {
 	variables := map[string]string{}
-	for _, d := range c.definitions() {
+	for _, d := range c.requestEnvs() {
 		variables[d.requestEnv] = d.kind
 	}
-	for name, kind := range c.Kinds {
-		variables[kind.RequestEnv] = name
-	}
-	delete(variables, "")
 	return variables
 }
 
-// RuntimeProgram reads that one setting, past any mistake elsewhere: a typo must not
-// hand running containers to another runtime than the one that made them.
-func RuntimeProgram(path string) string {
-	paths, _ := filesOf(path)
-	program := ""
-	for _, file := range paths {
-		data, _ := files.ReadText(file, maxFileBytes)
-		var lenient struct{ Runtime Runtime }
-		if strings.Contains(strings.ToLower(string(data)), "program") {
-			_ = toml.Unmarshal(data, &lenient) // keeps what came before a syntax error
-		}
-		program = cmp.Or(strings.TrimSpace(lenient.Runtime.Program), program)
+// requestEnvs returns the blocks that have one. Of two with the same variable, the later one counts.
+func (c *Config) requestEnvs() []definition {
+	all := c.definitions()
+	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
+		all = append(all, definition{name, c.Kinds[name].RequestEnv, c.Kinds[name].Origin})
 	}
-	return program
+	return lists.Filter(all, func(d definition) bool { return d.requestEnv != "" })
 }

@@ -34,7 +34,6 @@ type nodeSwitch struct{ variable, name string }
 func dialects() []dialect {
 	return []dialect{{
 		kind: "nvidia.com/gpu", variable: "NVIDIA_VISIBLE_DEVICES",
-		name:           func(entry string, _ []string) string { return strings.ReplaceAll(entry, "/", "_") },
 		groupsVariable: "NVIDIA_DRIVER_CAPABILITIES",
 		groups:         []string{"compute", "utility", "video", "graphics", "display", "ngx", "compat32"},
 		defaultGroups:  []string{"compute", "utility"},

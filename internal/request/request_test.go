@@ -33,7 +33,6 @@ func TestVariablesAsUsersWriteThem(t *testing.T) {
 		"NVIDIA_VISIBLE_DEVICES=":                                              "",
 		"NVIDIA_VISIBLE_DEVICES=all|NVIDIA_VISIBLE_DEVICES=1":                  "nvidia.com/gpu=1",
 		"NVIDIA_VISIBLE_DEVICES=nvidia.com/gpu=3":                              "nvidia.com/gpu=3",
-		"NVIDIA_VISIBLE_DEVICES=MIG-GPU-ab/1/0":                                "nvidia.com/gpu=MIG-GPU-ab_1_0",
 		"NVIDIA_VISIBLE_DEVICES=0|NVIDIA_MOFED=enabled|NVIDIA_IMEX_CHANNELS=7": "nvidia.com/gpu=0,imex-7,infiniband",
 		"NVIDIA_VISIBLE_DEVICES=0|NVIDIA_DRIVER_CAPABILITIES=compte":           `error: NVIDIA_DRIVER_CAPABILITIES: unknown value "compte"`,
 		"ASCEND_VISIBLE_DEVICES=0-2,5,Ascend910-7":                             "ascend.com/npu=0,1,2,5,7",

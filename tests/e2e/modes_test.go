@@ -199,6 +199,10 @@ func TestWrapperHandsOverToTheConfiguredRuntime(t *testing.T) {
 	r.Exec(wrapper, "--version").Want(t, 0, "runc version")
 	r.Host.Configure("runtime", "[runtime]\nprogram = \"crun\"\n[broken\n")
 	r.Exec(wrapper, "--version").Want(t, 0, "crun version")
+	r.Host.Configure("runtime", "[requests]\nallow = flase\n[runtime]\nprogram = \"crun\"\n")
+	r.Exec(wrapper, "--version").Want(t, 0, "crun version")
+	r.Host.Configure("runtime", "[runtime]\nprogam = \"crun\"\n")
+	r.Exec(wrapper, "--version").Want(t, 1, "which runtime", "runtime.toml:2")
 	r.Host.Configure("runtime", fmt.Sprintf("[runtime]\nprogram = %q\n", wrapper))
 	r.Exec(wrapper, "--log", "/run/log.json", "list").Want(t, 1, "cannot find")
 	if log := r.ReadFile("/run/log.json"); !strings.Contains(log, `"level":"error"`) {

@@ -34,7 +34,11 @@ func Main(args []string) int {
 func wrap(call runtimeargs.Call, args []string) error {
 	o := ociconfig.Options{ConfigFile: os.Getenv("DAVIT_CONFIG")}
 	o.SpecDirs = filepath.SplitList(os.Getenv("DAVIT_SPEC_DIRS"))
-	program, err := programs.Runtime(config.RuntimeProgram(o.ConfigFile))
+	configured, err := config.RuntimeProgram(o.ConfigFile)
+	if err != nil {
+		return err
+	}
+	program, err := programs.Runtime(configured)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,9 @@ func (e *examination) checkDrivers(ctx context.Context) {
 	for _, failure := range e.inventory.Failures {
 		e.reportDriver("probe-failed", failure)
 	}
+	for _, warning := range e.inventory.Warnings {
+		e.report(Warning, "config-no-effect", "config", warning.String(), command("sudoedit", warning.File))
+	}
 	if len(e.inventory.Devices)+len(e.inventory.Failures) == 0 {
 		e.report(Warning, "no-devices", "host",
 			"no driver reports a device; load the driver, or declare the device in the config",

@@ -99,7 +99,8 @@ func (e *examination) starters() []engine {
 	ready := lists.Filter(e.engines, func(n engine) bool {
 		return n.ready() && (n.Engine == engines.Podman || n.Engine == engines.Docker)
 	})
-	runtime, err := programs.Runtime(config.RuntimeProgram(e.Probe.ConfigFile))
+	configured, _ := config.RuntimeProgram(e.Probe.ConfigFile) // a broken config is a finding already
+	runtime, err := programs.Runtime(configured)
 	if len(ready) == 0 && err == nil && os.Geteuid() == 0 {
 		bare := engines.Installed{Engine: engines.Engine("bare " + filepath.Base(runtime)), Path: runtime}
 		return []engine{{Installed: bare}}

@@ -45,6 +45,9 @@ func (o Options) covers(kind string) bool {
 // Specs makes the spec of each kind. The failures include those of the inventory.
 func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure) {
 	var wanted []Wanted
+	for _, warning := range inventory.Warnings {
+		slog.Warn(warning.String())
+	}
 	failures := lists.Filter(inventory.Failures, func(f devices.Failure) bool { return o.covers(f.Kind) })
 	for _, kind := range lists.Filter(inventory.Kinds, func(k devices.Kind) bool { return o.covers(k.Name) }) {
 		if w, err := makeSpec(kind, inventory.OfKind(kind.Name), o); err != nil {

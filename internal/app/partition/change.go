@@ -9,6 +9,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/partitionstate"
 )
 
 // createAll runs steps that only create. If one fails, it rolls the others back.
@@ -25,13 +26,13 @@ func (m *Manager) createAll(ctx context.Context, state DeviceState, steps []Step
 }
 
 // creation returns what is needed to roll back the partitions of a template that are made from now on.
-func (d DeviceState) creation(template string) pendingChange {
-	return pendingChange{parentRef: parentOf(d.Device), RollBack: true,
+func (d DeviceState) creation(template string) partitionstate.Pending {
+	return partitionstate.Pending{ParentRef: partitionstate.ParentOf(d.Device), RollBack: true,
 		Template: template, Before: idsOf(d.Partitions), WasWhole: d.whole()}
 }
 
 // begin adds a pending change to the record, until done is called. Neither saves the record.
-func (m *Manager) begin(p pendingChange) (done func()) {
+func (m *Manager) begin(p partitionstate.Pending) (done func()) {
 	at := len(m.record.Pending)
 	m.record.Pending = append(m.record.Pending, p)
 	return func() { m.record.Pending = slices.Delete(m.record.Pending, at, at+1) }
@@ -39,9 +40,9 @@ func (m *Manager) begin(p pendingChange) (done func()) {
 
 // run records one step, makes it, and returns the partitions that it created.
 func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) {
-	parent := parentOf(step.Parent)
+	parent := partitionstate.ParentOf(step.Parent)
 	m.markStale(parent.Kind)
-	done := m.begin(pendingChange{parentRef: parent})
+	done := m.begin(partitionstate.Pending{ParentRef: parent})
 	if err := m.save(); err != nil {
 		return nil, err
 	}
@@ -53,8 +54,8 @@ func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) 
 			return nil, err
 		}
 	} else if step.Count == 0 {
-		m.record.Leases = slices.DeleteFunc(m.record.Leases, func(l lease) bool {
-			return l.parentRef == parent && (step.Delete == nil || step.Delete.Partition.ID == l.ID)
+		m.record.Leases = slices.DeleteFunc(m.record.Leases, func(l partitionstate.Lease) bool {
+			return l.ParentRef == parent && (step.Delete == nil || step.Delete.Partition.ID == l.ID)
 		})
 	}
 	done()

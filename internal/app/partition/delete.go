@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/partitionstate"
 )
 
 // planDeletion removes the named partitions, and makes the named devices whole.
 // It looks every name up before anything is deleted, because a driver may renumber what is left.
 func (m *Manager) planDeletion(ctx context.Context, names []string) ([]Step, error) {
-	var parents []parentRef
-	targets := map[parentRef][]devices.Device{}
+	var parents []partitionstate.ParentRef
+	targets := map[partitionstate.ParentRef][]devices.Device{}
 	for _, qualified := range names {
 		kind, name, _ := strings.Cut(strings.TrimSpace(qualified), "=")
 		target, _, err := m.find(ctx, kind, name)
@@ -23,7 +24,7 @@ func (m *Manager) planDeletion(ctx context.Context, names []string) ([]Step, err
 			return nil, fmt.Errorf("%s is a %s that the hardware fixes, so it cannot be deleted",
 				target.QualifiedName(), p.Type)
 		}
-		parent := parentOf(target)
+		parent := partitionstate.ParentOf(target)
 		if targets[parent] == nil {
 			parents = append(parents, parent)
 		}

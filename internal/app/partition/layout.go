@@ -5,12 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // planLayouts returns, for each device that the config lays out, the steps that it needs. A device
@@ -36,6 +41,9 @@ func (m *Manager) planLayouts(ctx context.Context) (plans [][]Step, failures err
 			var steps []Step
 			state, err := m.stateOf(ctx, device, all)
 			if err == nil {
+				state, err = m.withTemplates(ctx, state, slices.Sorted(maps.Keys(counts[device.Name]))...)
+			}
+			if err == nil {
 				inUse := func(d devices.Device) bool { return usage.userOf(device, d) != "" }
 				steps, err = state.planLayout(counts[device.Name], inUse, m.isLeased)
 			}
@@ -57,23 +65,49 @@ func countsByDevice(layouts []config.Layout, kind string, all []devices.Device) 
 	counts := map[string]templateCounts{}
 	var failures error
 	for _, layout := range layouts {
-		names := layout.Devices
-		if slices.Contains(names, "all") {
-			names = append(partitionable(all), lists.Filter(names, func(name string) bool { return name != "all" })...)
-		}
-		for _, name := range names {
-			if device, err := devices.Find(all, kind, name); err == nil {
-				counts[device.Name] = layout.Partitions
-			} else {
+		for _, entry := range layout.Devices {
+			named, err := namedBy(entry, kind, all)
+			if err != nil {
 				failures = errors.Join(failures, layout.Origin.Errorf("%v", err))
+			} else if len(named) == 0 {
+				slog.Warn(fmt.Sprintf("%s: %q matches no device of %s that can be partitioned", layout.Origin, entry, kind))
+			}
+			for _, device := range named {
+				counts[device.Name] = layout.Partitions
 			}
 		}
 	}
 	return counts, failures
 }
 
-// partitionable returns the names of the devices that have the ability.
-func partitionable(all []devices.Device) []string {
-	able := lists.Filter(all, func(d devices.Device) bool { return d.Can(devices.CanPartition) })
-	return lists.Map(able, func(d devices.Device) string { return d.Name })
+// namedBy returns the devices that one entry of a layout stands for. `all` and patterns take only partitionable ones.
+func namedBy(entry, kind string, all []devices.Device) ([]devices.Device, error) {
+	if isAll(entry) {
+		return partitionable(all), nil
+	}
+	if glob.HasMeta(entry) {
+		matches := func(d devices.Device) bool { return slices.ContainsFunc(d.Names(), devicename.Parse(entry).Matches) }
+		return lists.Filter(partitionable(all), matches), nil
+	}
+	device, err := devices.Find(all, kind, entry)
+	if err != nil {
+		return nil, err
+	}
+	return []devices.Device{device}, nil
+}
+
+// layoutOf returns a layout that covers a device.
+func (m *Manager) layoutOf(device devices.Device) (config.Layout, bool) {
+	return lists.Find(m.config.Layouts, func(layout config.Layout) bool {
+		return strings.EqualFold(layout.Kind, device.Kind) && slices.ContainsFunc(layout.Devices, func(entry string) bool {
+			named, _ := namedBy(entry, device.Kind, []devices.Device{device})
+			return len(named) > 0
+		})
+	})
+}
+
+func isAll(name string) bool { return strings.EqualFold(name, cdi.All) }
+
+func partitionable(all []devices.Device) []devices.Device {
+	return lists.Filter(all, func(d devices.Device) bool { return d.Can(devices.CanPartition) })
 }

@@ -11,23 +11,18 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/partitionstate"
 )
 
 // startTimeout is how long a lease waits for its container to be created.
 const startTimeout = 5 * time.Minute
 
-// covers reports whether d is the lease's partition. A driver may give an ID out again for another template.
-func (l lease) covers(d devices.Device) bool {
-	p := d.Partition
-	return p != nil && l.parentRef == parentOf(d) && l.ID == p.ID && l.Template == p.Template
-}
-
 func (m *Manager) isLeased(d devices.Device) bool {
-	return slices.ContainsFunc(m.record.Leases, func(l lease) bool { return l.covers(d) })
+	return slices.ContainsFunc(m.record.Leases, func(l partitionstate.Lease) bool { return l.Covers(d) })
 }
 
 // expired reports whether a lease's container has stopped, or was never created.
-func (m *Manager) expired(l lease) bool {
+func (m *Manager) expired(l partitionstate.Lease) bool {
 	if l.Ended || l.PID == 0 {
 		return l.Ended || time.Since(l.Since).Abs() > startTimeout
 	}
@@ -41,15 +36,16 @@ type Grant struct{ Token, Device string }
 // It returns the grant also if only the renewal of the specs failed.
 func (m *Manager) Lease(ctx context.Context, kind string, names []string, template string) (grant Grant, err error) {
 	err = m.transact(ctx, func() (failures error) {
-		if slices.Contains(names, "all") {
+		if slices.ContainsFunc(names, isAll) {
 			all, err := m.driver.Devices(ctx, kind)
 			if err != nil {
 				return err
 			}
-			names = partitionable(lists.Filter(all, devices.Device.Healthy))
+			healthy := lists.Filter(partitionable(all), devices.Device.Healthy)
+			names = lists.Map(healthy, func(d devices.Device) string { return d.Name })
 		}
 		for _, name := range names {
-			granted, err := m.leaseOn(ctx, parentRef{kind, name}, template)
+			granted, err := m.leaseOn(ctx, partitionstate.ParentRef{Kind: kind, Parent: name}, template)
 			if err == nil {
 				grant = granted
 				return nil
@@ -61,9 +57,16 @@ func (m *Manager) Lease(ctx context.Context, kind string, names []string, templa
 	return grant, err
 }
 
-func (m *Manager) leaseOn(ctx context.Context, named parentRef, template string) (Grant, error) {
+func (m *Manager) leaseOn(ctx context.Context, named partitionstate.ParentRef, template string) (Grant, error) {
 	state, err := m.lookAt(ctx, named)
 	if err != nil {
+		return Grant{}, err
+	}
+	if layout, covered := m.layoutOf(state.Device); covered {
+		return Grant{}, fmt.Errorf("the layout at %s decides how %s is split; ask for one of its partitions by name",
+			layout.Origin, state.Device.QualifiedName())
+	}
+	if state, err = m.withTemplates(ctx, state, template); err != nil {
 		return Grant{}, err
 	}
 	t, err := state.template(template)
@@ -97,15 +100,15 @@ func (m *Manager) leaseOn(ctx context.Context, named parentRef, template string)
 }
 
 func (m *Manager) splitByLeases(state DeviceState) bool {
-	parent := parentOf(state.Device)
-	return slices.ContainsFunc(m.record.Leases, func(l lease) bool { return l.parentRef == parent && l.WasWhole })
+	parent := partitionstate.ParentOf(state.Device)
+	return slices.ContainsFunc(m.record.Leases, func(l partitionstate.Lease) bool { return l.ParentRef == parent && l.WasWhole })
 }
 
 // grant records a lease of a partition. before is its device as it was when the container asked.
 func (m *Manager) grant(before DeviceState, d devices.Device) (Grant, error) {
-	l := lease{
-		parentRef: parentOf(d), Token: rand.Text(), ID: d.Partition.ID, Template: d.Partition.Template,
-		Since: time.Now(), WasWhole: before.whole() || m.splitByLeases(before),
+	l := partitionstate.Lease{
+		ParentRef: partitionstate.ParentOf(d), Token: rand.Text(), ID: d.Partition.ID, Template: d.Partition.Template,
+		Since: time.Now(), WasWhole: before.whole() || m.splitByLeases(before), Together: before.together(),
 	}
 	m.record.Leases = append(m.record.Leases, l)
 	return Grant{l.Token, cmp.Or(devices.SafeName(d.UUID), d.Name)}, m.save()
@@ -114,7 +117,7 @@ func (m *Manager) grant(before DeviceState, d devices.Device) (Grant, error) {
 // Bind ties a lease to the container's first process, so that it ends with that process even if no hook says so.
 func (m *Manager) Bind(token string, pid int) error {
 	return m.locked(func() error {
-		at := slices.IndexFunc(m.record.Leases, func(l lease) bool { return l.Token == token && !l.Ended })
+		at := slices.IndexFunc(m.record.Leases, func(l partitionstate.Lease) bool { return l.Token == token && !l.Ended })
 		if at < 0 {
 			return errors.New("the partition that was made for this container is gone; create the container again")
 		}
@@ -129,7 +132,7 @@ func (m *Manager) Bind(token string, pid int) error {
 // Release ends a lease, and deletes its partition as soon as that can be done.
 func (m *Manager) Release(ctx context.Context, token string) error {
 	return m.locked(func() error {
-		if at := slices.IndexFunc(m.record.Leases, func(l lease) bool { return l.Token == token }); at >= 0 {
+		if at := slices.IndexFunc(m.record.Leases, func(l partitionstate.Lease) bool { return l.Token == token }); at >= 0 {
 			m.record.Leases[at].Ended = true
 		}
 		if err := m.save(); err != nil {

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 
 	"github.com/davit-project/davit/devices"
@@ -16,6 +17,7 @@ import (
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/partitionstate"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
@@ -37,6 +39,7 @@ type driver interface {
 	Kinds() []string
 	Devices(ctx context.Context, kind string) ([]devices.Device, error)
 	Templates(ctx context.Context, parent devices.Device) ([]devices.Template, error)
+	SpellTemplate(ctx context.Context, parent devices.Device, template string) (string, error)
 	CreatePartitions(ctx context.Context, parent devices.Device, template string, count int) error
 	DeletePartition(ctx context.Context, parent, partition devices.Device) error
 	Rejoin(ctx context.Context, parent devices.Device) error
@@ -51,7 +54,7 @@ type Manager struct {
 	driver    driver
 	config    *config.Config
 	processes procs.Table
-	record    record
+	record    partitionstate.Record
 }
 
 // New reads what earlier runs have recorded. It changes nothing.
@@ -60,11 +63,11 @@ func New(prober *probe.Prober, c *config.Config, o Options) (m *Manager, err err
 		return nil, err
 	}
 	m = &Manager{Options: o, prober: prober, driver: prober, config: c, processes: procs.Below(o.Root)}
-	m.record, err = readRecord(c.StateDir)
+	m.record, err = partitionstate.Read(c.StateDir)
 	return m, err
 }
 
-func (m *Manager) save() error { return m.record.write(m.config.StateDir) }
+func (m *Manager) save() error { return m.record.Write(m.config.StateDir) }
 
 // partitionsOf returns a device's partitions, except those that the hardware fixes.
 func partitionsOf(parent string, all []devices.Device) []devices.Device {
@@ -85,6 +88,26 @@ func (m *Manager) stateOf(ctx context.Context, device devices.Device, all []devi
 	return DeviceState{device, partitionsOf(device.Name, all), templates}, err
 }
 
+// withTemplates stands in for a driver that lists no templates: it takes those of the names that the back end
+// does not rule out.
+func (m *Manager) withTemplates(ctx context.Context, state DeviceState, names ...string) (DeviceState, error) {
+	if len(state.Templates) > 0 {
+		return state, nil
+	}
+	device := state.Device.QualifiedName()
+	for _, name := range names {
+		spelled, err := m.driver.SpellTemplate(ctx, state.Device, name)
+		if err != nil {
+			return state, fmt.Errorf("%s has no template %q: %w", device, name, err)
+		}
+		if m.DryRun {
+			slog.Warn("the driver lists no templates for " + device + " now, so it may yet refuse " + spelled)
+		}
+		state.Templates = append(state.Templates, devices.Template{Name: spelled})
+	}
+	return state, nil
+}
+
 // find looks at a kind afresh, and returns one of its devices and all of them.
 func (m *Manager) find(ctx context.Context, kind, name string) (devices.Device, []devices.Device, error) {
 	all, err := m.driver.Devices(ctx, kind)
@@ -96,7 +119,7 @@ func (m *Manager) find(ctx context.Context, kind, name string) (devices.Device, 
 }
 
 // lookAt looks at one device afresh.
-func (m *Manager) lookAt(ctx context.Context, parent parentRef) (DeviceState, error) {
+func (m *Manager) lookAt(ctx context.Context, parent partitionstate.ParentRef) (DeviceState, error) {
 	device, all, err := m.find(ctx, parent.Kind, parent.Parent)
 	if err != nil {
 		return DeviceState{}, err

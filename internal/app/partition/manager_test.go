@@ -54,6 +54,10 @@ func (f *fakeDriver) Templates(_ context.Context, parent devices.Device) ([]devi
 	return []devices.Template{small, large}, nil
 }
 
+func (f *fakeDriver) SpellTemplate(_ context.Context, _ devices.Device, template string) (string, error) {
+	return template, nil
+}
+
 func (f *fakeDriver) call(words ...string) error {
 	f.calls = append(f.calls, strings.Join(words, " "))
 	if f.before == nil {

@@ -27,11 +27,8 @@ func (d DeviceState) together() bool {
 
 func (d DeviceState) whole() bool { return !d.Device.Split && len(d.Partitions) == 0 }
 
-// template finds a template in any letter case. It takes any name where the driver lists none.
+// template finds a template in any letter case.
 func (d DeviceState) template(name string) (devices.Template, error) {
-	if len(d.Templates) == 0 {
-		return devices.Template{Name: name}, nil
-	}
 	names := lists.Map(d.Templates, func(t devices.Template) string { return t.Name })
 	if at := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, name) }); at >= 0 {
 		return d.Templates[at], nil

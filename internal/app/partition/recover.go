@@ -9,6 +9,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/partitionstate"
 )
 
 // recover deals with what earlier runs left: the changes that were cut short, and the leases that have expired.
@@ -28,13 +29,13 @@ func (m *Manager) recover(ctx context.Context) error {
 			slog.Warn(fmt.Sprintf("a stopped container's partition of %s=%s stays for now: %v", l.Kind, l.Parent, err))
 			continue
 		}
-		m.record.Leases = slices.DeleteFunc(m.record.Leases, func(other lease) bool { return other.Token == l.Token })
+		m.record.Leases = slices.DeleteFunc(m.record.Leases, func(other partitionstate.Lease) bool { return other.Token == l.Token })
 	}
 	return m.save()
 }
 
-func (m *Manager) recoverChange(ctx context.Context, p pendingChange) error {
-	state, err := m.lookAt(ctx, p.parentRef)
+func (m *Manager) recoverChange(ctx context.Context, p partitionstate.Pending) error {
+	state, err := m.lookAt(ctx, p.ParentRef)
 	if err != nil {
 		return err
 	}
@@ -46,14 +47,14 @@ func (m *Manager) recoverChange(ctx context.Context, p pendingChange) error {
 }
 
 // recoverLease deletes the partition of an expired lease. Partitions that come together go with the last lease.
-func (m *Manager) recoverLease(ctx context.Context, l lease) error {
-	state, err := m.lookAt(ctx, l.parentRef)
+func (m *Manager) recoverLease(ctx context.Context, l partitionstate.Lease) error {
+	state, err := m.lookAt(ctx, l.ParentRef)
 	if err != nil {
 		return err
 	}
-	ending := lists.Filter(state.Partitions, l.covers)
+	ending := lists.Filter(state.Partitions, l.Covers)
 	if state.together() && len(ending) > 0 {
-		isSibling := func(other lease) bool { return other.parentRef == l.parentRef && other.Token != l.Token }
+		isSibling := func(other partitionstate.Lease) bool { return other.ParentRef == l.ParentRef && other.Token != l.Token }
 		if slices.ContainsFunc(m.record.Leases, isSibling) {
 			return nil
 		}
@@ -66,21 +67,20 @@ func (m *Manager) recoverLease(ctx context.Context, l lease) error {
 		}
 	}
 	// If this is cut short after the lease is gone, the pending change still makes the device whole.
-	done := m.begin(pendingChange{parentRef: l.parentRef, RollBack: true, WasWhole: l.WasWhole})
+	done := m.begin(partitionstate.Pending{ParentRef: l.ParentRef, RollBack: true, WasWhole: l.WasWhole})
 	defer done()
 	return m.remove(ctx, state, l.WasWhole, ending)
 }
 
 // rollBack deletes what a creation made, unless it has found a user since.
-func (m *Manager) rollBack(ctx context.Context, p pendingChange) error {
-	state, err := m.lookAt(ctx, p.parentRef)
+func (m *Manager) rollBack(ctx context.Context, p partitionstate.Pending) error {
+	state, err := m.lookAt(ctx, p.ParentRef)
 	if err != nil {
 		return err
 	}
 	usage := m.usage()
 	return m.remove(ctx, state, p.WasWhole, lists.Filter(state.Partitions, func(d devices.Device) bool {
-		isNew := d.Partition.Template == p.Template && !slices.Contains(p.Before, d.Partition.ID)
-		return isNew && usage.userOf(state.Device, d) == ""
+		return p.Made(d) && usage.userOf(state.Device, d) == ""
 	}))
 }
 

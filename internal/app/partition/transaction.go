@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/partitionstate"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -22,7 +23,7 @@ func (m *Manager) locked(action func() error) error {
 		return fmt.Errorf("%w; changing partitions needs root", err)
 	}
 	defer lock.Close()
-	if m.record, err = readRecord(m.config.StateDir); err != nil {
+	if m.record, err = partitionstate.Read(m.config.StateDir); err != nil {
 		return err
 	}
 	return action()
@@ -83,8 +84,11 @@ func (m *Manager) runAll(ctx context.Context, steps []Step, report func(Step)) e
 func (m *Manager) Create(ctx context.Context, kind, name, template string, count int) ([]devices.Device, error) {
 	var made []devices.Device
 	err := m.transact(ctx, func() error {
-		state, err := m.lookAt(ctx, parentRef{kind, name})
+		state, err := m.lookAt(ctx, partitionstate.ParentRef{Kind: kind, Parent: name})
 		if err != nil {
+			return err
+		}
+		if state, err = m.withTemplates(ctx, state, template); err != nil {
 			return err
 		}
 		steps, err := state.planCreate(template, count)
@@ -116,7 +120,7 @@ func (m *Manager) Delete(ctx context.Context, names []string) error {
 
 // HasWork reports whether Apply has anything to do: a layout, or what an earlier run left.
 func HasWork(c *config.Config) bool {
-	_, err := os.Stat(recordFile(c.StateDir))
+	_, err := os.Stat(partitionstate.File(c.StateDir))
 	return len(c.Layouts) > 0 || err == nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/partitionstate"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
@@ -38,7 +39,7 @@ func (u *usage) userOf(parent, device devices.Device) string {
 		device.Nodes = lists.Filter(device.Nodes, func(n string) bool { return !slices.Contains(parent.Nodes, n) })
 		pid = u.opener(device)
 	}
-	isLiveLease := func(l lease) bool { return l.covers(device) && !u.manager.expired(l) }
+	isLiveLease := func(l partitionstate.Lease) bool { return l.Covers(device) && !u.manager.expired(l) }
 	switch {
 	case pid != 0:
 		return u.manager.processes.Describe(pid)

@@ -10,6 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/partitionstate"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
@@ -25,7 +26,8 @@ func managerOfProcess(t *testing.T) *Manager {
 
 func TestPickAndPartitionAgreeOnWhatIsBusy(t *testing.T) {
 	m := managerOfProcess(t)
-	m.record.Leases = []lease{{parentRef: parentRef{"vendor.com/gpu", "0"}, ID: "leased", Since: time.Now()}}
+	parent := partitionstate.ParentRef{Kind: "vendor.com/gpu", Parent: "0"}
+	m.record.Leases = []partitionstate.Lease{{ParentRef: parent, ID: "leased", Since: time.Now()}}
 	device := func(node string, partition *devices.Partition) devices.Device {
 		return devices.Device{Kind: "vendor.com/gpu", Access: devices.Access{Nodes: []string{node}},
 			Partition: partition}

@@ -32,6 +32,8 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 		switch {
 		case d.Split || d.Partition != nil && !parent.Split:
 			// It is not in `all`, so nobody would miss it.
+		case d.Reserved():
+			passedOver["made for one container"]++
 		case !d.Healthy() || !parent.Healthy():
 			passedOver["not healthy"]++
 		case !d.Usable():

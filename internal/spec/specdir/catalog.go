@@ -1,6 +1,7 @@
 package specdir
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -8,7 +9,9 @@ import (
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Catalog is spec directories in rising priority: a device in a later one overrides one in an earlier one.
@@ -79,32 +82,54 @@ func (c Catalog) UnknownKind(kind string) error {
 // Specs are those of one kind, in falling priority.
 type Specs []File
 
-// Device returns the device with a name, and the spec that defines it. There must be a spec.
-func (s Specs) Device(name string) (File, *specs.Device, error) {
+// Device returns the device with a name in any spelling, and the spec that defines it. There must be a spec.
+func (s Specs) Device(typed string) (File, *specs.Device, error) {
+	names := s.names()
+	name, err := devicename.Parse(typed).Among(names)
+	if errors.Is(err, devicename.ErrUnknown) {
+		// A host may have hundreds, so numbers and `all` come before UUIDs and PCI addresses.
+		const long = len("0000:00:00.0")
+		slices.SortStableFunc(names, func(a, b string) int { return min(len(a)/long, 1) - min(len(b)/long, 1) })
+		err = fmt.Errorf("%s has no device %.80q; it has: %s", s[0].Spec.Kind, typed, someOf(names))
+	}
 	for _, file := range s {
-		for i := range file.Spec.Devices {
-			if device := &file.Spec.Devices[i]; strings.EqualFold(device.Name, name) {
-				return file, device, nil
-			}
+		isNamed := func(device specs.Device) bool { return device.Name == name }
+		if at := slices.IndexFunc(file.Spec.Devices, isNamed); err == nil && at >= 0 {
+			return file, &file.Spec.Devices[at], nil
 		}
 	}
+	return File{}, nil, err
+}
+
+func (s Specs) names() []string {
 	var names []string
 	for _, file := range s {
 		for _, device := range file.Spec.Devices {
 			names = append(names, device.Name)
 		}
 	}
-	// A host may have hundreds, so numbers and `all` come before UUIDs and PCI addresses.
-	const long = len("0000:00:00.0")
-	slices.SortStableFunc(names, func(a, b string) int { return min(len(a)/long, 1) - min(len(b)/long, 1) })
-	return File{}, nil, fmt.Errorf("%s has no device %.80q; it has: %s", s[0].Spec.Kind, name, someOf(names))
+	return names
 }
 
-func (s Specs) hasAll(names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool {
-		_, _, err := s.Device(name)
+func (s Specs) hasAll(typed []string) bool {
+	names := s.names()
+	return !slices.ContainsFunc(typed, func(name string) bool {
+		_, err := devicename.Parse(name).Among(names)
 		return err != nil
 	})
+}
+
+// KindOf returns the kind that has the device with a UUID. Davit's own specs come first,
+// because a Kubernetes device plugin writes the same devices under a kind of its own.
+func (c Catalog) KindOf(uuid string) (string, error) {
+	all := lists.Filter(c.Files(), func(file File) bool { return file.Err == nil })
+	name := devicename.Parse(uuid)
+	for _, file := range append(lists.Filter(all, File.IsOwn), all...) {
+		if _, err := name.Among(Specs{file}.names()); !errors.Is(err, devicename.ErrUnknown) {
+			return file.Spec.Kind, err
+		}
+	}
+	return "", fmt.Errorf("no spec has the device %.80q; `davit list` shows what there is", uuid)
 }
 
 func someOf(names []string) string {

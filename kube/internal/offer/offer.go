@@ -78,6 +78,8 @@ func List(kind Kind, tiles bool) []Device {
 		switch {
 		case d.Partition == nil && divided:
 			entry.Withheld = "it is partitioned"
+		case d.Reserved():
+			entry.Withheld = "it was made for a container outside Kubernetes"
 		case d.Partition != nil && !divided:
 			entry.Withheld = "its parent is offered whole"
 		case d.Partition != nil && d.Partition.ID == "" && made[whole.Name]:

@@ -1,0 +1,97 @@
+package probe
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text/devicename"
+)
+
+// warnings collects the settings that have no effect.
+type warnings struct {
+	config *config.Config
+	all    []devices.Warning
+}
+
+func (w *warnings) add(origin config.Origin, message string) {
+	w.all = append(w.all, devices.Warning{File: origin.File, Line: origin.Line, Message: message})
+}
+
+// unmatched names each of a key's patterns that matches nothing.
+func (w *warnings) unmatched(key string, patterns []string, noun string, matches func(pattern string) bool) {
+	for _, pattern := range patterns {
+		if !matches(pattern) {
+			w.add(w.config.Origins[pattern], fmt.Sprintf("%q in %s matches no %s, so it has no effect", pattern, key, noun))
+		}
+	}
+}
+
+// checkKind compares the config with what a back end found, before anything is hidden or excluded.
+// Libraries, programs and files are left to the hook, which stops a start that lacks one.
+func (w *warnings) checkKind(found devices.Found, s source) {
+	hasNode := func(pattern string) bool { return len(s.Host.Dev.Nodes(pattern)) > 0 }
+	if s.Declared != nil {
+		w.unmatched("nodes", s.Declared.Nodes, "device node", hasNode)
+	}
+	// One config may serve hosts with different cards.
+	if len(found.Devices) == 0 {
+		return
+	}
+	adjust := w.config.Kind(s.Kind)
+	for _, additions := range []config.Additions{s.additions, adjust.Additions} {
+		w.unmatched("shared_nodes", additions.SharedNodes, "device node", hasNode)
+		for _, name := range slices.Sorted(maps.Keys(additions.OptionalNodes)) {
+			w.unmatched("optional_nodes", additions.OptionalNodes[name], "device node", hasNode)
+		}
+	}
+	if adjust.HostLibraries != nil && !slices.Contains(takeHostLibraries, s.Kind) {
+		w.add(adjust.Origin, "host_libraries has no effect on "+s.Kind)
+	}
+	w.checkRemovals(found, adjust)
+}
+
+func (w *warnings) checkRemovals(found devices.Found, adjust config.Kind) {
+	accesses := []devices.Access{found.Kind.Shared}
+	for _, optional := range found.Kind.Optional {
+		accesses = append(accesses, optional.Access)
+	}
+	var names, nodes, variables []string
+	for _, device := range found.Devices {
+		names = append(names, device.Names()...)
+		accesses = append(accesses, device.Access)
+	}
+	for _, access := range accesses {
+		nodes = append(nodes, access.Nodes...)
+		variables = slices.AppendSeq(variables, maps.Keys(access.Env))
+	}
+	kind := found.Kind.Name
+	w.unmatched("hide", adjust.Hide, "device of "+kind, func(pattern string) bool {
+		return slices.ContainsFunc(names, devicename.Parse(pattern).Matches)
+	})
+	w.unmatched("exclude_nodes", adjust.ExcludeNodes, "node of "+kind, matchesOneOf(nodes))
+	w.unmatched("exclude_env", adjust.ExcludeEnv, "variable of "+kind, matchesOneOf(variables))
+	if len(adjust.ExcludeFiles) == 0 {
+		return
+	}
+	// A driver that does not resolve without the exclusions gives no list to compare them with.
+	if driver, err := resolve.Rules(found.Kind.LocalRules(), resolve.Options{With32Bit: true}); err == nil {
+		driver.Close()
+		libraries := lists.Map(driver.Libraries, func(l *resolve.Library) resolve.File { return l.File })
+		paths := lists.Map(slices.Concat(libraries, driver.Programs, driver.Files), func(f resolve.File) string {
+			return f.Source
+		})
+		w.unmatched("exclude_files", adjust.ExcludeFiles, "file of "+kind, matchesOneOf(paths))
+	}
+}
+
+func matchesOneOf(subjects []string) func(pattern string) bool {
+	return func(pattern string) bool {
+		return slices.ContainsFunc(subjects, func(subject string) bool { return glob.MatchAny([]string{pattern}, subject) })
+	}
+}

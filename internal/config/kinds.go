@@ -1,0 +1,82 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// definition is a block that makes a kind.
+type definition struct {
+	kind, requestEnv string
+	origin           Origin
+}
+
+func (c *Config) definitions() []definition {
+	var all []definition
+	for _, declared := range c.Declared {
+		all = append(all, definition{declared.Kind, declared.RequestEnv, declared.Origin})
+	}
+	for _, provider := range c.Providers {
+		all = append(all, definition{provider.Kind, provider.RequestEnv, provider.Origin})
+	}
+	return all
+}
+
+// checkDistinctKinds compares the kinds as their spec files are named.
+func (c *Config) checkDistinctKinds() error {
+	first := map[string]definition{}
+	for _, d := range c.definitions() {
+		slug := strings.ToLower(rules.Slug(d.kind))
+		if earlier, ok := first[slug]; ok {
+			return d.origin.Errorf("%s is already defined as %s at %s; merge the two blocks or rename one",
+				d.kind, earlier.kind, earlier.origin)
+		}
+		first[slug] = d
+	}
+	return nil
+}
+
+// CheckKinds compares the config with the built-in kinds, which this package does not know.
+func (c *Config) CheckKinds(builtIn []string) error {
+	known := slices.Clone(builtIn)
+	for _, d := range c.definitions() {
+		if slices.Contains(builtIn, strings.ToLower(d.kind)) {
+			return d.origin.Errorf("%s is built in; adjust it under [kind.%[1]q], or choose another name", d.kind)
+		}
+		known = append(known, strings.ToLower(d.kind))
+	}
+	for _, layout := range c.Layouts {
+		if !slices.Contains(known, strings.ToLower(layout.Kind)) {
+			return layout.Origin.Errorf("%s", text.Unknown("kind", layout.Kind, known))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
+		if !slices.Contains(known, name) {
+			return c.Kinds[name].Origin.Errorf("%s", text.Unknown("kind", name, known))
+		}
+	}
+	return nil
+}
+
+// Overridden returns the settings that another one leaves without effect.
+func (c *Config) Overridden() []Error {
+	var idle []Error
+	for _, layout := range c.Layouts {
+		if !c.Kind(layout.Kind).IsEnabled() {
+			idle = append(idle, Error{layout.Origin, "this layout has no effect while " + layout.Kind + " is not enabled"})
+		}
+	}
+	winners := c.RequestVariables()
+	for _, d := range c.requestEnvs() {
+		if winner := winners[d.requestEnv]; !strings.EqualFold(winner, d.kind) {
+			message := fmt.Sprintf("request_env has no effect on %s, because %s takes %s too", d.kind, winner, d.requestEnv)
+			idle = append(idle, Error{d.origin, message})
+		}
+	}
+	return idle
+}
