@@ -119,7 +119,7 @@ func (m maker) deviceEdits(members ...devices.Device) specs.ContainerEdits {
 	edits.Env = slices.Concat(edits.Env, marks, envlist.Merge(marks))
 	if len(marks) > 0 && m.Plain == nil {
 		token := path.Join(rules.Dir(m.kind.Name), envlist.TokenDir, envlist.Token(marks))
-		edits.Mounts = append(edits.Mounts, tmpfs(token, "size=4k"))
+		edits.Mounts = append(edits.Mounts, tmpfs(token, envlist.TokenOption))
 	}
 	return edits
 }

@@ -3,6 +3,8 @@ package request
 import (
 	"slices"
 	"strings"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // dialect is how the users of one vendor's toolkit ask for devices. This table is where the
@@ -22,6 +24,8 @@ type dialect struct {
 	requirePrefix, skipVariable string
 	// switches ask for optional nodes, by the value "enabled" or "all".
 	switches []nodeSwitch
+	// management names the optional nodes that control a device for everyone.
+	management []string
 	// channelsVariable lists numbers, each of which asks for channelPrefix and that number.
 	channelsVariable, channelPrefix string
 	// templateVariable asks for a partition that is made for the container.
@@ -31,9 +35,11 @@ type dialect struct {
 // nodeSwitch is a variable, and the name of the optional nodes that it asks for.
 type nodeSwitch struct{ variable, name string }
 
+const nvidiaKind = "nvidia.com/gpu"
+
 func dialects() []dialect {
 	return []dialect{{
-		kind: "nvidia.com/gpu", variable: "NVIDIA_VISIBLE_DEVICES",
+		kind: nvidiaKind, variable: "NVIDIA_VISIBLE_DEVICES",
 		groupsVariable: "NVIDIA_DRIVER_CAPABILITIES",
 		groups:         []string{"compute", "utility", "video", "graphics", "display", "ngx", "compat32"},
 		defaultGroups:  []string{"compute", "utility"},
@@ -43,6 +49,7 @@ func dialects() []dialect {
 			{"NVIDIA_MOFED", "infiniband"}, {"NVIDIA_MIG_MONITOR_DEVICES", "mig-monitor"},
 			{"NVIDIA_MIG_CONFIG_DEVICES", "mig-config"},
 		},
+		management:       []string{"mig-config", "mig-monitor"},
 		channelsVariable: "NVIDIA_IMEX_CHANNELS", channelPrefix: "imex-",
 	}, {
 		kind: "ascend.com/npu", variable: "ASCEND_VISIBLE_DEVICES",
@@ -52,6 +59,21 @@ func dialects() []dialect {
 	}, {
 		kind: "amd.com/gpu", variable: "AMD_VISIBLE_DEVICES",
 	}}
+}
+
+func dialectOf(kind string) (dialect, bool) {
+	return lists.Find(dialects(), func(d dialect) bool { return strings.EqualFold(d.kind, kind) })
+}
+
+// IsVendorVariable reports whether a vendor's toolkit takes requests through this variable.
+func IsVendorVariable(name string) bool {
+	return slices.ContainsFunc(dialects(), func(d dialect) bool { return d.variable == name })
+}
+
+// IsManagement reports whether a CDI name stands for nodes that only a privileged container may ask for.
+func IsManagement(kind, name string) bool {
+	d, _ := dialectOf(kind)
+	return isKeyword(name, d.management...)
 }
 
 // ascendName takes 3, Ascend910-3, and the device plugin's Ascend910-2c-100-3 for the vNPU 100.

@@ -6,59 +6,73 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/text/quantity"
 )
 
-// These ask for a share of a device. Whoever serves one empties it, so one that still has a value would be ignored.
-const (
-	TemplateVariable = "DAVIT_TEMPLATE"
-	MemoryVariable   = "DAVIT_MEMORY_LIMIT"
-	ComputeVariable  = "DAVIT_COMPUTE_LIMIT"
-)
-
-func valueOf(env []string, variable string) string {
-	value, _ := envlist.Lookup(env, variable)
-	return strings.Trim(value, " \t\r\n\"'")
+// Share is an annotation or variable that asks for a part of a device.
+// Whoever serves one empties it, so one that still has a value would be ignored.
+type Share struct {
+	// Value is empty where the container asks for none.
+	Value string
+	// Annotation and Variable are the two places for it. The annotation wins.
+	Annotation, Variable string
+	ByVariable           bool
 }
 
-// TemplateOf returns the template that a container asks of a kind, and the variable that does so.
-func TemplateOf(env []string, kind string) (template, variable string) {
-	for _, d := range dialects() {
-		if d.templateVariable != "" && strings.EqualFold(d.kind, kind) && valueOf(env, d.templateVariable) != "" {
-			return valueOf(env, d.templateVariable), d.templateVariable
-		}
+// Source is the place that has the value.
+func (s Share) Source() string {
+	if s.ByVariable {
+		return s.Variable
 	}
-	return valueOf(env, TemplateVariable), TemplateVariable
+	return s.Annotation
 }
 
-// Unserved returns a variable that asks for a share of the kind's devices, or "".
-func Unserved(env []string, kind string) string {
-	if template, variable := TemplateOf(env, kind); template != "" {
-		return variable
+func (c Container) share(annotation, variable string) Share {
+	s := Share{Value: unquoted(c.Annotations[annotation]), Annotation: annotation, Variable: variable}
+	if s.Value == "" {
+		s.Value = c.variable(variable)
+		s.ByVariable = s.Value != ""
 	}
-	isSet := func(variable string) bool { return valueOf(env, variable) != "" }
-	variable, _ := lists.Find([]string{MemoryVariable, ComputeVariable}, isSet)
-	return variable
+	return s
+}
+
+// Template returns the template that a container asks of a kind.
+func (c Container) Template(kind string) Share {
+	variable := "DAVIT_TEMPLATE"
+	if d, _ := dialectOf(kind); d.templateVariable != "" && c.variable(d.templateVariable) != "" {
+		variable = d.templateVariable
+	}
+	return c.share("davit.dev/template", variable)
+}
+
+// Memory returns the container's memory limit as it is written.
+func (c Container) Memory() Share { return c.share("davit.dev/memory-limit", "DAVIT_MEMORY_LIMIT") }
+
+// Compute returns its compute limit as it is written.
+func (c Container) Compute() Share { return c.share("davit.dev/compute-limit", "DAVIT_COMPUTE_LIMIT") }
+
+// Unserved returns a share that the container asks of the kind's devices.
+func (c Container) Unserved(kind string) (Share, bool) {
+	return lists.Find([]Share{c.Template(kind), c.Memory(), c.Compute()}, func(s Share) bool { return s.Value != "" })
 }
 
 // Limits are zero where a container asks for none.
 type Limits struct {
 	MemoryBytes    uint64
-	ComputePercent int
+	ComputePercent uint64
 }
 
-// ReadLimits returns a container's limits.
-func ReadLimits(env []string) (l Limits, err error) {
-	if value := valueOf(env, MemoryVariable); value != "" {
-		if l.MemoryBytes, err = quantity.ParseBytes(value); err != nil {
-			return l, fmt.Errorf("%s: %w", MemoryVariable, err)
+// Limits reads Memory and Compute.
+func (c Container) Limits() (l Limits, err error) {
+	if memory := c.Memory(); memory.Value != "" {
+		if l.MemoryBytes, err = quantity.ParseBytes(memory.Value); err != nil {
+			return l, fmt.Errorf("%s: %w", memory.Source(), err)
 		}
 	}
-	if value := valueOf(env, ComputeVariable); value != "" {
-		l.ComputePercent, err = strconv.Atoi(strings.TrimSuffix(value, "%"))
+	if compute := c.Compute(); compute.Value != "" {
+		l.ComputePercent, err = strconv.ParseUint(strings.TrimSuffix(compute.Value, "%"), 10, 64)
 		if err != nil || l.ComputePercent < 1 || l.ComputePercent > 100 {
-			return l, fmt.Errorf("%s: %.40q is not a whole percentage from 1 to 100", ComputeVariable, value)
+			return l, fmt.Errorf("%s: %.40q is not a whole percentage from 1 to 100", compute.Source(), compute.Value)
 		}
 	}
 	return l, nil

@@ -177,7 +177,8 @@ func TestCreateRunDelete(t *testing.T) {
 func TestDriversRefuse(t *testing.T) {
 	forEachSplitter(t, func(t *testing.T, s splitter) {
 		b := newBench(t, s.scenario)
-		b.partition("create", s.parent(), "huge").Want(t, 1, `no template "huge"`, s.large)
+		// The name has the form of a MIG template, so that each driver itself is asked.
+		b.partition("create", s.parent(), "5g.80gb").Want(t, 1, `no template "5g.80gb"`, s.large)
 		wantWhole(t, b.Host)
 		// The two that fit are rolled back.
 		b.partition("create", s.parent(), s.large, "--count", "3").Want(t, 1, "no room")
@@ -329,8 +330,10 @@ partitions = { vf = 3 }
 	wantWhole(t, r.Host)
 
 	// Containers share the split that the first of them made, and the last one ends it.
+	r.Host.Configure("layout", "")
 	ask := []string{r.Precreate(), "--env=AMD_VISIBLE_DEVICES=0", "--env=DAVIT_TEMPLATE=DPX"}
 	id = start(t, r, ask...)
+	r.Davit("pick", "--kind", "amd.com/gpu", "--count", "9").Want(t, 1, "2 made for one container")
 	r.Expect(rig.Image(t, sim.Glibc), rig.Answers{"nodes /dev": "/dev/kfd /dev/dri/card4 /dev/dri/renderD131"}, ask...)
 	wantPartitions(t, r.Host, map[string]int{"DPX": 2})
 	remove(t, r, id)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -97,6 +98,22 @@ func TestATemplateIsNeverIgnored(t *testing.T) {
 	}
 }
 
+func TestATemplateByAnnotation(t *testing.T) {
+	t.Parallel()
+	s := splitters["vnpu"]
+	r := rig.WithPodman(t, daemons.NewPodman5(t), s.scenario).Generate()
+	root := rig.Image(t, sim.Glibc)
+	device, template := "--annotation=cdi.k8s.io/test="+s.parent(), "--annotation=davit.dev/template="+s.large
+	r.Refused(root, []string{"davit.dev/template would be ignored"}, "--device="+s.parent(), template)
+	r.Host.Configure("requests", "[requests]\nallow_variables = false\n")
+	r.Expect(root, s.finds, device, template, "--env=DAVIT_TEMPLATE="+s.small, r.Precreate(), r.Wrapper())
+	r.Refused(root, []string{"DAVIT_TEMPLATE", "allow_variables"}, device, "--env=DAVIT_TEMPLATE="+s.small, r.Wrapper())
+	r.Host.Configure("requests", "[requests]\nallow_templates = false\n")
+	r.Refused(root, []string{"davit.dev/template", "allow_templates"}, device, template, r.Wrapper())
+	r.Expect(root, rig.Answers{"open /dev/davinci1": allowed}, device, r.Wrapper())
+	wantWhole(t, r.Host)
+}
+
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, sim.Scenario{Provider: &sim.Provider{Indexes: []int{0, 1}}, Declared: &sim.Declared{Numbers: []int{0}}})
@@ -108,6 +125,8 @@ func TestLimits(t *testing.T) {
 	for _, flags := range [][]string{{hard, r.Precreate()}, {"--env=XPU_REQUEST=0", r.Wrapper()}, {hard, r.Precreate(), r.Wrapper()}} {
 		r.Expect(root, limited, append(flags, memory, compute, "--env=LD_PRELOAD=libapp.so.2", "--env=XPU_MEMORY_LIMIT=999999")...)
 	}
+	r.Expect(root, limited, hard, r.Precreate(), r.Wrapper(), "--env=LD_PRELOAD=libapp.so.2", "--env=DAVIT_MEMORY_LIMIT=1T",
+		"--annotation=davit.dev/memory-limit=1.5GiB", "--annotation=davit.dev/compute-limit=30")
 	r.Expect(root, rig.Answers{"env LD_PRELOAD": "unset", "maps libxpu_limiter": "missing"}, hard, r.Wrapper())
 	for words, flags := range map[string][]string{
 		"DAVIT_MEMORY_LIMIT would be ignored":          {hard, memory},

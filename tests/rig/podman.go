@@ -36,11 +36,11 @@ func (r *Rig) Podman(args ...string) (string, error) {
 }
 
 // Import makes a podman image of a root, and returns its name.
-func (r *Rig) Import(root *sim.Host) string {
+func (r *Rig) Import(root *sim.Host, flags ...string) string {
 	r.tb.Helper()
 	archive := Dir(r.tb) + "/image.tar"
 	r.Must("tar", "-C", root.Root, "-cf", archive, ".")
-	out, err := r.Podman("import", "--quiet", archive)
+	out, err := r.Podman(slices.Concat([]string{"import", "--quiet"}, flags, []string{archive})...)
 	Check(r.tb, err)
 	return strings.TrimPrefix(strings.TrimSpace(out), "sha256:")
 }

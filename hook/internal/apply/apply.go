@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +18,6 @@ import (
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
 	"github.com/davit-project/davit/internal/driver/resolve"
-	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/rootfs"
@@ -167,14 +165,14 @@ func checkRequests(in injection) error {
 		}
 		return nil
 	}
-	if listsMayBeWrong {
+	if listsMayBeWrong && envlist.NeedMerging(config.ListTokens()) {
 		if err := envlist.Check(config.Process.Env); err != nil {
 			return err
 		}
 	}
-	if variable := request.Unserved(config.Process.Env, in.Rules.Kind); variable != "" {
+	if share, asks := config.Asking().Unserved(in.Rules.Kind); asks {
 		return fmt.Errorf("%s would be ignored, because --device alone cannot serve it; "+
-			"use the precreate hook or davit-runtime, or remove it", variable)
+			"use the precreate hook or davit-runtime, or remove it", share.Source())
 	}
 	return nil
 }
@@ -185,7 +183,7 @@ func checkListTokens(s *stage) error {
 	if rootfs.IsAbsent(err) {
 		return nil
 	}
-	if len(tokens) > 1 && strings.Contains(strings.Join(tokens, " "), envlist.SetsToken) {
+	if envlist.NeedMerging(tokens) {
 		return errors.New("the devices asked for need one merged variable, which the engine cannot make; " +
 			envlist.Fix)
 	}

@@ -12,6 +12,7 @@ import (
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 )
@@ -20,8 +21,11 @@ import (
 type Container struct {
 	Root    oci.Root `json:"root"`
 	Process struct {
-		Env  []string `json:"env"`
-		User oci.User `json:"user"`
+		Env          []string `json:"env"`
+		User         oci.User `json:"user"`
+		Capabilities struct {
+			Bounding []string `json:"bounding"`
+		} `json:"capabilities"`
 	} `json:"process"`
 	Annotations map[string]string     `json:"annotations"`
 	Mounts      []oci.Mount           `json:"mounts"`
@@ -47,7 +51,22 @@ func Parse(config []byte) (*Container, error) {
 	return c, nil
 }
 
-const createContainer = "createContainer"
+const (
+	createContainer = "createContainer"
+	prestart        = "prestart"
+)
+
+// Asking returns what the container's requests are read from.
+func (c *Container) Asking() request.Container {
+	// podman and CRI-O name themselves. They run the hook of --gpus for any container, if a hooks folder has it.
+	isDocker := c.Annotations["io.container.manager"] == ""
+	return request.Container{
+		Env: c.Process.Env, Annotations: c.Annotations,
+		GPUsFlag: isDocker && slices.ContainsFunc(c.Hooks[prestart], isGPUsHook),
+	}
+}
+
+func isGPUsHook(hook oci.Hook) bool { return filepath.Base(hook.Path) == request.GPUsHook }
 
 // calls returns the runs of Davit's hook that the config already has.
 func (c *Container) calls() []hookcall.Call {
@@ -89,16 +108,27 @@ func (c *Container) HasUserNamespace() bool {
 	return slices.ContainsFunc(c.Linux.Namespaces, isUser)
 }
 
-// inKubernetes goes by what containerd, CRI-O and cri-dockerd set, which an image can neither add nor take away.
-// podman sets other annotations that start with io.kubernetes.
-func (c *Container) inKubernetes() bool {
-	return c.Annotations["io.kubernetes.cri.container-type"] != "" ||
-		c.Annotations["io.kubernetes.pod.namespace"] != "" ||
-		c.Annotations["io.container.manager"] == "cri-o" || strings.Contains(c.Linux.CgroupsPath, "kubepods")
+// imageMayAnnotate reports whether the engine is podman 4.3 or older, which gives a container its image's
+// annotations. It always sets one of CRI-O's, though the container is not in a pod's cgroup.
+func (c *Container) imageMayAnnotate() bool {
+	return c.Annotations["io.kubernetes.cri-o.Created"] != "" && !c.inPodsCgroup()
 }
 
-// mayBeInKubernetes goes by a variable, which an image can set too. So it only ever adds a refusal.
+func (c *Container) inPodsCgroup() bool { return strings.Contains(c.Linux.CgroupsPath, "kubepods") }
+
+// hasPodAnnotations goes by what containerd and CRI-O set. podman sets others that start with io.kubernetes.
+func (c *Container) hasPodAnnotations() bool {
+	return c.Annotations["io.kubernetes.cri.container-type"] != "" ||
+		c.Annotations["io.kubernetes.pod.namespace"] != "" || c.Annotations["io.container.manager"] == "cri-o"
+}
+
+// inKubernetes goes by what an image can neither add nor take away.
+func (c *Container) inKubernetes() bool {
+	return c.inPodsCgroup() || c.hasPodAnnotations() && !c.imageMayAnnotate()
+}
+
+// mayBeInKubernetes also goes by what an image can set. So it only ever adds a refusal.
 func (c *Container) mayBeInKubernetes() bool {
 	_, hasService := envlist.Lookup(c.Process.Env, "KUBERNETES_SERVICE_HOST")
-	return hasService
+	return hasService || c.hasPodAnnotations() || c.inPodsCgroup()
 }

@@ -1,6 +1,7 @@
 package ociconfig
 
 import (
+	"encoding/json"
 	"os"
 	"slices"
 	"strings"
@@ -17,12 +18,11 @@ import (
 // It works on the JSON itself, so that fields which this release does not know stay as they are.
 func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 	env := envlist.With(c.Process.Env, e.Env)
-	needsMark := len(envlist.Merge(env)) > 0
 	unmarked := func(hook oci.Hook) bool {
-		return needsMark && hookcall.Is(hook.Args) && !slices.Contains(hook.Args, hookcall.MergedFlag)
+		return len(e.Lists) > 0 && hookcall.Is(hook.Args) && !slices.Contains(hook.Args, hookcall.MergedFlag)
 	}
 	marksHook := slices.ContainsFunc(c.Hooks[createContainer], unmarked)
-	if !e.AddsDevices() && slices.Equal(env, c.Process.Env) && !marksHook {
+	if !e.AddsDevices() && slices.Equal(env, c.Process.Env) && !marksHook && len(e.servedAnnotations) == 0 {
 		return nil, nil
 	}
 	doc := &document{}
@@ -35,11 +35,21 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 			})
 		}
 	})
+	doc.within(top, "annotations", func(annotations object) {
+		for _, key := range e.servedAnnotations {
+			annotations[key] = encode(doc, "")
+		}
+	})
 	mounts := addNodes(doc, top, e.Nodes, c.HasUserNamespace() || userns.RunningInUserNS())
 	for _, mount := range append(mounts, e.Mounts...) {
 		insertMount(doc, top, c, mount)
 	}
 	doc.within(top, "hooks", func(hooks object) {
+		if e.servesGPUsFlag {
+			hooks[prestart] = encodeList(slices.DeleteFunc(doc.list(hooks[prestart]), func(hook json.RawMessage) bool {
+				return isGPUsHook(decode[oci.Hook](doc, hook))
+			}))
+		}
 		known := doc.list(hooks[createContainer])
 		for i, hook := range c.Hooks[createContainer] {
 			if unmarked(hook) && i < len(known) {

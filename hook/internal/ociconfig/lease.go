@@ -35,35 +35,34 @@ func (c *Container) hasLease() bool {
 
 // checkTemplate refuses a template that no request would use, or that several kinds would.
 func (p *planner) checkTemplate(requests []request.Request) error {
-	template, variable := request.TemplateOf(p.Process.Env, "")
-	for _, call := range p.calls {
-		if own, ownVariable := request.TemplateOf(p.Process.Env, call.Rules.Kind); own != "" {
+	for _, kind := range p.asking.Granted {
+		if template := p.asking.Template(kind); template.Value != "" {
 			return fmt.Errorf("%s asks for a partition, but --device has given a whole device; "+
-				"name the device in %s instead", ownVariable, request.Variable)
+				"name the device in %s or an annotation instead", template.Source(), request.Variable)
 		}
 	}
-	if template != "" && len(requests) != 1 {
+	if template := p.asking.Template(""); template.Value != "" && len(requests) != 1 {
 		return fmt.Errorf("%s needs devices of exactly one kind to make a partition of; "+
-			"name them like %s=vendor.com/gpu=0", variable, request.Variable)
+			"name them like %s=vendor.com/gpu=0", template.Source(), request.Variable)
 	}
 	return nil
 }
 
 // partition turns a request with a template into one for the partition that it makes.
-func (p *planner) partition(q *request.Request, permit func(request.Request) error) error {
-	template, variable := request.TemplateOf(p.Process.Env, q.Kind)
-	if template == "" {
+func (p *planner) partition(q *request.Request) error {
+	template := p.asking.Template(q.Kind)
+	if template.Value == "" || q.Overwritten {
 		return nil
 	}
-	if err := permit(*q); err != nil {
+	if err := p.permitTemplate(*q, template); err != nil {
 		return err
 	}
-	name, err := p.lease(*q, template)
+	name, err := p.lease(*q, template.Value)
 	if err != nil {
-		return fmt.Errorf("%s: %w", variable, err)
+		return fmt.Errorf("%s: %w", template.Source(), err)
 	}
 	q.Names = []string{name}
-	p.edits.Env = append(p.edits.Env, variable+"=")
+	p.edits.markServed(template)
 	return nil
 }
 

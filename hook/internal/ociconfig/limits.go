@@ -1,6 +1,7 @@
 package ociconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,24 +9,30 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 )
 
 // addLimits hands the container's limits to the limiter of each of its kinds, or refuses them.
 func (p *planner) addLimits() error {
-	limits, err := request.ReadLimits(p.Process.Env)
+	limits, err := p.asking.Limits()
 	if err != nil || limits == (request.Limits{}) {
 		return err
 	}
-	source := request.MemoryVariable
-	if limits.MemoryBytes == 0 {
-		source = request.ComputeVariable
+	shares := []request.Share{p.asking.Memory(), p.asking.Compute()}
+	asked := lists.Filter(shares, func(s request.Share) bool { return s.Value != "" })
+	for _, share := range asked {
+		if err := p.permitSource(share.Source(), share.ByVariable); err != nil {
+			return err
+		}
 	}
 	if err := p.passOn(limits); err != nil {
-		return fmt.Errorf("%s cannot be enforced: %w", source, err)
+		return fmt.Errorf("%s cannot be enforced: %w", asked[0].Source(), err)
 	}
-	p.edits.Env = append(p.edits.Env, request.MemoryVariable+"=", request.ComputeVariable+"=")
+	for _, share := range shares {
+		p.edits.markServed(share)
+	}
 	return nil
 }
 
@@ -63,15 +70,29 @@ func (p *planner) passOn(limits request.Limits) error {
 			return fmt.Errorf("the limiter of %s takes no less than %d bytes; write the limit with a unit, like 8GiB",
 				kind, limiter.MemoryUnit)
 		}
-		if limits.MemoryBytes > 0 {
-			units := limits.MemoryBytes / max(limiter.MemoryUnit, 1)
-			p.edits.Env = append(p.edits.Env, limiter.MemoryEnv+"="+strconv.FormatUint(units, 10))
-		}
-		if limits.ComputePercent > 0 {
-			p.edits.Env = append(p.edits.Env, limiter.ComputeEnv+"="+strconv.Itoa(limits.ComputePercent))
+		err := cmp.Or(p.setLimit(limiter.MemoryEnv, limits.MemoryBytes/max(limiter.MemoryUnit, 1), p.asking.Memory()),
+			p.setLimit(limiter.ComputeEnv, limits.ComputePercent, p.asking.Compute()))
+		if err != nil {
+			return err
 		}
 		preload = strings.TrimSuffix(limiter.Library+":"+preload, ":")
 	}
 	p.edits.Env = append(p.edits.Env, "LD_PRELOAD="+preload)
+	return nil
+}
+
+// setLimit sets one of a limiter's variables. A limit that the image may have asked for never raises one that is set.
+func (p *planner) setLimit(variable string, limit uint64, share request.Share) error {
+	if limit == 0 {
+		return nil
+	}
+	if set, _ := envlist.Lookup(slices.Concat(p.Process.Env, p.edits.Env), variable); set != "" && share.ByVariable {
+		earlier, err := strconv.ParseUint(strings.TrimSpace(set), 10, 64)
+		if err != nil {
+			return fmt.Errorf("%s is %.40q already, which is no number to compare it with; remove one of them", variable, set)
+		}
+		limit = min(limit, cmp.Or(earlier, limit))
+	}
+	p.edits.Env = append(p.edits.Env, variable+"="+strconv.FormatUint(limit, 10))
 	return nil
 }

@@ -18,6 +18,9 @@ func TestLimitsGoToTheLimiterOrAreRefused(t *testing.T) {
 	}{
 		{"DAVIT_MEMORY_LIMIT=2GiB DAVIT_COMPUTE_LIMIT=30% LD_PRELOAD=own.so", both,
 			"[MEM=2048 SM=30 LD_PRELOAD=/lib/l.so:own.so DAVIT_MEMORY_LIMIT= DAVIT_COMPUTE_LIMIT=] <nil>"},
+		{"DAVIT_MEMORY_LIMIT=2GiB MEM=100", both, "[MEM=100 "},
+		{"DAVIT_MEMORY_LIMIT=2GiB MEM=0", both, "[MEM=2048 "},
+		{"DAVIT_MEMORY_LIMIT=2GiB MEM=1G", both, "no number to compare it with"},
 		{"OTHER=1", nil, "[] <nil>"},
 		{"DAVIT_MEMORY_LIMIT=8", both, "takes no less than 1048576 bytes"},
 		{"DAVIT_MEMORY_LIMIT=much", both, "is not an amount of memory"},
@@ -28,6 +31,7 @@ func TestLimitsGoToTheLimiterOrAreRefused(t *testing.T) {
 	} {
 		p := &planner{Container: &Container{}, options: Options{EditsConfig: true}}
 		p.Process.Env = strings.Fields(c.env)
+		p.asking = p.Asking()
 		p.calls = []hookcall.Call{{Rules: rules.Rules{Kind: "x.com/gpu", Limiter: c.limiter}}}
 		err := p.addLimits()
 		if got := fmt.Sprint(p.edits.Env, err); !strings.Contains(got, c.want) {

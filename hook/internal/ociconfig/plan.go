@@ -1,14 +1,15 @@
 package ociconfig
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
-	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
-	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
@@ -30,22 +31,39 @@ type Edits struct {
 	Mounts []specs.Mount
 	Hooks  []specs.Hook
 	GIDs   []uint32
+	// Lists are those of Env that name all of the container's devices.
+	Lists []string
 	// Devices are the qualified names that were asked for, and LogFile is where to say so.
 	Devices []string
 	LogFile string
-	// addsVariables is set when the container lacks a device that consists of variables alone.
-	addsVariables bool
+	// variableDevices counts the lacking devices that consist of variables alone.
+	variableDevices int
+	// servedAnnotations are emptied, and the hook of a served --gpus is removed, so that no later mode takes them up.
+	servedAnnotations []string
+	servesGPUsFlag    bool
 }
 
 // AddsDevices reports whether the container lacks any of what it asks for.
-func (e *Edits) AddsDevices() bool {
-	return len(e.Nodes)+len(e.Mounts)+len(e.Hooks) > 0 || e.addsVariables
+func (e *Edits) AddsDevices() bool { return e.additions() > 0 }
+
+func (e *Edits) additions() int {
+	return len(e.Nodes) + len(e.Mounts) + len(e.Hooks) + e.variableDevices
+}
+
+// markServed empties both places that ask for a share.
+func (e *Edits) markServed(share request.Share) {
+	e.Env = append(e.Env, share.Variable+"=")
+	if share.Value != "" && !share.ByVariable {
+		e.servedAnnotations = append(e.servedAnnotations, share.Annotation)
+	}
 }
 
 // planner works out the Edits of one container.
 type planner struct {
 	*Container
-	edits Edits
+	asking request.Container
+	policy policy
+	edits  Edits
 	// taken are the paths that have a node or a mount, and calls the runs of the hook, with those in edits.
 	taken   map[string]bool
 	calls   []hookcall.Call
@@ -56,89 +74,83 @@ type planner struct {
 
 // Plan reads the container's requests. One that has none gets no edits and no error,
 // whatever state the config and the specs are in.
-func Plan(c *Container, o Options) (edits *Edits, err error) {
+func Plan(c *Container, o Options) (*Edits, error) {
 	if len(o.SpecDirs) == 0 {
 		o.SpecDirs = specdir.Default()
 	}
-	p := &planner{Container: c, taken: c.paths(), calls: c.calls(), options: o}
-	defer func() {
-		for _, undo := range p.undo {
-			if err != nil {
+	p := &planner{Container: c, asking: c.Asking(), policy: loadPolicy(o), taken: c.paths(), calls: c.calls(), options: o}
+	p.asking.Granted = lists.Map(p.calls, func(call hookcall.Call) string { return call.Rules.Kind })
+	for _, step := range []func() error{p.addRequests, p.addLimits} {
+		if err := step(); err != nil {
+			for _, undo := range p.undo {
 				undo()
 			}
-		}
-	}()
-	settings, configErr := config.Load(o.ConfigFile)
-	var declared map[string]string
-	if configErr == nil {
-		declared = settings.RequestVariables()
-	} else {
-		declared = requestVariables(o.SpecDirs)
-	}
-	asking := request.Container{Env: c.Process.Env, Annotations: c.Annotations, HasDevices: len(p.calls) > 0}
-	requests, err := request.Read(asking, declared)
-	if err != nil {
-		return nil, err
-	}
-	if c.hasLease() {
-		requests = nil // they name the device that the partition is of
-	}
-	if err := p.checkTemplate(requests); err != nil {
-		return nil, err
-	}
-	permit := func(q request.Request) error {
-		if configErr != nil {
-			return fmt.Errorf("%s asks for devices, but the config is broken: %w", q.Source, configErr)
-		}
-		return p.checkAllowed(q, settings.Requests)
-	}
-	for _, q := range requests {
-		if err := p.partition(&q, permit); err != nil {
 			return nil, err
 		}
-		if err := p.add(q); err != nil {
-			return nil, fmt.Errorf("%s: %w", q.Source, err)
-		}
-		// What the engine has already granted is no longer a request.
-		if !p.edits.AddsDevices() {
-			continue
-		}
-		if err := permit(q); err != nil {
-			return nil, err
-		}
-		p.edits.LogFile = settings.Requests.LogFile
 	}
-	if !p.edits.AddsDevices() {
-		p.edits = Edits{}
-	}
-	if err := p.addLimits(); err != nil {
-		return nil, err
-	}
-	p.edits.Env = append(p.edits.Env, envlist.Merge(slices.Concat(c.Process.Env, p.edits.Env))...)
+	p.addLists()
 	return &p.edits, nil
 }
 
-func (p *planner) checkAllowed(q request.Request, policy config.Requests) error {
-	switch inKubernetes := p.inKubernetes(); {
-	case (inKubernetes || p.mayBeInKubernetes()) && !policy.Allowed(true):
-		return fmt.Errorf("%s asks for devices past the scheduler; claim them in the pod's resources, "+
-			"set it to void, or set allow_in_kubernetes under [requests] in Davit's config", q.Source)
-	case !policy.Allowed(inKubernetes):
-		return fmt.Errorf("%s asks for devices, which this host refuses; "+
-			"use --device, set it to void, or set allow under [requests] in Davit's config", q.Source)
-	default:
-		return nil
+func (p *planner) addRequests() error {
+	host := request.Host{
+		Variables: p.policy.variables, Strict: !p.policy.VariablesAllowed(), KindOf: p.options.SpecDirs.KindOf,
 	}
-}
-
-// requestVariables are those that the specs know of, for when the config cannot say.
-func requestVariables(catalog specdir.Catalog) map[string]string {
-	variables := map[string]string{}
-	for _, file := range catalog.Files() {
-		// The spec of a Kubernetes claim has a kind's hook too, under a kind of its own.
-		if r := rulesOf(file.Spec); r.RequestEnv != "" && r.Kind == file.Spec.Kind {
-			variables[r.RequestEnv] = r.Kind
+	requests, err := request.Read(p.asking, host)
+	if err != nil {
+		return err
+	}
+	if p.hasLease() {
+		requests = nil // they name the device that the partition is of
+	}
+	// Whoever chose devices did not choose the image's default, so that need not be refused.
+	if len(p.calls) > 0 || slices.ContainsFunc(requests, isOperators) {
+		requests = lists.Filter(requests, func(q request.Request) bool { return !q.Lenient || p.permit(q) == nil })
+	}
+	if err := p.checkTemplate(requests); err != nil {
+		return err
+	}
+	for _, q := range requests {
+		isChosen := slices.ContainsFunc(requests, func(other request.Request) bool {
+			return isOperators(other) && strings.EqualFold(other.Kind, q.Kind)
+		})
+		if err := p.addRequest(q, isChosen); err != nil {
+			return err
 		}
 	}
-	return variables
+	return nil
+}
+
+func isOperators(q request.Request) bool { return q.Origin == request.Operator }
+
+// addRequest serves or refuses one request. isChosen says that the operator has asked for devices of its kind.
+func (p *planner) addRequest(q request.Request, isChosen bool) error {
+	before := p.edits
+	if err := p.partition(&q); err != nil {
+		return err
+	}
+	all, err := p.options.SpecDirs.Specs(q.Kind, q.Names...)
+	if err != nil {
+		return fmt.Errorf("%s: %w", q.Source, err)
+	}
+	isGranted := p.isGranted(q.Kind, all)
+	if q.Origin == request.KindVariable && isGranted || q.Overwritten && !isGranted || q.Lenient && len(all) == 0 {
+		return nil
+	}
+	if err := p.add(q, all); err != nil {
+		return fmt.Errorf("%s: %w", q.Source, err)
+	}
+	switch {
+	case p.edits.additions() == before.additions():
+		p.edits = before // what the container has already is no longer a request
+		return nil
+	case q.Overwritten:
+		return fmt.Errorf("%s is lost beside a --device of %s; name all its devices with one of the two", q.Source, q.Kind)
+	case q.Origin == request.DavitVariable && (isChosen || isGranted):
+		return fmt.Errorf(`%s would add to the devices of %s that were chosen for the container; `+
+			`set it to "", and name them all in one way`, q.Source, q.Kind)
+	}
+	p.edits.LogFile = p.policy.LogFile
+	p.edits.servesGPUsFlag = p.edits.servesGPUsFlag || q.IsGPUsFlag()
+	return cmp.Or(p.permit(q), p.permitManagement(q, p.edits.Devices[len(before.Devices):]))
 }

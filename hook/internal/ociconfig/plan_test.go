@@ -13,6 +13,8 @@ func TestWhoMayAskForDevices(t *testing.T) {
 		pod      = `{"annotations": {"io.kubernetes.cri.container-type": "container"}}`
 		podman   = `{"annotations": {"io.kubernetes.cri-o.TTY": "false", "io.container.manager": "libpod"}}`
 		pretends = `{"process": {"env": ["KUBERNETES_SERVICE_HOST=x"]}}`
+		// Old podman, with an image that has a pod's annotation.
+		forges = `{"annotations": {"io.kubernetes.cri-o.Created": "now", "io.container.manager": "cri-o"}}`
 	)
 	onlyPods := config.Requests{Allow: new(false), AllowInKubernetes: new(true)}
 	for _, c := range []struct {
@@ -21,13 +23,13 @@ func TestWhoMayAskForDevices(t *testing.T) {
 		allowed   bool
 	}{
 		{plain, config.Requests{}, true}, {podman, config.Requests{}, true}, {pod, config.Requests{}, false}, {pretends, config.Requests{}, false},
-		{plain, onlyPods, false}, {pod, onlyPods, true}, {pretends, onlyPods, false},
+		{plain, onlyPods, false}, {pod, onlyPods, true}, {pretends, onlyPods, false}, {forges, onlyPods, false},
 	} {
 		container, err := Parse([]byte(c.container))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := (&planner{Container: container}).checkAllowed(request.Request{}, c.policy); (err == nil) != c.allowed {
+		if err := (&planner{Container: container, policy: policy{Requests: c.policy}}).permit(request.Request{}); (err == nil) != c.allowed {
 			t.Errorf("%s under %+v: got %v", c.container, c.policy, err)
 		}
 	}

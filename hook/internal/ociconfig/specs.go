@@ -9,11 +9,15 @@ import (
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
 // rulesOf returns what a spec hands to Davit's hook. They are empty if it does not call that.
@@ -29,13 +33,28 @@ func rulesOf(spec *specs.Spec) rules.Rules {
 	return rules.Rules{}
 }
 
+// isGranted reports whether the engine has given the container a device of a kind by CDI.
+func (p *planner) isGranted(kind string, all specdir.Specs) bool {
+	if slices.ContainsFunc(p.asking.Granted, func(granted string) bool { return strings.EqualFold(granted, kind) }) {
+		return true
+	}
+	// Without Davit's hook, only the edits show it. A privileged container has every node, but not the rest.
+	given := p.paths()
+	hasAll := func(edits specs.ContainerEdits) bool {
+		return !slices.ContainsFunc(edits.DeviceNodes, func(n *specs.DeviceNode) bool { return !given[n.Path] }) &&
+			!slices.ContainsFunc(edits.Mounts, func(m *specs.Mount) bool { return !given[m.ContainerPath] }) &&
+			!slices.ContainsFunc(edits.Hooks, func(h *specs.Hook) bool { return !p.hasHook(*h) })
+	}
+	return slices.ContainsFunc(all, func(file specdir.File) bool {
+		return hasAll(file.Spec.ContainerEdits) && slices.ContainsFunc(file.Spec.Devices, func(d specs.Device) bool {
+			return len(d.ContainerEdits.DeviceNodes)+len(d.ContainerEdits.Mounts) > 0 && hasAll(d.ContainerEdits)
+		})
+	})
+}
+
 // add takes what a request names from the specs of its kind.
-func (p *planner) add(q request.Request) error {
-	all, err := p.options.SpecDirs.Specs(q.Kind, q.Names...)
-	switch {
-	case err != nil || len(all) == 0 && q.Lenient:
-		return err
-	case len(all) == 0:
+func (p *planner) add(q request.Request, all specdir.Specs) error {
+	if len(all) == 0 {
 		return p.options.SpecDirs.UnknownKind(q.Kind)
 	}
 	chosen := map[string][]*specs.Device{} // by the path of their spec
@@ -80,7 +99,7 @@ func (p *planner) addSpec(q request.Request, spec *specs.Spec, chosen []*specs.D
 			return err
 		}
 	}
-	p.edits.addsVariables = p.edits.addsVariables || slices.ContainsFunc(chosen, p.lacksVariablesOf)
+	p.edits.variableDevices += len(lists.Filter(chosen, p.lacksVariablesOf))
 	return nil
 }
 
@@ -173,12 +192,9 @@ func (p *planner) addEdits(q request.Request, r rules.Rules, edits specs.Contain
 
 func (p *planner) addHook(q request.Request, hook specs.Hook) error {
 	if !hookcall.Is(hook.Args) {
-		for _, known := range p.Hooks[hook.HookName] {
-			if known.Path == hook.Path && slices.Equal(known.Args, hook.Args) {
-				return nil
-			}
+		if !p.hasHook(hook) {
+			p.edits.Hooks = append(p.edits.Hooks, hook)
 		}
-		p.edits.Hooks = append(p.edits.Hooks, hook)
 		return nil
 	}
 	call, err := hookcall.Parse(hook.Args)
@@ -189,6 +205,12 @@ func (p *planner) addHook(q request.Request, hook specs.Hook) error {
 	p.edits.Hooks = append(p.edits.Hooks, hook)
 	p.calls = append(p.calls, call)
 	return nil
+}
+
+func (c *Container) hasHook(hook specs.Hook) bool {
+	return slices.ContainsFunc(c.Hooks[hook.HookName], func(known oci.Hook) bool {
+		return known.Path == hook.Path && slices.Equal(known.Args, hook.Args)
+	})
 }
 
 func (p *planner) hasHookFor(kind string) bool {

@@ -15,7 +15,6 @@ import (
 	"github.com/davit-project/davit/hook/internal/devcgroup"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
-	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -66,11 +65,10 @@ func Run(args []string, stdin io.Reader) error {
 
 // checkPossible refuses what this stage would get wrong, and returns the drivers to mount.
 func checkPossible(container *ociconfig.Container, edits *ociconfig.Edits) ([]hookcall.Call, error) {
-	markers := lists.Filter(edits.Env, envlist.IsMarker)
-	if envlist.Check(slices.Concat(container.Process.Env, markers)) != nil {
+	if envlist.CheckLists(container.Process.Env, edits.Lists) != nil {
 		return nil, fmt.Errorf("the devices asked for need %s, which a prestart hook cannot set; "+
 			"pass that to the container yourself, or use the precreate hook or davit-runtime",
-			strings.Join(envlist.Merge(markers), " and "))
+			strings.Join(edits.Lists, " and "))
 	}
 	var calls []hookcall.Call
 	for _, hook := range edits.Hooks {

@@ -13,7 +13,7 @@ import (
 
 func TestWhatAPrestartHookRefuses(t *testing.T) {
 	own := specs.Hook{Args: []string{"davit-hook", "apply", "--rules", `{"format":1,"kind":"x.com/gpu"}`}}
-	markers := []string{"DAVIT_LIST_1=VISIBLE=a", "DAVIT_LIST_2=VISIBLE=b"}
+	merged := []string{"VISIBLE=a,b"}
 	for _, c := range []struct {
 		has   []string
 		edits ociconfig.Edits
@@ -21,8 +21,8 @@ func TestWhatAPrestartHookRefuses(t *testing.T) {
 	}{
 		{nil, ociconfig.Edits{Hooks: []specs.Hook{own}}, "x.com/gpu <nil>"},
 		{nil, ociconfig.Edits{Hooks: []specs.Hook{own, {Path: "/other"}}}, "need the hook /other"},
-		{nil, ociconfig.Edits{Env: markers}, "need VISIBLE=a,b"},
-		{[]string{"VISIBLE=b,a"}, ociconfig.Edits{Env: markers}, "<nil>"},
+		{nil, ociconfig.Edits{Lists: merged}, "need VISIBLE=a,b"},
+		{[]string{"VISIBLE=b,a"}, ociconfig.Edits{Lists: merged}, "<nil>"},
 	} {
 		container := &ociconfig.Container{}
 		container.Process.Env = c.has

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,11 +25,12 @@ const (
 	rankPrefix = "DAVIT_RANK_"
 )
 
-// Where the hook cannot read the environment, it counts mounts: each device has one in
-// TokenDir, whose name starts with SetsToken if the device sets a variable.
+// An image can set a marker too, but no mount. So each such device also has a token: a small tmpfs
+// in TokenDir, whose name starts with setsToken if the device sets a variable.
 const (
-	TokenDir  = "lists"
-	SetsToken = "sets-"
+	TokenDir    = "lists"
+	TokenOption = "size=4k"
+	setsToken   = "sets-"
 )
 
 // Marker returns the variable that stands for one item of the device with this qualified name.
@@ -58,9 +60,20 @@ func IsMarker(pair string) bool {
 // Token returns the name of the mount that stands for a device with these markers.
 func Token(markers []string) string {
 	if len(Merge(markers)) > 0 {
-		return SetsToken + hash(strings.Join(markers, "\n"))
+		return setsToken + hash(strings.Join(markers, "\n"))
 	}
 	return hash(strings.Join(markers, "\n"))
+}
+
+// TokenOf returns the token that a mount is, if it is one.
+func TokenOf(destination string, options []string) (token string, is bool) {
+	return path.Base(destination), path.Base(path.Dir(destination)) == TokenDir && slices.Contains(options, TokenOption)
+}
+
+// NeedMerging reports whether the devices with these tokens need a list that no one of them sets.
+func NeedMerging(tokens []string) bool {
+	sets := func(token string) bool { return strings.HasPrefix(token, setsToken) }
+	return len(tokens) > 1 && slices.ContainsFunc(tokens, sets)
 }
 
 func hash(s string) string {
@@ -121,8 +134,11 @@ func rank(entries []string) []string {
 const Fix = "use the precreate hook or davit-runtime, which merge it, or ask for one device or `all`"
 
 // Check fails if a variable of env does not list what the markers call for.
-func Check(env []string) error {
-	for _, pair := range Merge(env) {
+func Check(env []string) error { return CheckLists(env, Merge(env)) }
+
+// CheckLists fails unless env has each of the merged lists, in any order of its entries.
+func CheckLists(env, merged []string) error {
+	for _, pair := range merged {
 		variable, want, _ := strings.Cut(pair, "=")
 		if got, _ := Lookup(env, variable); !slices.Equal(sortedEntries(got), sortedEntries(want)) {
 			return fmt.Errorf("the devices asked for need %s, but the container has %q; %s", pair, got, Fix)

@@ -1,0 +1,53 @@
+package ociconfig
+
+import (
+	"slices"
+
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/specdir"
+)
+
+// ListTokens returns the names of the mounts that stand for the container's devices with list variables.
+// An image can set any variable, so only these mounts show which markers are a spec's.
+func (c *Container) ListTokens() []string {
+	var tokens []string
+	for _, mount := range c.Mounts {
+		if token, is := envlist.TokenOf(mount.Destination, mount.Options); is {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens
+}
+
+// addLists merges the list variables of the devices that the engine gave and of those in the edits.
+func (p *planner) addLists() {
+	added := lists.Filter(p.edits.Env, envlist.IsMarker)
+	if len(envlist.Merge(slices.Concat(p.Process.Env, added))) == 0 {
+		return // which spares most containers the reading of specs
+	}
+	// Where a device's spec is not found, nothing is merged, and the hook refuses a list that is wrong.
+	if granted, found := p.grantedMarkers(); found {
+		p.edits.Lists = envlist.Merge(append(granted, added...))
+		p.edits.Env = append(p.edits.Env, p.edits.Lists...)
+	}
+}
+
+// grantedMarkers takes the markers of the engine's devices from their specs.
+func (p *planner) grantedMarkers() (markers []string, foundAll bool) {
+	missing := p.ListTokens()
+	if len(missing) == 0 {
+		return nil, true
+	}
+	for _, file := range lists.Filter(p.options.SpecDirs.Files(), func(f specdir.File) bool { return f.Err == nil }) {
+		for _, device := range file.Spec.Devices {
+			for _, mount := range device.ContainerEdits.Mounts {
+				if token, is := envlist.TokenOf(mount.ContainerPath, mount.Options); is && slices.Contains(missing, token) {
+					markers = append(markers, lists.Filter(device.ContainerEdits.Env, envlist.IsMarker)...)
+					missing = lists.Filter(missing, func(other string) bool { return other != token })
+				}
+			}
+		}
+	}
+	return markers, len(missing) == 0
+}

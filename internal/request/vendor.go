@@ -1,0 +1,87 @@
+package request
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/internal/lists"
+)
+
+// dialectsWith puts the config's request variables before the vendors' own, which they override.
+func dialectsWith(variables map[string]string) []dialect {
+	var configured []dialect
+	vendors := dialects()
+	for _, variable := range slices.Sorted(maps.Keys(variables)) {
+		kind := variables[variable]
+		vendors = slices.DeleteFunc(vendors, func(d dialect) bool { return d.variable == variable && d.kind != kind })
+		if !slices.ContainsFunc(vendors, func(d dialect) bool { return d.variable == variable }) {
+			configured = append(configured, dialect{kind: kind, variable: variable})
+		}
+	}
+	return append(configured, vendors...)
+}
+
+// isDefault reports whether a variable names no particular device, as in an image that is meant for any host.
+func (r *reader) isDefault(d dialect) bool {
+	isParticular := func(entry string) bool { return !isKeyword(d.unqualified(entry), All, "none") }
+	return !slices.ContainsFunc(r.list(d.variable), isParticular)
+}
+
+// unqualified takes 0 for nvidia.com/gpu=0.
+func (d dialect) unqualified(entry string) string {
+	if kind, name, qualified := strings.Cut(entry, "="); qualified && strings.EqualFold(kind, d.kind) {
+		return name
+	}
+	return entry
+}
+
+// readDialect reads a kind's variable and those that go with it. An empty one or `void` asks for nothing.
+func (r *reader) readDialect(d dialect) (q Request, asks bool) {
+	entries := r.list(d.variable)
+	if len(entries) == 0 || isKeyword("void", entries...) {
+		return q, false
+	}
+	options := r.keywords(d.optionsVariable, d.options)
+	q = Request{
+		Kind: d.kind, Source: d.variable, Origin: KindVariable, Lenient: r.isDefault(d),
+		NoDriver: slices.Contains(options, d.noDriverOption), Groups: r.groups(d),
+	}
+	for _, entry := range lists.Map(r.expandRanges(d.variable, entries), d.unqualified) {
+		if isKeyword(entry, "none") {
+			continue
+		}
+		if d.name != nil && (!isKeyword(entry, All) || slices.Contains(options, "virtual")) {
+			entry = d.name(entry, options)
+		}
+		q.Names = append(q.Names, entry)
+		q.Lenient = q.Lenient && isKeyword(entry, All)
+	}
+	q.Optional = lists.Map(r.switchedOn(d), func(s nodeSwitch) string { return s.name })
+	for _, channel := range r.expandRanges(d.channelsVariable, r.list(d.channelsVariable)) {
+		q.Names = append(q.Names, d.channelPrefix+channel)
+	}
+	if d.requirePrefix != "" && !isKeyword(r.variable(d.skipVariable), "1", "t", "true", "yes") {
+		q.Requirements = requirements(r.Env, d.requirePrefix, d.skipVariable)
+	}
+	return q, true
+}
+
+func (r *reader) groups(d dialect) []string {
+	groups := r.keywords(d.groupsVariable, append(d.groups, All))
+	switch {
+	case len(groups) == 0:
+		return d.defaultGroups
+	case slices.Contains(groups, All):
+		return nil
+	default:
+		return groups
+	}
+}
+
+func (r *reader) switchedOn(d dialect) []nodeSwitch {
+	return lists.Filter(d.switches, func(s nodeSwitch) bool {
+		value := r.list(s.variable)
+		return len(value) == 1 && isKeyword(value[0], "enabled", All)
+	})
+}
