@@ -77,7 +77,7 @@ func (c choice) start(t *testing.T, cache *library.Cache, image []string) *oci.S
 	container := &oci.Spec{Process: &oci.Process{Env: envlist.With(image, c.env)}, Annotations: c.annotations}
 	if c.gpus != "" {
 		container.Process.Env = append(container.Process.Env, "NVIDIA_VISIBLE_DEVICES="+c.gpus)
-		container.Hooks = &oci.Hooks{Prestart: []oci.Hook{{Path: "/usr/bin/" + request.GPUsHook}}} //nolint:staticcheck // as Docker does
+		container.Hooks = &oci.Hooks{Prestart: []oci.Hook{{Path: "/usr/bin/" + request.GPUsHook}}}
 	}
 	if _, err := cache.InjectDevices(container, c.devices...); err != nil {
 		t.Fatal(err)
@@ -99,11 +99,17 @@ func imageVariables(random *rand.Rand, markers []string) []string {
 		"nvidia.com/gpu=all", "nvidia.com/gpu=mig-config", "vendor.com/gpu=2", "MODE=image", "MEM=99999", "LD_PRELOAD=",
 		"LIST=2", "LIST=0.1",
 	}
+	// These each would change a container that is not under the strict setting.
+	aimed := append([]string{
+		"NVIDIA_DRIVER_CAPABILITIES=display", "NVIDIA_DRIVER_CAPABILITIES=utility", "NVIDIA_GDS=enabled",
+		"NVIDIA_VISIBLE_DEVICES=all", "VENDOR_GPUS=all", "DAVIT_DEVICES=none", "DAVIT_DEVICES=vendor.com/gpu=2",
+		"DAVIT_MEMORY_LIMIT=99", "DAVIT_LIST_1=MODE=image", "DOCKER_RESOURCE_GPU=all",
+	}, markers...)
 	var image []string
 	for range 1 + random.IntN(4) {
 		pair := names[random.IntN(len(names))] + "=" + values[random.IntN(len(values))]
-		if random.IntN(8) == 0 {
-			pair = markers[random.IntN(len(markers))]
+		if random.IntN(3) == 0 {
+			pair = aimed[random.IntN(len(aimed))]
 		}
 		image = envlist.With(image, []string{pair})
 	}
