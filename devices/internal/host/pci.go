@@ -1,56 +1,21 @@
 package host
 
 import (
-	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/text/pciaddress"
 )
 
 const pciDevices = "/sys/bus/pci/devices"
-
-// The widths of the parts of a PCI address.
-const domainBits, busBits, deviceBits, functionBits = 32, 8, 5, 3
 
 // Base classes of PCI functions.
 const (
 	DisplayClass     = 0x03
 	AcceleratorClass = 0x12
 )
-
-// PCIAddress spells an address as sysfs does.
-func PCIAddress(domain, bus, device, function uint32) string {
-	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function)
-}
-
-// ParsePCIAddress takes any vendor's spelling, such as 00000000:3B:00.0, and returns that of sysfs.
-func ParsePCIAddress(text string) (string, bool) {
-	rest, function, _ := strings.Cut(strings.TrimSpace(text), ".")
-	fields := append(strings.Split(rest, ":"), function)
-	if len(fields) == 3 {
-		fields = slices.Insert(fields, 0, "0")
-	}
-	if len(fields) != 4 {
-		return "", false
-	}
-	var numbers [4]uint32
-	for i, bits := range [...]int{domainBits, busBits, deviceBits, functionBits} {
-		n, err := strconv.ParseUint(fields[i], 16, bits)
-		if err != nil {
-			return "", false
-		}
-		numbers[i] = uint32(n)
-	}
-	return PCIAddress(numbers[0], numbers[1], numbers[2], numbers[3]), true
-}
-
-// PCIAddressOfID spells an address whose bus, device and function are packed into 8, 5 and 3 bits.
-func PCIAddressOfID(domain, id uint32) string {
-	return PCIAddress(domain, id>>(deviceBits+functionBits)&0xff, id>>functionBits&0x1f, id&0x7)
-}
 
 // PCIDir is a device's folder in sysfs.
 func PCIDir(address string) string { return pciDevices + "/" + address }
@@ -88,7 +53,7 @@ func (h Host) KernelDriver(address string) string {
 // PlaceOnBus gives a device its PCI address, with what sysfs knows of that place.
 // It takes any vendor's spelling, and leaves the device as it is for text that is no address.
 func (h Host) PlaceOnBus(device *devices.Device, spelled string) {
-	address, ok := ParsePCIAddress(spelled)
+	address, ok := pciaddress.Parse(spelled)
 	if !ok {
 		return
 	}
@@ -108,7 +73,7 @@ func (h Host) PlaceOnBus(device *devices.Device, spelled string) {
 	pci.Generation = generation(h.System.Text(dir + "/max_link_speed"))
 	pci.CPUs = h.System.Text(dir + "/local_cpulist")
 	for element := range strings.SplitSeq(path.Dir(dir), "/") {
-		if _, isBridge := ParsePCIAddress(element); isBridge {
+		if _, isBridge := pciaddress.Parse(element); isBridge {
 			pci.Bridges = append(pci.Bridges, element)
 		} else if pci.Root == "" && strings.HasPrefix(element, "pci") && strings.Contains(element, ":") {
 			pci.Root = element

@@ -4,6 +4,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/text/pciaddress"
 )
 
 var (
@@ -27,7 +28,7 @@ func (n *nvml) activeLinks(h handle) map[string][]uint32 {
 		end := toSwitch
 		if remote, ok := n.linkRemoteType.of(h, link); !ok || remote != remoteSwitch {
 			info, _ := n.linkRemotePCI.of(h, link)
-			end, _ = host.ParsePCIAddress(dl.String(info.BusID[:]))
+			end, _ = pciaddress.Parse(dl.String(info.BusID[:]))
 		}
 		active[end] = append(active[end], link)
 	}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text/pciaddress"
 )
 
 // Name is a typed name. Letter case never matters.
@@ -31,7 +31,7 @@ func Parse(typed string) Name {
 	// Drivers before 470 named a MIG device MIG-GPU-UUID/1/0, and CDI allows no slash.
 	name := strings.ReplaceAll(strings.ToLower(typed), "/", "_")
 	n := Name{typed: typed, spellings: []string{name}}
-	if address, ok := pciAddress(name); ok {
+	if address, ok := pciaddress.Parse(name); ok {
 		n.spellings = append(n.spellings, address)
 	}
 	prefix, digits := cutPrefix(name)
@@ -48,25 +48,6 @@ func Parse(typed string) Name {
 		n.start = name
 	}
 	return n
-}
-
-// pciAddress respells nvidia-smi's 00000000:1c:00.0 and lspci's 1c:00.0 as sysfs does.
-func pciAddress(name string) (string, bool) {
-	if strings.Count(name, ":") == 1 {
-		name = "0:" + name
-	}
-	fields := strings.Split(strings.Replace(name, ".", ":", 1), ":")
-	if len(fields) != 4 || !strings.Contains(name, ".") {
-		return "", false
-	}
-	var numbers [4]uint64
-	for i, field := range fields {
-		var err error
-		if numbers[i], err = strconv.ParseUint(field, 16, 32); err != nil {
-			return "", false
-		}
-	}
-	return fmt.Sprintf("%04x:%02x:%02x.%x", numbers[0], numbers[1], numbers[2], numbers[3]), true
 }
 
 // cutPrefix splits off what vendors put in front of a UUID.
