@@ -21,8 +21,14 @@ printf '%s\n' 'Package: nvidia-container-toolkit' 'Version: 1.20.2' 'Architectur
 	'Maintainer: a <a@example.com>' 'Description: the toolkit' >DEBIAN/control
 dpkg-deb -Znone --build . /srv/toolkit.deb
 dpkg --install /srv/toolkit.deb
-nvidia-ctk config --in-place --set nvidia-container-runtime.mode=cdi
-nvidia-ctk runtime configure --runtime=docker --set-as-default --cdi.enabled`
+nvidia-ctk config --in-place --set nvidia-container-runtime.mode=cdi`
+
+const (
+	configureEngines = `for engine in docker containerd crio; do
+		nvidia-ctk runtime configure --runtime=$engine --set-as-default --cdi.enabled
+	done`
+	printEngineConfigs = "find /etc/docker /etc/containerd /etc/crio -type f | sort | xargs tail -n +1"
+)
 
 // buildPackages returns a directory with Davit's packages.
 func buildPackages(t *testing.T) string {
@@ -40,6 +46,7 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	h := newDockerHost(t)
 	h.must("sh", "-c", "rm /usr/bin/davit*")
 	h.must("sh", "-ec", installToolkit, peer.Program(""))
+	h.must("sh", "-ec", configureEngines)
 	// The two hooks that are left out need the real kernel module.
 	generate := []string{"nvidia-ctk", "cdi", "generate", "--feature-flag=disable-nvsandboxutils",
 		"--disable-hook=disable-device-node-modification", "--disable-hook=apply-cuda-memory-limits"}
@@ -74,7 +81,7 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 		t.Fatal("that was under the toolkit")
 	}
 	namesBefore := strings.Fields(h.must("nvidia-ctk", "cdi", "list"))
-	configBefore := h.ReadFile(daemonJSON)
+	configBefore := h.must("sh", "-c", printEngineConfigs)
 
 	h.WriteFile("/etc/apt/apt.conf.d/yes", `APT::Get::Assume-Yes "true";`)
 	installed := h.discover("sh", "-ec", `cd "$0";`+example(t, "migrating.md", "apt install"), dist).
@@ -93,12 +100,13 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 
 	// The default runtime is Davit's wrapper now, which must not be put in front of itself.
 	h.exec("davit", "configure", "docker", "--wrapper").Want(t, 0, "go through Davit already")
-	h.must("nvidia-ctk", "runtime", "configure", "--runtime=docker", "--set-as-default", "--cdi.enabled")
-	if config := h.ReadFile(daemonJSON); config != configBefore {
-		t.Errorf("daemon.json has changed to\n%s", config)
+	h.must("sh", "-ec", configureEngines)
+	if config := h.must("sh", "-c", printEngineConfigs); config != configBefore {
+		t.Errorf("the engines' configs have changed from\n%s\nto\n%s", configBefore, config)
 	}
 	h.WriteFile("/etc/davit/config.d/loop.toml", "[runtime]\nprogram = 'nvidia-container-runtime'\n")
 	h.exec("davit", "configure", "docker", "--wrapper").Want(t, 1, "the wrapper itself")
+	h.discover("davit", "doctor", "--engine=docker").Want(t, 1, "the wrapper itself", "set program under [runtime]")
 	h.must("rm", "/etc/davit/config.d/loop.toml")
 
 	// An install script on a new host.

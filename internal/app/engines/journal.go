@@ -65,9 +65,11 @@ func readJournal(stateDir string) (journal, error) {
 			if len(c.Key) == 0 || c.Existing < 0 {
 				return j, journalFile.Damaged(journalPath(stateDir), errors.New("a change names no setting"))
 			}
-			number, _ := c.New.(json.Number)
-			if integer, err := number.Int64(); err == nil && s.Format == document.TOML {
-				s.Changes[i].New = integer // as the TOML parser returns it
+			for _, value := range []*any{&s.Changes[i].New, &s.Changes[i].Old} {
+				number, _ := (*value).(json.Number)
+				if integer, err := number.Int64(); err == nil && s.Format == document.TOML {
+					*value = integer // as the TOML parser returns it
+				}
 			}
 		}
 	}

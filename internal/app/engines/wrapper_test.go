@@ -53,6 +53,23 @@ func TestAnOfferedWrapperLeavesTheDefaultAndCopiesItsSettings(t *testing.T) {
 	}
 }
 
+func TestAListedWrapperGetsTheDefaultsSettingsUntilUndo(t *testing.T) {
+	runtime := func(name, options string) string {
+		return "[" + cri3 + ".containerd.runtimes." + name + "]\nruntime_type = '" + runcShim + "'\n" + options
+	}
+	before := "version = 3\n" + runtime("runc", "options.IoUid = 7\n") +
+		runtime("nvidia", "options.BinaryName = '/usr/bin/davit-runtime'\noptions.IoUid = 1\n")
+	h := newHost(t, Containerd, tree{"main": before})
+	if diff := h.must(h.wrap(named("nvidia", true))).Diff; !strings.Contains(diff, "+options.IoUid = 7") {
+		t.Errorf("got\n%s", diff)
+	}
+	h.write("main", h.read()["main"]+"\n")
+	h.must(Undo(h.Request))
+	if text := h.read()["main"]; !strings.HasPrefix(text, before) || strings.Contains(text, "default_runtime_name") {
+		t.Errorf("undo left\n%s", text)
+	}
+}
+
 func TestUndoLeavesARuntimeThatAnotherToolHasTakenOver(t *testing.T) {
 	h := newHost(t, Docker, tree{"main": "{}"})
 	h.must(h.wrap(named("nvidia", false)))
