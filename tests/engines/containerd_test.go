@@ -62,7 +62,7 @@ func TestContainerdThroughTheWrapper(t *testing.T) {
 	granted.Env = []string{"DAVIT_DEVICES=nvidia.com/gpu=0"}
 	expectPod(t, c, nvidia0, granted)
 	granted.Env = []string{"DAVIT_DEVICES=nvidia.com/gpu=1"}
-	refusePod(t, c, "allow_in_kubernetes", granted)
+	refusePod(t, c, "would add to the devices", granted)
 
 	r.Host.Configure("plugin", "[requests]\nallow_in_kubernetes = true\n")
 	expectPod(t, c, both(), byVariable)
