@@ -55,6 +55,16 @@ type Template struct {
 	Together bool `json:"together,omitempty"`
 	// Yields is how many that step makes, where there is no choice.
 	Yields int `json:"yields,omitempty"`
+	// Takes is the least that one partition takes of the device.
+	Takes Shares `json:"takes,omitzero"`
+}
+
+// Shares are parts of what a device has, each from 0 to 1. One that is not known is 0.
+type Shares struct {
+	Compute float64 `json:"compute,omitempty"`
+	Memory  float64 `json:"memory,omitempty"`
+	// CPUs are those on the device itself.
+	CPUs float64 `json:"cpus,omitempty"`
 }
 
 // Linker knows how its devices are joined, beyond what the PCI tree shows.

@@ -11,6 +11,8 @@ type Concern struct {
 	// ID names the check for scripts.
 	ID      string
 	Problem string
+	// Minor marks one with which workloads still run.
+	Minor bool
 	// Fixes are commands for root, each as its arguments, the narrowest first.
 	Fixes [][]string
 }

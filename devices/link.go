@@ -25,6 +25,7 @@ const (
 	PeerAtomics   Capability = "p2p-atomics"
 	SystemAccess  Capability = "system-memory"
 	SystemAtomics Capability = "system-atomics"
+	SLIBridge     Capability = "sli"
 )
 
 // Path is the farthest that traffic between two devices goes on the bus.

@@ -31,7 +31,7 @@ A container engine or runtime calls this program; see davit(1).
 // Main runs davit-hook and returns its exit status.
 func Main(args []string) int {
 	// A file system of the image's choosing may never answer.
-	time.AfterFunc(hookcall.TimeoutSeconds*time.Second, func() {
+	deadline := time.AfterFunc(hookcall.TimeoutSeconds*time.Second, func() {
 		const message = "gave up after %d seconds; a file system of the container or the driver does not answer"
 		report.Error(hookcall.Program, fmt.Errorf(message, hookcall.TimeoutSeconds))
 		os.Exit(1)
@@ -56,6 +56,7 @@ func Main(args []string) int {
 	case "prestart", "createRuntime":
 		err = prestart.Run(args[2:], os.Stdin)
 	case "precreate":
+		deadline.Stop() // this mode touches no image, and its wait for a partition has a deadline of its own
 		err = wrapper.Precreate(args[2:], os.Stdin, os.Stdout)
 	case "open":
 		err = runOpen(args[2:])

@@ -48,12 +48,13 @@ var (
 	deletePartition = define("delete a single partition", effect(func(b devices.PartitionDeleter, d deletion) error {
 		return b.DeletePartition(d.Parent, d.Partition)
 	}))
-	spellTemplate = define("check a template", func(backend devices.Backend, c creation) (string, error) {
-		if speller, ok := backend.(host.TemplateSpeller); ok {
-			return speller.SpellTemplate(c.Parent, c.Template)
+	guessTemplate = define("guess a template", func(backend devices.Backend, c creation) (devices.Template, error) {
+		if guesser, ok := backend.(host.TemplateGuesser); ok {
+			return guesser.GuessTemplate(c.Parent, c.Template)
 		}
-		return c.Template, nil
+		return devices.Template{Name: c.Template}, nil
 	})
+	faults  = define("report faults", host.Listener.Faults)
 	examine = define("examine the host", func(backend devices.Backend, _ struct{}) ([]devices.Concern, error) {
 		if examiner, ok := backend.(devices.Examiner); ok {
 			return examiner.Examine(), nil
@@ -79,6 +80,16 @@ func ask[In, Out any](ctx context.Context, p *Prober, kind string, o operation[I
 func tell[In any](ctx context.Context, p *Prober, kind string, o operation[In, struct{}], in In) error {
 	_, err := ask(ctx, p, kind, o, in)
 	return err
+}
+
+// change is tell for an operation that changes partitions.
+func change[In any](ctx context.Context, p *Prober, kind string, o operation[In, struct{}], in In) error {
+	if c, err := p.child(kind); err == nil {
+		if _, listsOnce := c.source.backend().(host.ListsOnce); listsOnce {
+			c.outdated.Store(true)
+		}
+	}
+	return tell(ctx, p, kind, o, in)
 }
 
 func (p *Prober) child(kind string) (*child, error) {
@@ -107,11 +118,17 @@ func able(all []devices.Device, ability devices.Ability) []devices.Device {
 	return lists.Filter(all, func(d devices.Device) bool { return d.Can(ability) && !d.Lost() })
 }
 
+// maxLinked is far above any fabric within one host. A driver may report a link for every pair.
+const maxLinked = 256
+
 // Links returns what the driver knows of the links among devices of one kind, which may be nothing.
 func (p *Prober) Links(ctx context.Context, among []devices.Device) ([]devices.Link, error) {
 	among = able(among, devices.CanLink)
 	if len(among) < 2 {
 		return nil, nil
+	}
+	if len(among) > maxLinked {
+		return nil, fmt.Errorf("%d of its devices may have links, over the limit of %d; hide some", len(among), maxLinked)
 	}
 	return ask(ctx, p, among[0].Kind, links, among)
 }
@@ -140,29 +157,29 @@ func (p *Prober) Templates(ctx context.Context, parent devices.Device) ([]device
 	return ask(ctx, p, parent.Kind, templates, parent)
 }
 
-// SpellTemplate is for a device whose driver lists no Templates. It fails for a name that the back end can rule out.
-func (p *Prober) SpellTemplate(ctx context.Context, parent devices.Device, template string) (string, error) {
-	return ask(ctx, p, parent.Kind, spellTemplate, creation{Parent: parent, Template: template})
+// GuessTemplate is for a device whose driver lists no Templates. It fails for a name that the back end can rule out.
+func (p *Prober) GuessTemplate(ctx context.Context, parent devices.Device, name string) (devices.Template, error) {
+	return ask(ctx, p, parent.Kind, guessTemplate, creation{Parent: parent, Template: name})
 }
 
 // CreatePartitions asks the device's devices.Partitioner.
 func (p *Prober) CreatePartitions(ctx context.Context, parent devices.Device, template string, count int) error {
-	return tell(ctx, p, parent.Kind, createPartitions, creation{parent, template, count})
+	return change(ctx, p, parent.Kind, createPartitions, creation{parent, template, count})
 }
 
 // DeletePartition asks the device's devices.PartitionDeleter.
 func (p *Prober) DeletePartition(ctx context.Context, parent, partition devices.Device) error {
-	return tell(ctx, p, parent.Kind, deletePartition, deletion{parent, partition})
+	return change(ctx, p, parent.Kind, deletePartition, deletion{parent, partition})
 }
 
 // Rejoin asks the device's devices.Rejoiner, if it has one.
 func (p *Prober) Rejoin(ctx context.Context, parent devices.Device) error {
-	return tell(ctx, p, parent.Kind, rejoin, parent)
+	return change(ctx, p, parent.Kind, rejoin, parent)
 }
 
 // Mend asks the device's devices.Mender, if it has one.
 func (p *Prober) Mend(ctx context.Context, parent devices.Device) error {
-	return tell(ctx, p, parent.Kind, mend, parent)
+	return change(ctx, p, parent.Kind, mend, parent)
 }
 
 // Examine runs a back end's own checks, if it has any.

@@ -41,6 +41,8 @@ type Options struct {
 	Kinds []string
 	// Repair lets back ends create what is missing, such as control nodes.
 	Repair bool
+	// Listeners, if set, adds the faults that drivers report as events to the devices' health.
+	Listeners *Listeners
 }
 
 // Prober holds one child for each kind, started at its first call and kept until Close.
@@ -85,7 +87,11 @@ func New(options Options) (*Prober, error) {
 	for _, s := range wanted {
 		if options.Config.Kind(s.Kind).IsEnabled() {
 			s.locate(options)
-			p.children = append(p.children, newChild(s, options.Config.Timeout()))
+			c := newChild(s, options.Config)
+			if options.Listeners != nil {
+				options.Listeners.adopt(c)
+			}
+			p.children = append(p.children, c)
 		}
 	}
 	return p, nil
@@ -138,6 +144,9 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	var group sync.WaitGroup
 	for i, c := range p.children {
 		group.Go(func() {
+			if c.outdated.Swap(false) {
+				c.close()
+			}
 			if checker, ok := c.source.backend().(devices.AbsenceChecker); !ok || !checker.Absent() {
 				answers[i], errs[i] = p.discover(ctx, c)
 			}
@@ -189,13 +198,22 @@ func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) 
 	}
 	found.Kind.Rules.LogFile = p.config.Requests.LogFile
 	complete(&found, c.source, p.config.Kind(c.source.Kind))
+	if c.faults != nil {
+		news, err := faults.call(ctx, c, found.Devices)
+		if err != nil {
+			return devices.Found{}, err
+		}
+		c.faults.update(news, found.Devices)
+	}
 	return found, nil
 }
 
-// Close ends the children.
+// Close ends the children, except for Listeners, which end with the program.
 func (p *Prober) Close() {
 	for _, c := range p.children {
-		c.close()
+		if c.faults == nil {
+			c.close()
+		}
 	}
 }
 

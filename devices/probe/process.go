@@ -91,12 +91,19 @@ func (p *process) kill() {
 	p.socket.Close()
 }
 
+func (p *process) endsSoon() bool {
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(time.Second):
+		return false
+	}
+}
+
 // causeOfDeath completes a sentence about the library.
 func (p *process) causeOfDeath() error {
 	const fix = "reinstall it, or switch the kind off in the config"
-	select {
-	case <-p.exited:
-	case <-time.After(time.Second):
+	if !p.endsSoon() {
 		return errors.New("broke the connection to Davit; " + fix)
 	}
 	said := p.output.String()

@@ -17,7 +17,7 @@ func listCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "list",
 		Usage:  "show the devices and partitions of this host",
-		Flags:  []cli.Flag{boolFlag("json", "print everything that is known, as JSON")},
+		Flags:  []cli.Flag{kindFlag(), boolFlag("json", "print everything that is known, as JSON")},
 		Action: list,
 	}
 }
@@ -41,13 +41,9 @@ func list(c *cli.Context) error {
 func printDevices(out io.Writer, inventory devices.Inventory) {
 	rows := table{{"DEVICE", "MODEL", "MEMORY", "PCI", "NUMA", "DRIVER", "HEALTH", "ABILITIES", "UUID"}}
 	for _, d := range inventory.Devices {
-		name := d.QualifiedName()
-		if d.Partition != nil {
-			name = "└ " + name
-			d.Model = strings.TrimSpace(d.Partition.Type + " " + d.Partition.Template)
-		}
+		name, model := nameAndModel(d)
 		address := ifKnown(d.PCI, func(pci devices.PCI) string { return pci.Address })
-		rows.add(name, d.Model, formatBytes(d.MemoryBytes), address, ifKnown(d.NUMANode, strconv.Itoa),
+		rows.add(name, model, formatBytes(d.MemoryBytes), address, ifKnown(d.NUMANode, strconv.Itoa),
 			d.DriverVersion, healthOf(d), strings.Join(lists.Strings(d.Abilities), ","), d.UUID)
 	}
 	printTables(out, rows)
@@ -56,4 +52,12 @@ func printDevices(out io.Writer, inventory devices.Inventory) {
 			fmt.Fprintf(out, "\n%s also has, on request: %s\n", kind.Name, strings.Join(names, ", "))
 		}
 	}
+}
+
+// nameAndModel are a device's first two cells. A partition hangs below its parent.
+func nameAndModel(d devices.Device) (name, model string) {
+	if d.Partition == nil {
+		return d.QualifiedName(), d.Model
+	}
+	return "└ " + d.QualifiedName(), strings.TrimSpace(d.Partition.Type + " " + d.Partition.Template)
 }

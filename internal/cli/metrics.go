@@ -45,7 +45,7 @@ func withMonitor(c *cli.Context, action func(*cli.Context, *monitor.Monitor) err
 	if c.IsSet("timeout") && c.Duration("timeout") <= 0 {
 		return usagef(c, "--timeout takes a time above zero, such as 5s")
 	}
-	return withHost(c, probe.Options{}, func(h host) error {
+	return withHost(c, probe.Options{Listeners: new(probe.Listeners)}, func(h host) error {
 		ctx, cancel := context.WithCancel(c.Context)
 		defer cancel() // so that closing the host does not wait for a driver that hangs
 		return action(c, monitor.New(ctx, h.Prober, procs.Below(c.String("root"))))

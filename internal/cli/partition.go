@@ -30,7 +30,7 @@ func partitionCommand() *cli.Command {
 			Action: listPartitions,
 		}, {
 			Name:      "create",
-			Usage:     "make partitions and print their names",
+			Usage:     "make partitions of a device, or of KIND=all, and print their names",
 			ArgsUsage: "DEVICE TEMPLATE",
 			Flags:     append([]cli.Flag{count}, changeFlags...),
 			Action:    createPartitions,

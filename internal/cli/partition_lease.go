@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os/signal"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -24,10 +28,20 @@ func leasePartition(c *cli.Context) error {
 	if c.NArg() < 3 {
 		return usagef(c, "name a kind, a template and devices")
 	}
+	// The hook's death comes as a signal, or as a broken pipe.
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
 	return changePartitions(c, func(m *partition.Manager) error {
-		grant, err := m.Lease(c.Context, c.Args().Get(0), c.Args().Slice()[2:], c.Args().Get(1))
-		if grant.Token != "" {
-			fmt.Fprintln(c.App.Writer, grant.Token, grant.Device)
+		grant, err := m.Lease(ctx, c.Args().Get(0), c.Args().Slice()[2:], c.Args().Get(1))
+		if grant.Token == "" {
+			return err
+		}
+		unheard := context.Cause(ctx)
+		if unheard == nil {
+			_, unheard = fmt.Fprintln(c.App.Writer, grant.Token, grant.Device)
+		}
+		if unheard != nil {
+			return errors.Join(unheard, m.Release(c.Context, grant.Token))
 		}
 		return err
 	})

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/partition"
 	"github.com/davit-project/davit/internal/app/topology"
@@ -22,6 +24,7 @@ func pickCommand() *cli.Command {
 			&cli.IntFlag{Name: "count", Value: 1, Usage: "pick `N` devices"},
 			stringFlag("min-memory", "only devices with at least `SIZE` of memory, such as 40GiB"),
 			boolFlag("idle", "only devices that no process uses and no container has"),
+			boolFlag("json", "print the devices as JSON"),
 		},
 		Action: pick,
 	}
@@ -67,7 +70,19 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 	if !exact {
 		notef(c, "there are too many sets to try, so this is the best of those tried")
 	}
-	flags := lists.Map(chosen, func(at int) string { return "--device " + candidates[at].QualifiedName() })
-	fmt.Fprintln(c.App.Writer, strings.Join(flags, " "))
+	picked := lists.Map(chosen, func(at int) devices.Device { return candidates[at] })
+	printResult(c, choice{Version: 1, Devices: picked, Exact: exact}, printDeviceFlags)
 	return nil
+}
+
+// choice is what `davit pick --json` prints.
+type choice struct {
+	Version int              `json:"version"`
+	Devices []devices.Device `json:"devices"`
+	Exact   bool             `json:"exact"`
+}
+
+func printDeviceFlags(out io.Writer, picked choice) {
+	flags := lists.Map(picked.Devices, func(d devices.Device) string { return "--device " + d.QualifiedName() })
+	fmt.Fprintln(out, strings.Join(flags, " "))
 }

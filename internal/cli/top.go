@@ -25,7 +25,7 @@ func topCommand() *cli.Command {
 		Name:  "top",
 		Usage: "watch the devices' load, and the processes and containers on them",
 		Flags: []cli.Flag{
-			kindFlag(), timeoutFlag(),
+			kindFlag(), timeoutFlag(), boolFlag("json", "print each look as JSON"),
 			&cli.DurationFlag{Name: "interval", Value: time.Second, Usage: "look again after `TIME`"},
 			&cli.IntFlag{Name: "count", Usage: "stop after `N` looks",
 				DefaultText: "until Ctrl-C on a terminal, else 1"},
@@ -43,13 +43,13 @@ func top(c *cli.Context) error {
 
 func drawFrames(c *cli.Context, m *monitor.Monitor) error {
 	out := c.App.Writer.(*checkedWriter)
-	live := terminalRows(out.Writer) > 0 && !c.IsSet("count")
+	live := terminalRows(out.Writer) > 0 && !c.IsSet("count") && !c.Bool("json")
 	timeout := firstTimeout
 	for count := 1; out.err == nil; count++ {
 		sample := m.Sample(cmp.Or(c.Duration("timeout"), timeout))
 		timeout = laterTimeout
 		frame := topFrame(sample)
-		if frame == "" && len(sample.Failures) == 0 {
+		if frame == "" && len(sample.Failures) == 0 && !c.Bool("json") {
 			return reportOutcome(c, true, nil)
 		}
 		if live {
@@ -57,7 +57,7 @@ func drawFrames(c *cli.Context, m *monitor.Monitor) error {
 		} else if count > 1 {
 			frame = "\n" + frame
 		}
-		fmt.Fprint(out, frame)
+		printResult(c, sample, func(out io.Writer, _ monitor.Sample) { fmt.Fprint(out, frame) })
 		if !live && count >= c.Int("count") {
 			return reportFailures(c, sample.Failures)
 		}
@@ -94,7 +94,7 @@ func fitScreen(frame string, failures []devices.Failure, rows int) string {
 	return cursorHome + strings.ReplaceAll(strings.Join(lines, ""), "\n", clearLine+"\n") + clearBelow
 }
 
-// topFrame shows the whole devices and their processes. It is empty if there are none.
+// topFrame shows the devices, the partitions that have figures, and their processes. It is empty if there are none.
 func topFrame(sample monitor.Sample) string {
 	figure := func(value *float64, scale float64, unit string) string {
 		return ifKnown(value, func(v float64) string { return fmt.Sprintf("%.0f%s", v*scale, unit) })
@@ -102,14 +102,18 @@ func topFrame(sample monitor.Sample) string {
 	used := func(n uint64) string { return cmp.Or(formatBytes(n), "0") }
 	rows := table{{"DEVICE", "MODEL", "BUSY", "USED", "MEMORY", "POWER", "TEMP", "HEALTH"}}
 	users := table{{"DEVICE", "PID", "PROCESS", "CONTAINER", "USED"}}
-	for _, d := range lists.Filter(sample.Devices, func(d monitor.Measured) bool { return d.Partition == nil }) {
-		name := d.QualifiedName()
+	for _, d := range sample.Devices {
 		r := d.Reading
-		rows.add(name, d.Model, figure(r.Utilization, 100, "%"),
+		if d.Partition != nil && r.Device == "" {
+			continue
+		}
+		name, model := nameAndModel(d.Device)
+		rows.add(name, model, figure(r.Utilization, 100, "%"),
 			ifKnown(r.MemoryUsedBytes, used), formatBytes(d.MemoryBytes),
 			figure(r.PowerWatts, 1, " W"), figure(r.TemperatureCelsius, 1, " °C"), healthOf(d.Device))
-		for _, u := range d.Users {
-			users.add(name, strconv.Itoa(u.PID), u.Name, procs.ShortID(u.Container), ifKnown(u.MemoryBytes, used))
+		for _, u := range sample.OwnUsers(d) {
+			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name,
+				procs.ShortID(u.Container), ifKnown(u.MemoryBytes, used))
 		}
 	}
 	var frame strings.Builder

@@ -158,25 +158,7 @@ func TestServingMetrics(t *testing.T) {
 	b := busyBench(t, "python")
 	// A scrape that waited for the hung driver would outlast the test.
 	b.Configure("timeout", `probe_timeout = "1h"`)
-	cmd := rig.DavitCommand(t, b.Host, "metrics", "--listen=:0", "--timeout=5s")
-	log, err := cmd.StderrPipe()
-	rig.Check(t, err)
-	rig.Check(t, cmd.Start())
-	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
-	line, _ := bufio.NewReader(log).ReadString('\n')
-	url, onLoopback := strings.CutPrefix(strings.TrimSpace(line), "davit: serving http://127.0.0.1:")
-	if !onLoopback {
-		t.Fatalf("it says %q", line)
-	}
-	scrape := func() rig.Result {
-		response, err := http.Get("http://127.0.0.1:" + url)
-		rig.Check(t, err)
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		rig.Check(t, err)
-		lint(t, string(body))
-		return rig.Result{Stdout: string(body), Status: response.StatusCode}
-	}
+	scrape, _ := b.serveMetrics()
 	starts := func() string {
 		return b.Get("nvidia", "starts") + " " + b.Get("ascend", "starts") + " " + b.Get("provider", "starts")
 	}
@@ -198,4 +180,28 @@ func TestServingMetrics(t *testing.T) {
 	}
 	b.davit("metrics", "--timeout=200ms", "--kind=nvidia.com/gpu").Want(t, 1, `davit_backend_up{kind="nvidia.com/gpu"} 0`, "no answer within 200ms")
 	b.davit("metrics", "--listen=everywhere").Want(t, 2)
+}
+
+// serveMetrics runs `davit metrics --listen` until the test ends. It returns a scrape, and the process's ID.
+func (b bench) serveMetrics() (scrape func() rig.Result, pid int) {
+	t := b.t
+	cmd := rig.DavitCommand(t, b.Host, "metrics", "--listen=:0", "--timeout=5s")
+	log, err := cmd.StderrPipe()
+	rig.Check(t, err)
+	rig.Check(t, cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	line, _ := bufio.NewReader(log).ReadString('\n')
+	url, onLoopback := strings.CutPrefix(strings.TrimSpace(line), "davit: serving http://127.0.0.1:")
+	if !onLoopback {
+		t.Fatalf("it says %q", line)
+	}
+	return func() rig.Result {
+		response, err := http.Get("http://127.0.0.1:" + url)
+		rig.Check(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		rig.Check(t, err)
+		lint(t, string(body))
+		return rig.Result{Stdout: string(body), Status: response.StatusCode}
+	}, cmd.Process.Pid
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -52,6 +53,8 @@ func TestCUDASnapshots(t *testing.T) {
 	b.Set("nvidia", "gpu1.pid", pid)
 	b.Set("nvidia", "process"+pid, running)
 	b.Set("nvidia", "process3", running)
+	b.Set("nvidia", "gpu1.x_server", "7")
+	b.Write("/proc/sys/kernel/random/boot_id", "first")
 	for _, target := range []string{"nvidia.com/gpu=1", "--pid=" + pid, "--container=0123"} {
 		b.davit("snapshot", target).Want(t, 0)
 		b.davit("snapshot", target).Want(t, 0)
@@ -60,6 +63,19 @@ func TestCUDASnapshots(t *testing.T) {
 		b.davit("resume", target).Want(t, 0)
 		b.wantKey("nvidia", "process"+pid, running)
 	}
+
+	// After a reboot, the ID is another process's. The first release's record tells that only by its age.
+	record := "/var/lib/davit/snapshots/" + driver.UUID(1) + ".json"
+	b.davit("snapshot", "nvidia.com/gpu=1").Want(t, 0)
+	b.Write("/proc/sys/kernel/random/boot_id", "second")
+	b.davit("resume", "nvidia.com/gpu=1").Want(t, 1, "has no snapshot")
+	b.Write(record, `{"version": 1, "pids": [`+pid+`]}`)
+	rig.Check(t, os.Chtimes(b.Path(record), time.Time{}, time.Unix(1e9, 0)))
+	b.davit("resume", "nvidia.com/gpu=1").Want(t, 1, "has no snapshot")
+	b.wantKey("nvidia", "process"+pid, parked)
+	rig.Check(t, os.Chtimes(b.Path(record), time.Time{}, time.Now()))
+	b.davit("resume", "nvidia.com/gpu=1").Want(t, 0)
+
 	b.Set("nvidia", "unparkable", pid)
 	b.davit("snapshot", "--pid=3,"+pid).Want(t, 1, "cannot snapshot process "+pid)
 	b.wantKey("nvidia", "process3", running)

@@ -55,7 +55,9 @@ func (n NVIDIA) InstallDriver(h *Host, version string) {
 		h.Stub("/usr/lib/wsl/drivers/nv_dispi.inf_amd64_7e5fd280/libcuda.so.1.1", "libcuda.so.1")
 		return
 	}
-	h.Library(dir+"/libnvidia-ml.so."+version, "libnvidia-ml.so.1", "nvml.c", fmt.Sprintf("-DVERSION=%q", version))
+	branch, _, _ := strings.Cut(version, ".")
+	h.Library(dir+"/libnvidia-ml.so."+version, "libnvidia-ml.so.1", "nvml.c",
+		fmt.Sprintf("-DVERSION=%q", version), "-DDRIVER_"+branch)
 	for name, number := range nvidiaLibraries {
 		home := dir
 		if n.Layout == "debian" && number == "" {

@@ -55,6 +55,9 @@ func (b *backend) functions() []host.PCIFunction {
 	return slices.DeleteFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool { return !b.family.has(f) })
 }
 
+// ListsOnce is true of Level Zero.
+func (*backend) ListsOnce() {}
+
 func (b *backend) Absent() bool { return len(b.functions()) == 0 }
 
 func (b *backend) Discover() (devices.Found, error) {

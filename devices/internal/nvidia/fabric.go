@@ -1,19 +1,58 @@
 package nvidia
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/prometheus/procfs"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
-// Examine looks for the fabric manager, without which CUDA does not start on a board with NVSwitches.
-func (b *backend) Examine() []devices.Concern {
+func (n *nvml) fabricOf(h handle) fabricInfo {
+	if info := (fabricInfoV2{Version: fabricInfoVersion}); n.fabricV2 != nil && n.fabricV2(h, &info) == success {
+		return info.fabricInfo
+	}
+	info, _ := n.fabric.of(h)
+	return info
+}
+
+func (f fabricInfo) isWaiting() bool {
+	return f.State == fabricNotStarted || f.State == fabricInProgress
+}
+
+// describeFabric names the GPUs that can reach each other over NVLink: those of one cluster and clique.
+func (b *backend) describeFabric(gpu *card) {
+	gpu.fabric = b.nvml.fabricOf(gpu.handle)
+	if gpu.fabric.State != fabricCompleted || gpu.fabric.Status != success {
+		return
+	}
+	gpu.Properties["fabricClique"] = fmt.Sprint(gpu.fabric.Clique)
+	if cluster := dl.UUID(gpu.fabric.Cluster); cluster != "" {
+		gpu.Properties["fabricCluster"] = cluster
+	}
+}
+
+func (n *nvml) fabricProblems(f fabricInfo) []string {
+	switch {
+	case f.isWaiting():
+		return []string{"it has not joined the NVLink fabric yet"}
+	case f.State == fabricCompleted && f.Status != success && f.Status != notSupported:
+		return []string{"it failed to join the NVLink fabric: " + n.describe(f.Status)}
+	default:
+		return nil
+	}
+}
+
+// checkFabricManager looks for the daemon without which CUDA does not start on a board with NVSwitches.
+func (b *backend) checkFabricManager(gpus []handle) []devices.Concern {
 	const service = "nvidia-fabricmanager"
-	// The control node exists on hosts without switches too.
-	if len(b.host.Dev.Nodes("/dev/nvidia-nvswitch[0-9]*")) == 0 || b.fabricManagerRuns() {
+	// The control node exists on hosts without switches too, and from the B200 on, switches have no nodes.
+	hasSwitches := len(b.host.Dev.Nodes("/dev/nvidia-nvswitch[0-9]*")) > 0 ||
+		slices.ContainsFunc(gpus, func(h handle) bool { return b.nvml.fabricOf(h).isWaiting() })
+	if !hasSwitches || b.fabricManagerRuns() {
 		return nil
 	}
 	return []devices.Concern{{

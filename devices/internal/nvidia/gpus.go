@@ -14,9 +14,10 @@ import (
 
 // Keys of a device's Properties.
 const (
-	propertyBrand = "brand"
-	propertyArch  = "computeCapability"
-	propertyCUDA  = "cudaVersion"
+	propertyBrand       = "brand"
+	propertyArch        = "computeCapability"
+	propertyCUDA        = "cudaVersion"
+	propertyGPUInstance = "gpuInstance"
 )
 
 // card is a GPU, with what only discovery needs to know of it.
@@ -26,7 +27,8 @@ type card struct {
 	// minor is that of the GPU's node, and seldom its index.
 	minor uint32
 	// links are the working NVLinks, by the address at which they end.
-	links map[string][]uint32
+	links  map[string][]uint32
+	fabric fabricInfo
 }
 
 // gpus returns each GPU, followed by its MIG devices.
@@ -46,7 +48,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	var all []devices.Device
 	for _, gpu := range cards {
 		if !gpu.Lost() {
-			gpu.Health = devices.HealthOf(append(b.nvml.memoryProblems(gpu.handle), linkProblems(gpu, cards)...))
+			gpu.Health = devices.HealthOf(b.nvml.problems(gpu, cards))
 			if b.isWSL() && count > 1 {
 				gpu.ListItems = []devices.ListItem{{Variable: "CUDA_VISIBLE_DEVICES", Value: gpu.UUID}}
 			}
@@ -56,7 +58,11 @@ func (b *backend) gpus() ([]devices.Device, error) {
 			all = append(all, b.migDevices(gpu, capabilityMinors())...)
 		}
 	}
-	return all, nil
+	uncounted := b.uncounted(cards)
+	if count == 0 && len(uncounted) > 0 {
+		return nil, fmt.Errorf("%s counts no GPU, though the driver has %d: %s", b.nvml.Path, len(uncounted), didNotStart)
+	}
+	return append(all, uncounted...), nil
 }
 
 // identify finds what a container cannot do without: the GPU's UUID and its node.
@@ -71,6 +77,10 @@ func (b *backend) identify(gpu *card) error {
 	}
 	if r == success {
 		r = b.nvml.minorNumber(gpu.handle, &gpu.minor)
+	}
+	// A GPU that has fallen off the bus may keep its handle and its name.
+	if r == success && b.nvml.memory.status(gpu.handle) == gpuIsLost {
+		r = gpuIsLost
 	}
 	if r != success {
 		return errors.New(b.nvml.describe(r))
@@ -106,6 +116,7 @@ func (b *backend) describeGPU(index int) *card {
 	b.describeSize(&gpu.Device, h)
 	b.describeChip(&gpu.Device, h)
 	b.describeBus(&gpu.Device, h)
+	b.describeFabric(gpu)
 	return gpu
 }
 
@@ -144,8 +155,7 @@ func (b *backend) describeBus(gpu *devices.Device, h handle) {
 }
 
 func (b *backend) describeSize(device *devices.Device, h handle) {
-	m, _ := b.nvml.memory.of(h)
-	device.MemoryBytes = m.Total
+	device.MemoryBytes, _, _ = b.nvml.memoryOf(h)
 	if a, ok := b.nvml.attributes.of(h); ok {
 		device.ComputeUnits = int(a.MultiprocessorCount)
 		// Without the capability nodes, a MIG device's memory cannot be asked for directly.

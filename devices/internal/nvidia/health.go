@@ -1,16 +1,54 @@
 package nvidia
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
+
+// recoveryActions is indexed by nvmlDeviceGpuRecoveryAction_t.
+var recoveryActions = []string{
+	"", needsReset, "it needs a reboot of the host", "its traffic to other GPUs must be stopped",
+	"it needs a reset once its work has ended",
+}
+
+const needsReset = "it needs a reset"
+
+// problems returns what keeps a GPU from being healthy.
+func (n *nvml) problems(gpu *card, all []*card) []string {
+	return slices.Concat(n.recoveryProblems(gpu.handle), n.memoryProblems(gpu.handle),
+		linkProblems(gpu, all), n.fabricProblems(gpu.fabric))
+}
+
+func (n *nvml) recoveryProblems(h handle) []string {
+	action := n.fieldsOf(h, 0, fieldRecoveryAction)[fieldRecoveryAction]
+	switch {
+	case action >= uint64(len(recoveryActions)):
+		return []string{fmt.Sprintf("it needs the recovery action %d; see `nvidia-smi -q`", action)}
+	case action > 0:
+		return []string{recoveryActions[action]}
+	// Such a GPU keeps its handle and its name. Older drivers tell only by refusing to read it.
+	case n.memory.status(h) == resetRequired || n.milliwatts.status(h) == resetRequired:
+		return []string{needsReset}
+	default:
+		return nil
+	}
+}
 
 // linkProblems compares a GPU with the others of its model, because boards leave different links unused.
 func linkProblems(gpu *card, all []*card) []string {
 	most := 0
 	switched := false
+	hasSplitPeer := false
 	for _, other := range all {
 		if other.Model == gpu.Model {
 			most = max(most, other.linksUp())
 			switched = switched || len(other.links[toSwitch]) > 0
+			hasSplitPeer = hasSplitPeer || other.Split
 		}
+	}
+	// On an A100, MIG mode takes a GPU's links down, and so the other end of each direct one.
+	if gpu.Split && gpu.linksUp() == 0 || hasSplitPeer && !switched {
+		return nil
 	}
 	// Without switches, a card with no link at all may simply have no bridge.
 	if up := gpu.linksUp(); up < most && (up > 0 || switched) {
@@ -38,6 +76,9 @@ func (n *nvml) memoryProblems(h handle) []string {
 		} else if pending != 0 {
 			problems = append(problems, "a faulty memory row awaits a reset")
 		}
+	}
+	if pending, _ := n.retirementPending.of(h); pending != 0 {
+		problems = append(problems, "a faulty memory page awaits a reset")
 	}
 	return problems
 }

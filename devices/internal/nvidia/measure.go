@@ -20,14 +20,13 @@ var (
 
 func (b *backend) Measure(of []devices.Device) (readings []devices.Reading, err error) {
 	err = b.session(func() error {
-		// Whoever measures does so again, and starting NVML can take seconds. NVML counts its starts, so one
-		// more keeps it running after the session.
-		if !b.staysStarted {
-			b.staysStarted = b.nvml.init() == success
-		}
-		for _, gpu := range of {
-			if h, err := b.nvml.handleOf(gpu); err == nil {
-				readings = append(readings, b.nvml.read(gpu.Name, h))
+		for _, device := range of {
+			read := b.nvml.read
+			if device.Partition != nil {
+				read = b.nvml.readUse
+			}
+			if h, err := b.nvml.handleOf(device); err == nil {
+				readings = append(readings, read(device.Name, h))
 			}
 		}
 		return nil
@@ -35,13 +34,19 @@ func (b *backend) Measure(of []devices.Device) (readings []devices.Reading, err 
 	return readings, err
 }
 
+// readUse is all that a MIG device has figures for.
+func (n *nvml) readUse(name string, h handle) devices.Reading {
+	reading := devices.Reading{Device: name, Processes: n.users(h)}
+	if _, used, ok := n.memoryOf(h); ok {
+		reading.MemoryUsedBytes = &used
+	}
+	return reading
+}
+
 func (n *nvml) read(name string, h handle) devices.Reading {
-	reading := devices.Reading{Device: name, Processes: n.processes(h)}
+	reading := n.readUse(name, h)
 	if u, ok := n.utilization.of(h); ok {
 		reading.Utilization = new(float64(u.GPU) / 100)
-	}
-	if m, ok := n.memory.of(h); ok {
-		reading.MemoryUsedBytes = &m.Used
 	}
 	if milliwatts, ok := n.milliwatts.of(h); ok {
 		reading.PowerWatts = new(float64(milliwatts) / 1000)
@@ -67,12 +72,8 @@ func (n *nvml) read(name string, h handle) devices.Reading {
 }
 
 func (n *nvml) readLink(h handle, link uint32, up bool) devices.PortReading {
-	port := devices.PortReading{Port: int(link), Up: up, Errors: map[string]uint64{}}
-	ids := slices.AppendSeq([]uint32{fieldSentKiB, fieldReceivedKiB}, maps.Keys(linkErrorFields))
-	fields := n.fieldsOf(h, link, ids...)
-	if sent, ok := fields[fieldSentKiB]; ok {
-		port.Bytes = &devices.Traffic{Received: fields[fieldReceivedKiB] << 10, Transmitted: sent << 10}
-	}
+	port := devices.PortReading{Port: int(link), Up: up, Bytes: n.linkTraffic(h, link), Errors: map[string]uint64{}}
+	fields := n.fieldsOf(h, link, slices.Collect(maps.Keys(linkErrorFields))...)
 	for id, name := range linkErrorFields {
 		if count, ok := fields[id]; ok {
 			port.Errors[name] = count
@@ -86,12 +87,35 @@ func (n *nvml) readLink(h handle, link uint32, up bool) devices.PortReading {
 	return port
 }
 
-// processes serves GPUs and MIG devices alike. One that both computes and draws is listed once.
-func (n *nvml) processes(h handle) []devices.Process {
+// linkTraffic takes the bytes from where a generation counts them. It is nil if none does.
+func (n *nvml) linkTraffic(h handle, link uint32) *devices.Traffic {
+	fields := n.fieldsOf(h, link, fieldSentKiB, fieldReceivedKiB, fieldSentBytes, fieldReceivedBytes)
+	if sent, ok := fields[fieldSentKiB]; ok {
+		return &devices.Traffic{Received: fields[fieldReceivedKiB] << 10, Transmitted: sent << 10}
+	}
+	if sent, ok := fields[fieldSentBytes]; ok {
+		return &devices.Traffic{Received: fields[fieldReceivedBytes], Transmitted: sent}
+	}
+	// Older GPUs have utilization counters, which count what an administrator has set them to.
+	for counter := range uint32(linkCounters) {
+		var t devices.Traffic
+		control, _ := n.linkCounterControl.of(h, link, counter)
+		if control.Units == countsBytes && n.linkCounter != nil &&
+			n.linkCounter(h, link, counter, &t.Received, &t.Transmitted) == success {
+			return &t
+		}
+	}
+	return nil
+}
+
+// users serves GPUs and MIG devices alike. A process that both computes and draws is listed once.
+func (n *nvml) users(h handle) []devices.Process { return processes(h, n.computing, n.drawing) }
+
+func processes(h handle, listers ...pidLister) []devices.Process {
 	const most = 4096
 	var found []devices.Process
 	infos := make([]processInfo, most)
-	for _, list := range []pidLister{n.computing, n.drawing} {
+	for _, list := range listers {
 		count := uint32(most)
 		if list == nil || list(h, &count, &infos[0]) != success {
 			continue

@@ -33,6 +33,7 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 			NUMANode:      gpu.NUMANode,
 			Partition:     &devices.Partition{Parent: gpu.Name, Type: "mig"},
 			Health:        gpu.Health,
+			Abilities:     []devices.Ability{devices.CanMeasure},
 			Properties:    maps.Clone(gpu.Properties),
 		}
 		delete(mig.Properties, "cudaCores")
@@ -55,10 +56,10 @@ func (b *backend) addMIGNodes(mig *devices.Device, gpu *card, h handle, minors m
 	if !hasGI || !hasCI {
 		return errors.New("the driver does not give its instance IDs")
 	}
-	mig.Properties["gpuInstance"] = fmt.Sprint(gi)
+	mig.Properties[propertyGPUInstance] = fmt.Sprint(gi)
 	mig.Properties["computeInstance"] = fmt.Sprint(ci)
 	mig.Partition.ID = fmt.Sprintf("%d/%d", gi, ci)
-	mig.Partition.Busy = len(b.nvml.processes(h)) > 0
+	mig.Partition.Busy = len(b.nvml.users(h)) > 0
 	// The name that drivers before 470 gave, and that scripts still use.
 	mig.Aliases = []string{devices.SafeName(fmt.Sprintf("MIG-%s/%d/%d", gpu.UUID, gi, ci))}
 	nodes := []string{gpu.Nodes[0]}
@@ -69,6 +70,10 @@ func (b *backend) addMIGNodes(mig *devices.Device, gpu *card, h handle, minors m
 			return fmt.Errorf("the node for %s %w", capability, errNoNode)
 		}
 		nodes = append(nodes, node)
+	}
+	// Only an instance that can draw gets its GPU's DRM nodes.
+	if strings.Contains(mig.Partition.Template, "+gfx") {
+		nodes = append(nodes, gpu.Nodes[1:]...)
 	}
 	mig.Nodes = nodes
 	return nil

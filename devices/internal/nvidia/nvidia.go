@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
@@ -26,8 +27,9 @@ const (
 type backend struct {
 	host host.Host
 	nvml *nvml
-	// staysStarted is set once a session is kept open for measuring.
-	staysStarted bool
+	// startTook is how long NVML took to start. It is zero until it has.
+	startTook time.Duration
+	listener  listener
 }
 
 // New returns the back end.
@@ -59,21 +61,29 @@ func (b *backend) Discover() (devices.Found, error) {
 	return found, err
 }
 
-// session runs work with NVML initialised. Unless it measures, Davit holds no GPU open between sessions,
-// which would block a reset or a change of MIG mode.
+// session runs work with NVML started. It stays so until the process ends, because without persistence
+// mode each start initialises every GPU again.
 func (b *backend) session(work func() error) error {
+	if b.startTook > 0 {
+		return work()
+	}
 	if b.nvml == nil {
 		if err := b.load(); err != nil {
 			return err
 		}
 	}
+	began := time.Now()
 	if r := b.nvml.init(); r != success {
 		return b.initFailure(r)
 	}
-	if b.nvml.shutdown != nil {
-		defer b.nvml.shutdown()
-	}
+	b.startTook = max(time.Since(began), time.Nanosecond)
 	return work()
+}
+
+// StartAllowance is generous: an A100 without persistence mode takes about 3 seconds.
+func (b *backend) StartAllowance() time.Duration {
+	const perGPU = 8 * time.Second
+	return perGPU * time.Duration(len(b.boundCards()))
 }
 
 func (b *backend) withGPU(gpu devices.Device, work func(handle) error) error {
@@ -100,6 +110,9 @@ func (b *backend) load() (err error) {
 	}
 	if mig := new(migCalls); n.Bind(mig) == nil {
 		n.mig = mig
+	}
+	if events := new(eventCalls); n.Bind(events) == nil {
+		n.events = events
 	}
 	b.nvml = n
 	return nil

@@ -1,6 +1,8 @@
 package nvidia
 
 import (
+	"cmp"
+
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
@@ -9,9 +11,9 @@ import (
 
 var (
 	// linkVersions is indexed by nvmlNvlinkVersion_t, and linkCapabilities by nvmlNvLinkCapability_t.
-	linkVersions     = []string{"", "1.0", "2.0", "2.2", "3.0", "3.1", "4.0", "5.0"}
+	linkVersions     = []string{"", "1.0", "2.0", "2.2", "3.0", "3.1", "4.0", "5.0", "6.0"}
 	linkCapabilities = []devices.Capability{
-		devices.PeerAccess, devices.SystemAccess, devices.PeerAtomics, devices.SystemAtomics,
+		devices.PeerAccess, devices.SystemAccess, devices.PeerAtomics, devices.SystemAtomics, devices.SLIBridge,
 	}
 )
 
@@ -72,6 +74,8 @@ func (n *nvml) describeLinks(h handle, usable []uint32, switched bool) devices.L
 			link.Capabilities = append(link.Capabilities, capability)
 		}
 	}
-	link.BytesPerSecond = n.fieldsOf(h, 0, fieldLinkSpeed)[fieldLinkSpeed] * 1e6 * uint64(len(usable))
+	megabytes := cmp.Or(n.fieldsOf(h, 0, fieldLinkSpeed)[fieldLinkSpeed],
+		n.fieldsOf(h, usable[0], fieldSpeedOfLink)[fieldSpeedOfLink])
+	link.BytesPerSecond = megabytes * 1e6 * uint64(len(usable))
 	return link
 }

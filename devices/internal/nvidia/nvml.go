@@ -14,13 +14,14 @@ type nvml struct {
 	*dl.Library
 	// mig is nil unless the library has every call for making and deleting MIG devices.
 	mig *migCalls
+	// events is nil unless it has every call for those.
+	events *eventCalls
 
 	init          func() result                `required:"nvmlInit_v2"`
 	count         func(*uint32) result         `required:"nvmlDeviceGetCount_v2"`
 	handleByIndex func(uint32, *handle) result `required:"nvmlDeviceGetHandleByIndex_v2"`
 	uuid          textGetter                   `required:"nvmlDeviceGetUUID"`
 	minorNumber   getter[uint32]               `required:"nvmlDeviceGetMinorNumber"`
-	shutdown      func() result                `optional:"nvmlShutdown"`
 	errorString   func(result) string          `optional:"nvmlErrorString"`
 	driverVersion func(*byte, uint32) result   `optional:"nvmlSystemGetDriverVersion"`
 
@@ -30,6 +31,10 @@ type nvml struct {
 	vbios             textGetter                          `optional:"nvmlDeviceGetVbiosVersion"`
 	pci               getter[pciInfo]                     `optional:"nvmlDeviceGetPciInfo_v3"`
 	memory            getter[memory]                      `optional:"nvmlDeviceGetMemoryInfo"`
+	memoryV2          getter[memoryV2]                    `optional:"nvmlDeviceGetMemoryInfo_v2"`
+	persistence       getter[uint32]                      `optional:"nvmlDeviceGetPersistenceMode"`
+	fabric            getter[fabricInfo]                  `optional:"nvmlDeviceGetGpuFabricInfo"`
+	fabricV2          getter[fabricInfoV2]                `optional:"nvmlDeviceGetGpuFabricInfoV"`
 	brand             getter[uint32]                      `optional:"nvmlDeviceGetBrand"`
 	cores             getter[uint32]                      `optional:"nvmlDeviceGetNumGpuCores"`
 	pcieGeneration    getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkGeneration"`
@@ -55,6 +60,11 @@ type nvml struct {
 	temperature    indexed[uint32]     `optional:"nvmlDeviceGetTemperature"`
 	pcieThroughput indexed[uint32]     `optional:"nvmlDeviceGetPcieThroughput"`
 
+	linkCounterControl paired[counterControl] `optional:"nvmlDeviceGetNvLinkUtilizationControl"`
+	linkCounter        counterGetter          `optional:"nvmlDeviceGetNvLinkUtilizationCounter"`
+
+	retirementPending getter[uint32] `optional:"nvmlDeviceGetRetiredPagesPendingStatus"`
+
 	remappedRows func(_ handle, _, _, pending, failed *uint32) result `optional:"nvmlDeviceGetRemappedRows"`
 
 	fields func(handle, int32, *fieldValue) result `optional:"nvmlDeviceGetFieldValues"`
@@ -66,7 +76,8 @@ type nvml struct {
 type migCalls struct {
 	setMode func(_ handle, mode uint32, activation *result) result `required:"nvmlDeviceSetMigMode"`
 
-	gpuProfile       indexed[gpuProfile]    `required:"nvmlDeviceGetGpuInstanceProfileInfoV"`
+	gpuProfile       indexed[gpuProfile]    `optional:"nvmlDeviceGetGpuInstanceProfileInfoV"`
+	gpuProfileV1     indexed[gpuProfileV1]  `optional:"nvmlDeviceGetGpuInstanceProfileInfo"`
 	capacity         indexed[uint32]        `required:"nvmlDeviceGetGpuInstanceRemainingCapacity"`
 	createGPU        indexed[handle]        `required:"nvmlDeviceCreateGpuInstance"`
 	gpuByID          indexed[handle]        `required:"nvmlDeviceGetGpuInstanceById"`
@@ -79,6 +90,12 @@ type migCalls struct {
 	destroyCompute   func(handle) result    `required:"nvmlComputeInstanceDestroy"`
 }
 
+type eventCalls struct {
+	create   func(set *handle) result                            `required:"nvmlEventSetCreate"`
+	register func(gpu handle, types uint64, set handle) result   `required:"nvmlDeviceRegisterEvents"`
+	wait     func(set handle, _ *event, timeoutMS uint32) result `required:"nvmlEventSetWait_v2"`
+}
+
 // The shapes of NVML's calls. An indexed getter takes a number as well, and a paired one takes two.
 // Their method `of` makes the call, and may be used where the library lacks it.
 type (
@@ -87,6 +104,7 @@ type (
 	paired[T any]  func(handle, uint32, uint32, *T) result
 	textGetter     func(handle, *byte, uint32) result
 	instanceLister func(_ handle, profile uint32, _ *handle, count *uint32) result
+	counterGetter  func(_ handle, link, counter uint32, received, sent *uint64) result
 	pidLister      func(_ handle, count *uint32, _ *processInfo) result
 )
 
@@ -96,6 +114,14 @@ func (get getter[T]) of(h handle) (value T, ok bool) {
 		return absent, false
 	}
 	return value, true
+}
+
+// status is how the call ends.
+func (get getter[T]) status(h handle) result {
+	if get == nil {
+		return notSupported
+	}
+	return get(h, new(T))
 }
 
 func (get textGetter) of(h handle, size int) (string, result) {
@@ -181,13 +207,30 @@ func (n *nvml) failure(r result) error {
 	}[r])
 }
 
-// handleOf finds a GPU again, and makes sure that it is the same one.
-func (n *nvml) handleOf(gpu devices.Device) (h handle, err error) {
-	if err := n.failure(n.handleByIndex(uint32(*gpu.Index), &h)); err != nil {
+// memoryOf returns the size and the use of a device's memory. A GPU that shares the system's memory has neither.
+func (n *nvml) memoryOf(h handle) (total, used uint64, ok bool) {
+	if m := (memoryV2{Version: memoryVersion}); n.memoryV2 != nil && n.memoryV2(h, &m) == success {
+		return m.Total, m.Used, true
+	}
+	m, ok := n.memory.of(h)
+	return m.Total, m.Used, ok
+}
+
+// handleOf finds a GPU or a MIG device again by its name, and makes sure that it is the same one.
+func (n *nvml) handleOf(device devices.Device) (h handle, err error) {
+	var index, slot uint32
+	numbers, _ := fmt.Sscanf(device.Name, "%d:%d", &index, &slot)
+	if err := n.failure(n.handleByIndex(index, &h)); err != nil {
 		return 0, err
 	}
-	if uuid, _ := n.uuid.of(h, uuidBytes); uuid != gpu.UUID {
-		return 0, fmt.Errorf("GPU %s is no longer %s; try again", gpu.Name, gpu.UUID)
+	if numbers == 2 {
+		var found bool
+		if h, found = n.migHandle.of(h, slot); !found {
+			return 0, fmt.Errorf("the MIG device %s is gone; try again", device.Name)
+		}
+	}
+	if uuid, _ := n.uuid.of(h, uuidBytes); uuid != device.UUID {
+		return 0, fmt.Errorf("GPU %s is no longer %s; try again", device.Name, device.UUID)
 	}
 	return h, nil
 }

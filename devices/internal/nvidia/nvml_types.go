@@ -1,6 +1,9 @@
 package nvidia
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
 // The types and constants of NVML. A `c` tag names a field in nvml.h, and blank fields are those that Davit skips.
 
@@ -33,15 +36,24 @@ const (
 	brandGeForceRTX    = 15
 	brandTitanRTX      = 16
 
-	maxLinks                       = 18
-	remoteSwitch                   = 2
-	eccUncorrected                 = 1
-	eccSinceLoad                   = 0
-	pcieTransmitted, pcieReceived  = 0, 1
-	fieldLinkSpeed                 = 90
-	fieldSentKiB, fieldReceivedKiB = 138, 139
-	valueUint32                    = 1
-	computeProfiles                = 8
+	maxLinks                                            = 36
+	remoteSwitch                                        = 2
+	eccUncorrected                                      = 1
+	eccSinceLoad                                        = 0
+	pcieTransmitted, pcieReceived                       = 0, 1
+	fieldLinkSpeed                                      = 90
+	fieldSentKiB, fieldReceivedKiB                      = 138, 139
+	fieldSentBytes, fieldReceivedBytes                  = 202, 204
+	fieldSpeedOfLink                                    = 164
+	fieldRecoveryAction                                 = 230
+	linkCounters                                        = 2
+	countsBytes                                         = 2
+	fabricNotStarted, fabricInProgress, fabricCompleted = 1, 2, 3
+	eventXid                                            = 8
+	wholeGPU                                            = math.MaxUint32
+	profileOneWithMedia, profileTwoWithMedia            = 7, 8
+	valueUint32                                         = 1
+	computeProfiles                                     = 9
 	// gpuProfiles leaves room for newer drivers. One that does not know a number refuses it.
 	gpuProfiles = 32
 	// maxInstances is above what any profile allows, because the calls that list them take no length.
@@ -71,6 +83,41 @@ type memory struct {
 	Used  uint64 `c:"used"`
 }
 
+// memoryV2 is nvmlMemory_v2_t. Unlike the first version, it does not count what the driver reserves as used.
+type memoryV2 struct {
+	Version uint32 `c:"version"`
+	Total   uint64 `c:"total"`
+	_       [2]uint64
+	Used    uint64 `c:"used"`
+}
+
+// fabricInfo is nvmlGpuFabricInfo_t.
+type fabricInfo struct {
+	Cluster [16]byte `c:"clusterUuid"`
+	Status  result   `c:"status"`
+	Clique  uint32   `c:"cliqueId"`
+	State   uint8    `c:"state"`
+}
+
+type fabricInfoV2 struct {
+	Version uint32 `c:"version"`
+	fabricInfo
+	_ uint32
+}
+
+type event struct {
+	Device      handle `c:"device"`
+	_           uint64
+	Xid         uint64 `c:"eventData"`
+	GPUInstance uint32 `c:"gpuInstanceId"`
+	_           uint32
+}
+
+type counterControl struct {
+	Units uint32 `c:"units"`
+	_     uint32
+}
+
 // attributes is nvmlDeviceAttributes_t.
 type attributes struct {
 	MultiprocessorCount uint32 `c:"multiprocessorCount"`
@@ -78,20 +125,34 @@ type attributes struct {
 	MemorySizeMB        uint64 `c:"memorySizeMB"`
 }
 
+// gpuProfileV1 is all that drivers up to 470 have.
+type gpuProfileV1 struct {
+	profileCounts
+	MemoryMiB uint64 `c:"memorySizeMB"`
+}
+
 type gpuProfile struct {
-	Version         uint32 `c:"version"`
+	Version uint32 `c:"version"`
+	profileCounts
+	MemoryMiB uint64   `c:"memorySizeMB"`
+	Name      [96]byte `c:"name"`
+}
+
+type profileCounts struct {
 	ID              uint32 `c:"id"`
 	_               uint32
 	Slices          uint32 `c:"sliceCount"`
 	Most            uint32 `c:"instanceCount"`
 	Multiprocessors uint32 `c:"multiprocessorCount"`
 	_               [5]uint32
-	MemoryMiB       uint64   `c:"memorySizeMB"`
-	Name            [96]byte `c:"name"`
 }
 
-// gpuProfileVersion is how NVML marks version 2 of a struct: the version in the top byte, above the size.
-const gpuProfileVersion = uint32(unsafe.Sizeof(gpuProfile{})) | 2<<24
+// NVML marks version 2 of a struct by the version in the top byte, above the size.
+const (
+	gpuProfileVersion = uint32(unsafe.Sizeof(gpuProfile{})) | 2<<24
+	memoryVersion     = uint32(unsafe.Sizeof(memoryV2{})) | 2<<24
+	fabricInfoVersion = uint32(unsafe.Sizeof(fabricInfoV2{})) | 2<<24
+)
 
 type computeProfile struct {
 	ID              uint32 `c:"id"`

@@ -7,25 +7,10 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/internal/lists"
 )
 
 // A partition that Davit makes is a GPU instance with one compute instance that fills it.
-
-func (p gpuProfile) template() string { return strings.TrimPrefix(dl.String(p.Name[:]), "MIG ") }
-
-// profiles returns none on drivers that tell them only in MIG mode.
-func (m *migCalls) profiles(gpu handle) []gpuProfile {
-	var all []gpuProfile
-	for number := range uint32(gpuProfiles) {
-		p := gpuProfile{Version: gpuProfileVersion}
-		if m.gpuProfile(gpu, number, &p) == success {
-			all = append(all, p)
-		}
-	}
-	return all
-}
 
 // computeProfiles returns the shapes of compute instance that a GPU instance can hold.
 func (m *migCalls) computeProfiles(instance handle) []computeProfile {
@@ -36,25 +21,6 @@ func (m *migCalls) computeProfiles(instance handle) []computeProfile {
 		}
 	}
 	return all
-}
-
-func (b *backend) Templates(gpu devices.Device) (templates []devices.Template, err error) {
-	err = b.withGPU(gpu, func(h handle) error {
-		for _, p := range b.nvml.mig.profiles(h) {
-			t := devices.Template{
-				Name: p.template(), MemoryBytes: p.MemoryMiB << 20, ComputeUnits: int(p.Multiprocessors),
-				Most: int(p.Most),
-			}
-			if !gpu.Split {
-				t.Fits = new(t.Most)
-			} else if fits, ok := b.nvml.mig.capacity.of(h, p.ID); ok {
-				t.Fits = new(int(fits))
-			}
-			templates = append(templates, t)
-		}
-		return nil
-	})
-	return templates, err
 }
 
 func (b *backend) setMIGMode(h handle, mode uint32) error {
@@ -91,7 +57,7 @@ func (b *backend) CreatePartitions(gpu devices.Device, template string, _ int) e
 
 func (b *backend) createInstance(gpu handle, template string) error {
 	n := b.nvml
-	profiles := n.mig.profiles(gpu)
+	profiles := n.profiles(gpu)
 	names := lists.Map(profiles, gpuProfile.template)
 	at := slices.Index(names, template)
 	if at < 0 {
@@ -157,7 +123,7 @@ func (b *backend) Mend(gpu devices.Device) error {
 		if !b.inMIGMode(h) {
 			return nil
 		}
-		for _, p := range b.nvml.mig.profiles(h) {
+		for _, p := range b.nvml.profiles(h) {
 			instances, r := b.nvml.mig.gpuInstances.of(h, p.ID)
 			if r != success {
 				return b.nvml.failure(r)

@@ -2,9 +2,11 @@ package nvidia
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -20,43 +22,57 @@ var snapshotFormat = files.Versioned[snapshotRecord]{
 type snapshotRecord struct {
 	Version int   `json:"version"`
 	PIDs    []int `json:"pids"`
+	// Boot is the kernel's boot ID. The first release wrote none.
+	Boot string `json:"boot,omitempty"`
 }
 
 func (b *backend) recordFile(gpu devices.Device) string {
 	return filepath.Join(b.host.StateDir, "snapshots", devices.SafeName(gpu.UUID)+".json")
 }
 
-// recordedPIDs leaves out processes that have ended.
+// recordedPIDs leaves out processes that have ended, and all of an earlier boot: their IDs are others' by now.
 func (b *backend) recordedPIDs(gpu devices.Device) ([]int, error) {
 	var record snapshotRecord
 	err := snapshotFormat.Read(b.recordFile(gpu), &record)
-	hasEnded := func(pid int) bool { return pid <= 0 || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
+	isOld := record.Boot != b.host.System.BootID()
+	if record.Boot == "" {
+		isOld = predatesBoot(b.recordFile(gpu))
+	}
+	hasEnded := func(pid int) bool { return isOld || pid <= 0 || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
 	return slices.DeleteFunc(record.PIDs, hasEnded), err
 }
 
-// recordUsers makes the workload of a GPU hold all of its processes, those of an earlier snapshot too.
-func (b *backend) recordUsers(w *devices.Workload) error {
-	return b.withGPU(*w.Device, func(h handle) error {
-		pids, err := b.recordedPIDs(*w.Device)
-		if err != nil {
-			return err
-		}
-		for _, process := range b.nvml.processes(h) {
+func predatesBoot(file string) bool {
+	var system syscall.Sysinfo_t
+	info, err := os.Stat(file)
+	return err == nil && syscall.Sysinfo(&system) == nil && time.Since(info.ModTime()).Seconds() > float64(system.Uptime)
+}
+
+// usersOf returns the processes that compute on a GPU, with those of an earlier snapshot. CUDA's checkpoint
+// calls take no process that only draws, such as an X server.
+func (b *backend) usersOf(gpu devices.Device) (pids []int, err error) {
+	err = b.withGPU(gpu, func(h handle) error {
+		pids, err = b.recordedPIDs(gpu)
+		for _, process := range processes(h, b.nvml.computing) {
 			pids = append(pids, process.PID)
 		}
-		pids = append(pids, w.PIDs...)
-		if len(pids) == 0 {
-			return errors.New("no process uses it")
-		}
-		slices.Sort(pids)
-		w.PIDs = slices.Compact(pids)
-		return snapshotFormat.Write(b.recordFile(*w.Device), snapshotRecord{snapshotFormat.Newest, w.PIDs})
+		return err
 	})
+	return pids, err
 }
 
 func (b *backend) Snapshot(w devices.Workload) error {
 	if w.Device != nil {
-		if err := b.recordUsers(&w); err != nil {
+		users, err := b.usersOf(*w.Device)
+		if err != nil {
+			return err
+		}
+		w.PIDs = slices.Compact(slices.Sorted(slices.Values(append(users, w.PIDs...))))
+		if len(w.PIDs) == 0 {
+			return errors.New("no process uses it for CUDA")
+		}
+		record := snapshotRecord{snapshotFormat.Newest, w.PIDs, b.host.System.BootID()}
+		if err := snapshotFormat.Write(b.recordFile(*w.Device), record); err != nil {
 			return err
 		}
 	}

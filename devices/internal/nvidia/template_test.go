@@ -15,9 +15,9 @@ func TestATemplateIsJudgedByItsName(t *testing.T) {
 		143771: {"1g.18gb": true, "1g.35gb": true, "3g.71gb": true, "7g.141gb": true, "1g.10gb": false},
 	} {
 		for template, possible := range templates {
-			spelled, err := new(backend).SpellTemplate(devices.Device{MemoryBytes: mebibytes << 20}, template)
-			if (err == nil) != possible || possible && spelled != strings.ToLower(template) {
-				t.Errorf("%s of %d MiB: got %q, %v", template, mebibytes, spelled, err)
+			guess, err := new(backend).GuessTemplate(devices.Device{MemoryBytes: mebibytes << 20}, template)
+			if (err == nil) != possible || possible && guess.Name != strings.ToLower(template) {
+				t.Errorf("%s of %d MiB: got %q, %v", template, mebibytes, guess.Name, err)
 			}
 		}
 	}

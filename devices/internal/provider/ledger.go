@@ -39,7 +39,7 @@ func (b *backend) stateFile(suffix string) string {
 }
 
 func (b *backend) readLedger() (ledger, error) {
-	boot := b.host.System.Text("/proc/sys/kernel/random/boot_id")
+	boot := b.host.System.BootID()
 	var l ledger
 	if err := ledgerFormat.Read(b.stateFile(".json"), &l); err != nil || l.Version == 0 || l.Boot != boot {
 		return ledger{Version: ledgerFormat.Newest, Boot: boot}, err

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"tags.cncf.io/container-device-interface/specs-go"
@@ -104,7 +105,10 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 // run returns what davit printed as its result. Its own messages become the error.
 func run(program string, args []string) (string, error) {
 	var stderr strings.Builder
-	stdout, err := (&exec.Cmd{Path: program, Args: args, Env: davitEnv, Dir: "/", Stderr: &stderr}).Output()
+	cmd := &exec.Cmd{Path: program, Args: args, Env: davitEnv, Dir: "/", Stderr: &stderr}
+	// If the engine gives up on this hook, davit must not go on to make a partition that nobody gets.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	stdout, err := cmd.Output()
 	if err != nil {
 		said := strings.NewReplacer(davitProgram+": ", "", "\n", "; ").Replace(strings.TrimSpace(stderr.String()))
 		err = fmt.Errorf("cannot make a partition: %s", cmp.Or(said, err.Error()))

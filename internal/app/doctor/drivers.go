@@ -52,7 +52,11 @@ func (e *examination) checkDrivers(ctx context.Context) {
 		}
 		for _, concern := range concerns {
 			fixes := lists.Map(concern.Fixes, func(args []string) Fix { return sudo(args...) })
-			e.report(Broken, concern.ID, kind.Name, concern.Problem, fixes...)
+			level := Broken
+			if concern.Minor {
+				level = Warning
+			}
+			e.report(level, concern.ID, kind.Name, concern.Problem, fixes...)
 		}
 	}
 	for _, device := range e.inventory.Devices {

@@ -15,25 +15,39 @@ import (
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
-// Sample is some kinds at one moment.
+// Sample is some kinds at one moment. It is what `davit top --json` prints.
 type Sample struct {
+	Version int `json:"version"`
 	// Kinds are those that were asked. Each has either its Devices or one of the Failures.
-	Kinds    []string
-	Devices  []Measured
-	Failures []devices.Failure
+	Kinds    []string          `json:"-"`
+	Devices  []Measured        `json:"devices"`
+	Failures []devices.Failure `json:"failures,omitempty"`
 }
 
 // Measured is a device with its figures, if it has any.
 type Measured struct {
 	devices.Device
-	Reading devices.Reading
-	Users   []User
+	Reading devices.Reading `json:"reading,omitzero"`
+	Users   []User          `json:"users,omitempty"`
 }
 
 // User is a process on a device. Its Name may be any bytes.
 type User struct {
 	devices.Process
-	Name, Container string
+	Name      string `json:"name,omitempty"`
+	Container string `json:"container,omitempty"`
+}
+
+// OwnUsers leaves out the users of a device that one of its partitions lists too.
+func (s Sample) OwnUsers(d Measured) []User {
+	partitions := lists.Filter(s.Devices, func(p Measured) bool {
+		return p.Kind == d.Kind && p.Partition != nil && p.Partition.Parent == d.Name
+	})
+	return lists.Filter(d.Users, func(user User) bool {
+		return !slices.ContainsFunc(partitions, func(p Measured) bool {
+			return slices.ContainsFunc(p.Users, func(other User) bool { return other.PID == user.PID })
+		})
+	})
 }
 
 // Monitor is safe for concurrent use. A kind has at most one sample under way, which callers share.
@@ -61,7 +75,7 @@ func New(ctx context.Context, prober *probe.Prober, processes procs.Table) *Moni
 // Sample gives each kind until timeout after its sample began. So a hung driver delays one call,
 // and later ones not at all until its back end is replaced.
 func (m *Monitor) Sample(timeout time.Duration) Sample {
-	all := Sample{Kinds: m.kinds}
+	all := Sample{Version: 1, Kinds: m.kinds, Devices: []Measured{}}
 	for i, s := range lists.Map(m.kinds, m.startOrJoin) {
 		select {
 		case <-s.done:
@@ -116,7 +130,7 @@ func usersOf(reading devices.Reading, processes procs.Table) []User {
 		if at < 0 {
 			users = append(users, User{p, processes.Name(p.PID), processes.Container(p.PID)})
 		} else if p.MemoryBytes != nil && users[at].MemoryBytes != nil {
-			*users[at].MemoryBytes += *p.MemoryBytes
+			users[at].MemoryBytes = new(*users[at].MemoryBytes + *p.MemoryBytes)
 		}
 	}
 	return users

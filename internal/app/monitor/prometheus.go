@@ -39,14 +39,16 @@ var (
 		[]string{"kind"}, nil)
 	info = ofDevice("device_info", "Always 1. The labels describe the device.",
 		"uuid", "model", "driver_version", "pci_address", "parent", "template")
-	healthy     = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")
-	utilization = ofDevice("utilization_ratio", "The share of time that the device was busy.")
-	memorySize  = ofDevice("memory_size_bytes", "The device's memory.")
-	memoryUsed  = ofDevice("memory_used_bytes", "The device's memory that is in use.")
-	power       = ofDevice("power_watts", "The power that the device draws.")
-	temperature = ofDevice("temperature_celsius", "The device's temperature.")
-	pcieBytes   = ofDevice("pcie_bytes_total", "Traffic on the bus, where the driver counts it.", "direction")
-	pcieRate    = ofDevice("pcie_bytes_per_second", "Traffic on the bus, where the driver only samples it.",
+	healthy       = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")
+	utilization   = ofDevice("utilization_ratio", "The share of time that the device was busy.")
+	memorySize    = ofDevice("memory_size_bytes", "The device's memory.")
+	memoryUsed    = ofDevice("memory_used_bytes", "The device's memory that is in use.")
+	partitionSize = ofDevice("partition_memory_size_bytes", "A partition's part of its parent's memory.")
+	partitionUsed = ofDevice("partition_memory_used_bytes", "A partition's memory that is in use.")
+	power         = ofDevice("power_watts", "The power that the device draws.")
+	temperature   = ofDevice("temperature_celsius", "The device's temperature.")
+	pcieBytes     = ofDevice("pcie_bytes_total", "Traffic on the bus, where the driver counts it.", "direction")
+	pcieRate      = ofDevice("pcie_bytes_per_second", "Traffic on the bus, where the driver only samples it.",
 		"direction")
 	linkUp        = ofDevice("link_up", "Whether a fabric link is up.", "link")
 	linkBytes     = ofDevice("link_bytes_total", "Traffic on a fabric link.", "link", "direction")
@@ -141,13 +143,18 @@ func collectDevice(out chan<- prometheus.Metric, d Measured) {
 	if d.Health != nil {
 		emit(healthy, oneIf(d.Healthy()))
 	}
-	// A partition's memory is in its parent's, and would be counted twice in a sum.
-	if d.MemoryBytes > 0 && d.Partition == nil {
-		emit(memorySize, float64(d.MemoryBytes))
+	// A partition's memory and processes are its parent's too, and would be counted twice in a sum.
+	size, used := memorySize, memoryUsed
+	if d.Partition != nil {
+		size, used = partitionSize, partitionUsed
+		d.Users = nil
+	}
+	if d.MemoryBytes > 0 {
+		emit(size, float64(d.MemoryBytes))
 	}
 	r := d.Reading
 	if r.MemoryUsedBytes != nil {
-		emit(memoryUsed, float64(*r.MemoryUsedBytes))
+		emit(used, float64(*r.MemoryUsedBytes))
 	}
 	sensors := map[series]*float64{utilization: r.Utilization, power: r.PowerWatts, temperature: r.TemperatureCelsius}
 	for s, value := range sensors {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/partitionstate"
 )
 
@@ -34,31 +33,33 @@ type Grant struct{ Token, Device string }
 
 // Lease makes a partition for one container, on the first of the named devices that has room.
 // It returns the grant also if only the renewal of the specs failed.
+// The end of ctx stops the wait for its turn, but no change that has begun: that would leave it half made.
 func (m *Manager) Lease(ctx context.Context, kind string, names []string, template string) (grant Grant, err error) {
-	err = m.transact(ctx, func() (failures error) {
-		if slices.ContainsFunc(names, isAll) {
-			all, err := m.driver.Devices(ctx, kind)
-			if err != nil {
-				return err
+	patience := 3 * m.config.Timeout()
+	waiting, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("other changes to partitions kept this one "+
+		"waiting for %s; start fewer such containers at once, or raise probe_timeout", patience))
+	defer cancel()
+	ctx = context.WithoutCancel(ctx)
+	err = m.locked(waiting, func() error {
+		return m.change(ctx, func() error {
+			parents, all, failures := m.findParents(ctx, kind, names)
+			for _, parent := range parents {
+				granted, err := m.leaseOn(ctx, parent, all, template)
+				if err == nil {
+					grant = granted
+					return nil
+				}
+				failures = errors.Join(failures, err)
 			}
-			healthy := lists.Filter(partitionable(all), devices.Device.Healthy)
-			names = lists.Map(healthy, func(d devices.Device) string { return d.Name })
-		}
-		for _, name := range names {
-			granted, err := m.leaseOn(ctx, partitionstate.ParentRef{Kind: kind, Parent: name}, template)
-			if err == nil {
-				grant = granted
-				return nil
-			}
-			failures = errors.Join(failures, err)
-		}
-		return cmp.Or(failures, fmt.Errorf("no healthy device of %s has the ability %q", kind, devices.CanPartition))
+			return failures
+		})
 	})
 	return grant, err
 }
 
-func (m *Manager) leaseOn(ctx context.Context, named partitionstate.ParentRef, template string) (Grant, error) {
-	state, err := m.lookAt(ctx, named)
+func (m *Manager) leaseOn(ctx context.Context, parent devices.Device, all []devices.Device,
+	template string) (Grant, error) {
+	state, err := m.stateOf(ctx, parent, all)
 	if err != nil {
 		return Grant{}, err
 	}
@@ -116,7 +117,7 @@ func (m *Manager) grant(before DeviceState, d devices.Device) (Grant, error) {
 
 // Bind ties a lease to the container's first process, so that it ends with that process even if no hook says so.
 func (m *Manager) Bind(token string, pid int) error {
-	return m.locked(func() error {
+	return m.locked(context.Background(), func() error {
 		at := slices.IndexFunc(m.record.Leases, func(l partitionstate.Lease) bool { return l.Token == token && !l.Ended })
 		if at < 0 {
 			return errors.New("the partition that was made for this container is gone; create the container again")
@@ -131,7 +132,7 @@ func (m *Manager) Bind(token string, pid int) error {
 
 // Release ends a lease, and deletes its partition as soon as that can be done.
 func (m *Manager) Release(ctx context.Context, token string) error {
-	return m.locked(func() error {
+	return m.locked(ctx, func() error {
 		if at := slices.IndexFunc(m.record.Leases, func(l partitionstate.Lease) bool { return l.Token == token }); at >= 0 {
 			m.record.Leases[at].Ended = true
 		}

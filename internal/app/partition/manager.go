@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
@@ -39,7 +40,7 @@ type driver interface {
 	Kinds() []string
 	Devices(ctx context.Context, kind string) ([]devices.Device, error)
 	Templates(ctx context.Context, parent devices.Device) ([]devices.Template, error)
-	SpellTemplate(ctx context.Context, parent devices.Device, template string) (string, error)
+	GuessTemplate(ctx context.Context, parent devices.Device, name string) (devices.Template, error)
 	CreatePartitions(ctx context.Context, parent devices.Device, template string, count int) error
 	DeletePartition(ctx context.Context, parent, partition devices.Device) error
 	Rejoin(ctx context.Context, parent devices.Device) error
@@ -96,14 +97,14 @@ func (m *Manager) withTemplates(ctx context.Context, state DeviceState, names ..
 	}
 	device := state.Device.QualifiedName()
 	for _, name := range names {
-		spelled, err := m.driver.SpellTemplate(ctx, state.Device, name)
+		guess, err := m.driver.GuessTemplate(ctx, state.Device, name)
 		if err != nil {
 			return state, fmt.Errorf("%s has no template %q: %w", device, name, err)
 		}
 		if m.DryRun {
-			slog.Warn("the driver lists no templates for " + device + " now, so it may yet refuse " + spelled)
+			slog.Warn("the driver lists no templates for " + device + " now, so it may yet refuse " + guess.Name)
 		}
-		state.Templates = append(state.Templates, devices.Template{Name: spelled})
+		state.Templates = append(state.Templates, guess)
 	}
 	return state, nil
 }
@@ -116,6 +117,32 @@ func (m *Manager) find(ctx context.Context, kind, name string) (devices.Device, 
 	}
 	device, err := devices.Find(all, kind, name)
 	return device, all, err
+}
+
+// findParents looks at a kind once, and returns the named devices and all of them.
+// `all` names the healthy ones that can be partitioned.
+func (m *Manager) findParents(ctx context.Context, kind string, names []string) (named, all []devices.Device, _ error) {
+	all, err := m.driver.Devices(ctx, kind)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", kind, err)
+	}
+	if slices.ContainsFunc(names, isAll) {
+		named = lists.Filter(partitionable(all), devices.Device.Healthy)
+		if len(named) == 0 {
+			return nil, nil, fmt.Errorf("no healthy device of %s has the ability %q", kind, devices.CanPartition)
+		}
+		return named, all, nil
+	}
+	for _, name := range names {
+		device, err := devices.Find(all, kind, name)
+		if err != nil {
+			return nil, nil, err
+		}
+		if !slices.ContainsFunc(named, func(d devices.Device) bool { return d.Name == device.Name }) {
+			named = append(named, device)
+		}
+	}
+	return named, all, nil
 }
 
 // lookAt looks at one device afresh.

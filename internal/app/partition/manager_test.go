@@ -27,9 +27,9 @@ const testKind = "vendor.com/gpu"
 
 // fakeDriver has the devices 0, whose partitions come one by one, and 1, whose partitions come together.
 type fakeDriver struct {
-	partitions []devices.Device
-	split      map[string]bool
-	created    int
+	partitions     []devices.Device
+	split          map[string]bool
+	created, looks int
 	// calls lists the changes that were asked for.
 	calls []string
 	// before, if set, runs ahead of each change and can make it fail.
@@ -39,6 +39,7 @@ type fakeDriver struct {
 func (f *fakeDriver) Kinds() []string { return []string{testKind} }
 
 func (f *fakeDriver) Devices(context.Context, string) (all []devices.Device, _ error) {
+	f.looks++
 	for _, name := range []string{"0", "1"} {
 		abilities := []devices.Ability{devices.CanPartition}
 		all = append(all, devices.Device{Kind: testKind, Name: name, Split: f.split[name], Abilities: abilities})
@@ -54,8 +55,8 @@ func (f *fakeDriver) Templates(_ context.Context, parent devices.Device) ([]devi
 	return []devices.Template{small, large}, nil
 }
 
-func (f *fakeDriver) SpellTemplate(_ context.Context, _ devices.Device, template string) (string, error) {
-	return template, nil
+func (f *fakeDriver) GuessTemplate(_ context.Context, _ devices.Device, name string) (devices.Template, error) {
+	return devices.Template{Name: name}, nil
 }
 
 func (f *fakeDriver) call(words ...string) error {
@@ -309,4 +310,13 @@ func TestApplyGoesOnAfterALayoutThatFails(t *testing.T) {
 	h.config.Layouts = append(h.config.Layouts, later)
 	h.check(h.run().Apply(t.Context()))
 	h.wantCalls("create DPX")
+}
+
+func TestUnknownNamesCostOneLook(t *testing.T) {
+	h := newFakeHost(t)
+	_, err := h.run().Lease(t.Context(), testKind, strings.Fields("7 8 9 0"), small.Name)
+	h.wantError(err, "gpu=7: no such device")
+	if h.looks != 1 || len(h.calls) > 0 {
+		t.Errorf("it took %d looks, and made the changes %q", h.looks, h.calls)
+	}
 }

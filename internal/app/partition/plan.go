@@ -183,6 +183,10 @@ func (d DeviceState) planLayout(counts map[string]int, inUse, leased func(device
 		return append(d.planWhole(), steps...), err
 	}
 
+	if err := d.checkRoom(missing, lists.Filter(d.Partitions, leased)); err != nil {
+		return nil, err
+	}
+
 	// Partitions in use fill the counts first, so that idle ones are the surplus.
 	var surplus []devices.Device
 	idle := slices.DeleteFunc(slices.Clone(own), inUse)
@@ -201,6 +205,25 @@ func (d DeviceState) planLayout(counts map[string]int, inUse, leased func(device
 		steps = append(steps, more...)
 	}
 	return steps, nil
+}
+
+// checkRoom refuses counts that ask more than the device has, beside the partitions that stay in any case.
+func (d DeviceState) checkRoom(counts map[string]int, staying []devices.Device) error {
+	var sum devices.Shares
+	for _, t := range d.Templates {
+		isOne := func(p devices.Device) bool { return p.Partition.Template == t.Name }
+		count := float64(counts[t.Name] + len(lists.Filter(staying, isOne)))
+		sum.Compute += count * t.Takes.Compute
+		sum.Memory += count * t.Takes.Memory
+		sum.CPUs += count * t.Takes.CPUs
+	}
+	shares := map[float64]string{sum.CPUs: "CPUs", sum.Compute: "compute", sum.Memory: "memory"}
+	const roundingError = 1e-6
+	if most := max(sum.Compute, sum.Memory, sum.CPUs); most > 1+roundingError {
+		return fmt.Errorf("the layout does not fit %s: it needs %.0f%% of its %s; ask for fewer or smaller partitions",
+			d.Device.QualifiedName(), most*100, shares[most])
+	}
+	return nil
 }
 
 // compareSize reads the names where the driver has not told the sizes yet: 3g.40gb is larger than 1g.10gb.

@@ -17,9 +17,12 @@ import (
 )
 
 // locked runs action once no other Davit changes partitions, with the record that the last one left.
-func (m *Manager) locked(action func() error) error {
-	lock, err := files.Lock(filepath.Join(m.config.StateDir, "partitions.lock"))
-	if err != nil {
+// It stops waiting for that when ctx ends.
+func (m *Manager) locked(ctx context.Context, action func() error) error {
+	lock, err := files.LockUntil(ctx, filepath.Join(m.config.StateDir, "partitions.lock"))
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
 		return fmt.Errorf("%w; changing partitions needs root", err)
 	}
 	defer lock.Close()
@@ -29,18 +32,21 @@ func (m *Manager) locked(action func() error) error {
 	return action()
 }
 
-// transact takes the lock, recovers what earlier runs left, makes a change, and renews the specs.
+// transact takes the lock for a change.
 func (m *Manager) transact(ctx context.Context, change func() error) error {
 	if m.DryRun {
 		return change()
 	}
-	return m.locked(func() error {
-		err := m.recover(ctx)
-		if err == nil {
-			err = change()
-		}
-		return errors.Join(err, m.renewSpecs(ctx))
-	})
+	return m.locked(ctx, func() error { return m.change(ctx, change) })
+}
+
+// change recovers what earlier runs left, makes a change, and renews the specs. The caller holds the lock.
+func (m *Manager) change(ctx context.Context, change func() error) error {
+	err := m.recover(ctx)
+	if err == nil {
+		err = change()
+	}
+	return errors.Join(err, m.renewSpecs(ctx))
 }
 
 // renewSpecs writes the specs of the kinds that this run, or a killed one, changed. Each keeps its shape.
@@ -48,7 +54,6 @@ func (m *Manager) renewSpecs(ctx context.Context) error {
 	if len(m.record.Stale) == 0 {
 		return nil
 	}
-	m.prober.Close() // some libraries list devices only when they start
 	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true, Kinds: m.record.Stale}
 	inventory := func() devices.Inventory { return m.prober.Only(o.Kinds).Inventory(ctx) }
 	result, err := generate.Sync(m.SpecDir, inventory, o)
@@ -80,28 +85,63 @@ func (m *Manager) runAll(ctx context.Context, steps []Step, report func(Step)) e
 	return nil
 }
 
-// Create makes partitions of one device: all of them, or none. A count of 0 means the template's usual one.
+// Create makes partitions of one device, or of `all` that can have some. It makes all of them, or none.
+// A count of 0 means the template's usual one.
 func (m *Manager) Create(ctx context.Context, kind, name, template string, count int) ([]devices.Device, error) {
 	var made []devices.Device
 	err := m.transact(ctx, func() error {
-		state, err := m.lookAt(ctx, partitionstate.ParentRef{Kind: kind, Parent: name})
+		plans, err := m.planCreations(ctx, kind, name, template, count)
 		if err != nil {
 			return err
 		}
-		if state, err = m.withTemplates(ctx, state, template); err != nil {
-			return err
+		for i, plan := range plans {
+			var more []devices.Device
+			if m.DryRun {
+				err = m.runAll(ctx, plan.steps, m.Report)
+			} else {
+				more, err = m.createAll(ctx, plan.state, plan.steps)
+			}
+			if err != nil {
+				for _, done := range plans[:i] {
+					err = errors.Join(err, m.rollBack(ctx, done.state.creation(done.steps[0].Template)))
+				}
+				made = nil
+				return err
+			}
+			made = append(made, more...)
+		}
+		return nil
+	})
+	return made, err
+}
+
+// creationPlan has the steps for one device, and its state before them.
+type creationPlan struct {
+	state DeviceState
+	steps []Step
+}
+
+func (m *Manager) planCreations(ctx context.Context, kind, name, template string, count int) ([]creationPlan, error) {
+	parents, all, err := m.findParents(ctx, kind, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	var plans []creationPlan
+	for _, parent := range parents {
+		state, err := m.stateOf(ctx, parent, all)
+		if err == nil {
+			state, err = m.withTemplates(ctx, state, template)
+		}
+		if err != nil {
+			return nil, err
 		}
 		steps, err := state.planCreate(template, count)
 		if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
-			return err
+			return nil, err
 		}
-		if m.DryRun {
-			return m.runAll(ctx, steps, m.Report)
-		}
-		made, err = m.createAll(ctx, state, steps)
-		return err
-	})
-	return made, err
+		plans = append(plans, creationPlan{state, steps})
+	}
+	return plans, nil
 }
 
 // Delete deletes partitions, and makes devices whole. The names are like vendor.com/gpu=0.

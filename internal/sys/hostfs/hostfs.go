@@ -137,3 +137,6 @@ func (f FS) Node(name string) (Node, bool) {
 func (n Node) Numbers() string {
 	return strconv.Itoa(int(n.Major)) + ":" + strconv.Itoa(int(n.Minor))
 }
+
+// BootID is new at each start of the kernel. It is empty if that is unknown.
+func (f FS) BootID() string { return f.Text("/proc/sys/kernel/random/boot_id") }

@@ -40,6 +40,8 @@ func main() {
 		"the `folder` in which the container engine looks for specs")
 	flags.DurationVar(&o.Interval, "interval", 30*time.Second, "the `time` between looks at the devices")
 	flags.BoolVar(&o.Host.Tiles, "tiles", false, "offer a device's fixed parts, such as tiles, in place of the device")
+	faultEvents := flags.Bool("fault-events", true,
+		"withdraw a GPU at a fault event, such as an Xid; this keeps its driver in use")
 	kubeconfig := flags.String("kubeconfig", "", "a kubeconfig `file` (default the pod's service account)")
 	verbose := flags.Bool("verbose", false, "log more, including what vendor libraries print")
 	showVersion := flags.Bool("version", false, "print the version")
@@ -54,6 +56,9 @@ func main() {
 	}
 	if err := o.Check(); err != nil {
 		exit(2, err)
+	}
+	if *faultEvents {
+		o.Host.Listeners = new(probe.Listeners)
 	}
 	level := slog.LevelWarn
 	if *verbose {

@@ -22,6 +22,8 @@ type Host struct {
 	Root, HostRoot string
 	Config         string
 	Tiles          bool
+	// Listeners is nil if fault events are not wanted.
+	Listeners *probe.Listeners
 }
 
 // probeResult is the outcome of one kind's probe.
@@ -33,7 +35,7 @@ type probeResult struct {
 }
 
 // probeKinds probes the named kinds, or all. It reads the config anew, and ends its back ends
-// afterwards: a library that stayed loaded would keep the driver from being unloaded.
+// afterwards, except for Listeners: a library that stayed loaded would keep the driver from being unloaded.
 func (h Host) probeKinds(ctx context.Context, kinds []string) (map[string]probeResult, error) {
 	conf, err := config.Load(h.Config)
 	if err != nil {
@@ -44,7 +46,9 @@ func (h Host) probeKinds(ctx context.Context, kinds []string) (map[string]probeR
 		conf.StateDir = hostfs.FS(h.Root).Path(below)
 	}
 	isRoot := os.Geteuid() == 0
-	prober, err := probe.New(probe.Options{Config: conf, Root: h.Root, HostRoot: h.HostRoot, Repair: isRoot})
+	prober, err := probe.New(probe.Options{
+		Config: conf, Root: h.Root, HostRoot: h.HostRoot, Repair: isRoot, Listeners: h.Listeners,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -80,4 +84,4 @@ func (h Host) probeKinds(ctx context.Context, kinds []string) (map[string]probeR
 }
 
 // boot identifies this run of the node's kernel. It is empty if that is unknown.
-func (h Host) boot() string { return hostfs.FS(h.Root).Text("/proc/sys/kernel/random/boot_id") }
+func (h Host) boot() string { return hostfs.FS(h.Root).BootID() }

@@ -72,6 +72,7 @@ const char *nvmlErrorString(nvmlReturn_t r) {
 	case IN_USE: return "In use by another client";
 	case NO_RESOURCES: return "Insufficient Resources";
 	case LOST: return "GPU is lost";
+	case NVML_ERROR_RESET_REQUIRED: return "GPU requires reset";
 	case MISMATCH: return "Driver/library version mismatch";
 	default: return "Unknown Error";
 	}
@@ -137,14 +138,40 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t *out) {
 	return r;
 }
 
+static long long fact(nvmlDevice_t d, const char *key) { return sim_number(0, "gpu%d.%s", gpu_of(d), key); }
+
+// A GPU that needs a reset or has fallen off the bus keeps its handle and name, and answers the rest with this key.
+#define UNLESS_BROKEN if (fact(d, "answer")) return fact(d, "answer")
+
+// The first version counts what the driver reserves as used.
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t d, nvmlMemory_t *out) {
-	unsigned total = 0, used = 0;
+	unsigned total = 0, used = 0, reserved = 0;
+	UNLESS_BROKEN;
 	int r = number(d, "memory_mib", &total);
 	number(d, "used_mib", &used);
+	number(d, "reserved_mib", &reserved);
 	out->total = (unsigned long long)total << 20;
-	out->used = (unsigned long long)used << 20;
+	out->used = (unsigned long long)(used + reserved) << 20;
 	out->free = out->total - out->used;
 	return r;
+}
+
+#ifndef DRIVER_470
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *out) {
+	nvmlMemory_t first;
+	unsigned reserved = 0;
+	if (out->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+	int r = nvmlDeviceGetMemoryInfo(d, &first);
+	if (r) return r;
+	number(d, "reserved_mib", &reserved);
+	out->total = first.total, out->free = first.free, out->reserved = (unsigned long long)reserved << 20;
+	out->used = first.used - out->reserved;
+	return OK;
+}
+#endif
+
+nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t d, nvmlEnableState_t *out) {
+	return *out = fact(d, "persistence"), OK;
 }
 
 nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t d, nvmlDeviceAttributes_t *out) {
@@ -167,3 +194,4 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned slot, 
 }
 
 #include "nvml_abilities.h"
+#include "nvml_health.h"

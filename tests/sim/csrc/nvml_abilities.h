@@ -10,7 +10,6 @@ static const struct profile { unsigned number, id, slices, memory, most; const c
 };
 #define EACH_PROFILE(p) for (const struct profile *p = profiles; p < profiles + sizeof profiles / sizeof *profiles; p++)
 
-static long long fact(nvmlDevice_t d, const char *key) { return sim_number(0, "gpu%d.%s", gpu_of(d), key); }
 static int refusal(nvmlDevice_t d) {
 	if (!sessions) return UNINITIALIZED;
 	return sim_number(0, "denied") ? NO_PERMISSION : fact(d, "mig_mode") ? OK : NOT_SUPPORTED;
@@ -40,6 +39,19 @@ nvmlReturn_t nvmlDeviceSetMigMode(nvmlDevice_t d, unsigned mode, nvmlReturn_t *a
 	return changed();
 }
 
+nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfo(nvmlDevice_t d, unsigned number, nvmlGpuInstanceProfileInfo_t *out) {
+	if (!fact(d, "mig_mode")) return NOT_SUPPORTED;
+	EACH_PROFILE(p) if (p->number == number) {
+		*out = (nvmlGpuInstanceProfileInfo_t){
+			.id = p->id, .sliceCount = p->slices, .instanceCount = p->most,
+			.multiprocessorCount = p->slices * 16, .memorySizeMB = p->memory * 10240 - 256,
+		};
+		return OK;
+	}
+	return NOT_SUPPORTED;
+}
+
+#ifndef DRIVER_470
 nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoV(nvmlDevice_t d, unsigned number,
 		nvmlGpuInstanceProfileInfo_v2_t *out) {
 	if (out->version != nvmlGpuInstanceProfileInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
@@ -53,6 +65,7 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoV(nvmlDevice_t d, unsigned numbe
 	}
 	return number < NVML_GPU_INSTANCE_PROFILE_COUNT ? NOT_SUPPORTED : INVALID;
 }
+#endif
 
 nvmlReturn_t nvmlDeviceGetGpuInstanceRemainingCapacity(nvmlDevice_t d, unsigned id, unsigned *out) {
 	unsigned slices = 7, memory = 8;
@@ -98,6 +111,7 @@ nvmlReturn_t nvmlGpuInstanceDestroy(nvmlGpuInstance_t instance) {
 
 nvmlReturn_t nvmlGpuInstanceGetComputeInstanceProfileInfo(nvmlGpuInstance_t instance, unsigned number,
 		unsigned engines, nvmlComputeInstanceProfileInfo_t *out) {
+	number -= sim_number(0, "first_compute_profile");
 	EACH_PROFILE(p) if (p->number == number && p->slices <= profile_of(instance)->slices) {
 		*out = (nvmlComputeInstanceProfileInfo_t){
 			.id = 100 + number, .sliceCount = p->slices, .instanceCount = 1, .multiprocessorCount = p->slices * 16,
@@ -148,9 +162,10 @@ nvmlReturn_t nvmlComputeInstanceDestroy(nvmlComputeInstance_t mig) {
 
 // NVLink. The key "nvlink" is 1 where bridges join GPUs in pairs, and 2 where every link ends at a switch.
 static int fabric(void) { return sim_number(0, "nvlink"); }
-#define LINK if (!fabric() || link >= (fabric() == 2 ? NVML_NVLINK_MAX_LINKS : BRIDGE_LINKS)) return NOT_SUPPORTED
+#define LINK if (!fabric() || link >= sim_number(fabric() == 2 ? 18 : BRIDGE_LINKS, "links")) return NOT_SUPPORTED
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t d, unsigned link, nvmlEnableState_t *out) {
 	LINK;
+	if (sim_number(0, "ampere") && fact(d, "mig_mode")) return *out = 0, OK;
 	return *out = link >= fact(d, "links_down"), OK;
 }
 nvmlReturn_t nvmlDeviceGetNvLinkVersion(nvmlDevice_t d, unsigned link, unsigned *out) {
@@ -159,7 +174,7 @@ nvmlReturn_t nvmlDeviceGetNvLinkVersion(nvmlDevice_t d, unsigned link, unsigned 
 }
 nvmlReturn_t nvmlDeviceGetNvLinkCapability(nvmlDevice_t d, unsigned link, nvmlNvLinkCapability_t which, unsigned *out) {
 	LINK;
-	return *out = which % 2 == 0, OK;
+	return *out = which == NVML_NVLINK_CAP_SLI_BRIDGE ? sim_number(0, "sli") : which % 2 == 0, OK;
 }
 nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t d, unsigned link, nvmlIntNvLinkDeviceType_t *out) {
 	LINK;
@@ -176,41 +191,59 @@ nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t d, unsigned link, nvml
 		: (*out = link == 1 && which == NVML_NVLINK_ERROR_DL_CRC_FLIT ? 3 : 0, OK);
 }
 
+// Volta counts traffic in whichever of two counters an administrator has set to bytes.
+nvmlReturn_t nvmlDeviceGetNvLinkUtilizationControl(nvmlDevice_t d, unsigned link, unsigned counter,
+		nvmlNvLinkUtilizationControl_t *out) {
+	return out->units = counter ? NVML_NVLINK_COUNTER_UNIT_BYTES : 0, sim_number(0, "volta") ? OK : NOT_SUPPORTED;
+}
+nvmlReturn_t nvmlDeviceGetNvLinkUtilizationCounter(nvmlDevice_t d, unsigned link, unsigned counter,
+		unsigned long long *received, unsigned long long *sent) {
+	return *received = 70 + counter, *sent = 80 + counter, sim_number(0, "volta") ? OK : NOT_SUPPORTED;
+}
+
+// field returns -1 for one that the generation lacks.
+static long long field(nvmlDevice_t d, unsigned id, unsigned link) {
+	int blackwell = sim_number(0, "blackwell"), counts_kib = !blackwell && !sim_number(0, "volta");
+	switch (id) {
+	case NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON: return blackwell ? -1 : 26562;
+	case NVML_FI_DEV_NVLINK_GET_SPEED: return blackwell ? 53125 : -1;
+	case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX: return counts_kib ? 8ll + link : -1;
+	case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX: return counts_kib ? 9ll + link : -1;
+	case NVML_FI_DEV_NVLINK_COUNT_XMIT_BYTES: return blackwell ? 600 : -1;
+	case NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES: return blackwell ? 700 : -1;
+	case NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS: return blackwell ? 5 : -1;
+	case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION: return sim_number(-1, "gpu%d.recovery", gpu_of(d));
+	default: return -1;
+	}
+}
+
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t *fields) {
 	for (nvmlFieldValue_t *f = fields; f < fields + count; f++) {
+		long long value = field(d, f->fieldId, f->scopeId);
+		f->nvmlReturn = value < 0 ? NOT_SUPPORTED : OK;
 		f->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
-		f->nvmlReturn = OK;
-		f->value.ullVal = ~0ull;
-		if (f->fieldId == NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON) {
+		f->value.ullVal = value;
+		if (f->fieldId == NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON || f->fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) {
 			f->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
-			f->value.uiVal = 26562;
-		} else if (f->fieldId == NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX) f->value.ullVal = 8 + f->scopeId;
-		else if (f->fieldId == NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX) f->value.ullVal = 9 + f->scopeId;
-		else if (f->fieldId == NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS && sim_number(0, "blackwell"))
-			f->value.ullVal = 5;
-		else f->nvmlReturn = NOT_SUPPORTED;
+			f->value.ullVal = ~0ull;
+			f->value.uiVal = value;
+		}
 	}
 	return OK;
 }
 
-// Health and figures.
-nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t d, nvmlMemoryErrorType_t type, nvmlEccCounterType_t counter,
-		unsigned long long *out) {
-	return *out = type == NVML_MEMORY_ERROR_TYPE_UNCORRECTED && counter == NVML_VOLATILE_ECC ? fact(d, "ecc") : 40, OK;
-}
-nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t d, unsigned *corrected, unsigned *uncorrected, unsigned *pending,
-		unsigned *failed) {
-	return *corrected = 1, *uncorrected = 1, *pending = 0, *failed = fact(d, "remap_failed"), OK;
-}
+// Figures.
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t d, nvmlUtilization_t *out) {
 	sim_fault();
 	return fact(d, "mig_mode") ? NOT_SUPPORTED : (out->gpu = fact(d, "pid") ? 93 : 0, out->memory = 12, OK);
 }
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t d, unsigned *out) {
-	return *out = fact(d, "pid") ? 612300 : 71500, OK;
+	UNLESS_BROKEN;
+	return *out = sim_number(fact(d, "pid") ? 612300 : 71500, "gpu%d.milliwatts", gpu_of(d)), OK;
 }
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t d, nvmlTemperatureSensors_t sensor, unsigned *out) {
-	return *out = fact(d, "pid") ? 68 : 33, OK;
+	UNLESS_BROKEN;
+	return *out = sim_number(fact(d, "pid") ? 68 : 33, "gpu%d.celsius", gpu_of(d)), OK;
 }
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t d, nvmlPcieUtilCounter_t counter, unsigned *out) {
 	return *out = counter == NVML_PCIE_UTIL_RX_BYTES ? 400 : 100, OK;
@@ -227,5 +260,7 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *c
 	return OK;
 }
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *out) {
+	// An X server only draws.
+	if (fact(d, "x_server")) return *count = 1, *out = (nvmlProcessInfo_t){.pid = fact(d, "x_server")}, OK;
 	return nvmlDeviceGetComputeRunningProcesses_v3(d, count, out);
 }

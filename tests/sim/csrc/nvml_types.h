@@ -14,7 +14,9 @@ typedef enum {
 	NVML_ERROR_NOT_FOUND = 6,
 	NVML_ERROR_INSUFFICIENT_SIZE = 7,
 	NVML_ERROR_DRIVER_NOT_LOADED = 9,
+	NVML_ERROR_TIMEOUT = 10,
 	NVML_ERROR_GPU_IS_LOST = 15,
+	NVML_ERROR_RESET_REQUIRED = 16,
 	NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
 	NVML_ERROR_IN_USE = 19,
 	NVML_ERROR_INSUFFICIENT_RESOURCES = 23,
@@ -22,7 +24,6 @@ typedef enum {
 } nvmlReturn_t;
 
 enum {
-	NVML_NVLINK_MAX_LINKS = 18,
 	NVML_GPU_INSTANCE_PROFILE_COUNT = 17,
 	NVML_VALUE_TYPE_UNSIGNED_INT = 1,
 	NVML_VALUE_TYPE_UNSIGNED_LONG_LONG = 3,
@@ -30,6 +31,13 @@ enum {
 	NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX = 138,
 	NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX = 139,
 	NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS = 221,
+	NVML_FI_DEV_NVLINK_GET_SPEED = 164,
+	NVML_FI_DEV_NVLINK_COUNT_XMIT_BYTES = 202,
+	NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES = 204,
+	NVML_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
+	NVML_NVLINK_COUNTER_UNIT_BYTES = 2,
+	NVML_NVLINK_CAP_SLI_BRIDGE = 4,
+	nvmlEventTypeXidCriticalError = 8,
 	NVML_NVLINK_VERSION_4_0 = 6,
 	NVML_NVLINK_VERSION_5_0 = 7,
 	NVML_NVLINK_DEVICE_TYPE_GPU = 0,
@@ -43,10 +51,31 @@ enum {
 typedef unsigned nvmlBrandType_t, nvmlEccCounterType_t, nvmlEnableState_t, nvmlIntNvLinkDeviceType_t,
 	nvmlMemoryErrorType_t, nvmlNvLinkCapability_t, nvmlNvLinkErrorCounter_t, nvmlPcieUtilCounter_t,
 	nvmlTemperatureSensors_t;
-typedef void *nvmlDevice_t, *nvmlGpuInstance_t, *nvmlComputeInstance_t;
+typedef void *nvmlDevice_t, *nvmlGpuInstance_t, *nvmlComputeInstance_t, *nvmlEventSet_t;
 
 typedef struct { char legacy[16]; unsigned domain, bus, device, ids[2]; char busId[32]; } nvmlPciInfo_t;
 typedef struct { unsigned long long total, free, used; } nvmlMemory_t;
+typedef struct { unsigned version; unsigned long long total, reserved, free, used; } nvmlMemory_v2_t;
+#define nvmlMemory_v2 (unsigned)(sizeof(nvmlMemory_v2_t) | 2 << 24)
+typedef struct { unsigned char clusterUuid[16]; nvmlReturn_t status; unsigned cliqueId; unsigned char state; } nvmlGpuFabricInfo_t;
+typedef struct {
+	unsigned version;
+	unsigned char clusterUuid[16];
+	nvmlReturn_t status;
+	unsigned cliqueId;
+	unsigned char state;
+} nvmlGpuFabricInfoV_t;
+#define nvmlGpuFabricInfo_v2 (unsigned)(36 | 2 << 24)
+typedef struct {
+	nvmlDevice_t device;
+	unsigned long long eventType, eventData;
+	unsigned gpuInstanceId, computeInstanceId;
+} nvmlEventData_t;
+typedef struct { unsigned units, pktfilter; } nvmlNvLinkUtilizationControl_t;
+typedef struct {
+	unsigned id, isP2pSupported, sliceCount, instanceCount, multiprocessorCount, unused[5];
+	unsigned long long memorySizeMB;
+} nvmlGpuInstanceProfileInfo_t;
 typedef struct { unsigned gpu, memory; } nvmlUtilization_t;
 typedef struct { unsigned multiprocessorCount, unused[7]; unsigned long long memorySizeMB; } nvmlDeviceAttributes_t;
 typedef struct {

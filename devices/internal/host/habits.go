@@ -1,0 +1,33 @@
+package host
+
+import (
+	"time"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// A back end tells probe of its driver's habits by having these methods.
+
+// TemplateGuesser has a driver that may list no templates, but whose templates' names follow a rule.
+type TemplateGuesser interface {
+	// GuessTemplate returns what a name tells of its template, or says why the device cannot have such a one.
+	GuessTemplate(parent devices.Device, name string) (devices.Template, error)
+}
+
+// SlowStarter has a library that may need longer than others to start.
+type SlowStarter interface {
+	// StartAllowance is added to the default timeout. It runs in the parent process.
+	StartAllowance() time.Duration
+}
+
+// ListsOnce has a library that lists devices only when it starts, and so misses new partitions.
+type ListsOnce interface{ ListsOnce() }
+
+// Listener has a driver that tells of some faults only once, and only to a process that is running then.
+type Listener interface {
+	// Faults returns those since the last call. The first call starts listening.
+	Faults(among []devices.Device) ([]Fault, error)
+}
+
+// Fault makes a device, and its partitions, unhealthy.
+type Fault struct{ UUID, Problem string }

@@ -1,0 +1,44 @@
+package nvidia
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/davit-project/davit/devices"
+)
+
+// Examine has no GPU to ask about if NVML does not start, which discovery reports.
+func (b *backend) Examine() []devices.Concern {
+	var gpus []handle
+	_ = b.session(func() error {
+		var h handle
+		var count uint32
+		b.nvml.count(&count)
+		for index := range count {
+			if b.nvml.handleByIndex(index, &h) == success {
+				gpus = append(gpus, h)
+			}
+		}
+		return nil
+	})
+	return slices.Concat(b.checkFabricManager(gpus), b.checkPersistence(gpus))
+}
+
+// checkPersistence is silent where starts are quick: a laptop saves power by leaving the mode off.
+func (b *backend) checkPersistence(gpus []handle) []devices.Concern {
+	const slow = 2 * time.Second
+	isOff := func(h handle) bool {
+		mode, known := b.nvml.persistence.of(h)
+		return known && mode == 0
+	}
+	if b.startTook < slow || !slices.ContainsFunc(gpus, isOff) {
+		return nil
+	}
+	return []devices.Concern{{
+		ID: "persistence-mode", Minor: true,
+		Problem: fmt.Sprintf("the driver took %.0f seconds to start, as it will for every program "+
+			"that finds the GPUs idle, because persistence mode is off", b.startTook.Seconds()),
+		Fixes: [][]string{{"nvidia-smi", "--persistence-mode=1"}, {"systemctl", "enable", "--now", "nvidia-persistenced"}},
+	}}
+}

@@ -1,0 +1,74 @@
+package nvidia
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/lists"
+)
+
+const (
+	// gpuInfoDir has a folder for each GPU that the kernel driver has taken. A container may see only its own.
+	gpuInfoDir  = "/proc/driver/nvidia/gpus"
+	didNotStart = "it failed to start; look for RmInitAdapter in dmesg, and reset it or reboot"
+)
+
+// boundCards returns the addresses of the GPUs that sysfs shows with NVIDIA's driver.
+func (b *backend) boundCards() (addresses []string) {
+	for _, f := range b.host.PCIFunctions(pciVendor) {
+		if f.Class == host.DisplayClass && f.Driver == "nvidia" {
+			addresses = append(addresses, f.Address)
+		}
+	}
+	return addresses
+}
+
+// uncounted returns, as lost, the GPUs that the kernel driver has and NVML leaves out. They get the next numbers.
+func (b *backend) uncounted(counted []*card) []devices.Device {
+	addresses := b.boundCards()
+	unplaced := 0
+	for _, gpu := range counted {
+		if gpu.PCI == nil {
+			unplaced++
+		} else {
+			addresses = lists.Filter(addresses, func(address string) bool { return address != gpu.PCI.Address })
+		}
+	}
+	addresses = lists.Filter(addresses, b.isMeantForUs)
+	var lost []devices.Device
+	for i := range len(addresses) - unplaced {
+		gpu := host.NewDevice(len(counted) + i)
+		gpu.Health = host.Lost(didNotStart)
+		// Beside a counted GPU without an address, there is no telling which card is which.
+		if unplaced == 0 {
+			b.host.PlaceOnBus(&gpu, addresses[i])
+		}
+		lost = append(lost, gpu)
+	}
+	return lost
+}
+
+// isMeantForUs rules out the cards that NVML leaves out for a good reason: a virtual function,
+// one that the administrator has excluded, and one that a container or a cgroup keeps from this process.
+func (b *backend) isMeantForUs(address string) bool {
+	system := b.host.System
+	if system.Exists(host.PCIDir(address) + "/physfn") {
+		return false
+	}
+	if !system.Exists(gpuInfoDir) {
+		return true
+	}
+	info := map[string]string{}
+	for line := range strings.Lines(system.Text(gpuInfoDir + "/" + address + "/information")) {
+		key, value, _ := strings.Cut(line, ":")
+		info[key] = strings.TrimSpace(value)
+	}
+	// Unlike open, access does not make the driver try to start the GPU again.
+	denied := unix.Access(b.host.Dev.Path(gpuNodePrefix+info["Device Minor"]), unix.R_OK)
+	return len(info) > 0 && info["GPU Excluded"] != "Yes" && !errors.Is(denied, fs.ErrPermission)
+}

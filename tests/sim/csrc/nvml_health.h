@@ -1,0 +1,52 @@
+// The part of the simulated NVML that tells of faults.
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t d, nvmlMemoryErrorType_t type, nvmlEccCounterType_t counter,
+		unsigned long long *out) {
+	UNLESS_BROKEN;
+	return *out = type == NVML_MEMORY_ERROR_TYPE_UNCORRECTED && counter == NVML_VOLATILE_ECC ? fact(d, "ecc") : 40, OK;
+}
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t d, unsigned *corrected, unsigned *uncorrected, unsigned *pending,
+		unsigned *failed) {
+	UNLESS_BROKEN;
+	return *corrected = 1, *uncorrected = 1, *pending = 0, *failed = fact(d, "remap_failed"), OK;
+}
+nvmlReturn_t nvmlDeviceGetRetiredPagesPendingStatus(nvmlDevice_t d, nvmlEnableState_t *out) {
+	return number(d, "retirement_pending", out);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t d, nvmlGpuFabricInfo_t *out) {
+	memset(out, 0, sizeof *out);
+	out->state = fact(d, "fabric_state"), out->status = fact(d, "fabric_status"), out->cliqueId = fact(d, "clique");
+	out->clusterUuid[15] = fact(d, "cluster");
+	return out->state ? OK : NOT_SUPPORTED;
+}
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t *out) {
+	nvmlGpuFabricInfo_t first;
+	if (out->version != nvmlGpuFabricInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+	int r = nvmlDeviceGetGpuFabricInfo(d, &first);
+	out->state = first.state, out->status = first.status, out->cliqueId = first.cliqueId;
+	memcpy(out->clusterUuid, first.clusterUuid, sizeof first.clusterUuid);
+	return r;
+}
+
+// The key gpuN.xid is "XID GPU_INSTANCE". As with the real driver, only a process that had registered
+// the GPU before hears of it, and only once. The key "listeners" counts the registrations.
+static unsigned long long registered;
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *out) { return *out = (nvmlEventSet_t)&registered, OK; }
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t d, unsigned long long types, nvmlEventSet_t set) {
+	if (!(types & nvmlEventTypeXidCriticalError) || gpu_of(d) >= 64) return NOT_SUPPORTED;
+	sim_set(NULL, "gpu%d.xid", gpu_of(d));
+	registered |= 1ull << gpu_of(d);
+	return sim_count("listeners"), OK;
+}
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *out, unsigned timeout) {
+	char xid[32];
+	for (unsigned gpu = 0; gpu < 64; gpu++) {
+		if (!(registered >> gpu & 1) || !sim_text(xid, sizeof xid, "gpu%u.xid", gpu)) continue;
+		sim_set(NULL, "gpu%u.xid", gpu);
+		*out = (nvmlEventData_t){make_handle(gpu, -1), nvmlEventTypeXidCriticalError, 0, ~0u, ~0u};
+		sscanf(xid, "%llu %u", &out->eventData, &out->gpuInstanceId);
+		return OK;
+	}
+	return NVML_ERROR_TIMEOUT;
+}
