@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/cli"
@@ -14,6 +15,8 @@ import (
 
 func main() {
 	probe.ServeIfChild()
+	// Go would otherwise let garbage grow as large as the data, and at the limits that is over 100 MiB.
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 128<<20))
 	if filepath.Base(os.Args[0]) == nvidiactk.Program {
 		os.Exit(nvidiactk.Command{Stdout: os.Stdout, Stderr: os.Stderr, Davit: davit}.Run(os.Args[1:]))
 	}

@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
+	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 
@@ -67,26 +68,43 @@ type table [][]string
 
 func (t *table) add(cells ...string) { *t = append(*t, cells) }
 
-// printTables prints the tables that have rows, with an empty line between them. It leaves out columns
-// that no row fills, and spells out control characters, since cells come from drivers.
+// printTables prints the tables that have rows, with an empty line between them.
 func printTables(out io.Writer, tables ...table) {
 	for i, t := range lists.Filter(tables, func(t table) bool { return len(t) > 1 }) {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		var filled []int
-		for column := range t[0] {
-			if slices.ContainsFunc(t[1:], func(row []string) bool { return row[column] != "" }) {
-				filled = append(filled, column)
+		printTable(out, t[0], slices.Values(t[1:]))
+	}
+}
+
+// printTable leaves out columns that no row fills, and spells out control characters, since cells come from drivers.
+// It goes through the rows twice, because a tabwriter would keep them all, and a matrix has millions of cells.
+func printTable(out io.Writer, heading []string, rows iter.Seq[[]string]) {
+	widths := make([]int, len(heading))
+	for row := range rows {
+		for column, cell := range row {
+			if cell != "" {
+				widths[column] = max(widths[column], len(heading[column]), utf8.RuneCountInString(text.Line(cell)))
 			}
 		}
-		aligned := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		for _, row := range t {
-			cells := lists.Map(filled, func(column int) string { return cmp.Or(text.Line(row[column]), "-") })
-			fmt.Fprintln(aligned, strings.Join(cells, "\t"))
-		}
-		_ = aligned.Flush() // see checkedWriter
 	}
+	printRow := func(row []string) bool {
+		var line strings.Builder
+		padding := 0
+		for column, cell := range row {
+			if widths[column] > 0 {
+				cell = cmp.Or(text.Line(cell), "-")
+				line.WriteString(strings.Repeat(" ", padding))
+				line.WriteString(cell)
+				padding = widths[column] - utf8.RuneCountInString(cell) + len("  ")
+			}
+		}
+		fmt.Fprintln(out, line.String())
+		return true
+	}
+	printRow(heading)
+	rows(printRow)
 }
 
 // ifKnown formats what a driver may have left out. That gives an empty cell.

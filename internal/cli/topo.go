@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -35,28 +37,44 @@ func topo(c *cli.Context) error {
 	return withHost(c, probe.Options{}, func(h host) error {
 		inventory := h.Inventory(c.Context)
 		graph := topology.Survey(c.Context, h.Prober, &inventory)
-		if c.Bool("dot") {
-			fmt.Fprint(c.App.Writer, graph.Dot())
-		} else {
-			printResult(c, graph, printMatrix)
+		out := bufio.NewWriter(c.App.Writer)
+		switch {
+		case c.Bool("dot"):
+			fmt.Fprint(out, graph.Dot())
+		case c.Bool("json"):
+			graph.WriteJSON(out)
+		default:
+			printMatrix(out, graph)
 		}
+		_ = out.Flush() // see checkedWriter
 		return reportOutcome(c, len(graph.Devices) == 0, inventory.Failures)
 	})
 }
 
 func printMatrix(out io.Writer, graph topology.Graph) {
-	rows := table{{"#", "DEVICE"}}
-	for i, d := range graph.Devices {
-		short := "D" + strconv.Itoa(i)
-		rows[0] = append(rows[0], short)
-		labels := lists.Map(graph.Matrix[i], topology.Label)
-		labels[i] = "X"
-		cpus := ifKnown(d.PCI, func(pci devices.PCI) string { return pci.CPUs })
-		row := append([]string{short, d.QualifiedName()}, labels...)
-		rows.add(append(row, ifKnown(d.NUMANode, strconv.Itoa), cpus)...)
+	if len(graph.Devices) == 0 {
+		return
 	}
-	rows[0] = append(rows[0], "NUMA", "CPUS")
-	printTables(out, rows)
+	short := make([]string, len(graph.Devices))
+	for i := range short {
+		short[i] = "D" + strconv.Itoa(i)
+	}
+	heading := slices.Concat([]string{"#", "DEVICE"}, short, []string{"NUMA", "CPUS"})
+	printTable(out, heading, func(yield func([]string) bool) {
+		var row []string
+		for i, d := range graph.Devices {
+			row = append(row[:0], short[i], d.QualifiedName())
+			for j := range graph.Devices {
+				row = append(row, topology.Label(graph.Link(i, j)))
+			}
+			row[2+i] = "X"
+			cpus := ifKnown(d.PCI, func(pci devices.PCI) string { return pci.CPUs })
+			row = append(row, ifKnown(d.NUMANode, strconv.Itoa), cpus)
+			if !yield(row) {
+				return
+			}
+		}
+	})
 	if legend := graph.Legend(); len(legend) > 0 {
 		fmt.Fprintf(out, "\n%s\n", strings.Join(lists.Map(legend, text.Line), "\n"))
 	}

@@ -16,6 +16,9 @@ import (
 
 // Line spells out control characters, so that s is one line that cannot steer a terminal.
 func Line(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return s
+	}
 	var out strings.Builder
 	for _, r := range s {
 		if unicode.IsGraphic(r) {

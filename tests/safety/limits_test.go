@@ -3,6 +3,7 @@ package safety
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -54,4 +55,46 @@ func TestAnImagesCachePastItsLimitIsRefusedUnderACap(t *testing.T) {
 	s.Generate("--hook-path=/run/capped-hook")
 	_, err := s.start(s.config(root, "/probe"))
 	rig.WantError(t, err, "ld.so.cache", "over the limit of 16777216")
+}
+
+// otherYAML is another tool's spec of about this size.
+func otherYAML(bytes int) string {
+	var spec strings.Builder
+	spec.WriteString("cdiVersion: 0.5.0\nkind: other.com/card\ndevices:\n")
+	for device := 0; spec.Len() < bytes; device++ {
+		fmt.Fprintf(&spec, "  - name: d%d\n    containerEdits:\n      deviceNodes:\n", device)
+		for node := range 100 {
+			fmt.Fprintf(&spec, "        - path: /dev/other%d\n          permissions: rw\n", node)
+		}
+	}
+	return spec.String()
+}
+
+func TestCommandsStayUnderACapAtTheLimits(t *testing.T) {
+	t.Parallel()
+	const most = 4096
+	declared := &sim.Declared{}
+	for number := range most {
+		declared.Numbers = append(declared.Numbers, number)
+	}
+	host := rig.Host(t, sim.Scenario{Declared: declared})
+	run := func(args ...string) {
+		t.Helper()
+		cmd := exec.Command("prlimit", append([]string{"--data=268435456"}, rig.DavitCommand(t, host, args...).Args...)...)
+		var complaints strings.Builder
+		cmd.Stderr = &complaints
+		if err := cmd.Run(); err != nil {
+			t.Errorf("%s: %v: %.300s", args, err, complaints.String())
+		}
+	}
+	run("pick", "--count=8")
+	run("topo")
+	host.Write("/run/cdi/other.yaml", otherYAML(31<<20))
+	host.Write("/run/cdi/third.json", `{"kind": "third.com/card", "devices": [`+strings.Repeat(`{"name": "d"},`, 2<<20)+`{}]}`)
+	for _, format := range []string{"yaml", "json"} {
+		run("generate", "--output-dir", host.Path("/run/cdi"), "--format", format)
+	}
+	// Its JSON grows with the square, to 700 MB at the limit.
+	host.Configure("fewer", "[kind.\"vendor.com/gpu\"]\nhide = [\"[1-4][0-9][0-9][0-9]\"]\n")
+	run("topo", "--json")
 }

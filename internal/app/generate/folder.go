@@ -69,7 +69,7 @@ type Step struct {
 
 // plan compares the folder with what is wanted. Davit's spec for another kind is removed only if gone says so.
 func (f Folder) plan(wanted []Wanted, gone func(kind string) bool) ([]Step, error) {
-	present, err := specdir.ReadAll(string(f))
+	present, err := specdir.Outlines(string(f))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the specs: %w", err)
 	}
@@ -108,7 +108,7 @@ func (f Folder) plan(wanted []Wanted, gone func(kind string) bool) ([]Step, erro
 // rivals returns other tools' specs by kind, from every folder that engines read along with this one.
 func (f Folder) rivals(specs []specdir.File) map[string]string {
 	if siblings := slices.DeleteFunc(specdir.Default(), f.is); len(siblings) < len(specdir.Default()) {
-		specs = append(siblings.Files(), specs...)
+		specs = append(siblings.Outlines(), specs...)
 	}
 	rivals := map[string]string{}
 	for _, file := range specs {

@@ -47,7 +47,7 @@ func (f Folder) origins() (map[string]origin, error) {
 // Flags returns the flags that each of Davit's specs was written with, by kind.
 func (f Folder) Flags() (map[string]config.Specs, error) {
 	flags := map[string]config.Specs{}
-	for _, file := range lists.Filter(specdir.Catalog{string(f)}.Files(), specdir.File.IsOwn) {
+	for _, file := range lists.Filter(specdir.Catalog{string(f)}.Outlines(), specdir.File.IsOwn) {
 		flags[file.Spec.Kind] = flagsOfFirstRelease(file)
 	}
 	origins, err := f.origins()

@@ -2,9 +2,8 @@ package topology
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-
-	"github.com/davit-project/davit/internal/lists"
 )
 
 // maxWork limits a search to a few seconds. It counts looks at a pair, so the result is the same on any machine.
@@ -13,19 +12,20 @@ const maxWork = 1 << 30
 // Pick returns the count indexes whose weakest pair is strongest, since that pair sets the pace of
 // a collective operation. Among those it takes the highest total, and then the lowest indexes. The scores are
 // symmetric and not negative. The result is exact unless the search reached maxWork.
-func Pick(scores [][]int, count int) (chosen []int, exact bool) {
+func Pick(scores [][]Score, count int) (chosen []int, exact bool) {
 	if count < 1 || count > len(scores) {
 		return nil, true
 	}
-	levels := []int{0}
+	levels := map[Score]bool{0: true}
 	everyone := make([]int, len(scores))
 	for i, row := range scores {
 		everyone[i] = i
-		levels = append(levels, row[:i]...)
+		for _, score := range row[:i] {
+			levels[score] = true
+		}
 	}
 	s := newSearch(scores, everyone, count)
-	slices.Sort(levels)
-	for _, floor := range slices.Backward(slices.Compact(levels)) {
+	for _, floor := range slices.Backward(slices.Sorted(maps.Keys(levels))) {
 		s.floor = floor
 		s.seed(everyone)
 		s.extend(everyone, 0)
@@ -38,11 +38,11 @@ func Pick(scores [][]int, count int) (chosen []int, exact bool) {
 
 // search is a branch and bound over sets in which no pair scores below floor.
 type search struct {
-	scores [][]int
+	scores [][]Score
 	count  int
-	floor  int
-	// partners has each device's others, best first.
-	partners [][]int
+	floor  Score
+	// partners has each device's others, best first. A kind has few enough devices for this type.
+	partners [][]uint16
 	// twin is the lowest index that scores the same as this one with everyone else.
 	twin []int
 
@@ -59,14 +59,19 @@ type search struct {
 	needed int
 }
 
-func newSearch(scores [][]int, everyone []int, count int) *search {
+func newSearch(scores [][]Score, everyone []int, count int) *search {
 	n := len(scores)
 	s := &search{scores: scores, count: count,
-		partners: make([][]int, n), twin: make([]int, n), gain: make([]int, n), member: make([]int, n)}
+		partners: make([][]uint16, n), twin: make([]int, n), gain: make([]int, n), member: make([]int, n)}
 	for i, row := range scores {
 		s.twin[i] = slices.IndexFunc(everyone, func(j int) bool { return s.alike(i, j) })
-		s.partners[i] = lists.Filter(everyone, func(j int) bool { return j != i })
-		slices.SortStableFunc(s.partners[i], func(a, b int) int { return cmp.Compare(row[b], row[a]) })
+		s.partners[i] = make([]uint16, 0, n)
+		for j := range n {
+			if j != i {
+				s.partners[i] = append(s.partners[i], uint16(j))
+			}
+		}
+		slices.SortStableFunc(s.partners[i], func(a, b uint16) int { return cmp.Compare(row[b], row[a]) })
 	}
 	return s
 }
@@ -88,6 +93,9 @@ func (s *search) seed(everyone []int) {
 	}
 	gain := make([]int, len(everyone))
 	for start := range everyone {
+		if s.work >= maxWork && s.best != nil {
+			return
+		}
 		clear(gain)
 		var set []int
 		total := 0
@@ -96,8 +104,9 @@ func (s *search) seed(everyone []int) {
 			set = append(set, next)
 			total += gain[next]
 			open = slices.DeleteFunc(open, func(v int) bool { return v == next || s.scores[next][v] < s.floor })
+			s.work += len(open)
 			for _, v := range open {
-				gain[v] += s.scores[next][v]
+				gain[v] += int(s.scores[next][v])
 			}
 			if len(set) == s.count || len(open) == 0 {
 				break
@@ -148,7 +157,7 @@ func (s *search) extend(candidates []int, total int) {
 // credit adds their scores with v to the gain of the candidates or, with a sign of -1, takes them off again.
 func (s *search) credit(candidates []int, v, sign int) {
 	for _, u := range candidates {
-		s.gain[u] += sign * s.scores[v][u]
+		s.gain[u] += sign * int(s.scores[v][u])
 	}
 }
 
@@ -170,7 +179,7 @@ func (s *search) bound(candidates []int, left int) int {
 				break
 			}
 			if s.member[u] == s.bounds {
-				promise += row[u]
+				promise += int(row[u])
 				wanted--
 			}
 		}

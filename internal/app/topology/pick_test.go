@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 )
 
-func bruteForce(scores [][]int, count int) []int {
+func bruteForce(scores [][]Score, count int) []int {
 	var best []int
 	bestWeakest, bestTotal := -1, -1
 	var try func(set []int, from int)
@@ -24,7 +24,7 @@ func bruteForce(scores [][]int, count int) []int {
 		weakest, total := math.MaxInt, 0
 		for i, a := range set {
 			for _, b := range set[:i] {
-				weakest, total = min(weakest, scores[a][b]), total+scores[a][b]
+				weakest, total = min(weakest, int(scores[a][b])), total+int(scores[a][b])
 			}
 		}
 		if weakest > bestWeakest || weakest == bestWeakest && total > bestTotal {
@@ -35,12 +35,12 @@ func bruteForce(scores [][]int, count int) []int {
 	return best
 }
 
-func matrix(n int, score func(i, j int) int) [][]int {
-	scores := make([][]int, n)
+func matrix(n int, score func(i, j int) int) [][]Score {
+	scores := make([][]Score, n)
 	for i := range scores {
-		scores[i] = make([]int, n)
+		scores[i] = make([]Score, n)
 		for j := range i {
-			scores[i][j] = score(i, j)
+			scores[i][j] = Score(score(i, j))
 			scores[j][i] = scores[i][j]
 		}
 	}
@@ -48,7 +48,7 @@ func matrix(n int, score func(i, j int) int) [][]int {
 }
 
 // machine puts devices at random on a PCI tree, and joins islands of them with a fabric that has lost some links.
-func machine(r *rand.Rand, n, island int, faults float64) [][]int {
+func machine(r *rand.Rand, n, island int, faults float64) [][]Score {
 	all := make([]devices.Device, n)
 	var links []devices.Link
 	for i := range all {
@@ -69,18 +69,18 @@ func machine(r *rand.Rand, n, island int, faults float64) [][]int {
 
 var shapes = []struct {
 	name string
-	make func(r *rand.Rand, n int) [][]int
+	make func(r *rand.Rand, n int) [][]Score
 }{
-	{"uniform", func(_ *rand.Rand, n int) [][]int { return matrix(n, func(int, int) int { return 7 }) }},
-	{"bus", func(r *rand.Rand, n int) [][]int { return machine(r, n, 1, 0) }},
-	{"pairs", func(r *rand.Rand, n int) [][]int { return machine(r, n, 2, 0) }},
-	{"islands-of-6", func(r *rand.Rand, n int) [][]int { return machine(r, n, 6, 0) }},
-	{"islands-of-8", func(r *rand.Rand, n int) [][]int { return machine(r, n, 8, 0.1) }},
-	{"switched", func(r *rand.Rand, n int) [][]int { return machine(r, n, n, 0.05) }},
-	{"random-6-levels", func(r *rand.Rand, n int) [][]int {
+	{"uniform", func(_ *rand.Rand, n int) [][]Score { return matrix(n, func(int, int) int { return 7 }) }},
+	{"bus", func(r *rand.Rand, n int) [][]Score { return machine(r, n, 1, 0) }},
+	{"pairs", func(r *rand.Rand, n int) [][]Score { return machine(r, n, 2, 0) }},
+	{"islands-of-6", func(r *rand.Rand, n int) [][]Score { return machine(r, n, 6, 0) }},
+	{"islands-of-8", func(r *rand.Rand, n int) [][]Score { return machine(r, n, 8, 0.1) }},
+	{"switched", func(r *rand.Rand, n int) [][]Score { return machine(r, n, n, 0.05) }},
+	{"random-6-levels", func(r *rand.Rand, n int) [][]Score {
 		return matrix(n, func(int, int) int { return r.IntN(6) })
 	}},
-	{"random-100-levels", func(r *rand.Rand, n int) [][]int {
+	{"random-100-levels", func(r *rand.Rand, n int) [][]Score {
 		return matrix(n, func(int, int) int { return r.IntN(100) })
 	}},
 }
@@ -112,7 +112,7 @@ func TestBusPath(t *testing.T) {
 		devices.AcrossNUMA:   at(1, "r2"),
 		devices.UnknownPath:  {},
 	} {
-		if got, back := busPath(from, to), busPath(to, from); got != want || back != want {
+		if got, back := busPath(&from, &to), busPath(&to, &from); got != want || back != want {
 			t.Errorf("got %q and back %q, want %q", got, back, want)
 		}
 	}
@@ -120,7 +120,7 @@ func TestBusPath(t *testing.T) {
 
 func BenchmarkPick8Of64(b *testing.B) {
 	for _, shape := range shapes {
-		var hosts [][][]int
+		var hosts [][][]Score
 		for seed := range uint64(10) {
 			hosts = append(hosts, shape.make(rand.New(rand.NewPCG(seed, 0)), 64))
 		}

@@ -1,7 +1,9 @@
 package topology
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -43,13 +45,18 @@ func Label(link devices.Link) string {
 
 // Legend explains each label that the graph's links have: first the fabrics, then the bus paths.
 func (g Graph) Legend() (lines []string) {
-	for _, link := range g.Links {
-		if line := Label(link) + ": " + fabricDetails(link); link.Fabric != "" && !slices.Contains(lines, line) {
+	labels := map[string]bool{}
+	for link := range g.Links {
+		labels[Label(link)] = true
+		if link.Fabric == "" {
+			continue
+		}
+		if line := Label(link) + ": " + fabricDetails(link); !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}
 	for _, p := range busPaths {
-		if slices.ContainsFunc(g.Links, func(link devices.Link) bool { return Label(link) == p.label }) {
+		if labels[p.label] {
 			lines = append(lines, p.label+": "+p.meaning)
 		}
 	}
@@ -101,16 +108,33 @@ func (g Graph) Dot() string {
 		for j, below := range append(chain, device.QualifiedName())[1:] {
 			write("%s -- %s [color=grey]", dotString(chain[j]), dotString(below))
 		}
-		for _, link := range g.Matrix[i][i+1:] {
+		for j := i + 1; j < len(g.Devices); j++ {
+			link := g.Link(i, j)
+			if link.Fabric == "" && link.Path != devices.SameBoard {
+				continue
+			}
 			other := dotString(link.To)
 			if hub := dotString(link.Fabric + " switches"); link.Switched {
 				write("%s [shape=diamond]", hub)
 				write("%s -- %s [style=bold]", name, hub)
 				write("%s -- %s [style=bold]", other, hub)
-			} else if link.Fabric != "" || link.Path == devices.SameBoard {
+			} else {
 				write("%s -- %s [style=bold, constraint=false, label=%s]", name, other, dotString(Label(link)))
 			}
 		}
 	}
 	return "graph topology {\n" + out.String() + "}\n"
+}
+
+// WriteJSON writes what `davit topo --json` prints, one link at a time. It leaves failed writes to out.
+func (g Graph) WriteJSON(out io.Writer) {
+	all, _ := json.MarshalIndent(g.Devices, "  ", "  ")
+	fmt.Fprintf(out, "{\n  \"version\": 1,\n  \"devices\": %s,\n  \"links\": [", all)
+	separator, end := "", "]"
+	for link := range g.Links {
+		one, _ := json.MarshalIndent(link, "    ", "  ")
+		fmt.Fprintf(out, "%s\n    %s", separator, one)
+		separator, end = ",", "\n  ]"
+	}
+	fmt.Fprintf(out, "%s\n}\n", end)
 }

@@ -12,14 +12,13 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 )
 
-// Graph has a link for every pair of its devices, across kinds. It is what `davit topo --json` prints.
+// Graph has a link for every pair of its devices, across kinds. It keeps only those that a driver
+// reported, and works the rest out when asked: thousands of devices make millions of pairs.
 type Graph struct {
-	Version int              `json:"version"`
-	Devices []devices.Device `json:"devices"`
-	// Links has each pair once.
-	Links []devices.Link `json:"links"`
-	// Matrix has each pair in both directions, by the indexes in Devices.
-	Matrix [][]devices.Link `json:"-"`
+	Devices []devices.Device
+	// names are the devices' qualified ones, and reported is keyed by two of those, in both orders.
+	names    []string
+	reported map[[2]string]devices.Link
 }
 
 // Survey asks the drivers for their links. A kind that does not answer is added to the
@@ -39,31 +38,38 @@ func Survey(ctx context.Context, prober *probe.Prober, inventory *devices.Invent
 func isWhole(d devices.Device) bool { return d.Partition == nil }
 
 // New joins whole devices by the PCI tree, and by what their drivers report, which is keyed by kind.
-// The graph's links name their ends in full.
 func New(whole []devices.Device, reported map[string][]devices.Link) Graph {
-	byEnds := map[[2]string]devices.Link{}
+	g := Graph{whole, lists.Map(whole, devices.Device.QualifiedName), map[[2]string]devices.Link{}}
 	for kind, links := range reported {
 		for _, link := range links {
-			byEnds[[2]string{kind + "=" + link.From, kind + "=" + link.To}] = link
-			byEnds[[2]string{kind + "=" + link.To, kind + "=" + link.From}] = link
+			g.reported[[2]string{kind + "=" + link.From, kind + "=" + link.To}] = link
+			g.reported[[2]string{kind + "=" + link.To, kind + "=" + link.From}] = link
 		}
-	}
-	g := Graph{Version: 1, Devices: whole, Links: []devices.Link{}}
-	for i, from := range whole {
-		row := lists.Map(whole, func(to devices.Device) devices.Link {
-			link := byEnds[[2]string{from.QualifiedName(), to.QualifiedName()}]
-			link.From = from.QualifiedName()
-			link.To = to.QualifiedName()
-			link.Path = cmp.Or(link.Path, busPath(from, to))
-			return link
-		})
-		g.Matrix = append(g.Matrix, row)
-		g.Links = append(g.Links, row[i+1:]...)
 	}
 	return g
 }
 
-func busPath(a, b devices.Device) devices.Path {
+// Link joins two devices, by their indexes in Devices. It names its ends in full.
+func (g Graph) Link(from, to int) devices.Link {
+	link := g.reported[[2]string{g.names[from], g.names[to]}]
+	link.From = g.names[from]
+	link.To = g.names[to]
+	link.Path = cmp.Or(link.Path, busPath(&g.Devices[from], &g.Devices[to]))
+	return link
+}
+
+// Links yields each pair once.
+func (g Graph) Links(yield func(devices.Link) bool) {
+	for from := range g.Devices {
+		for to := from + 1; to < len(g.Devices); to++ {
+			if !yield(g.Link(from, to)) {
+				return
+			}
+		}
+	}
+}
+
+func busPath(a, b *devices.Device) devices.Path {
 	placed := a.PCI != nil && b.PCI != nil && a.PCI.Root != "" && b.PCI.Root != ""
 	if placed && a.PCI.Root == b.PCI.Root {
 		shared := lists.CommonPrefix(a.PCI.Bridges, b.PCI.Bridges)
@@ -90,23 +96,27 @@ func busPath(a, b devices.Device) devices.Path {
 const (
 	fabricScore  = 100
 	scorePerLink = 10
-	// maxGigabytes keeps a driver's wild figure from overflowing a sum of scores.
-	maxGigabytes = 1e6
+	// maxFigure keeps a driver's wild figure from overflowing a Score.
+	maxFigure = 1e6
 )
+
+// Score is small, because there is one for every pair.
+type Score int32
 
 // score is higher for a better link. Any fabric beats any bus. Within each, more links, more
 // bandwidth and a nearer path count, in that order of weight.
-func score(link devices.Link) int {
+func score(link devices.Link) Score {
 	nearness := len(busPaths) - 1 - rankOf(link.Path)
 	if link.Fabric == "" {
-		return nearness
+		return Score(nearness)
 	}
-	return nearness + fabricScore + scorePerLink*max(link.Count, 1) + int(min(link.BytesPerSecond/1e9, maxGigabytes))
+	count := min(max(link.Count, 1), maxFigure)
+	return Score(nearness + fabricScore + scorePerLink*count + int(min(link.BytesPerSecond/1e9, maxFigure)))
 }
 
 // Scores rates each pair of candidates, which are the graph's devices or their partitions.
 // Partitions have only the bus, and two of one device are on one board.
-func (g Graph) Scores(candidates []devices.Device) [][]int {
+func (g Graph) Scores(candidates []devices.Device) [][]Score {
 	indexes := lists.Map(candidates, func(c devices.Device) int {
 		name := c.Name
 		if c.Partition != nil {
@@ -114,16 +124,17 @@ func (g Graph) Scores(candidates []devices.Device) [][]int {
 		}
 		return slices.IndexFunc(g.Devices, func(d devices.Device) bool { return d.Kind == c.Kind && d.Name == name })
 	})
-	scores := make([][]int, len(candidates))
+	scores := make([][]Score, len(candidates))
 	for i, a := range candidates {
-		for j, b := range candidates {
-			link := g.Matrix[indexes[i]][indexes[j]]
+		scores[i] = make([]Score, len(candidates))
+		for j := range candidates {
+			link := g.Link(indexes[i], indexes[j])
 			if indexes[i] == indexes[j] {
 				link = devices.Link{Path: devices.SameBoard}
-			} else if a.Partition != nil || b.Partition != nil {
+			} else if a.Partition != nil || candidates[j].Partition != nil {
 				link = devices.Link{Path: link.Path}
 			}
-			scores[i] = append(scores[i], score(link))
+			scores[i][j] = score(link)
 		}
 	}
 	return scores

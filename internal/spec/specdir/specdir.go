@@ -11,7 +11,6 @@ import (
 	"slices"
 	"syscall"
 
-	"go.yaml.in/yaml/v3"
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices/rules"
@@ -28,8 +27,10 @@ const (
 // maxSpecBytes is far above the spec of 4,096 devices.
 const maxSpecBytes = 32 << 20
 
+const ownPrefix = "davit-"
+
 // FileName is Davit's name for the spec of a kind.
-func FileName(kind, extension string) string { return "davit-" + rules.Slug(kind) + "." + extension }
+func FileName(kind, extension string) string { return ownPrefix + rules.Slug(kind) + "." + extension }
 
 // File is one spec file. It has Spec or Err.
 type File struct {
@@ -83,9 +84,9 @@ func Read(path string) File {
 }
 
 func parse(path string, data []byte) File {
-	unmarshal := yaml.Unmarshal
+	unmarshal := unmarshalYAML
 	if filepath.Ext(path) == ".json" {
-		unmarshal = json.Unmarshal
+		unmarshal = func(data []byte, spec *specs.Spec) error { return json.Unmarshal(data, spec) }
 	}
 	spec := &specs.Spec{}
 	err := unmarshal(data, spec)
