@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/davit-project/davit/hook/internal/apply"
+	"github.com/davit-project/davit/hook/internal/devcgroup"
 	"github.com/davit-project/davit/hook/internal/nvidiahook"
 	"github.com/davit-project/davit/hook/internal/prestart"
 	"github.com/davit-project/davit/hook/internal/report"
@@ -26,6 +27,7 @@ A container engine or runtime calls this program; see davit(1).
   prestart   the OCI prestart or createRuntime hook: serves a container's requests
   precreate  podman's precreate hook: edits the config on standard input
   open       opens the nodes that follow; davit doctor --run calls it inside a container
+  adopt      tells systemd of the devices that an older prestart hook gave; the package calls it at an upgrade
 `
 
 // Main runs davit-hook and returns its exit status.
@@ -60,6 +62,8 @@ func Main(args []string) int {
 		err = wrapper.Precreate(args[2:], os.Stdin, os.Stdout)
 	case "open":
 		err = runOpen(args[2:])
+	case "adopt":
+		err = devcgroup.Adopt()
 	case "--version":
 		fmt.Println(hookcall.Program, "version", version.String())
 	case "--help", "-h":

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file binds the five commands of bpf(2) that the filter needs. github.com/cilium/ebpf would be loaded and
+// This file binds the few commands of bpf(2) that the filter needs. github.com/cilium/ebpf would be loaded and
 // initialised at every start of the hook, in every mode: with v0.22.0, a quarter more CPU time for a bare start,
 // and 1 MiB more resident. Nor does it report the flags that a filter was attached with, which its successor needs.
 
@@ -97,4 +97,13 @@ func attachment(command uintptr, cgroup, program int, flags uint32, replaced int
 	attributes := [...]uint32{uint32(cgroup), uint32(program), unix.BPF_CGROUP_DEVICE, flags, uint32(replaced)}
 	_, err := bpf(command, &attributes)
 	return err
+}
+
+// pinning pins a program at a path, or opens the one that is pinned there, as the command says.
+func pinning(command uintptr, path string, program int) (int, error) {
+	name := []byte(path + "\x00")
+	return bpf(command, &struct {
+		path           *byte
+		program, flags uint32
+	}{path: &name[0], program: uint32(program)})
 }

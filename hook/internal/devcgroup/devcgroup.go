@@ -1,4 +1,4 @@
-// Package devcgroup lets a running container's cgroup use further devices.
+// Package devcgroup lets a running container's cgroup use further devices, and keeps systemd from taking them away.
 package devcgroup
 
 import (
@@ -15,27 +15,41 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 )
 
-const mountPoint = "/sys/fs/cgroup"
+const (
+	mountPoint   = "/sys/fs/cgroup"
+	mountPointV1 = mountPoint + "/devices"
+)
 
 // Device is one that may be used. It has both numbers.
 type Device = oci.LinuxDeviceCgroup
 
-// Allow widens the device cgroup of a process, under cgroup v1 or v2.
-func Allow(pid int, devices []Device) error {
+// Allow widens the device cgroup of a process, under cgroup v1 or v2. If the runtime has had systemd make a scope
+// for the container, whose name then ends in scopeName, it tells systemd too.
+func Allow(pid int, scopeName string, devices []Device) error {
 	devices = lists.Filter(devices, func(device Device) bool { return device.Access != "" })
 	membership, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cgroup")
 	if err != nil || len(devices) == 0 {
 		return err
 	}
 	v1, v2 := parseMembership(string(membership))
-	switch {
-	case v1 != "":
-		return allowV1(path.Join(mountPoint, "devices", v1), devices)
-	case v2 != "":
-		return ExtendFilters(path.Join(mountPoint, v2), devices)
-	default:
+	if v1 == "" && v2 == "" {
 		return nil // nothing restricts devices
 	}
+	dir := path.Join(mountPoint, v2)
+	if v1 != "" {
+		dir = path.Join(mountPointV1, v1)
+	}
+	// The scope comes first, because version 1 gives a cgroup nothing that its parent lacks.
+	inScope := scopeOf(dir, scopeName)
+	if inScope != "" {
+		if err := inScope.allow(devices); err != nil {
+			return err
+		}
+	}
+	if v1 != "" {
+		return allowV1(dir, devices)
+	}
+	return ExtendFilters(dir, devices)
 }
 
 // parseMembership returns the process's cgroup in the devices hierarchy and in the unified one.

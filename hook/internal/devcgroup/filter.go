@@ -30,16 +30,13 @@ func ExtendFilters(dir string, devices []Device) error {
 
 func extend(cgroup int, id, flags uint32, devices []Device) error {
 	old, err := openProgram(id)
-	if err != nil {
+	if errors.Is(err, unix.EACCES) {
+		return nil // SELinux can keep systemd's filter from us, and systemd widens that one itself
+	} else if err != nil {
 		return err
 	}
 	defer unix.Close(old)
-	body, err := instructionsOf(old)
-	if err != nil {
-		return err
-	}
-	// Jumps are relative, so the old body needs no change.
-	widened, err := load(append(prologue(devices), body...))
+	widened, err := widen(old, devices)
 	if err != nil {
 		return err
 	}
@@ -55,6 +52,35 @@ func extend(cgroup int, id, flags uint32, devices []Device) error {
 		}
 	}
 	return err
+}
+
+// widen loads a copy of a filter that also allows the devices.
+func widen(program int, devices []Device) (int, error) {
+	body, err := instructionsOf(program)
+	if err != nil {
+		return -1, err
+	}
+	// Jumps are relative, so the old body needs no change.
+	return load(append(prologue(devices), body...))
+}
+
+// widenPinned replaces the filter that is pinned at a path of the BPF file system.
+func widenPinned(path string, devices []Device) error {
+	old, err := pinning(unix.BPF_OBJ_GET, path, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(old)
+	widened, err := widen(old, devices)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(widened)
+	temporary := path + "_davit" // names have no dots there
+	if _, err := pinning(unix.BPF_OBJ_PIN, temporary, widened); err != nil {
+		return err
+	}
+	return unix.Rename(temporary, path)
 }
 
 // prologue returns 1 for the devices, and otherwise falls through with r1 still at the context:
@@ -74,7 +100,6 @@ func prologue(devices []Device) []instruction {
 		accessTypeAt = 0
 		majorAt      = 4
 		minorAt      = 8
-		accessShift  = 16
 	)
 	var code []instruction
 	for _, device := range devices {
@@ -101,6 +126,9 @@ func prologue(devices []Device) []instruction {
 	}
 	return code
 }
+
+// accessShift is where the access begins in the first field of a filter's context.
+const accessShift = 16
 
 var accessBits = map[rune]int32{
 	'r': unix.BPF_DEVCG_ACC_READ, 'w': unix.BPF_DEVCG_ACC_WRITE, 'm': unix.BPF_DEVCG_ACC_MKNOD,

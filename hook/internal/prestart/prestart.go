@@ -99,6 +99,15 @@ func unsetVariables(has, wants []string) string {
 	return strings.Join(unset, " ")
 }
 
+// scopeName returns how the name of a container's systemd scope ends. With systemd as the cgroup driver,
+// a config's cgroupsPath is slice:prefix:name. Without one, runtimes take the ID for the name.
+func scopeName(id, cgroupsPath string) string {
+	if parts := strings.Split(cgroupsPath, ":"); len(parts) == 3 {
+		id = parts[2]
+	}
+	return id + ".scope"
+}
+
 func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconfig.Edits, calls []hookcall.Call) error {
 	if s.PID <= 0 {
 		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
@@ -106,7 +115,8 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 	// A rootless container has no device cgroup that it could be held to.
 	rootless := os.Geteuid() != 0 || userns.RunningInUserNS()
 	if !rootless {
-		if err := devcgroup.Allow(s.PID, ociconfig.CgroupRules(edits.Nodes)); err != nil {
+		scope := scopeName(s.ID, container.Linux.CgroupsPath)
+		if err := devcgroup.Allow(s.PID, scope, ociconfig.CgroupRules(edits.Nodes)); err != nil {
 			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)
 		}
 	}

@@ -1,0 +1,72 @@
+package devcgroup
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"path"
+	"strings"
+
+	"github.com/davit-project/davit/internal/sys/programs"
+)
+
+// scope is the cgroup directory of the unit that systemd keeps for a container. systemd builds a device filter from
+// the unit's properties, and builds it again at a reload and at `docker update`. What it was not told is lost then.
+type scope string
+
+// scopeOf returns the scope whose name has that ending, if dir is it or lies below it, as with crun. Otherwise "".
+func scopeOf(dir, ending string) scope {
+	for ; dir != "/"; dir = path.Dir(dir) {
+		if name := path.Base(dir); name == ending || strings.HasSuffix(name, "-"+ending) {
+			return scope(dir)
+		}
+	}
+	return ""
+}
+
+// allow adds the devices to whichever property restricts the scope.
+func (s scope) allow(devices []Device) error {
+	unit := path.Base(string(s))
+	properties, err := systemctl("show", "--property=DevicePolicy,BPFProgram", "--", unit)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(properties) {
+		line = strings.TrimSpace(line)
+		// From 1.23, crun hands systemd a filter of its own, which systemd attaches from that path at each reload.
+		if pinned, ok := strings.CutPrefix(line, "BPFProgram=device:"); ok {
+			if err := cmp.Or(widenPinned(pinned, devices), ExtendFilters(string(s), devices)); err != nil {
+				return fmt.Errorf("widen %s: %w", pinned, err)
+			}
+		}
+		// With the policy "auto" nothing is restricted, and a first entry would shut out every other device.
+		if line == "DevicePolicy=strict" || line == "DevicePolicy=closed" {
+			args := []string{"set-property", "--runtime", "--", unit}
+			for _, device := range devices {
+				args = append(args, deviceAllow(device))
+			}
+			if _, err := systemctl(args...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// deviceAllow spells a device as runtimes do for systemd. Setting the property adds to its list.
+func deviceAllow(device Device) string {
+	dir := "char"
+	if device.Type == "b" {
+		dir = "block"
+	}
+	return fmt.Sprintf("DeviceAllow=/dev/%s/%d:%d %s", dir, *device.Major, *device.Minor, device.Access)
+}
+
+// systemctl stands in for a D-Bus library, which every start of the hook would have to load, in every mode.
+func systemctl(args ...string) (string, error) {
+	output, err := exec.Command(cmp.Or(programs.Find("systemctl"), "systemctl"), args...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("systemctl %s: %w: %s", args[0], err, strings.TrimSpace(string(output)))
+	}
+	return string(output), nil
+}

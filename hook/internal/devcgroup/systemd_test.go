@@ -1,0 +1,67 @@
+package devcgroup
+
+import (
+	"os"
+	"reflect"
+	"testing"
+)
+
+var someDevices = []Device{
+	{Type: "c", Major: new(int64(195)), Minor: new(int64(0)), Access: "rwm"},
+	{Type: "b", Major: new(int64(8)), Minor: new(int64(1)), Access: "r"},
+}
+
+func TestScopeOf(t *testing.T) {
+	for dir, want := range map[string]scope{
+		"/system.slice/docker-abc.scope":            "/system.slice/docker-abc.scope",
+		"/machine.slice/libpod-abc.scope/container": "/machine.slice/libpod-abc.scope",
+		"/machine.slice/libpod-xabc.scope":          "",
+		"/user.slice/session-1.scope/abc":           "",
+	} {
+		if got := scopeOf(dir, "abc.scope"); got != want {
+			t.Errorf("%s: got %q", dir, got)
+		}
+	}
+}
+
+func TestOnlyAScopeThatRestrictsDevicesIsTold(t *testing.T) {
+	for policy, want := range map[string]string{
+		"strict": "set-property --runtime -- a.scope DeviceAllow=/dev/char/195:0 rwm DeviceAllow=/dev/block/8:1 r\n",
+		"auto":   "",
+	} {
+		dir := t.TempDir()
+		script := "#!/bin/sh\nif [ $1 = show ]; then echo DevicePolicy=" + policy + "; else echo \"$@\" >$0.log; fi"
+		if err := os.WriteFile(dir+"/systemctl", []byte(script), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("PATH", dir)
+		err := scope("/a.scope").allow(someDevices)
+		if got, _ := os.ReadFile(dir + "/systemctl.log"); err != nil || string(got) != want {
+			t.Errorf("%s: got %q, %v", policy, got, err)
+		}
+	}
+}
+
+func TestAdoptFindsWhatWasAddedAndNothingElse(t *testing.T) {
+	dir := newCgroup(t)
+	if got := allowedByPrologues(dir); got != nil {
+		t.Errorf("a runtime's own filter gives %v", got)
+	}
+	if err := ExtendFilters(dir, someDevices); err != nil {
+		t.Fatal(err)
+	}
+	if got := allowedByPrologues(dir); !reflect.DeepEqual(got, someDevices) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAllowedByListSkipsWildcards(t *testing.T) {
+	dir := t.TempDir()
+	list := []byte("c *:* m\nc 195:0 rwm\nc 136:* rwm\nb 8:1 r\n")
+	if err := os.WriteFile(dir+"/devices.list", list, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if got := allowedByList(dir); !reflect.DeepEqual(got, someDevices) {
+		t.Errorf("got %v", got)
+	}
+}
