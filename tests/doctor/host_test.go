@@ -89,22 +89,38 @@ func TestHookFolders(t *testing.T) {
 	p.WriteFile("/etc/containers/oci/hooks.d/davit.json", `{"hook": {"path": "/run/bin/davit-hook"}, "stages": ["prestart"]}`)
 	p.finds(doctor.Broken, "hook-missing", "/run/bin/davit-hook")
 	p.program("davit-hook", "")
-	p.lacks("prestart-under-systemd")
-	p.Host.Mkdir("/run/systemd/system")
-	p.cures(doctor.Warning, "prestart-under-systemd", "daemon-reload")
+	p.lacks("hook-missing")
 }
 
-func TestSELinux(t *testing.T) {
+func TestDamagedStateFiles(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, declared())
-	const boolean = "/sys/fs/selinux/booleans/container_use_devices"
-	p.Host.Write("/sys/fs/selinux/enforce", "1")
-	p.finds(doctor.Warning, "selinux", "container-selinux")
-	p.Host.Write(boolean, "0 1")
-	p.finds(doctor.Broken, "selinux", "setsebool -P container_use_devices on")
-	p.Host.Write(boolean, "1 1")
-	p.lacks("selinux")
-	p.Host.Write(boolean, "0 0")
-	p.Host.Write("/sys/fs/selinux/enforce", "0")
-	p.lacks("selinux")
+	for _, name := range []string{"partitions.json", "providers/a.json"} {
+		p.Host.Write("/var/lib/davit/"+name, "{")
+		p.cures(doctor.Broken, "state-damaged", name)
+	}
+	p.WriteFile("/var/lib/davit/configure.json", "{}")
+	p.cures(doctor.Broken, "state-damaged", "configure.json")
+	p.WriteFile("/run/cdi/.davit-specs", "{")
+	p.cures(doctor.Warning, "state-damaged", ".davit-specs")
+}
+
+func TestLayouts(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}})
+	const layout = "[[layout]]\nkind = 'nvidia.com/gpu'\npartitions = {'3g.40gb' = 1}\n"
+	p.Host.Configure("layout", layout+"devices = ['7']")
+	p.finds(doctor.Broken, "layout", "layout.toml:2")
+	p.Host.Configure("layout", layout+"devices = ['0']")
+	p.cures(doctor.Warning, "layout", "3g.40gb")
+}
+
+func TestAUserNeedsNoDisplayNode(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}})
+	p.Generate("--bind-nodes")
+	p.Must("chmod", "600", p.Host.Path("/dev/dri/card1"), p.Host.Path("/dev/dri/renderD128"))
+	p.lacks("node-permissions", "--user=nobody")
+	p.Must("chmod", "600", p.Host.Path("/dev/nvidia0"))
+	p.finds(doctor.Broken, "node-permissions", "/dev/nvidia0", "--user=nobody")
 }

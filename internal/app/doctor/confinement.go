@@ -3,8 +3,6 @@ package doctor
 import (
 	"encoding/json"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/programs"
@@ -36,20 +34,14 @@ func (e *examination) checkHookFiles() {
 		if hook.isMissing() {
 			e.report(Broken, "hook-missing", hook.file, "its hook "+hook.Hook.Path+" is missing or cannot be run",
 				setAside(hook.file))
-		} else if !slices.Contains(hook.Stages, "precreate") && e.system.Exists("/run/systemd/system") {
-			e.report(Warning, "prestart-under-systemd", hook.file, "systemd does not know of devices that "+
-				"the prestart hook allows, and takes them away at `systemctl daemon-reload`",
-				setAside(hook.file).then(e.davit("configure", "podman", "--wrapper")).
-					withNote("for CRI-O, configure crio"))
 		}
 	}
 }
 
 // hookFile is a definition in one of podman's or CRI-O's hook folders.
 type hookFile struct {
-	file   string
-	Hook   struct{ Path string }
-	Stages []string
+	file string
+	Hook struct{ Path string }
 }
 
 func (h hookFile) isMissing() bool { return !programs.IsExecutable(h.Hook.Path) }
@@ -65,23 +57,4 @@ func davitHooks(dirs ...string) (found []hookFile) {
 		}
 	}
 	return found
-}
-
-func (e *examination) checkSELinux() {
-	if e.system.Text("/sys/fs/selinux/enforce") != "1" {
-		return
-	}
-	oneContainer := command("podman", "run", "--security-opt", "label=disable", "IMAGE").
-		withNote("for one container; Docker has the same flag")
-	// The file holds the value in force, then the pending one.
-	switch value := e.system.Text("/sys/fs/selinux/booleans/container_use_devices"); {
-	case strings.HasPrefix(value, "1"):
-		e.report(OK, "selinux", "SELinux", "it is enforcing, and lets containers use devices")
-	case value == "":
-		e.report(Warning, "selinux", "SELinux",
-			"it is enforcing, and its policy lacks container_use_devices; install container-selinux", oneContainer)
-	default:
-		e.report(Broken, "selinux", "SELinux", "it is enforcing, and keeps containers from opening devices",
-			oneContainer, sudo("setsebool", "-P", "container_use_devices", "on").withNote("for every container"))
-	}
 }

@@ -75,11 +75,12 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 	e.checkKernel()
 	e.checkSpecs()
 	e.checkOwnSpecs()
+	e.checkService(ctx)
 	e.checkEngines(ctx)
 	e.checkSpecVersions()
 	e.checkCgroups()
 	e.checkHookFiles()
-	e.checkSELinux()
+	e.checkSELinux(who)
 	e.checkRootless(who)
 	if o.Run {
 		e.runContainers(ctx)

@@ -45,8 +45,6 @@ func wantFindings(t *testing.T, e *examination, want, wantText string) {
 }
 
 func TestSystemChecks(t *testing.T) {
-	const enforce = "sys/fs/selinux/enforce"
-	const boolean = "sys/fs/selinux/booleans/container_use_devices"
 	const release = "proc/sys/kernel/osrelease"
 	for _, c := range []struct {
 		files      map[string]string
@@ -55,17 +53,12 @@ func TestSystemChecks(t *testing.T) {
 		{map[string]string{"sys/fs/cgroup/cgroup.controllers": ""}, "ok cgroups", "version 2"},
 		{map[string]string{"sys/fs/cgroup/devices/devices.list": ""}, "ok cgroups", "version 1"},
 		{map[string]string{"sys/fs/cgroup/cpu/tasks": ""}, "broken cgroup-devices", "&& sudo mount -t cgroup"},
-		{map[string]string{enforce: "0"}, "", ""},
-		{map[string]string{enforce: "1"}, "warning selinux", "install container-selinux"},
-		{map[string]string{enforce: "1", boolean: "1 0"}, "ok selinux", ""},
-		{map[string]string{enforce: "1", boolean: "0 1"}, "broken selinux", "sudo setsebool -P"},
 		{map[string]string{release: "6.1", "lib/modules/6.1/a": ""}, "", ""},
 		{map[string]string{release: "6.1", "lib/modules/6.2/a": ""}, "warning kernel-modules", "kernel 6.1 are"},
 	} {
 		e := &examination{system: hostfs.FS(tree(t, c.files))}
 		e.checkKernel()
 		e.checkCgroups()
-		e.checkSELinux()
 		wantFindings(t, e, c.want, c.text)
 	}
 }
@@ -210,7 +203,8 @@ func TestRunStartsAContainerForEachReadyEngine(t *testing.T) {
 	}
 	e.runContainers(t.Context())
 	wantFindings(t, e, "broken run, ok run", "a container of podman failed: denied")
-	want := "import -\nrun --rm --network=none --env=DAVIT_DEVICES=a/b=1 IMAGE /davit-hook open /dev/a0\nrmi IMAGE"
+	want := "version\nimport -\n" +
+		"run --rm --network=none --env=DAVIT_DEVICES=a/b=1 IMAGE /davit-hook open /dev/a0\nrmi IMAGE"
 	if got := host.Text(dir + "/calls"); got != want {
 		t.Errorf("docker got:\n%s\nwant:\n%s", got, want)
 	}

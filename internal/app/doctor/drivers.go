@@ -62,6 +62,7 @@ func (e *examination) checkDrivers(ctx context.Context) {
 	for _, device := range e.inventory.Devices {
 		e.checkHealth(device)
 	}
+	e.checkState(ctx, prober)
 }
 
 // reportDriver passes on a message that names its own cause and cure.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/davit-project/davit/internal/app/engines"
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
@@ -25,12 +27,7 @@ func (e *examination) checkRootless(who account) {
 	if who.uid == 0 {
 		return
 	}
-	// None of this matters to an engine that runs as root, so it is broken only if a rootless one is likely.
-	level := Warning
-	hasPodman := slices.ContainsFunc(e.engines, func(n engine) bool { return n.Engine == engines.Podman })
-	if e.User != "" || os.Getuid() != 0 && hasPodman {
-		level = Broken
-	}
+	level := e.rootlessLevel()
 	before := len(e.findings)
 	for _, kind := range e.inventory.Kinds {
 		e.checkPermissions(who, kind, level)
@@ -39,8 +36,44 @@ func (e *examination) checkRootless(who account) {
 		e.checkNodePaths(file, level)
 	}
 	if len(e.findings) == before && len(e.inventory.Kinds) > 0 {
-		e.report(OK, "rootless", who.name, "rootless containers of this user can open the nodes")
+		e.report(OK, "rootless", who.name, "rootless containers of this user can open the nodes for computing")
 	}
+}
+
+// rootlessLevel is that of a finding which does not matter to an engine that runs as root.
+// It is Broken only if a rootless engine is likely.
+func (e *examination) rootlessLevel() Level {
+	if e.User != "" || os.Getuid() != 0 && e.hasPodman() {
+		return Broken
+	}
+	return Warning
+}
+
+func (e *examination) hasPodman() bool {
+	return slices.ContainsFunc(e.engines, func(n engine) bool { return n.Engine == engines.Podman })
+}
+
+// neededNodes leaves out those of a device's DRM nodes that serve only graphics and displays: the render node
+// if the device has a node of another sort, as NVIDIA's do, and the card node if it has any other.
+func neededNodes(device devices.Device) []string {
+	nodes := device.Nodes
+	for _, prefix := range []string{"/dev/dri/card", "/dev/dri/renderD"} {
+		rest := lists.Filter(nodes, func(node string) bool { return !strings.HasPrefix(node, prefix) })
+		if len(rest) > 0 {
+			nodes = rest
+		}
+	}
+	return nodes
+}
+
+// hostNodes returns the paths of the nodes without which no container can work with a kind's devices.
+func (e *examination) hostNodes(kind devices.Kind) []string {
+	kind.Optional = nil // no container gets those unless it asks
+	needy := lists.Map(e.inventory.OfKind(kind.Name), func(d devices.Device) devices.Device {
+		d.Nodes = neededNodes(d)
+		return d
+	})
+	return lists.Map(slices.Sorted(maps.Keys(generate.Nodes(kind, needy))), hostfs.FS(kind.Roots.Dev).Path)
 }
 
 // The bits of a file's mode: one permission, and where the group's and the owner's are.
@@ -52,11 +85,9 @@ const (
 )
 
 func (e *examination) checkPermissions(who account, kind devices.Kind, level Level) {
-	kind.Optional = nil // no container gets those unless it asks
 	var closed []string
 	byGroup := map[int][]string{}
-	for _, name := range slices.Sorted(maps.Keys(generate.Nodes(kind, e.inventory.OfKind(kind.Name)))) {
-		path := hostfs.FS(kind.Roots.Dev).Path(name)
+	for _, path := range e.hostNodes(kind) {
 		var stat unix.Stat_t
 		if unix.Stat(path, &stat) != nil {
 			continue

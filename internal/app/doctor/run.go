@@ -25,7 +25,7 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-// trial is one container. Its root holds only the static hook, so no image is needed.
+// trial is one container. Its root holds only the static hook, so no image is pulled.
 type trial struct {
 	dir, root string
 	device    string
@@ -53,7 +53,7 @@ func (n engine) waysToAsk(device devices.Device) (ways [][]string) {
 
 // runContainers opens one device of each kind from a container of each engine that is ready.
 func (e *examination) runContainers(ctx context.Context) {
-	starters := e.starters()
+	starters := e.starters(ctx)
 	if len(starters) == 0 {
 		e.report(Broken, "run", "--run", "it needs podman or Docker set up for devices, or else root and runc or crun",
 			e.davit("doctor", "--run"))
@@ -65,7 +65,7 @@ func (e *examination) runContainers(ctx context.Context) {
 		if !found {
 			continue
 		}
-		nodes := lists.Map(first.Nodes, first.ContainerPath)
+		nodes := lists.Map(neededNodes(first), first.ContainerPath)
 		// Opening a shared node that serves one purpose may start it, as with a display. So one is the last resort.
 		if len(nodes) == 0 && len(kind.Shared.Nodes) > 0 {
 			nodes = []string{kind.Shared.ContainerPath(kind.Shared.Nodes[0])}
@@ -95,9 +95,9 @@ func (e *examination) reportTrial(n engine, t trial, nodes []string, err error) 
 
 // starters returns the engines that can start a trial or, if there is none, a bare OCI runtime in the place of one.
 // containerd and CRI-O start only pods, from images that a registry would have to serve.
-func (e *examination) starters() []engine {
+func (e *examination) starters(ctx context.Context) []engine {
 	ready := lists.Filter(e.engines, func(n engine) bool {
-		return n.ready() && (n.Engine == engines.Podman || n.Engine == engines.Docker)
+		return n.ready() && (n.Engine == engines.Podman || n.Engine == engines.Docker && e.mayUseDocker(ctx, n))
 	})
 	configured, _ := config.RuntimeProgram(e.Probe.ConfigFile) // a broken config is a finding already
 	runtime, err := programs.Runtime(configured)
@@ -106,6 +106,16 @@ func (e *examination) starters() []engine {
 		return []engine{{Installed: bare}}
 	}
 	return ready
+}
+
+// mayUseDocker is false for a user outside the docker group, which is no fault.
+func (e *examination) mayUseDocker(ctx context.Context, docker engine) bool {
+	_, err := programs.Output(ctx, nil, "docker", "version")
+	if os.Geteuid() == 0 || err == nil || !strings.Contains(err.Error(), "permission denied") {
+		return true
+	}
+	e.report(OK, "run", docker.String(), "it was not tried, because this user may not use its socket")
+	return false
 }
 
 func (e *examination) runTrial(ctx context.Context, n engine, t trial, nodes []string) error {
@@ -123,9 +133,9 @@ func (e *examination) runTrial(ctx context.Context, n engine, t trial, nodes []s
 	}
 	switch n.Engine {
 	case engines.Podman:
-		return n.run(ctx, t, slices.Concat(e.rootlessFlags, []string{"--rootfs", t.root})...)
+		return n.run(ctx, t, e.rootlessFlags)
 	case engines.Docker:
-		return n.runDocker(ctx, t)
+		return n.run(ctx, t, nil)
 	}
 	return e.runBare(ctx, n.Path, t)
 }
@@ -140,25 +150,22 @@ func (t trial) makeRoot() error {
 		os.WriteFile(filepath.Join(t.root, hookcall.Program), program, 0o755))
 }
 
-// run starts a trial with the client that has the engine's name. The arguments in image say where its root is.
-func (n engine) run(ctx context.Context, t trial, image ...string) error {
-	args := slices.Concat([]string{"run", "--rm", "--network=none"}, t.ask, image, t.command)
-	_, err := programs.Output(ctx, nil, string(n.Engine), args...)
-	return err
-}
-
-func (n engine) runDocker(ctx context.Context, t trial) error {
+// run starts a trial with the client that has the engine's name. The root goes in as an image,
+// because SELinux lets no container run a program from a temporary directory.
+func (n engine) run(ctx context.Context, t trial, flags []string) error {
+	client := string(n.Engine)
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	if err := errors.Join(writer.AddFS(os.DirFS(t.root)), writer.Close()); err != nil {
 		return err
 	}
-	image, err := programs.Output(ctx, &archive, "docker", "import", "-")
+	image, err := programs.Output(ctx, &archive, client, "import", "-")
 	if err != nil {
 		return err
 	}
-	err = n.run(ctx, t, image)
-	_, removeErr := programs.Output(context.WithoutCancel(ctx), nil, "docker", "rmi", image)
+	args := slices.Concat([]string{"run", "--rm", "--network=none"}, t.ask, flags, []string{image}, t.command)
+	_, err = programs.Output(ctx, nil, client, args...)
+	_, removeErr := programs.Output(context.WithoutCancel(ctx), nil, client, "rmi", image)
 	return cmp.Or(err, removeErr)
 }
 

@@ -1,0 +1,38 @@
+package doctor
+
+import (
+	"context"
+	"strings"
+
+	"github.com/davit-project/davit/internal/sys/programs"
+)
+
+// checkService looks at davit.service, where systemd runs and has it.
+func (e *examination) checkService(ctx context.Context) {
+	const unit = "davit.service"
+	if !e.system.Exists("/run/systemd/system") {
+		return
+	}
+	shown, err := programs.Output(ctx, nil, "systemctl", "show", "--property=LoadState,ActiveState,SubState,UnitFileState", unit)
+	property := map[string]string{}
+	for line := range strings.Lines(shown) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		property[name] = value
+	}
+	enable := sudo("systemctl", "enable", "--now", "davit")
+	const outcome = ", so the specs do not follow the devices"
+	switch {
+	case err != nil || property["LoadState"] == "not-found":
+	case property["LoadState"] == "masked":
+		e.report(Warning, "service", unit, "it is masked"+outcome, sudo("systemctl", "unmask", "davit").then(enable))
+	case property["ActiveState"] == "failed" || property["SubState"] == "auto-restart":
+		e.report(Warning, "service", unit, "it has failed"+outcome,
+			sudo("systemctl", "restart", "davit").withNote("journalctl -u davit has the reason"))
+	case property["ActiveState"] == "inactive":
+		e.report(Warning, "service", unit, "it is not running"+outcome, enable)
+	case property["UnitFileState"] == "disabled":
+		e.report(Warning, "service", unit, "it is disabled, so the next boot will leave no spec", enable)
+	default:
+		e.report(OK, "service", unit, "it is running")
+	}
+}
