@@ -23,8 +23,7 @@ contents:
   - {dst: /usr/share/davit, type: dir}
   - {src: "${STAGE}/usr/share/davit/hooks.d", dst: /usr/share/davit/hooks.d, type: tree, expand: true}
   - {src: "${STAGE}/usr/lib/systemd/system/davit.service", dst: /usr/lib/systemd/system/, expand: true}
-  # Enabled by a file of the package, so that it works in an image or chroot, and leaves nothing behind.
-  - {src: ../davit.service, dst: /usr/lib/systemd/system/multi-user.target.wants/davit.service, type: symlink}
+  - {src: "${STAGE}/usr/share/containers", dst: /usr/share/containers, type: tree, expand: true}
   - {src: "${STAGE}/usr/lib/udev/rules.d/*", dst: /usr/lib/udev/rules.d/, expand: true}
   - {src: "${STAGE}/usr/share/bash-completion/completions/davit", dst: /usr/share/bash-completion/completions/, expand: true}
   - {src: "${STAGE}/usr/share/fish/vendor_completions.d/davit.fish", dst: /usr/share/fish/vendor_completions.d/, expand: true}
@@ -35,6 +34,7 @@ contents:
   - {packager: deb, src: packaging/copyright, dst: /usr/share/doc/davit/copyright, file_info: {mode: 0644}}
   - {packager: deb, src: packaging/lint/lintian-overrides, dst: /usr/share/lintian/overrides/davit, file_info: {mode: 0644}}
   - {packager: rpm, src: "${STAGE}/usr/share/zsh/site-functions/_davit", dst: /usr/share/zsh/site-functions/, expand: true}
+  - {packager: rpm, src: "${STAGE}/usr/lib/systemd/system-preset/*", dst: /usr/lib/systemd/system-preset/, expand: true}
   - {packager: rpm, dst: /usr/share/licenses/davit, type: dir}
   - {packager: rpm, src: LICENSE, dst: /usr/share/licenses/davit/LICENSE, type: license, file_info: {mode: 0644}}
   - {packager: rpm, src: "${STAGE}/usr/share/doc/davit/third-party-licenses.gz", dst: /usr/share/licenses/davit/third-party-licenses.gz, type: license, expand: true}
@@ -49,7 +49,7 @@ overrides:
   deb:
     depends: [libc6 (>= 2.28)]
   rpm:
-    depends: [glibc >= 2.28, /bin/sh, coreutils, grep]
+    depends: [glibc >= 2.28, /bin/sh, coreutils, grep, sed]
 
 rpm:
   buildhost: davit.invalid

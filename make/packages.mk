@@ -11,7 +11,10 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 1)
 INSTALLED := bin/davit bin/davit-hook bin/davit-runtime share/davit share/doc/davit \
 	share/man/man1/davit.1.gz share/man/man1/davit-*.1.gz share/bash-completion/completions/davit \
 	share/zsh/site-functions/_davit share/fish/vendor_completions.d/davit.fish lib/udev/rules.d/90-davit.rules \
-	lib/systemd/system/davit.service lib/systemd/system/multi-user.target.wants/davit.service
+	lib/systemd/system/davit.service lib/systemd/system-preset/80-davit.preset \
+	share/containers/systemd/container.d/50-davit.conf
+# The first release enabled the service by this link.
+INSTALLED += lib/systemd/system/multi-user.target.wants/davit.service
 # Only an installation that the whole system uses gets a file in /etc, or has engines pointing at it.
 SYSTEM_WIDE := $(filter /usr /usr/ /usr/local /usr/local/,$(PREFIX))
 ETC_CONFIG  := $(DESTDIR)/etc/davit/config.toml
@@ -35,7 +38,7 @@ install: build ## Install below PREFIX (/usr/local), inside DESTDIR
 ifneq ($(SYSTEM_WIDE),)
 	test -e "$(ETC_CONFIG)" || install -D -m 644 packaging/config.toml "$(ETC_CONFIG)"
 ifeq ($(DESTDIR),)
-	@echo "Now run: systemctl daemon-reload && systemctl restart davit   (without systemd: davit generate)"
+	@echo "Now run: davit-hook adopt; systemctl enable davit && systemctl restart davit   (without systemd: davit generate)"
 endif
 endif
 

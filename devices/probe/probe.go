@@ -41,6 +41,8 @@ type Options struct {
 	Kinds []string
 	// Repair lets back ends create what is missing, such as control nodes.
 	Repair bool
+	// KeepModules keeps a repair from loading kernel modules.
+	KeepModules bool
 	// Listeners, if set, adds the faults that drivers report as events to the devices' health.
 	Listeners *Listeners
 }
@@ -128,6 +130,7 @@ func (s *source) locate(options Options) {
 		Dev:           hostfs.FS(filepath.Join(options.Root, adjust.DevRoot)),
 		StateDir:      options.Config.StateDir,
 		Repair:        options.Repair,
+		KeepModules:   options.KeepModules,
 		HostLibraries: adjust.HostLibraries != nil && *adjust.HostLibraries,
 	}
 	s.onHost = devices.Roots{

@@ -38,6 +38,9 @@ func runGenerate(c *cli.Context) error {
 	if !o.Recorded {
 		writes := !c.Bool("stdout") && !c.Bool("check")
 		return withHost(c, probe.Options{Repair: writes}, func(h host) error {
+			if writes {
+				return writeSpecs(c, h, o)
+			}
 			return generateSpecs(c, h.config, o, func() devices.Inventory { return h.Inventory(c.Context) })
 		})
 	}
@@ -50,6 +53,17 @@ func runGenerate(c *cli.Context) error {
 		return err
 	}
 	return generateSpecs(c, conf, o, func() devices.Inventory { return inventory })
+}
+
+// writeSpecs brings the folder up to date with the host.
+func writeSpecs(c *cli.Context, h host, o generate.Options) error {
+	o.Config = h.config.Specs
+	generate.WarnOfOverridden(h.config)
+	result, err := generate.SyncEach(c.Context, generate.Folder(c.String("output-dir")), h.Prober, o)
+	if err != nil {
+		return err
+	}
+	return reportSteps(c, result, doneWords)
 }
 
 func generateSpecs(c *cli.Context, conf *config.Config, o generate.Options, inventory func() devices.Inventory) error {
@@ -89,7 +103,12 @@ var (
 )
 
 func reportSteps(c *cli.Context, result generate.Result, words actionWords) error {
-	for _, step := range result.Steps {
+	printSteps(c, result.Steps, words)
+	return reportOutcome(c, !result.Has(generate.Keep, generate.Write, generate.Yield), result.Failures)
+}
+
+func printSteps(c *cli.Context, steps []generate.Step, words actionWords) {
+	for _, step := range steps {
 		if step.Action == generate.Yield {
 			notef(c, "%s is left to another tool's spec, %s, because two specs for a device break both; "+
 				"to let Davit take over, stop that tool from writing it, delete the file, and run `davit generate`",
@@ -98,5 +117,4 @@ func reportSteps(c *cli.Context, result generate.Result, words actionWords) erro
 			fmt.Fprintf(c.App.Writer, "%s: %s %s\n", text.Line(step.Kind), words[step.Action], text.Line(step.Path))
 		}
 	}
-	return reportOutcome(c, !result.Has(generate.Keep, generate.Write, generate.Yield), result.Failures)
 }

@@ -48,7 +48,7 @@ func (pm manager) mock(t *testing.T, name, settings string) string {
 func (pm manager) prepare(t *testing.T, m *daemons.Machine) {
 	need.Program(t, pm.install[0])
 	if pm.format == "rpm" {
-		m.Must(append(pm.install, pm.mock(t, "system", "provides: [glibc = 2.28, /bin/sh, coreutils, grep]"))...)
+		m.Must(append(pm.install, pm.mock(t, "system", "provides: [glibc = 2.28, /bin/sh, coreutils, grep, sed]"))...)
 	}
 }
 

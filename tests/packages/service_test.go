@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,10 +38,12 @@ func startService(t *testing.T, m *daemons.Machine) {
 	m.Must("mkdir", "/run/"+setting("RuntimeDirectory"))
 	// It ends with the machine.
 	m.Must("sh", "-c", "NOTIFY_SOCKET=/run/notify "+setting("ExecStart")+" >/run/service.log 2>&1 &")
-	message := make([]byte, 100)
+	message := make([]byte, 4096)
 	_ = socket.SetReadDeadline(time.Now().Add(2 * time.Minute))
-	if n, _, err := socket.ReadFrom(message); err != nil || string(message[:n]) != "READY=1" {
-		t.Fatalf("got %q, %v\n%s", message[:n], err, m.ReadFile("/run/service.log"))
+	for n := 0; string(message[:n]) != "READY=1"; {
+		if n, _, err = socket.ReadFrom(message); err != nil {
+			t.Fatalf("%v\n%s", err, m.ReadFile("/run/service.log"))
+		}
 	}
 }
 
@@ -82,8 +83,7 @@ func TestServiceFollowsTheHost(t *testing.T) {
 	m.Must("rm", "/etc/cdi/other.json")
 	waitFor(m, spec, true)
 
-	// The service does not watch its own specs, so only the event can bring this one back.
-	m.Must("sh", "-c", "rm "+spec+" && touch /run/davit-watch/event")
+	m.Must("rm", "-r", "/run/cdi")
 	waitFor(m, spec, true)
 }
 
@@ -95,16 +95,6 @@ func TestWatchPassesFlagsOn(t *testing.T) {
 	waitFor(m, "/run/specs/davit-vendor.com-gpu.yaml", true)
 }
 
-func TestAFailingRunDoesNotHoldUpTheBoot(t *testing.T) {
-	t.Parallel()
-	m := installed(t)
-	m.WriteFile("/etc/davit/config.d/broken.toml", "[")
-	startService(t, m)
-	if log := m.ReadFile("/run/service.log"); strings.Count(log, "will be tried again") < 2 || !strings.Contains(log, "broken.toml") {
-		t.Error(log)
-	}
-}
-
 func TestSystemdAcceptsTheUnit(t *testing.T) {
 	need.Program(t, "systemd-analyze")
 	m := installed(t)
@@ -112,7 +102,8 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 	if out := m.Must("sh", "-c", "systemd-analyze verify "+unit+" 2>&1"); out != "" {
 		t.Error(out)
 	}
-	if target := m.Must("readlink", "-e", filepath.Dir(unit)+"/multi-user.target.wants/davit.service"); target != unit+"\n" {
+	const link = "/etc/systemd/system/multi-user.target.wants/davit.service"
+	if target := m.Must("readlink", "-e", link); target != unit+"\n" {
 		t.Errorf("the link that enables it leads to %s", target)
 	}
 }

@@ -54,6 +54,20 @@ func (b backend) Absent() bool {
 	return !b.host.System.Exists("/sys/class/kfd") && len(b.host.PCIFunctions(pciVendor)) == 0
 }
 
+func (b backend) Footprint() host.Footprint {
+	footprint := host.Footprint{
+		Cards:   b.host.Cards(pciVendor, host.DisplayClass, host.AcceleratorClass),
+		Drivers: []string{"amdgpu"},
+		Nodes:   []string{"/dev/kfd"},
+		Files:   dl.InDirs([]string{"/opt/rocm/lib"}, "libhsa*", "libamd*"),
+	}
+	// A partition's render node is not below its card.
+	for _, n := range gpuNodes(b.host.System) {
+		footprint.Nodes = append(footprint.Nodes, "/dev/dri/"+n.renderName())
+	}
+	return footprint
+}
+
 func (b backend) Discover() (devices.Found, error) {
 	var found devices.Found
 	cards := b.cards()

@@ -19,7 +19,10 @@ import (
 // Kind is what this back end serves.
 const Kind = "ascend.com/npu"
 
-const nodePrefix = "/dev/davinci"
+const (
+	nodePrefix = "/dev/davinci"
+	pciVendor  = 0x19e5
+)
 
 type backend struct {
 	host host.Host
@@ -65,6 +68,17 @@ func (b *backend) enumerate() (err error) {
 }
 
 func (b *backend) Absent() bool { return len(b.host.Dev.Nodes(nodePrefix+"[0-9]*")) == 0 }
+
+func (b *backend) Footprint() host.Footprint {
+	return host.Footprint{
+		Cards: b.host.Cards(pciVendor, host.AcceleratorClass),
+		Nodes: []string{
+			"/dev/*davinci*", "/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist", "/dev/uburma/*", "/dev/ummu/*",
+		},
+		Names: []string{"/sys/module/drv_*"},
+		Files: []string{driverDir + "/version.info", driverDir + "/lib64/*/*"},
+	}
+}
 
 func (b *backend) Discover() (devices.Found, error) {
 	var found devices.Found

@@ -86,7 +86,6 @@ func (b *backend) describeFromCANN(chip *devices.Device, logic uint32) {
 
 // addressOfID serves older runtimes, whose answer lacks the domain. It is "" unless exactly one Huawei device fits.
 func (b *backend) addressOfID(id uint32) string {
-	const pciVendor = 0x19e5
 	suffix := strings.TrimPrefix(pciaddress.OfID(0, id), "0000")
 	differs := func(f host.PCIFunction) bool { return !strings.HasSuffix(f.Address, suffix) }
 	matches := slices.DeleteFunc(b.host.PCIFunctions(pciVendor), differs)

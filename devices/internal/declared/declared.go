@@ -22,6 +22,8 @@ type backend struct {
 // New returns the back end of one [[declared]] block.
 func New(h host.Host, block config.Declared) devices.Backend { return backend{h, block} }
 
+func (b backend) Footprint() host.Footprint { return host.Footprint{Nodes: b.block.Nodes} }
+
 func (b backend) Discover() (devices.Found, error) {
 	found := devices.Found{}
 	found.Kind.Rules.NodeLinks = []string{host.DRMLinks}

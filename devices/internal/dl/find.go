@@ -19,6 +19,16 @@ func UsualDirs() []string {
 	}
 }
 
+// InDirs returns the patterns for these names in dirs and in the usual folders.
+func InDirs(dirs []string, names ...string) (patterns []string) {
+	for _, dir := range slices.Concat(dirs, UsualDirs()) {
+		for _, name := range names {
+			patterns = append(patterns, path.Join(dir, name))
+		}
+	}
+	return patterns
+}
+
 // Find returns the path below root of a native library: from root's own loader cache, then from
 // dirs, then from the usual folders. An absolute name is taken as it is.
 func Find(root hostfs.FS, name string, dirs ...string) (string, bool) {

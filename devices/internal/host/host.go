@@ -12,6 +12,8 @@ type Host struct {
 	StateDir string
 	// Repair allows discovery to create what is missing, such as control nodes.
 	Repair bool
+	// KeepModules keeps a repair from loading a kernel module, which someone may have just unloaded.
+	KeepModules bool
 	// HostLibraries asks for the host's user-space driver where images normally bring their own.
 	HostLibraries bool
 }

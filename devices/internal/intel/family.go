@@ -12,6 +12,8 @@ import (
 // family is what differs between GPUs and NPUs.
 type family struct {
 	has          func(host.PCIFunction) bool
+	class        uint8
+	modules      []string
 	initFlag     uint32
 	spellVersion func(uint32) string
 	// drivers stand behind the loader, and libraries behind those.
@@ -22,6 +24,8 @@ type family struct {
 
 var gpus = family{
 	has:          func(f host.PCIFunction) bool { return f.Class == host.DisplayClass },
+	class:        host.DisplayClass,
+	modules:      []string{"i915", "xe"},
 	initFlag:     initGPU,
 	spellVersion: func(v uint32) string { return fmt.Sprintf("%d.%d.%d", v>>24, v>>16&0xff, v&0xffff) },
 	drivers:      []string{"libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so.1"},
@@ -33,6 +37,8 @@ var gpus = family{
 var npus = family{
 	// Other Intel accelerators have the same class.
 	has:          func(f host.PCIFunction) bool { return f.Driver == "intel_vpu" },
+	class:        host.AcceleratorClass,
+	modules:      []string{"intel_vpu"},
 	initFlag:     initNPU,
 	spellVersion: func(v uint32) string { return strconv.FormatUint(uint64(v), 10) },
 	drivers:      []string{"libze_intel_npu.so.1", "libze_intel_vpu.so.1"},

@@ -60,6 +60,14 @@ func (*backend) ListsOnce() {}
 
 func (b *backend) Absent() bool { return len(b.functions()) == 0 }
 
+func (b *backend) Footprint() host.Footprint {
+	return host.Footprint{
+		Cards:   b.host.Cards(pciVendor, b.family.class),
+		Drivers: b.family.modules,
+		Files:   dl.InDirs(nil, "libze_*"),
+	}
+}
+
 func (b *backend) Discover() (devices.Found, error) {
 	found := devices.Found{Kind: devices.Kind{Rules: b.family.rules(b.host.HostLibraries)}}
 	functions := b.functions()

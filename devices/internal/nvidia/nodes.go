@@ -33,7 +33,7 @@ func (b *backend) controlNodes() []string {
 		b.ensureNode("/dev/nvidia-modeset", driverMajor, modesetMinor, 0o666)
 	}
 	major, loaded := b.majors()["nvidia-uvm"]
-	if !loaded && b.host.Repair && b.host.System == "/" {
+	if !loaded && b.host.Repair && !b.host.KeepModules && b.host.System == "/" {
 		if output, err := exec.Command("modprobe", "nvidia-uvm").CombinedOutput(); err != nil {
 			slog.Info("modprobe nvidia-uvm: " + err.Error() + ": " + string(output))
 		}
@@ -111,7 +111,21 @@ func (b *backend) makeNode(file string, number uint64, mode os.FileMode) error {
 	if err := cmp.Or(os.Chown(temp, uid, gid), os.Chmod(temp, mode)); err != nil {
 		return err
 	}
-	return os.Rename(temp, file)
+	if err := os.Rename(temp, file); err != nil {
+		return err
+	}
+	b.relabel(file)
+	return nil
+}
+
+// relabel gives a new node the label that the SELinux policy has for its name, as udev does for those that it knows.
+func (b *backend) relabel(file string) {
+	if b.host.Dev != "/" || !b.host.System.Exists("/sys/fs/selinux/enforce") {
+		return
+	}
+	if output, err := exec.Command("restorecon", path.Dir(file), file).CombinedOutput(); err != nil {
+		slog.Warn("cannot label " + file + " for SELinux: " + err.Error() + ": " + string(output))
+	}
 }
 
 // capabilityMinors returns the minor of each node in /dev/nvidia-caps, by the access that it grants.

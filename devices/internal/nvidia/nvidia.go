@@ -21,7 +21,8 @@ const Kind = "nvidia.com/gpu"
 const (
 	libraryName = "libnvidia-ml.so.1"
 	pciVendor   = 0x10de
-	versionFile = "/sys/module/nvidia/version"
+	module      = "nvidia"
+	versionFile = "/sys/module/" + module + "/version"
 )
 
 type backend struct {
@@ -71,6 +72,10 @@ func (b *backend) session(work func() error) error {
 		if err := b.load(); err != nil {
 			return err
 		}
+	}
+	// As root, NVML would load the module: in the middle of an upgrade, or of a hand-over to VFIO.
+	if b.isUnloaded() {
+		return b.initFailure(driverNotLoaded)
 	}
 	began := time.Now()
 	if r := b.nvml.init(); r != success {
@@ -136,11 +141,33 @@ func (b *backend) initFailure(r result) error {
 	}
 }
 
-// awaitsDriver reports whether the bus has a GPU that no other driver, such as vfio-pci, has taken.
+// isUnloaded reports whether the kernel lists its modules, as a sandbox's may not, and lacks NVIDIA's.
+func (b *backend) isUnloaded() bool {
+	return !b.host.System.Exists(versionFile) && !b.isWSL() && len(b.host.System.List("/sys/module")) > 0
+}
+
+// awaitsDriver reports whether the bus has a GPU that is neither kept off nor meant for another driver.
 func (b *backend) awaitsDriver() bool {
-	return slices.ContainsFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool {
-		return f.Class == host.DisplayClass && (f.Driver == "" || f.Driver == "nvidia")
-	})
+	footprint := b.Footprint()
+	return b.host.AwaitedCard(footprint) != "" ||
+		slices.ContainsFunc(footprint.Cards, func(f host.PCIFunction) bool { return f.Driver == module })
+}
+
+func (b *backend) Footprint() host.Footprint {
+	var cards []host.PCIFunction
+	if !b.Absent() { // a card whose driver is not installed has none to wait for
+		cards = b.host.Cards(pciVendor, host.DisplayClass)
+	}
+	return host.Footprint{
+		Cards:   cards,
+		Drivers: []string{module},
+		Nodes: []string{
+			gpuNodePrefix + "*", gpuNodePrefix + "-caps*/*", wslNode, "/dev/gdrdrv", "/dev/infiniband/*",
+		},
+		// The driver lists its MIG instances below capabilities.
+		Names: []string{"/sys/module/nvidia_*", "/proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*"},
+		Files: dl.InDirs(libraryDirs, "*nvidia*", "libcuda*", "libnvcuvid*", "libnvoptix*"),
+	}
 }
 
 func (b *backend) kind(all []devices.Device) devices.Kind {

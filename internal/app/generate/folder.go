@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
@@ -29,11 +31,29 @@ type Folder string
 func (f Folder) Lock() (unlock func(), err error) {
 	lock, err := files.Lock(filepath.Join(string(f), lockFile))
 	if err != nil {
-		return nil, fmt.Errorf("cannot write specs to %s: %w; "+
-			"run as root, or choose another folder with --output-dir", f, err)
+		return nil, f.unwritable(err)
 	}
 	files.Sweep(string(f))
 	return func() { lock.Close() }, nil
+}
+
+// lockKinds waits until no other Davit renews these kinds' specs. Each kind has a byte of the lock file.
+// Anything but a single kind takes all bytes.
+func (f Folder) lockKinds(kinds []string) (unlock func(), err error) {
+	var start, length int64
+	if len(kinds) == 1 {
+		start = int64(crc32.ChecksumIEEE([]byte(strings.ToLower(strings.TrimSpace(kinds[0])))))
+		length = 1
+	}
+	lock, err := files.LockRange(filepath.Join(string(f), lockFile), start, length)
+	if err != nil {
+		return nil, f.unwritable(err)
+	}
+	return func() { lock.Close() }, nil
+}
+
+func (f Folder) unwritable(err error) error {
+	return fmt.Errorf("cannot write specs to %s: %w; run as root, or choose another folder with --output-dir", f, err)
 }
 
 // Wanted is a spec that the folder should have.

@@ -179,15 +179,20 @@ func Plan(folder Folder, inventory devices.Inventory, o Options) (Result, error)
 	return Result{steps, failures}, err
 }
 
-// Sync brings a folder up to date. It takes the inventory under the folder's lock,
-// so that of two runs the one with the later look at the host writes last.
+// Sync brings a folder up to date. It takes the inventory under the kinds' lock, so that of two runs the one
+// with the later look at the host writes last. The folder's lock comes after that, so a hung driver never holds it.
 func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Result, error) {
+	unlockKinds, err := folder.lockKinds(o.Kinds)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlockKinds()
+	inventory := takeInventory()
 	unlock, err := folder.Lock()
 	if err != nil {
 		return Result{}, err
 	}
 	defer unlock()
-	inventory := takeInventory()
 	plan, err := Plan(folder, inventory, o)
 	result := Result{Failures: plan.Failures}
 	failed := map[string]bool{}

@@ -2,89 +2,152 @@ package watch
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
-	"os/exec"
-	"slices"
 	"strings"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/daemon"
-
+	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/app/partition"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
-const (
-	// longestBootDelay is how long engines wait at boot for a driver that is not up.
-	longestBootDelay = 20 * time.Second
-	// longestRun ends a run that hangs outside the probes, which have a deadline of their own.
-	longestRun = 10 * time.Minute
-)
-
-// Service is the work of `davit watch`: it applies the layouts once, and keeps the specs up to date.
-type Service struct {
-	Root, ConfigFile, SpecDir string
-	// EventFiles count as a change when they are touched, and Trees when a name below them comes or goes.
+// Options say what the service watches and writes.
+type Options struct {
+	// Probe names the host. The service loads its ConfigFile, anew after each change.
+	Probe     probe.Options
+	SpecDir   generate.Folder
+	SpecFlags config.Specs
+	// EventFiles renew every kind when they are touched, and Trees when a name below them comes or goes.
 	EventFiles, Trees []string
-	// GlobalFlags and SpecFlags are passed on to each run of davit.
-	GlobalFlags, SpecFlags []string
+	// Hints are files and trees too. They renew only the kinds for which something has changed.
+	Hints []string
+	// BootWait is how long engines wait at most for drivers and specs.
+	BootWait time.Duration
+	// These are told what has been done, one call at a time.
+	ReportSpecs     func([]generate.Step)
+	ReportPartition func(partition.Step)
 }
 
-// Run serves until ctx ends.
-func (s Service) Run(ctx context.Context) error {
-	self, err := os.Executable()
+// service gives each kind a worker of its own, so that no driver can hold up another's spec.
+type service struct {
+	Options
+	builtIn []string
+	status  *status
+	workers map[string]*worker
+	running sync.WaitGroup
+	// reporting makes workers take turns with the Options' callbacks.
+	reporting sync.Mutex
+	settings  atomic.Pointer[settings]
+}
+
+// settings are what the workers go by.
+type settings struct {
+	config *config.Config
+	// salvaged is set if the config lacks its broken files.
+	salvaged bool
+	// state changes with whatever concerns every kind.
+	state string
+}
+
+// Run is the work of `davit watch`. It serves until ctx ends.
+func Run(ctx context.Context, o Options) error {
+	s := &service{Options: o, status: newStatus(notifySystemd), workers: map[string]*worker{}}
+	plain, err := s.prober(&config.Config{}, true)
 	if err != nil {
 		return err
 	}
-	ready := sync.OnceFunc(func() {
-		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
-			slog.Warn("cannot tell systemd that the specs are ready: " + err.Error())
-		}
-	})
-	defer time.AfterFunc(longestBootDelay, ready).Stop()
-	loop(ctx, s.hostState, s.job(func(command ...string) bool { return s.runDavit(ctx, self, command) }, ready))
+	s.builtIn = plain.Kinds()
+	defer time.AfterFunc(o.BootWait, s.status.stopWaiting).Stop()
+	onChange(ctx, s.hostState, func() { s.signalWorkers(ctx) })
+	s.running.Wait()
 	return nil
 }
 
-// job returns what is done after each change. run reports whether a command of davit succeeded.
-func (s Service) job(run func(command ...string) bool, ready func()) func() bool {
-	laidOut := false
-	return func() bool {
-		conf, err := config.Load(s.ConfigFile) // a broken one is for generate to report
-		applied := laidOut || err != nil || !partition.HasWork(conf) || run("partition", "apply")
-		// A layout that cannot be applied must not cost the other devices their specs.
-		if !run("generate") {
-			return false
+func (s *service) prober(c *config.Config, keepModules bool) (*probe.Prober, error) {
+	o := s.Probe
+	o.Config = c
+	o.KeepModules = keepModules
+	return probe.New(o)
+}
+
+func (s *service) report(call func()) {
+	s.reporting.Lock()
+	defer s.reporting.Unlock()
+	call()
+}
+
+// signalWorkers has each kind's worker see whether a change concerns it.
+func (s *service) signalWorkers(ctx context.Context) {
+	state := s.commonState()
+	if now := s.settings.Load(); now == nil || now.state != state {
+		s.loadConfig(state)
+	}
+	for _, kind := range s.kinds() {
+		if s.workers[kind] == nil {
+			w := &worker{service: s, kind: kind, signals: make(chan struct{}, 1)}
+			s.workers[kind] = w
+			s.status.setKind(kind, kindStatus{pending: true})
+			s.running.Go(func() { onNews(ctx, w.signals, w.hasNews, func() bool { return w.renew(ctx) }) })
 		}
-		ready()
-		// Layouts are applied once, so that a later change by hand stays. But at boot a driver may come late.
-		laidOut = laidOut || applied && err == nil && !slices.ContainsFunc(conf.Layouts, s.lacksSpec)
-		return applied
+	}
+	s.status.start()
+	for _, w := range s.workers {
+		select {
+		case w.signals <- struct{}{}:
+		default: // it has yet to see the last one
+		}
 	}
 }
 
-func (s Service) lacksSpec(layout config.Layout) bool {
-	found, _ := specdir.Catalog{s.SpecDir}.Specs(layout.Kind)
-	return len(found) == 0
+// kinds returns those of the config, and those that have left the config but still have a spec.
+func (s *service) kinds() []string {
+	now := s.settings.Load()
+	if now.config == nil {
+		return nil
+	}
+	var kinds []string
+	if prober, err := s.prober(now.config, true); err == nil {
+		kinds = prober.Kinds()
+	}
+	if now.salvaged {
+		return kinds // a kind may have left only with its broken file
+	}
+	written, _ := s.SpecDir.Kinds() // the workers report a folder that cannot be used
+	return append(kinds, written...)
 }
 
-// runDavit runs a command in a new process, which has a fresh config and, after an upgrade, is the new program.
-func (s Service) runDavit(ctx context.Context, program string, command []string) bool {
-	ctx, cancel := context.WithTimeout(ctx, longestRun)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, slices.Concat(s.GlobalFlags, command, s.SpecFlags)...)
-	cmd.Stdout = os.Stdout
-	cmd.Stderr = os.Stderr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = 5 * time.Second
-	err := cmd.Run()
-	if err != nil && ctx.Err() != context.Canceled {
-		slog.Warn(fmt.Sprintf("%s failed (%v), and will be tried again", strings.Join(command, " "), err))
+// loadConfig keeps the last good config while there is a mistake. If there has been none, as at boot, it salvages
+// the files without mistakes.
+func (s *service) loadConfig(state string) {
+	next := &settings{state: state}
+	defer s.settings.Store(next)
+	c, err := config.Load(s.Probe.ConfigFile)
+	if err == nil {
+		err = c.CheckKinds(s.builtIn)
 	}
-	return err == nil
+	if err == nil {
+		generate.WarnOfOverridden(c)
+		next.config = c
+		s.status.setConfigProblem("")
+		return
+	}
+	outcome := "the last good config stays in force"
+	if last := s.settings.Load(); last != nil && last.config != nil && !last.salvaged {
+		next.config = last.config
+	} else if c, withheld, err := config.Salvage(s.Probe.ConfigFile, s.builtIn); err != nil {
+		outcome = "no spec is written"
+	} else {
+		next.config = c
+		next.salvaged = true
+		outcome = "files with mistakes are left out"
+		if len(withheld) > 0 {
+			outcome += ", and no spec is written for " + strings.Join(withheld, ", ")
+		}
+	}
+	problem := "the config is broken, so " + outcome + ": " + err.Error()
+	slog.Warn(problem)
+	s.status.setConfigProblem(problem)
 }

@@ -14,40 +14,57 @@ import (
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
-// hostState describes everything that a spec depends on. It is polled, because neither inotify nor udev
+// hostState describes everything that a spec may depend on. It is polled, because neither inotify nor udev
 // reports a change in /proc, and udev knows nothing of the device nodes that a vendor's tools make themselves.
-func (s Service) hostState() string {
+func (o Options) hostState() string {
 	var out strings.Builder
-	describeNodes(&out, filepath.Join(s.Root, "dev"))
-	isOwn := func(name string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "."), "davit-") }
-	for _, dir := range append(specdir.Default(), s.SpecDir) {
-		describeFiles(&out, dir, isOwn)
+	out.WriteString(o.commonState())
+	describeNodes(&out, filepath.Join(o.Probe.Root, "dev"))
+	for _, dir := range o.specDirs() {
+		describeFiles(&out, dir)
 	}
-	configFile := cmp.Or(s.ConfigFile, config.DefaultPath)
-	dropIns := filepath.Join(filepath.Dir(configFile), "config.d")
 	// Installing or removing a driver's libraries ends with ldconfig.
-	loaderCache := filepath.Join(s.Root, "etc/ld.so.cache")
-	for _, path := range append([]string{loaderCache, configFile, dropIns}, s.EventFiles...) {
-		describeFiles(&out, path, nil)
-	}
-	// Trees are in /proc and /sys, where times mean nothing, so only their names count.
-	for _, dir := range s.Trees {
-		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-			fmt.Fprintln(&out, path, err == nil)
-			return nil
-		})
+	describeFiles(&out, filepath.Join(o.Probe.Root, "etc/ld.so.cache"))
+	for _, path := range o.Hints {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			describeTree(&out, path)
+		} else {
+			describeFiles(&out, path)
+		}
 	}
 	return out.String()
 }
 
-// describeFiles writes the identity and times of a file, or of those in a directory that skip does not name.
-func describeFiles(out io.Writer, path string, skip func(name string) bool) {
+// commonState describes what concerns every kind.
+func (o Options) commonState() string {
+	var out strings.Builder
+	configFile := cmp.Or(o.Probe.ConfigFile, config.DefaultPath)
+	dropIns := filepath.Join(filepath.Dir(configFile), "config.d")
+	for _, path := range append([]string{configFile, dropIns}, o.EventFiles...) {
+		describeFiles(&out, path)
+	}
+	for _, dir := range o.Trees {
+		describeTree(&out, dir)
+	}
+	return out.String()
+}
+
+func (o Options) specDirs() specdir.Catalog { return append(specdir.Default(), string(o.SpecDir)) }
+
+// describeTree writes the names below a directory of /proc or /sys, where times mean nothing.
+func describeTree(out io.Writer, dir string) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		fmt.Fprintln(out, path, err == nil)
+		return nil
+	})
+}
+
+// describeFiles writes the identity and times of a file, or of those in a directory.
+func describeFiles(out io.Writer, path string) {
 	paths := []string{path}
 	entries, _ := os.ReadDir(path + "/") // the slash keeps a FIFO from being opened
 	for _, entry := range entries {
-		if skip == nil || !skip(entry.Name()) {
-			paths = append(paths, filepath.Join(path, entry.Name()))
-		}
+		paths = append(paths, filepath.Join(path, entry.Name()))
 	}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {

@@ -5,26 +5,40 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/app/generate"
 )
 
 func TestWhatCountsAsAChange(t *testing.T) {
-	for name, counts := range map[string]bool{
-		"etc/ld.so.cache": true, "config.toml": true, "config.d/a.toml": true, "event": true,
-		"cdi/other.json": true, "proc/driver/gpus/0": true,
-		"cdi/davit-a.json": false, "cdi/.davit-lock": false, "dev/regular": false, "etc/hosts": false,
+	const none, some, all = "no kind", "some kinds", "all kinds"
+	for name, want := range map[string]string{
+		"config.toml": all, "config.d/a.toml": all, "event": all, "tree/gpus/0": all,
+		"etc/ld.so.cache": some, "cdi/other.json": some, "cdi/davit-a.json": some, "hint": some, "hints/gpus/0": some,
+		"dev/regular": none, "etc/hosts": none,
 	} {
 		root := t.TempDir()
-		s := Service{
-			Root: root, ConfigFile: root + "/config.toml", SpecDir: root + "/cdi",
-			EventFiles: []string{root + "/event"}, Trees: []string{root + "/proc/driver"},
+		o := Options{
+			Probe:      probe.Options{Root: root, ConfigFile: root + "/config.toml"},
+			SpecDir:    generate.Folder(root + "/cdi"),
+			EventFiles: []string{root + "/event"},
+			Trees:      []string{root + "/tree"},
+			Hints:      []string{root + "/hint", root + "/hints"},
 		}
-		before := s.hostState()
+		host := o.hostState()
+		common := o.commonState()
 		path := filepath.Join(root, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
 			t.Fatal(err)
 		}
-		if changed := s.hostState() != before; changed != counts {
-			t.Errorf("a new %s counts: %t", name, changed)
+		got := none
+		if o.commonState() != common {
+			got = all
+		} else if o.hostState() != host {
+			got = some
+		}
+		if got != want {
+			t.Errorf("a new %s may concern %s, want %s", name, got, want)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package watch owns the service that keeps specs up to date: what counts as a change of the host,
-// when generate runs after one, and when the config's partition layouts are applied.
+// Package watch owns the service that keeps specs up to date: what counts as a change of the host, which kinds it
+// concerns, when the config's partition layouts are applied, and when a boot may go on.
 package watch
 
 import (
@@ -15,20 +15,14 @@ const (
 	longestRetry = 5 * time.Minute
 )
 
-// loop runs job until ctx ends: at once, once for each burst of changes, again if the host changed while the job
-// ran, and again after a failure. Any change in what state returns is a change. job reports whether it succeeded.
-func loop(ctx context.Context, state func() string, job func() bool) {
-	retry := interval
+// onChange runs job until ctx ends: at once, once for each burst of changes, and again if the host changed while
+// the job ran. Any change in what state returns is a change.
+func onChange(ctx context.Context, state func() string, job func()) {
 	seen := state() // from before the job, so that a change during the job is not missed
 	for {
-		var due time.Time // the job runs again then at the latest, if it is set
-		if job() {
-			retry = interval
-		} else {
-			due = time.Now().Add(retry)
-			retry = min(2*retry, longestRetry)
-		}
-		for inBurst := false; due.IsZero() || time.Now().Before(due); {
+		job()
+		var due time.Time // the end of the burst at the latest, once one has begun
+		for due.IsZero() || time.Now().Before(due) {
 			select {
 			case <-ctx.Done():
 				return
@@ -36,14 +30,36 @@ func loop(ctx context.Context, state func() string, job func() bool) {
 			}
 			before := seen
 			seen = state()
-			if seen == before && inBurst {
+			if seen == before && !due.IsZero() {
 				break
 			}
-			if seen != before && !inBurst {
-				inBurst = true
+			if seen != before && due.IsZero() {
 				due = time.Now().Add(longestBurst)
-				retry = interval
 			}
+		}
+	}
+}
+
+// onNews runs job until ctx ends: whenever a signal finds that there is news, and after a failure
+// with longer and longer pauses. job reports whether it succeeded.
+func onNews(ctx context.Context, signals <-chan struct{}, hasNews, job func() bool) {
+	var retry <-chan time.Time
+	pause := interval
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-retry:
+		case <-signals:
+			if !hasNews() {
+				continue
+			}
+			pause = interval
+		}
+		retry = nil
+		if !job() {
+			retry = time.After(pause)
+			pause = min(2*pause, longestRetry)
 		}
 	}
 }

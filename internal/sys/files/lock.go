@@ -16,7 +16,19 @@ func Lock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX) }
 // TryLock is Lock, but fails with unix.EWOULDBLOCK instead of waiting.
 func TryLock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX|unix.LOCK_NB) }
 
+// LockRange is Lock for some bytes of the file, so that one file can hold many locks. A length of 0 means all
+// from start on. These locks and that of Lock do not hold each other up.
+func LockRange(path string, start, length int64) (*os.File, error) {
+	return openAndLock(path, func(fd uintptr) error {
+		return unix.FcntlFlock(fd, unix.F_OFD_SETLKW, &unix.Flock_t{Type: unix.F_WRLCK, Start: start, Len: length})
+	})
+}
+
 func lock(path string, how int) (*os.File, error) {
+	return openAndLock(path, func(fd uintptr) error { return unix.Flock(int(fd), how) })
+}
+
+func openAndLock(path string, take func(fd uintptr) error) (*os.File, error) {
 	if err := MkdirAll(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
@@ -25,7 +37,7 @@ func lock(path string, how int) (*os.File, error) {
 		return nil, err
 	}
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(file.Fd()), how)
+		err = take(file.Fd())
 	}
 	if err != nil {
 		file.Close()

@@ -67,9 +67,37 @@ __attribute__((unused)) static int logic_of(int card, int slot) { return card % 
 #endif
 #define END return 0; }
 
+// The driver takes a process for a container if it is outside the host's mount namespace,
+// and lacks one of the capabilities 0 to 37.
+static int container_namespace(char *own, size_t size) {
+	const unsigned long long needed = (1ull << 38) - 1;
+	unsigned long long effective = 0;
+	char hosts[64] = "", line[256];
+	FILE *status = fopen("/proc/self/status", "r");
+	while (status && fgets(line, sizeof line, status)) sscanf(line, "CapEff: %llx", &effective);
+	if (status) fclose(status);
+	if (readlink("/proc/self/ns/mnt", own, size - 1) < 0) return 0;
+	if (!sim_text(hosts, sizeof hosts, "host_namespace")) return 0;
+	return strcmp(own, hosts) && (effective & needed) != needed;
+}
+
+// A container that starts the library takes every chip, until its first process ends. The caller's parent stands for
+// that one. The key "host_namespace" switches the rule on, and "holder" has that process and its namespace.
+static int claim_chips(void) {
+	char own[64] = "", holder[96], theirs[64];
+	int pid;
+	if (!container_namespace(own, sizeof own)) return 0;
+	if (sim_text(holder, sizeof holder, "holder") && sscanf(holder, "%d %63s", &pid, theirs) == 2 && !kill(pid, 0))
+		return strcmp(own, theirs) ? BUSY : 0;
+	snprintf(holder, sizeof holder, "%d %s", getppid(), own);
+	sim_set(holder, "holder");
+	return 0;
+}
+
 static int start(void) {
 	sim_fault();
 	sim_count("starts");
+	if (claim_chips()) return BUSY;
 	return chips() ? sim_number(0, "init_error") : INTERNAL;
 }
 #ifdef SIM_FLAT

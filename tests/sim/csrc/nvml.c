@@ -51,6 +51,9 @@ nvmlReturn_t nvmlInit_v2(void) {
 	if (!sim_number(0, "wsl")) {
 		snprintf(path, sizeof path, "%s/sys/module/nvidia/version", sim_root());
 		FILE *f = fopen(path, "r");
+		// As root, the real library loads the module. The key has the command that does so here.
+		char modprobe[256];
+		if (!f && !geteuid() && sim_text(modprobe, sizeof modprobe, "modprobe") && !system(modprobe)) f = fopen(path, "r");
 		if (!f) return NOT_LOADED;
 		int fields = fscanf(f, "%63s", running);
 		fclose(f);

@@ -1,0 +1,65 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/hostfs"
+)
+
+// Footprint is the part of a host that a kind's spec depends on. Looking at it asks no driver and wakes no device.
+type Footprint struct {
+	// Cards are on the PCI bus, with or without a driver. Their DRM and accel nodes count too.
+	Cards []PCIFunction
+	// Drivers are the kernel modules that take those cards, each named as its PCI driver is.
+	Drivers []string
+	// These are patterns: Nodes below Dev, Files below Driver, and Names below System.
+	// Of the last only the names count, because times mean nothing in /proc and /sys.
+	Nodes, Files, Names []string
+}
+
+// Footprinter is a back end that knows its footprint, so that the service asks it only when that changes.
+// Footprint runs in the parent process.
+type Footprinter interface{ Footprint() Footprint }
+
+// Cards lists one vendor's functions of some classes.
+func (h Host) Cards(vendor uint16, classes ...uint8) []PCIFunction {
+	return lists.Filter(h.PCIFunctions(vendor), func(f PCIFunction) bool { return slices.Contains(classes, f.Class) })
+}
+
+// Describe returns a text that changes whenever something in the footprint does.
+func (h Host) Describe(f Footprint) string {
+	var out strings.Builder
+	fmt.Fprintln(&out, f.Cards, h.DriverLoad(f), h.System.Glob(f.Names...))
+	nodes := h.Dev.Nodes(f.Nodes...)
+	for _, card := range f.Cards {
+		nodes = append(nodes, h.DRMNodes(PCIDir(card.Address))...)
+	}
+	for _, name := range nodes {
+		node := statOf(h.Dev, name)
+		fmt.Fprintln(&out, name, node.Ino, node.Rdev, node.Gid)
+	}
+	for _, name := range h.Driver.Glob(f.Files...) {
+		file := statOf(h.Driver, name)
+		fmt.Fprintln(&out, name, file.Ino, file.Size, file.Mtim)
+	}
+	return out.String()
+}
+
+// DriverLoad returns a text that is new each time one of the drivers is loaded, since sysfs reuses no inode number.
+// It changes again when the driver has finished starting.
+func (h Host) DriverLoad(f Footprint) string {
+	return fmt.Sprint(lists.Map(f.Drivers, func(module string) string {
+		dir := "/sys/module/" + module
+		return fmt.Sprint(statOf(h.System, dir).Ino, h.System.Text(dir+"/initstate"))
+	}))
+}
+
+// statOf returns zeros for a file that is missing.
+func statOf(root hostfs.FS, name string) (stat syscall.Stat_t) {
+	_ = syscall.Stat(root.Path(name), &stat)
+	return stat
+}

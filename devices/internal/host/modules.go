@@ -1,0 +1,61 @@
+package host
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// AwaitedCard returns the address of a card whose driver is still to come, or "".
+// A card that is meant for another driver, or whose driver is kept off, waits for nothing.
+func (h Host) AwaitedCard(f Footprint) string {
+	inState := func(state string) bool {
+		return slices.ContainsFunc(f.Drivers, func(module string) bool {
+			return h.System.Text("/sys/module/"+module+"/initstate") == state
+		})
+	}
+	for _, card := range f.Cards {
+		// A card shows its driver from the moment that this starts on it, which can be seconds before its nodes.
+		if slices.Contains(f.Drivers, card.Driver) && inState("coming") {
+			return card.Address
+		}
+		override := h.System.Text(PCIDir(card.Address) + "/driver_override")
+		isOurs := override == "" || override == "(null)" || slices.Contains(f.Drivers, override)
+		// A driver that is up has taken every card that it wants.
+		if card.Driver == "" && isOurs && !inState("live") && !slices.ContainsFunc(f.Drivers, h.isKeptOff) {
+			return card.Address
+		}
+	}
+	return ""
+}
+
+// isKeptOff reports whether the kernel's command line or modprobe.d(5) keeps udev from loading a module.
+func (h Host) isKeptOff(module string) bool {
+	isIt := func(name string) bool { return strings.ReplaceAll(name, "-", "_") == module }
+	for option := range strings.FieldsSeq(h.System.Text("/proc/cmdline")) {
+		name, list, _ := strings.Cut(option, "=")
+		isBlacklist := name == "modprobe.blacklist" || name == "module_blacklist"
+		if isBlacklist && slices.ContainsFunc(strings.Split(list, ","), isIt) {
+			return true
+		}
+	}
+	for _, dir := range []string{"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"} {
+		for _, file := range h.System.Glob(dir + "/modprobe.d/*.conf") {
+			for line := range strings.Lines(h.System.Text(file)) {
+				if words := strings.Fields(line); len(words) > 1 && isIt(words[1]) && switchesOff(words) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// switchesOff knows the lines "blacklist NAME", "alias NAME off" and "install NAME /bin/false".
+func switchesOff(words []string) bool {
+	if words[0] == "blacklist" {
+		return true
+	}
+	replaces := len(words) == 3 && (words[0] == "alias" || words[0] == "install")
+	return replaces && slices.Contains([]string{"off", "false", "true"}, path.Base(words[2]))
+}
