@@ -1,0 +1,65 @@
+package vm
+
+import "testing"
+
+// startEveryMode starts a container for each engine, runtime and mode.
+func (g guest) startEveryMode() (all []container) {
+	modes := [][3]string{
+		{"podman", "cdi", byCDI}, {"podman", "precreate", byPrecreate}, {"podman", "prestart", byPrestart},
+		{"docker", "wrapper", byRequest}, {"docker", "prestart", byGPUsFlag},
+	}
+	if g.release >= 13 {
+		modes = append(modes, [3]string{"docker", "cdi", byCDI})
+	}
+	wrappers := map[string]string{"runc": "davit", "crun": "davit-crun"}
+	for _, mode := range modes {
+		for _, runtime := range []string{"runc", "crun"} {
+			name := mode[0] + "-" + mode[1] + "-" + runtime
+			if mode[1] == "wrapper" {
+				runtime = wrappers[runtime]
+			}
+			g.step(name, func(g guest) {
+				c := g.start(mode[0], name, "--runtime="+runtime, mode[2])
+				all = append(all, c)
+				g.expect(opens, c)
+			})
+		}
+	}
+	return all
+}
+
+func testFilters(g guest) {
+	g.must(aptInstall + "/share/new/*.deb")
+	g.startDocker()
+	g.importImage("podman")
+	all := g.startEveryMode()
+	g.step("rebuilt", func(g guest) {
+		g.rebuildFilters(all...)
+		g.expect(opens, all...)
+	})
+	g.step("updated", func(g guest) {
+		for _, c := range all {
+			g.must(c.engine + " update --cpu-shares=512 " + c.name)
+		}
+		g.expect(opens, all...)
+	})
+	g.step("other devices stay shut", func(g guest) {
+		g.says("docker exec docker-prestart-runc sh -c 'busybox mknod /dev/other c 195 7; : </dev/other'", denied)
+	})
+	g.step("a privileged container keeps everything", func(g guest) {
+		c := g.start("docker", "privileged", "--runtime=runc", "--privileged", byGPUsFlag)
+		g.rebuildFilters(c)
+		g.must("docker exec privileged sh -c ': </dev/nvidia0; : </dev/vda'")
+	})
+	g.step("control", func(g guest) {
+		g.control(g.find("docker", "docker-prestart-runc"))
+		g.control(g.find("podman", "podman-prestart-runc"))
+	})
+}
+
+func TestDeviceFilter(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release int) { testFilters(boot(t, release)) })
+	t.Run("cgroup-v1", func(t *testing.T) {
+		testFilters(boot(t, 12, "systemd.unified_cgroup_hierarchy=0", "systemd.legacy_systemd_cgroup_controller=1"))
+	})
+}

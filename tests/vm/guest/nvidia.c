@@ -1,0 +1,53 @@
+// Stands in for NVIDIA's kernel module. Like that, it takes the card and major 195, and neither makes nor announces
+// the nodes. It also gives the card its DRM nodes, as nvidia-drm does.
+#include <drm/drm_drv.h>
+#include <drm/drm_file.h>
+#include <drm/drm_gem.h>
+#include <drm/drm_ioctl.h>
+#include <linux/module.h>
+#include <linux/pci.h>
+
+enum { NVIDIA_MAJOR = 195 };
+
+// nvidia-uvm uses this, so that loading it loads this module too.
+const struct file_operations nvidia_operations = {.owner = THIS_MODULE};
+EXPORT_SYMBOL(nvidia_operations);
+
+DEFINE_DRM_GEM_FOPS(drm_operations);
+static const struct drm_driver drm = {
+	.driver_features = DRIVER_GEM | DRIVER_RENDER,
+	.fops = &drm_operations,
+	.name = "nvidia-drm",
+	.desc = "stand-in",
+	.date = "0",
+};
+
+static int take(struct pci_dev *card, const struct pci_device_id *id) {
+	struct drm_device *device = drm_dev_alloc(&drm, &card->dev);
+	if (IS_ERR(device)) return PTR_ERR(device);
+	pci_set_drvdata(card, device);
+	return drm_dev_register(device, 0);
+}
+
+static void release(struct pci_dev *card) {
+	drm_dev_unregister(pci_get_drvdata(card));
+	drm_dev_put(pci_get_drvdata(card));
+}
+
+static const struct pci_device_id cards[] = {{PCI_DEVICE(PCI_VENDOR_ID_NVIDIA, PCI_ANY_ID)}, {}};
+MODULE_DEVICE_TABLE(pci, cards);
+static struct pci_driver driver = {.name = "nvidia", .id_table = cards, .probe = take, .remove = release};
+
+static int __init load(void) {
+	return register_chrdev(NVIDIA_MAJOR, "nvidia", &nvidia_operations) ?: pci_register_driver(&driver);
+}
+
+static void __exit unload(void) {
+	pci_unregister_driver(&driver);
+	unregister_chrdev(NVIDIA_MAJOR, "nvidia");
+}
+
+module_init(load);
+module_exit(unload);
+MODULE_VERSION("550.163.01");
+MODULE_LICENSE("Apache-2.0");

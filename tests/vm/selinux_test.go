@@ -1,0 +1,37 @@
+package vm
+
+import "testing"
+
+// enforcing runs a script while SELinux is enforcing. The policy would stop the guest's job runner.
+func enforcing(script string) string {
+	return "trap 'setenforce 0' EXIT; setenforce 1\n" + script
+}
+
+func TestSELinux(t *testing.T) {
+	g := boot(t, 13, "security=selinux", "selinux=1", "enforcing=0")
+	g.must("restorecon -R /usr/lib/x86_64-linux-gnu /usr/bin /etc; " + aptInstall + "/share/new/*.deb")
+	g.importImage("podman")
+	g.step("nodes get the policy's label", func(g guest) {
+		g.must("systemctl stop davit; rm -r /dev/nvidia* /run/cdi")
+		g.must(enforcing("systemctl start davit; test -e " + nvidiaSpec))
+		g.says("stat -c %C /dev/nvidia0 /dev/nvidiactl /dev/nvidia-uvm", "xserver_misc_device_t")
+		if wrong := g.must("restorecon -nv /dev/nvidia*"); wrong != "" {
+			g.t.Error(wrong)
+		}
+	})
+	for name, flags := range map[string]string{"cdi": byCDI, "precreate": byPrecreate, "prestart": byPrestart} {
+		g.step(name, func(g guest) {
+			g.says(enforcing("podman run --rm --network=none "+flags+" "+image+
+				" sh -c 'busybox cat /proc/self/attr/current; : </dev/nvidia0 && nvidia-smi'"),
+				"container_t", "nvidia-smi 550")
+		})
+	}
+	g.step("doctor", func(g guest) {
+		g.says(enforcing("davit doctor --run --engine=podman"), healthy, "it is enforcing", "a container of podman")
+	})
+	g.step("a mounted node is refused, and doctor says so", func(g guest) {
+		g.says(enforcing("podman run --rm --network=none --volume=/dev/nvidia0:/dev/nvidia0 "+
+			"--device-cgroup-rule='c 195:0 rw' "+image+" sh -c ': </dev/nvidia0'"), "Permission denied")
+		g.says(enforcing("davit doctor --engine=podman --user=ada"), "rootless containers from opening /dev/nvidia")
+	})
+}
