@@ -3,6 +3,7 @@ package probe
 import (
 	"cmp"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -31,7 +32,7 @@ func (l *Listeners) adopt(c *child) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	earlier, found := l.runners[c.source.Kind]
-	if found && earlier.host == c.source.Host {
+	if found && reflect.DeepEqual(earlier.host, c.source.Host) {
 		c.runner = earlier.runner
 		return
 	}

@@ -128,6 +128,7 @@ func (s *source) locate(options Options) {
 		System:        hostfs.FS(options.Root),
 		Driver:        hostfs.FS(filepath.Join(options.Root, adjust.DriverRoot)),
 		Dev:           hostfs.FS(filepath.Join(options.Root, adjust.DevRoot)),
+		DriverDirs:    adjust.DriverDirs,
 		StateDir:      options.Config.StateDir,
 		Repair:        options.Repair,
 		KeepModules:   options.KeepModules,

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
@@ -54,6 +56,7 @@ func (w *warnings) checkKind(found devices.Found, s source) {
 		w.add(adjust.Origin, "host_libraries has no effect on "+s.Kind)
 	}
 	w.checkRemovals(found, adjust)
+	w.checkFiles(found.Kind, s, adjust)
 }
 
 func (w *warnings) checkRemovals(found devices.Found, adjust config.Kind) {
@@ -76,18 +79,36 @@ func (w *warnings) checkRemovals(found devices.Found, adjust config.Kind) {
 	})
 	w.unmatched("exclude_nodes", adjust.ExcludeNodes, "node of "+kind, matchesOneOf(nodes))
 	w.unmatched("exclude_env", adjust.ExcludeEnv, "variable of "+kind, matchesOneOf(variables))
-	if len(adjust.ExcludeFiles) == 0 {
+}
+
+// checkFiles compares the settings about the driver's files with those that the kind takes.
+func (w *warnings) checkFiles(kind devices.Kind, s source, adjust config.Kind) {
+	if len(adjust.ExcludeFiles)+len(adjust.DriverDirs) == 0 {
 		return
 	}
 	// A driver that does not resolve without the exclusions gives no list to compare them with.
-	if driver, err := resolve.Rules(found.Kind.LocalRules(), resolve.Options{With32Bit: true}); err == nil {
-		driver.Close()
-		libraries := lists.Map(driver.Libraries, func(l *resolve.Library) resolve.File { return l.File })
-		paths := lists.Map(slices.Concat(libraries, driver.Programs, driver.Files), func(f resolve.File) string {
-			return f.Source
-		})
-		w.unmatched("exclude_files", adjust.ExcludeFiles, "file of "+kind, matchesOneOf(paths))
+	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{With32Bit: true})
+	if err != nil {
+		return
 	}
+	driver.Close()
+	libraries := lists.Map(driver.Libraries, func(l *resolve.Library) resolve.File { return l.File })
+	paths := lists.Map(slices.Concat(libraries, driver.Programs, driver.Files), func(f resolve.File) string {
+		return f.Source
+	})
+	w.unmatched("exclude_files", adjust.ExcludeFiles, "file of "+kind.Name, matchesOneOf(paths))
+
+	if loader, ok := s.backend().(host.LibraryLoader); ok {
+		paths = append(paths, lists.Map(loader.Libraries(), s.Host.Configured)...)
+	} else if s.Declared != nil || s.Provider != nil {
+		paths = nil // these name each file in full
+	}
+	holdsOne := func(dir string) bool {
+		return slices.ContainsFunc(paths, func(file string) bool { return strings.HasPrefix(file, dir+"/") })
+	}
+	w.unmatched("driver_dirs", adjust.DriverDirs, "directory with a file of "+kind.Name, func(pattern string) bool {
+		return slices.ContainsFunc(s.Host.Driver.Glob(pattern), holdsOne)
+	})
 }
 
 func matchesOneOf(subjects []string) func(pattern string) bool {

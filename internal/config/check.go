@@ -98,6 +98,7 @@ func (c *checker) kind(at key, kind *Kind) {
 	c.path(at.with("dev_root"), &kind.DevRoot)
 	c.path(at.with("host_driver_root"), &kind.HostDriverRoot)
 	c.path(at.with("host_dev_root"), &kind.HostDevRoot)
+	c.pathPatterns(at.with("driver_dirs"), kind.DriverDirs)
 	c.additions(at, &kind.Additions)
 	c.patterns(at.with("hide"), kind.Hide)
 	c.patterns(at.with("exclude_files"), kind.ExcludeFiles)

@@ -99,6 +99,8 @@ type Kind struct {
 	HostDriverRoot string `toml:"host_driver_root"`
 	HostDevRoot    string `toml:"host_dev_root"`
 	HostLibraries  *bool  `toml:"host_libraries"`
+	// DriverDirs are below DriverRoot.
+	DriverDirs []string `toml:"driver_dirs"`
 	Additions
 	ExcludeFiles []string `toml:"exclude_files"`
 	ExcludeNodes []string `toml:"exclude_nodes"`

@@ -16,7 +16,7 @@ func TestATypoNeverChangesTheRuntime(t *testing.T) {
 		"[requests]\nallow = flase\n" + sandbox: "runsc",
 		"[requests\r\nallow = false\r\n" + sandbox:            "runsc",
 		"version = \"1\n" + sandbox + "[broken\n":             "runsc",
-		"runtime.program = 'runsc'\nverson = 1\n":            "runsc",
+		"runtime.program = 'runsc'\nverson = 1\n":             "runsc",
 		"[[declared]]\nprograms = [\"/a\"]\nkind =\n":         "earlier",
 		"#[runtime]\n#program = \"crun\"\nprobe_timout = 1\n": "earlier",
 		"[runtme]\nprogram = \"runsc\"\n":                     refused,

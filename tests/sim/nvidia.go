@@ -11,7 +11,8 @@ import (
 type NVIDIA struct {
 	// Version is that of the driver, 550.163.01 if empty.
 	Version string `toml:"version"`
-	// Layout is where the files are: ubuntu (the default), debian, rhel, cluster, container or wsl.
+	// Layout is where the files are: ubuntu (the default), debian, rhel, cluster, container, wsl,
+	// or one of nvidiaSystems.
 	Layout string `toml:"layout"`
 	GPUs   int    `toml:"gpus"`
 	// Lost are the indexes of GPUs that have fallen off the bus.

@@ -82,6 +82,9 @@ func (n NVIDIA) InstallDriver(h *Host, version string) {
 	if root != "" {
 		h.Configure("nvidia", fmt.Sprintf("[kind.\"nvidia.com/gpu\"]\ndriver_root = %q\n", root))
 	}
+	if rearrange := nvidiaSystems[n.Layout]; rearrange != nil {
+		rearrange(h, version)
+	}
 }
 
 func (n NVIDIA) installPrograms(h *Host, version string) {

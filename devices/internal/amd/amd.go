@@ -59,7 +59,7 @@ func (b backend) Footprint() host.Footprint {
 		Cards:   b.host.Cards(pciVendor, host.DisplayClass, host.AcceleratorClass),
 		Drivers: []string{"amdgpu"},
 		Nodes:   []string{"/dev/kfd"},
-		Files:   dl.InDirs([]string{"/opt/rocm/lib"}, "libhsa*", "libamd*"),
+		Files:   dl.InDirs(append(b.host.LibraryPatterns(), "/opt/rocm/lib"), "libhsa*", "libamd*"),
 	}
 	// A partition's render node is not below its card.
 	for _, n := range gpuNodes(b.host.System) {
@@ -78,7 +78,8 @@ func (b backend) Discover() (devices.Found, error) {
 	found.Kind.Rules = rules.Rules{RequestEnv: "AMD_VISIBLE_DEVICES", NodeLinks: []string{host.DRMLinks}}
 	if b.host.HostLibraries {
 		const rocm = "/opt/rocm"
-		dirs := append([]string{rocm + "/lib", "/opt/amdgpu/lib64", "/opt/amdgpu/lib/*-linux-gnu"}, dl.UsualDirs()...)
+		dirs := slices.Concat(b.host.LibraryPatterns(),
+			[]string{rocm + "/lib", "/opt/amdgpu/lib64", "/opt/amdgpu/lib/*-linux-gnu"}, dl.UsualDirs())
 		found.Kind.Rules.Libraries = []rules.Search{
 			{Dirs: dirs, Names: []string{"libhsa-runtime64.so.*"}, Required: true},
 			{Dirs: dirs, Names: []string{
@@ -89,7 +90,7 @@ func (b backend) Discover() (devices.Found, error) {
 			{Dirs: dirs, Names: []string{"libdrm_amdgpu.so.1"}, General: true},
 		}
 		found.Kind.Rules.NeededDirs = dirs
-		programDirs := []string{rocm + "/bin", "/usr/bin"}
+		programDirs := append(b.host.ProgramPatterns(), rocm+"/bin", "/usr/bin")
 		found.Kind.Rules.Programs = []rules.Search{{Dirs: programDirs, Names: []string{"rocminfo"}}}
 	}
 	return found, nil

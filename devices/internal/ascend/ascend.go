@@ -37,21 +37,23 @@ type backend struct {
 // New returns the back end of ascend.com/npu.
 func New(h host.Host) devices.Backend { return &backend{host: h} }
 
+func (*backend) Libraries() []string { return []string{dcmiName, cannName} }
+
 // enumerate asks both libraries for their chips. A broken toolkit costs only details where DCMI works.
 // A broken DCMI fails, because a spec made without it would lose the vNPUs.
 func (b *backend) enumerate() (err error) {
 	if b.dcmi == nil && b.cann == nil {
-		b.dcmi, err = openDCMI(b.host.Driver)
+		b.dcmi, err = openDCMI(b.host)
 		if err != nil && !errors.Is(err, dl.ErrNotFound) {
 			return err
 		}
-		b.cann, err = openCANN(b.host.Driver)
+		b.cann, err = openCANN(b.host)
 	}
 	if errors.Is(err, dl.ErrNotFound) {
 		err = nil
 		if b.dcmi == nil {
 			return errors.New("the host has Ascend nodes but neither libdcmi.so nor CANN's libruntime.so; " +
-				"install the driver, or set driver_root")
+				"install the driver, or set driver_dirs or driver_root")
 		}
 	}
 	if b.cann != nil {
@@ -76,7 +78,8 @@ func (b *backend) Footprint() host.Footprint {
 			"/dev/*davinci*", "/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist", "/dev/uburma/*", "/dev/ummu/*",
 		},
 		Names: []string{"/sys/module/drv_*"},
-		Files: []string{driverDir + "/version.info", driverDir + "/lib64/*/*"},
+		Files: append(dl.InDirs(b.host.LibraryPatterns(), dcmiName, cannName),
+			driverDir+"/version.info", driverDir+"/lib64/*/*"),
 	}
 }
 

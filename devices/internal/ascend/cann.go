@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/devices/internal/host"
 )
 
 // The CANN runtime, which comes with the toolkit. None of these calls opens a context on a chip.
+
+const cannName = "libruntime.so"
 
 const (
 	moduleAICPU, moduleAICore, modulePCIe, moduleVectorCore = 1, 4, 6, 7
@@ -37,20 +39,20 @@ type cann struct {
 	pair       func(a, b uint32, info int32, _ *int64) int32          `optional:"rtGetPairDevicesInfo"`
 }
 
-func openCANN(root hostfs.FS) (*cann, error) {
+func openCANN(h host.Host) (*cann, error) {
 	// The variable would hide chips, and renumber the rest.
 	if err := os.Unsetenv("ASCEND_RT_VISIBLE_DEVICES"); err != nil {
 		return nil, err
 	}
 	// The name is too common to take from the loader's cache.
-	dirs := root.Glob(installDir+"/cann/lib64", installDir+"/*/latest/lib64", installDir+"/latest/lib64",
-		installDir+"/runtime/lib64")
-	at := slices.IndexFunc(dirs, func(dir string) bool { return root.Exists(dir + "/libruntime.so") })
+	dirs := h.Driver.Glob(append(h.LibraryPatterns(),
+		installDir+"/cann/lib64", installDir+"/*/latest/lib64", installDir+"/latest/lib64", installDir+"/runtime/lib64")...)
+	at := slices.IndexFunc(dirs, func(dir string) bool { return h.Driver.Exists(dir + "/" + cannName) })
 	if at < 0 {
-		return nil, fmt.Errorf("libruntime.so is %w", dl.ErrNotFound)
+		return nil, fmt.Errorf("%s is %w", cannName, dl.ErrNotFound)
 	}
 	c := new(cann)
-	library, err := dl.Load(c, root, dirs[at]+"/libruntime.so", append(dirs, driverLibraryDirs...)...)
+	library, err := dl.Load(c, h.Driver, dirs[at]+"/"+cannName, append(dirs, driverLibraryDirs...)...)
 	if err != nil {
 		return nil, err
 	}

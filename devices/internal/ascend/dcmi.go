@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"unsafe"
 
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/devices/internal/host"
 )
+
+const dcmiName = "libdcmi.so"
 
 // maxListed bounds the cards of a host, and the chips of a card.
 const maxListed = 64
@@ -100,8 +103,9 @@ func askVNPU[T totalResource | freeResource | vnpuInfo](d *dcmi, p place, query 
 	return d.info(p, commandVNPU, query, unsafe.Pointer(out), new(uint32(unsafe.Sizeof(*out))))
 }
 
-func openDCMI(root hostfs.FS) (*dcmi, error) {
-	library, err := dl.Open(root, "libdcmi.so", append([]string{"/usr/local/dcmi"}, driverLibraryDirs...)...)
+func openDCMI(h host.Host) (*dcmi, error) {
+	dirs := slices.Concat(h.LibraryDirs(), []string{"/usr/local/dcmi"}, driverLibraryDirs)
+	library, err := dl.Open(h.Driver, h.Configured(dcmiName), dirs...)
 	if err != nil {
 		return nil, err
 	}

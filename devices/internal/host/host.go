@@ -8,6 +8,8 @@ import "github.com/davit-project/davit/internal/sys/hostfs"
 type Host struct {
 	// System holds /sys and /proc, Driver the driver's files, and Dev the nodes.
 	System, Driver, Dev hostfs.FS
+	// DriverDirs are patterns below Driver, from the config, that are searched before the usual places.
+	DriverDirs []string
 	// StateDir is for what must be remembered between runs.
 	StateDir string
 	// Repair allows discovery to create what is missing, such as control nodes.

@@ -47,20 +47,20 @@ var npus = family{
 }
 
 // rules leave the user-space driver to the image, unless the config asks for the host's.
-func (f family) rules(hostLibraries bool) rules.Rules {
+func (f family) rules(h host.Host) rules.Rules {
 	r := rules.Rules{NodeLinks: f.nodeLinks}
-	if !hostLibraries {
+	if !h.HostLibraries {
 		return r
 	}
-	dirs := dl.UsualDirs()
+	dirs := append(h.LibraryPatterns(), dl.UsualDirs()...)
 	r.Libraries = []rules.Search{
-		{Dirs: dirs, Names: []string{"libze_loader.so.1"}, Required: true},
+		{Dirs: dirs, Names: []string{loaderName}, Required: true},
 		{Dirs: dirs, Names: f.drivers, Required: true},
 		{Dirs: dirs, Names: append([]string{"libze_*_layer.so.1"}, f.libraries...)},
 	}
 	r.NeededDirs = dirs
 	if len(f.programs) > 0 {
-		r.Programs = []rules.Search{{Dirs: []string{"/usr/bin", "/usr/local/bin"}, Names: f.programs}}
+		r.Programs = []rules.Search{{Dirs: append(h.ProgramPatterns(), "/usr/bin", "/usr/local/bin"), Names: f.programs}}
 	}
 	return r
 }

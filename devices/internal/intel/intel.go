@@ -22,6 +22,7 @@ const (
 )
 
 const (
+	loaderName        = "libze_loader.so.1"
 	pciVendor         = 0x8086
 	maskVariable      = "ZE_AFFINITY_MASK"
 	hierarchyVariable = "ZE_FLAT_DEVICE_HIERARCHY"
@@ -45,10 +46,12 @@ func NewNPU(h host.Host) devices.Backend { return &backend{host: h, family: npus
 
 func (b *backend) open() (err error) {
 	if b.ze == nil {
-		b.ze, err = openLevelZero(b.host.Driver, b.family)
+		b.ze, err = openLevelZero(b.host, b.family)
 	}
 	return err
 }
+
+func (b *backend) Libraries() []string { return append([]string{loaderName}, b.family.drivers...) }
 
 // functions returns the family's PCI functions in bus order, virtual ones included.
 func (b *backend) functions() []host.PCIFunction {
@@ -64,12 +67,12 @@ func (b *backend) Footprint() host.Footprint {
 	return host.Footprint{
 		Cards:   b.host.Cards(pciVendor, b.family.class),
 		Drivers: b.family.modules,
-		Files:   dl.InDirs(nil, "libze_*"),
+		Files:   dl.InDirs(b.host.LibraryPatterns(), "libze_*"),
 	}
 }
 
 func (b *backend) Discover() (devices.Found, error) {
-	found := devices.Found{Kind: devices.Kind{Rules: b.family.rules(b.host.HostLibraries)}}
+	found := devices.Found{Kind: devices.Kind{Rules: b.family.rules(b.host)}}
 	functions := b.functions()
 	// A card that another driver has, or that is lost, keeps its number.
 	index := -1

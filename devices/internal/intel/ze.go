@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/devices/internal/host"
 )
 
 // getter fills in one T for an object, and lister is called twice: for the count, then for the items.
@@ -97,12 +97,12 @@ type levelZero struct {
 type zeDevice struct{ driver, core, management handle }
 
 // openLevelZero returns a library without devices where the host has no loader or no driver for it.
-func openLevelZero(root hostfs.FS, f family) (*levelZero, error) {
+func openLevelZero(h host.Host, f family) (*levelZero, error) {
 	z := &levelZero{byAddress: map[string]zeDevice{}}
-	if err := prepareEnvironment(root, f); err != nil {
+	if err := prepareEnvironment(h, f); err != nil {
 		return nil, err
 	}
-	library, err := dl.Load(z, root, "libze_loader.so.1")
+	library, err := dl.Load(z, h.Driver, h.Configured(loaderName))
 	if errors.Is(err, dl.ErrNotFound) {
 		return z, nil
 	} else if err != nil {
@@ -174,18 +174,18 @@ func (z *levelZero) managedDevices() map[pciAddress]handle {
 }
 
 // prepareEnvironment makes cards devices and tiles their sub-devices, and hides none.
-func prepareEnvironment(root hostfs.FS, f family) error {
+func prepareEnvironment(h host.Host, f family) error {
 	const altDrivers = "ZE_ENABLE_ALT_DRIVERS"
 	err := errors.Join(os.Setenv(hierarchyVariable, "COMPOSITE"),
 		os.Unsetenv(maskVariable), os.Unsetenv(sysmanVariable))
-	if root == "/" || os.Getenv(altDrivers) != "" {
+	if h.Driver == "/" && len(h.DriverDirs) == 0 || os.Getenv(altDrivers) != "" {
 		return err
 	}
-	// The loader would look for its drivers outside the root.
+	// The loader would look for its drivers outside the root, and not in the configured folders.
 	var paths []string
 	for _, name := range f.drivers {
-		if driver, openErr := dl.Open(root, name); openErr == nil {
-			paths = append(paths, root.Path(driver.Path))
+		if driver, openErr := dl.Open(h.Driver, h.Configured(name)); openErr == nil {
+			paths = append(paths, h.Driver.Path(driver.Path))
 		} else if !errors.Is(openErr, dl.ErrNotFound) {
 			return openErr
 		}

@@ -2,30 +2,15 @@ package nvidia
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/glob"
 )
-
-// managedDir is where managed clusters keep the driver. CUDA's images have its lib64 in LD_LIBRARY_PATH.
-const managedDir = "/usr/local/nvidia"
-
-// Debian keeps the driver below its library folder for this architecture.
-var (
-	multiarchDir    = "/usr/lib/" + elfinfo.Native().Triplet()
-	debianDriverDir = multiarchDir + "/nvidia/current"
-)
-
-// libraryDirs are where Debian, managed clusters and WSL keep what others put in the usual folders.
-var libraryDirs = []string{debianDriverDir, managedDir + "/lib64", "/lib64", wslLibraries}
 
 const gbmBackEnd = "/gbm/nvidia-drm_gbm.so"
 
@@ -36,16 +21,17 @@ func withSuffix(names []string, suffix string) []string {
 }
 
 // fileTable is everything that the driver brings into a container.
-func fileTable(libDirs []string, version string) rules.Rules {
+func fileTable(p places, version string) rules.Rules {
 	versioned := []string{"*.so." + version}
 	ownVersions := words("libnvidia-egl-*.so.* libnvidia-nvvm70.so.* libnvidia-api.so.*")
 	return rules.Rules{
 		Libraries: []rules.Search{
-			{Dirs: libDirs, Names: slices.Concat(versioned, ownVersions)},
-			{Dirs: withSuffix(libDirs, "/vdpau"), Names: versioned},
+			{Dirs: p.libraries, Names: slices.Concat(versioned, ownVersions)},
+			{Dirs: below(p.libraries, "vdpau"), Names: versioned},
 		},
 		Libraries32: []rules.Search{{
-			Dirs:  words("/usr/lib/i386-linux-gnu /usr/lib/i386-linux-gnu/nvidia/current /usr/lib32 /usr/lib"),
+			Dirs: slices.Concat(p.libraries32,
+				words("/usr/lib/i386-linux-gnu /usr/lib/i386-linux-gnu/nvidia/current /usr/lib32 /usr/lib")),
 			Names: versioned,
 		}},
 		StaleDirs: []string{"/usr/local/cuda*/compat", rules.LibDirVar + "/nvidia/current"},
@@ -62,11 +48,11 @@ func fileTable(libDirs []string, version string) rules.Rules {
 			{Path: "libvdpau_nvidia.so", Target: "libvdpau_nvidia.so.1"},
 		},
 		Programs: []rules.Search{{
-			Dirs: words("/usr/bin /usr/local/bin /usr/sbin " + managedDir + "/bin"),
+			Dirs: slices.Concat(p.programs, words("/usr/bin /usr/local/bin /usr/sbin "+managedDir+"/bin")),
 			Names: words(`nvidia-smi nvidia-debugdump nvidia-persistenced nvidia-cuda-mps-control nvidia-cuda-mps-server
 				nvidia-imex nvidia-imex-ctl nvidia-xconfig`),
 		}},
-		Files:     otherFiles(libDirs, version),
+		Files:     append(otherFiles(p, version), p.filesBelowPrefixes(version)...),
 		NodeLinks: []string{host.DRMLinks},
 		// Without this profile, EGL and Vulkan try every GPU of the host.
 		NodeMasks: []rules.NodeMask{{
@@ -84,12 +70,12 @@ func fileTable(libDirs []string, version string) rules.Rules {
 }
 
 // otherFiles each have a type, because an engine makes a folder on the host where a user's -v names a missing file.
-func otherFiles(libDirs []string, version string) []rules.Search {
+func otherFiles(p places, version string) []rules.Search {
 	firmwareRoots := words("/lib/firmware/updates/{kernel} /lib/firmware/updates /lib/firmware/{kernel} /lib/firmware")
-	firmwareDirs := withSuffix(firmwareRoots, "/nvidia/"+version)
-	xorgDirs := append(withSuffix(libDirs, "/nvidia/xorg"), words(`/usr/lib/xorg/modules/drivers
+	firmwareDirs := below(append(below(p.prefixes, "firmware", "lib/firmware"), firmwareRoots...), "nvidia/"+version)
+	xorgDirs := append(below(p.libraries, "nvidia/xorg"), words(`/usr/lib/xorg/modules/drivers
 		/usr/lib/xorg/modules/extensions /usr/lib64/xorg/modules/drivers /usr/lib64/xorg/modules/extensions`)...)
-	configDirs := words("/etc /usr/local/share /usr/share " + managedDir)
+	configDirs := append(below(p.prefixes, "", "etc", "share"), words("/etc /usr/local/share /usr/share "+managedDir)...)
 	return []rules.Search{
 		{Type: rules.RegularFile, Dirs: firmwareDirs, Into: "/lib/firmware/nvidia/" + version, Names: words("*")},
 		{Type: rules.RegularFile, Dirs: configDirs, Into: "/etc", Names: words(`vulkan/icd.d/nvidia_*.json
@@ -128,17 +114,21 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 	if !b.host.System.Exists(versionFile) {
 		version = glob.Escape(devices.SafeName(b.nvml.version()))
 	}
-	dirs := b.driverDirs()
-	r := fileTable(dirs, version)
+	p := b.places()
+	dirs := p.libraries
+	r := fileTable(p, version)
 	if version == rules.VersionVar {
 		r.Version = &rules.Version{File: versionFile, Witness: "libnvidia-ml.so." + version}
 		r.Companions = withSuffix(companions, ".so."+rules.VersionVar)
 	}
 	// A host may lack CUDA on purpose. One that has it now lacks it later only in the middle of an upgrade.
-	hasCUDA := func(dir string) bool { return len(glob.Expand(dir+"/libcuda.so.*", b.host.Driver.List)) > 0 }
-	if slices.ContainsFunc(dirs, hasCUDA) {
+	if b.hasFile(dirs, "libcuda.so.*") {
 		cuda := rules.Search{Dirs: dirs, Names: []string{"libcuda.so." + version}, Required: true}
 		r.Libraries = append(r.Libraries, cuda)
+	}
+	// Flatcar keeps the installer's libEGL from before GLVND, which would replace the image's under the same SONAME.
+	if oldEGL := "libEGL.so.[0-9][0-9][0-9].*"; b.hasFile(dirs, oldEGL) {
+		r.Exclude = []string{oldEGL}
 	}
 	if b.host.Driver.Exists(debianDriverDir) {
 		// NVIDIA's toolkit has the GBM back end below the driver's own folder.
@@ -157,20 +147,11 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 	return r
 }
 
-// driverDirs are the folders that hold the driver today, and the distribution's own library folder,
-// between which a driver moves when it comes from another source.
-func (b *backend) driverDirs() []string {
-	var dirs []string
-	for _, name := range []string{libraryName, "libcuda.so.1"} {
-		if found, ok := dl.Find(b.host.Driver, name, libraryDirs...); ok {
-			dirs = append(dirs, glob.Escape(path.Dir(b.host.Driver.Resolve(found))))
-		}
-	}
-	if b.host.Driver.Exists(multiarchDir) {
-		dirs = append(dirs, multiarchDir, debianDriverDir)
-	}
-	slices.Sort(dirs)
-	return slices.Compact(dirs)
+// hasFile takes a name with a wildcard, and counts a symlink that leads nowhere.
+func (b *backend) hasFile(dirs []string, name string) bool {
+	return slices.ContainsFunc(below(dirs, name), func(pattern string) bool {
+		return len(glob.Expand(pattern, b.host.Driver.List)) > 0
+	})
 }
 
 // refusesForwardCompatibility is true of consumer cards, where a newer libcuda fails with error 804.

@@ -22,7 +22,7 @@ func (b *backend) Examine() []devices.Concern {
 		}
 		return nil
 	})
-	return slices.Concat(b.checkFabricManager(gpus), b.checkPersistence(gpus))
+	return slices.Concat(b.checkParts(), b.checkFabricManager(gpus), b.checkPersistence(gpus))
 }
 
 // checkPersistence is silent where starts are quick: a laptop saves power by leaving the mode off.

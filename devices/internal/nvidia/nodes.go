@@ -7,18 +7,23 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 const (
 	gpuNodePrefix = "/dev/nvidia"
+	uvmModule     = "nvidia-uvm"
+	uvmNode       = "/dev/" + uvmModule
 	driverMajor   = 195
 	controlMinor  = 255
 	modesetMinor  = 254
@@ -32,22 +37,40 @@ func (b *backend) controlNodes() []string {
 	if b.host.System.Exists("/sys/module/nvidia_modeset") {
 		b.ensureNode("/dev/nvidia-modeset", driverMajor, modesetMinor, 0o666)
 	}
-	major, loaded := b.majors()["nvidia-uvm"]
-	if !loaded && b.host.Repair && !b.host.KeepModules && b.host.System == "/" {
-		if output, err := exec.Command("modprobe", "nvidia-uvm").CombinedOutput(); err != nil {
-			slog.Info("modprobe nvidia-uvm: " + err.Error() + ": " + string(output))
-		}
-		major, loaded = b.majors()["nvidia-uvm"]
+	major, loaded := b.majors()[uvmModule]
+	if !loaded && b.host.Repair && !b.host.KeepModules {
+		b.loadUVM()
+		major, loaded = b.majors()[uvmModule]
 	}
 	if loaded {
-		b.ensureNode("/dev/nvidia-uvm", major, 0, 0o666)
+		b.ensureNode(uvmNode, major, 0, 0o666)
 		b.ensureNode("/dev/nvidia-uvm-tools", major, 1, 0o666)
 	}
-	if !b.host.Dev.Exists("/dev/nvidia-uvm") {
+	if !b.host.Dev.Exists(uvmNode) {
 		slog.Warn("/dev/nvidia-uvm is missing, and CUDA needs it; " +
 			"run `modprobe nvidia-uvm` and `davit generate` as root")
 	}
-	return b.host.Dev.Nodes("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset")
+	return b.host.Dev.Nodes("/dev/nvidiactl", uvmNode, "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset")
+}
+
+// loadUVM runs modprobe inside the root that has the modules: a driver container's, or the host's.
+func (b *backend) loadUVM() {
+	for _, root := range slices.Compact([]hostfs.FS{b.host.Driver, b.host.System}) {
+		found := root.Glob(below(words("/usr/sbin /sbin /usr/bin /bin "+nixSystem+"/sw/bin"), "modprobe")...)
+		if len(found) == 0 {
+			continue
+		}
+		cmd := exec.Command(found[0], uvmModule)
+		if root != "/" {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: string(root)}
+			cmd.Dir = "/"
+		}
+		output, err := cmd.CombinedOutput()
+		if err == nil {
+			return
+		}
+		slog.Info(root.LinkPath(found[0]) + " " + uvmModule + ": " + err.Error() + ": " + string(output))
+	}
 }
 
 func (b *backend) optionalNodes() []devices.Optional {

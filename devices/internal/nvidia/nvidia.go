@@ -43,7 +43,7 @@ func (b *backend) Absent() bool {
 	if b.host.System.Exists(versionFile) {
 		return false
 	}
-	_, installed := dl.Find(b.host.Driver, libraryName, libraryDirs...)
+	_, installed := b.findLibrary(libraryName)
 	return !installed
 }
 
@@ -103,13 +103,13 @@ func (b *backend) withGPU(gpu devices.Device, work func(handle) error) error {
 
 func (b *backend) load() (err error) {
 	n := new(nvml)
-	n.Library, err = dl.Load(n, b.host.Driver, libraryName, libraryDirs...)
+	n.Library, err = dl.Load(n, b.host.Driver, b.host.Configured(libraryName), libraryDirs...)
 	switch {
 	case errors.Is(err, dl.ErrNotFound) && !b.host.System.Exists(versionFile):
 		return errNoGPU
 	case errors.Is(err, dl.ErrNotFound):
 		return fmt.Errorf("the kernel driver is loaded, but %w; "+
-			"install it, or set driver_root if the driver runs in a container", err)
+			"install it, add its place to driver_dirs, or set driver_root if the driver runs in a container", err)
 	case err != nil:
 		return err
 	}
@@ -166,7 +166,8 @@ func (b *backend) Footprint() host.Footprint {
 		},
 		// The driver lists its MIG instances below capabilities.
 		Names: []string{"/sys/module/nvidia_*", "/proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*"},
-		Files: dl.InDirs(libraryDirs, "*nvidia*", "libcuda*", "libnvcuvid*", "libnvoptix*"),
+		Files: dl.InDirs(append(b.host.LibraryPatterns(), libraryDirs...),
+			"*nvidia*", "libcuda*", "libnvcuvid*", "libnvoptix*"),
 	}
 }
 

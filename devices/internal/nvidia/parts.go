@@ -1,0 +1,58 @@
+package nvidia
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/sys/glob"
+)
+
+// expectedParts are files of the driver, each with a library that comes with it and what containers lack without it.
+var expectedParts = []struct{ file, library, loss string }{
+	{"libcuda.so.*", "libnvidia-ml.so.*", "CUDA"},
+	{"nvidia-smi", "libnvidia-ml.so.*", "that program"},
+	{"nvidia_icd*.json", "libGLX_nvidia.so.*", "Vulkan"},
+	{"10_nvidia.json", "libEGL_nvidia.so.*", "EGL"},
+	{"nvidia.icd", "libnvidia-opencl.so.*", "OpenCL"},
+}
+
+// checkParts looks at the driver as the hook would. It leaves a driver that does not resolve to doctor's own check.
+func (b *backend) checkParts() []devices.Concern {
+	if b.isWSL() || b.nvml == nil {
+		return nil
+	}
+	kind := devices.Kind{Rules: b.driverRules(nil)}
+	kind.Roots = devices.Roots{System: string(b.host.System), Driver: string(b.host.Driver)}
+	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
+	if err != nil {
+		return nil
+	}
+	driver.Close()
+	files := slices.Concat(driver.Programs, driver.Files)
+	for _, library := range driver.Libraries {
+		files = append(files, library.File)
+	}
+	has := func(pattern string) bool {
+		return slices.ContainsFunc(files, func(f resolve.File) bool { return glob.MatchAny([]string{pattern}, f.Source) })
+	}
+	var concerns []devices.Concern
+	for _, part := range expectedParts {
+		if has(part.library) && !has(part.file) {
+			concerns = append(concerns, devices.Concern{
+				ID: "driver-part", Minor: true,
+				Problem: fmt.Sprintf("the driver has no %s, so containers do not get %s from the host; "+
+					"install it, or add its place to driver_dirs in the config", part.file, part.loss),
+				Fixes: [][]string{{"find", string(b.host.Driver), "-xdev", "-name", part.file}},
+			})
+		}
+	}
+	if has("libcuda.so.*") && !b.host.Dev.Exists(uvmNode) {
+		concerns = append(concerns, devices.Concern{
+			ID: uvmModule, Problem: uvmNode + " is missing, so the spec lacks it and CUDA fails in every container",
+			Fixes: [][]string{{"modprobe", uvmModule}, {"davit", "generate"}},
+		})
+	}
+	return concerns
+}
