@@ -165,6 +165,17 @@ func health(big, _ *node) {
 	for _, name := range []string{"running", "late", "waiting"} {
 		big.remove(name)
 	}
+
+	// The driver tells of an Xid once, and later probes find nothing wrong.
+	big.host.Set("nvidia", "gpu4.xid", "48")
+	big.offers("nvidia.com", "0", "1", "2", "3", "5:0")
+	big.host.Remove("/sim/nvidia/gpu4.xid") // which the pod cannot do on its read-only root
+	big.host.Set("nvidia", "gpu0.ecc", "2")
+	big.offers("nvidia.com", "1", "2", "3", "5:0")
+	big.host.Set("nvidia", "gpu0.ecc", "0")
+	big.kill()
+	big.start()
+	allOfBoard(big)
 }
 
 func restarts(big, _ *node) {

@@ -95,15 +95,28 @@ func TestNoBackEndIsAddedToOneThatHangs(t *testing.T) {
 	scrape().Want(t, http.StatusOK, up)
 }
 
-func TestFourteenPartitionsForContainersAtOnce(t *testing.T) {
+// precreateWith returns a way to run a script in which $0 is the hook, and $1 a config that asks for a partition.
+func precreateWith(t *testing.T, r *rig.Rig, device, template string) func(script string) rig.Result {
+	config := rig.Config("/")
+	config.Process.Env = []string{"DAVIT_DEVICES=" + device, "DAVIT_TEMPLATE=" + template}
+	bundle := rig.Bundle(t, config)
+	return func(script string) rig.Result {
+		return r.Exec("sh", "-c", script, rig.Bin(t, "davit-hook"), bundle+"/config.json")
+	}
+}
+
+// Two GPUs have room for fourteen. Taking turns lasts longer than the deadline of the hooks that touch an image.
+func TestFifteenStartsWithATemplateAtOnce(t *testing.T) {
 	t.Parallel()
 	s := splitters["mig"]
-	b := newBench(t, s.scenario)
-	b.Set("nvidia", "delay_ms", "100")
+	r := rig.New(t, s.scenario).Generate()
+	r.Host.Configure("timeout", `probe_timeout = "1m"`)
+	r.Host.Set("nvidia", "delay_ms", "1500")
+	precreate := precreateWith(t, r, s.kind+"=all", s.small)
 	results := make([]rig.Result, 15)
 	var group sync.WaitGroup
 	for i := range results {
-		group.Go(func() { results[i] = b.partition("lease", s.kind, s.small, "all") })
+		group.Go(func() { results[i] = precreate(`"$0" precreate <"$1"`) })
 	}
 	group.Wait()
 	refused := lists.Filter(results, func(r rig.Result) bool { return r.Status != 0 })
@@ -111,19 +124,14 @@ func TestFourteenPartitionsForContainersAtOnce(t *testing.T) {
 		t.Fatalf("these failed: %v", refused)
 	}
 	refused[0].Want(t, 1, "no room")
-	wantPartitions(t, b.Host, map[string]int{s.small: 14})
+	wantPartitions(t, r.Host, map[string]int{s.small: 14})
 }
 
 func TestAStartThatGivesUpLeavesNoPartition(t *testing.T) {
 	t.Parallel()
 	s := splitters["mig"]
 	r := rig.New(t, s.scenario).Generate()
-	config := rig.Config("/")
-	config.Process.Env = []string{"DAVIT_DEVICES=" + s.parent(), "DAVIT_TEMPLATE=" + s.small}
-	bundle := rig.Bundle(t, config)
-	precreate := func(script string) rig.Result {
-		return r.Exec("sh", "-c", script, rig.Bin(t, "davit-hook"), bundle+"/config.json")
-	}
+	precreate := precreateWith(t, r, s.parent(), s.small)
 	lockFile := r.Host.Path("/var/lib/davit/partitions.lock")
 
 	r.Host.Configure("timeout", `probe_timeout = "500ms"`)
