@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 )
 
 // dialect is how the users of one vendor's toolkit ask for devices. This table is where the
@@ -35,11 +36,9 @@ type dialect struct {
 // nodeSwitch is a variable, and the name of the optional nodes that it asks for.
 type nodeSwitch struct{ variable, name string }
 
-const nvidiaKind = "nvidia.com/gpu"
-
 func dialects() []dialect {
 	return []dialect{{
-		kind: nvidiaKind, variable: "NVIDIA_VISIBLE_DEVICES",
+		kind: hookcall.NVIDIAKind, variable: "NVIDIA_VISIBLE_DEVICES",
 		groupsVariable: "NVIDIA_DRIVER_CAPABILITIES",
 		groups:         []string{"compute", "utility", "video", "graphics", "display", "ngx", "compat32"},
 		defaultGroups:  []string{"compute", "utility"},

@@ -5,13 +5,12 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 const (
-	gpusFlag = "--gpus"
-	// GPUsHook is the prestart hook that Docker adds for --gpus, and for nothing else.
-	GPUsHook    = "nvidia-container-runtime-hook"
+	gpusFlag    = "--gpus"
 	swarmPrefix = "DOCKER_RESOURCE_"
 )
 
@@ -27,7 +26,7 @@ func (r *reader) readGPUsFlag() {
 	if !r.GPUsFlag {
 		return
 	}
-	d, _ := dialectOf(nvidiaKind)
+	d, _ := dialectOf(hookcall.NVIDIAKind)
 	q, asks := r.readDialect(d)
 	if !asks {
 		q = Request{Kind: d.kind, Names: []string{All}, Overwritten: true}

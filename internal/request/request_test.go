@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/davit-project/davit/internal/spec/hookcall"
 )
 
 const uuid = "GPU-45cbf7b3"
@@ -15,7 +17,7 @@ var testHost = Host{
 		if name != uuid {
 			return "", errors.New("unknown")
 		}
-		return nvidiaKind, nil
+		return hookcall.NVIDIAKind, nil
 	},
 }
 

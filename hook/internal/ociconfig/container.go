@@ -66,7 +66,7 @@ func (c *Container) Asking() request.Container {
 	}
 }
 
-func isGPUsHook(hook oci.Hook) bool { return filepath.Base(hook.Path) == request.GPUsHook }
+func isGPUsHook(hook oci.Hook) bool { return filepath.Base(hook.Path) == hookcall.GPUsHook }
 
 // calls returns the runs of Davit's hook that the config already has.
 func (c *Container) calls() []hookcall.Call {

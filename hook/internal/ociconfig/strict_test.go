@@ -14,8 +14,8 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
@@ -77,7 +77,7 @@ func (c choice) start(t *testing.T, cache *library.Cache, image []string) *oci.S
 	container := &oci.Spec{Process: &oci.Process{Env: envlist.With(image, c.env)}, Annotations: c.annotations}
 	if c.gpus != "" {
 		container.Process.Env = append(container.Process.Env, "NVIDIA_VISIBLE_DEVICES="+c.gpus)
-		container.Hooks = &oci.Hooks{Prestart: []oci.Hook{{Path: "/usr/bin/" + request.GPUsHook}}}
+		container.Hooks = &oci.Hooks{Prestart: []oci.Hook{{Path: "/usr/bin/" + hookcall.GPUsHook}}}
 	}
 	if _, err := cache.InjectDevices(container, c.devices...); err != nil {
 		t.Fatal(err)

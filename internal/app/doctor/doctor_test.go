@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
@@ -201,6 +202,7 @@ func TestRunStartsAContainerForEachReadyEngine(t *testing.T) {
 		Kinds:   []devices.Kind{{Name: "a/b", Shared: devices.Access{Nodes: []string{"/dev/display"}}}},
 		Devices: []devices.Device{{Kind: "a/b", Name: "0"}, {Kind: "a/b", Name: "1", Access: access}},
 	}
+	e.Probe.Config = &config.Config{}
 	e.runContainers(t.Context())
 	wantFindings(t, e, "broken run, ok run", "a container of podman failed: denied")
 	want := "version\nimport -\n" +

@@ -12,10 +12,8 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-// gpusHook is the program that Docker runs for --gpus.
-const gpusHook = "nvidia-container-runtime-hook"
-
-var restartDocker = sudo("systemctl", "restart", "docker").withNote("it looks for " + gpusHook + " when it starts")
+var restartDocker = sudo("systemctl", "restart", "docker").
+	withNote("it looks for " + hookcall.GPUsHook + " when it starts")
 
 // checkGPUsFlag sets byGPUs for a Docker on which `docker run --gpus` works, and otherwise says why it does not.
 func (e *examination) checkGPUsFlag(n *engine) {
@@ -26,15 +24,15 @@ func (e *examination) checkGPUsFlag(n *engine) {
 	}
 	const cannot = "`docker run --gpus` cannot work: "
 	spec, hasSpec := lists.Find(e.specs, func(file specdir.File) bool { return file.Spec.Kind == hookcall.NVIDIAKind })
-	hook := programs.RealName(gpusHook)
+	hook := programs.RealName(hookcall.GPUsHook)
 	switch {
 	case way == engines.GPUsByCDIOrHook && n.byCDI && hasSpec && programs.Find(hookcall.NVIDIAProgram) != "":
 		e.report(OK, "gpus-flag", n.String(), "it serves --gpus by CDI")
 		n.byGPUs = true
 	case hook == "":
 		own, _ := programs.Sibling(hookcall.Program) // without it, the fix is wrong and the finding is right
-		link := sudo("ln", "-sf", own, "/usr/local/bin/"+gpusHook).then(restartDocker)
-		e.report(Warning, "gpus-flag", n.String(), cannot+"there is no "+gpusHook+" on PATH",
+		link := sudo("ln", "-sf", own, "/usr/local/bin/"+hookcall.GPUsHook).then(restartDocker)
+		e.report(Warning, "gpus-flag", n.String(), cannot+"there is no "+hookcall.GPUsHook+" on PATH",
 			link.withNote("the package davit-nvidia-compat has that link too"))
 	case hook == hookcall.Program && !hasSpec:
 		e.report(Warning, "gpus-flag", n.String(), cannot+"no spec defines "+hookcall.NVIDIAKind, e.generate())
@@ -42,7 +40,7 @@ func (e *examination) checkGPUsFlag(n *engine) {
 		e.report(Warning, "gpus-flag", n.String(),
 			cannot+"Davit's prestart hook cannot add the hooks of "+spec.Path, e.renew(spec))
 	default:
-		e.report(OK, "gpus-flag", n.String(), "it serves --gpus through "+programs.Find(gpusHook))
+		e.report(OK, "gpus-flag", n.String(), "it serves --gpus through "+programs.Find(hookcall.GPUsHook))
 		n.byGPUs = true
 	}
 }

@@ -1,19 +1,21 @@
 package doctor
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/app/engines"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 func TestGPUsFlag(t *testing.T) {
-	if programs.FindAsService(gpusHook) != "" {
+	if programs.FindAsService(hookcall.GPUsHook) != "" {
 		t.Skip("this machine has a hook of its own")
 	}
 	const own, foreign = "[davit-hook, apply]", "[nvidia-cdi-hook, chmod]"
@@ -21,12 +23,12 @@ func TestGPUsFlag(t *testing.T) {
 		version, link, to, specArgs string
 		want, text                  string
 	}{
-		{"26.1", "", "", own, "warning gpus-flag", "there is no " + gpusHook},
-		{"26.1", gpusHook, "gone", own, "warning gpus-flag", "there is no " + gpusHook},
-		{"26.1", gpusHook, hookcall.Program, own, "ok gpus-flag", "through"},
-		{"26.1", gpusHook, hookcall.Program, "", "warning gpus-flag", "no spec defines"},
-		{"26.1", gpusHook, hookcall.Program, foreign, "warning gpus-flag", "cannot add the hooks"},
-		{"26.1", gpusHook, "toolkit", "", "ok gpus-flag", "through"},
+		{"26.1", "", "", own, "warning gpus-flag", "there is no " + hookcall.GPUsHook},
+		{"26.1", hookcall.GPUsHook, "gone", own, "warning gpus-flag", "there is no " + hookcall.GPUsHook},
+		{"26.1", hookcall.GPUsHook, hookcall.Program, own, "ok gpus-flag", "through"},
+		{"26.1", hookcall.GPUsHook, hookcall.Program, "", "warning gpus-flag", "no spec defines"},
+		{"26.1", hookcall.GPUsHook, hookcall.Program, foreign, "warning gpus-flag", "cannot add the hooks"},
+		{"26.1", hookcall.GPUsHook, "toolkit", "", "ok gpus-flag", "through"},
 		{"29.1", hookcall.NVIDIAProgram, hookcall.Program, own, "warning gpus-flag", "there is no"},
 		{"29.2", hookcall.NVIDIAProgram, hookcall.Program, own, "ok gpus-flag", "by CDI"},
 	} {
@@ -50,6 +52,20 @@ func TestGPUsFlag(t *testing.T) {
 		wantFindings(t, e, c.want, c.text)
 		if docker.byGPUs != strings.HasPrefix(c.want, "ok") {
 			t.Errorf("%+v: byGPUs is %v", c, docker.byGPUs)
+		}
+	}
+}
+
+func TestATrialAsksOnlyInWaysThatTheConfigServes(t *testing.T) {
+	docker := engine{byWrapper: true, byGPUs: true}
+	gpu := devices.Device{Kind: hookcall.NVIDIAKind, Name: "0"}
+	for want, policy := range map[string]config.Requests{
+		"[[--env=DAVIT_DEVICES=nvidia.com/gpu=0] [--gpus=device=0]]": {},
+		"[[--gpus=device=0]]": {AllowVariables: new(false)},
+		"[]":                  {Allow: new(false)},
+	} {
+		if got := fmt.Sprint(docker.waysToAsk(gpu, policy)); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -35,9 +35,11 @@ type trial struct {
 
 // waysToAsk returns the flags of each trial for a device. --gpus gets one of its own, because only
 // a container shows whether Docker has been restarted since its hook was installed.
-func (n engine) waysToAsk(device devices.Device) (ways [][]string) {
+// It leaves out the requests that the config refuses.
+func (n engine) waysToAsk(device devices.Device, policy config.Requests) (ways [][]string) {
 	byVariable := "--env=" + request.Variable + "=" + device.QualifiedName()
 	switch {
+	case n.byWrapper && !n.byCDI && (!policy.Allowed(false) || !policy.VariablesAllowed()):
 	case n.byWrapper && !n.byCDI && n.offeredAs != "":
 		ways = append(ways, []string{"--runtime=" + n.offeredAs, byVariable})
 	case n.byWrapper && !n.byCDI:
@@ -45,7 +47,7 @@ func (n engine) waysToAsk(device devices.Device) (ways [][]string) {
 	case n.byCDI || !n.byGPUs:
 		ways = append(ways, []string{"--device=" + device.QualifiedName()})
 	}
-	if n.byGPUs && device.Kind == hookcall.NVIDIAKind {
+	if n.byGPUs && device.Kind == hookcall.NVIDIAKind && policy.Allowed(false) {
 		ways = append(ways, []string{"--gpus=device=" + device.Name})
 	}
 	return ways
@@ -71,7 +73,12 @@ func (e *examination) runContainers(ctx context.Context) {
 			nodes = []string{kind.Shared.ContainerPath(kind.Shared.Nodes[0])}
 		}
 		for _, n := range starters {
-			for _, ask := range n.waysToAsk(first) {
+			ways := n.waysToAsk(first, e.Probe.Config.Requests)
+			if len(ways) == 0 {
+				e.report(OK, "run", first.QualifiedName(),
+					n.String()+" was not tried, because it would ask by a variable, which the config refuses")
+			}
+			for _, ask := range ways {
 				t := trial{device: first.QualifiedName(), ask: ask}
 				e.reportTrial(n, t, nodes, e.runTrial(ctx, n, t, nodes))
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/app/partition"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/partitionstate"
 )
 
 // checkState reads what Davit keeps between runs, and compares the partitions with the config's layouts.
@@ -22,7 +23,7 @@ func (e *examination) checkState(ctx context.Context, prober *probe.Prober) {
 	manager, err := partition.New(prober, conf, partition.Options{
 		Root: e.Probe.Root, DryRun: true, Force: true, Report: func(step partition.Step) { due = append(due, step) },
 	})
-	e.reportDamage(filepath.Join(conf.StateDir, "partitions.json"), err)
+	e.reportDamage(partitionstate.File(conf.StateDir), err)
 	if err == nil && len(conf.Layouts) > 0 && len(e.inventory.Failures) == 0 {
 		err := manager.Apply(ctx)
 		e.reportLayouts(due, err)

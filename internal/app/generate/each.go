@@ -54,6 +54,6 @@ func (f Folder) Kinds() ([]string, error) {
 		return nil, err
 	}
 	defer unlock()
-	own := lists.Filter(specdir.Catalog{string(f)}.Files(), specdir.File.IsOwn)
+	own := lists.Filter(specdir.Catalog{string(f)}.Outlines(), specdir.File.IsOwn)
 	return lists.Map(own, func(file specdir.File) string { return file.Spec.Kind }), nil
 }

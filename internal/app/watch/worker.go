@@ -51,7 +51,7 @@ func (w *worker) state() kindState {
 			state.Glance = prober.Glance(w.kind)
 		}
 	}
-	for _, file := range w.service.specDirs().Files() {
+	for _, file := range w.service.specDirs().Outlines() {
 		if file.Spec != nil && file.Spec.Kind == w.kind && !file.IsOwn() {
 			state.rivals += file.Path + "\n"
 		}

@@ -6,3 +6,6 @@ const (
 	NVIDIAProgram = "nvidia-cdi-hook"
 	NVIDIAKind    = "nvidia.com/gpu"
 )
+
+// GPUsHook is the prestart hook that Docker adds for --gpus, and for nothing else.
+const GPUsHook = "nvidia-container-runtime-hook"
