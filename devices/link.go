@@ -11,9 +11,12 @@ type Link struct {
 	Count    int  `json:"count,omitempty"`
 	Switched bool `json:"switched,omitempty"`
 	// BytesPerSecond is for all links together.
-	BytesPerSecond uint64       `json:"bytesPerSecond,omitempty"`
-	Capabilities   []Capability `json:"capabilities,omitempty"`
-	Path           Path         `json:"path,omitempty"`
+	BytesPerSecond uint64 `json:"bytesPerSecond,omitempty"`
+	// A driver gives the latency as a time, or as the number of links on the way.
+	LatencyNanoseconds uint64       `json:"latencyNanoseconds,omitempty"`
+	Hops               int          `json:"hops,omitempty"`
+	Capabilities       []Capability `json:"capabilities,omitempty"`
+	Path               Path         `json:"path,omitempty"`
 }
 
 // Capability is something that a link can carry.

@@ -38,4 +38,9 @@ type PortReading struct {
 type Process struct {
 	PID         int     `json:"pid"`
 	MemoryBytes *uint64 `json:"memoryBytes,omitempty"`
+	// MemoryReservedBytes are set aside for the process, whether it uses them or not.
+	MemoryReservedBytes *uint64 `json:"memoryReservedBytes,omitempty"`
+	// Utilization goes from 0 to 1.
+	Utilization        *float64 `json:"utilization,omitempty"`
+	ActiveComputeUnits *uint64  `json:"activeComputeUnits,omitempty"`
 }

@@ -33,6 +33,8 @@ type runner struct {
 	warned []string
 	// outdated says that the process must be replaced to see the host as it is.
 	outdated atomic.Bool
+	// withoutLibrary is set once an optional library has crashed.
+	withoutLibrary bool
 	// faults is nil unless the back end is one of some Listeners.
 	faults *faultLog
 }
@@ -84,7 +86,9 @@ func (c *child) start() (err error) {
 		return fmt.Errorf("its back end, process %d, still hangs in the driver; see dmesg, and reset the device or reboot",
 			last.(*process).cmd.Process.Pid)
 	}
-	if c.process, err = startProcess(c.source); err != nil {
+	s := c.source
+	s.Host.WithoutLibrary = c.withoutLibrary
+	if c.process, err = startProcess(s); err != nil {
 		return fmt.Errorf("cannot start its back end: %w", err)
 	}
 	return nil
@@ -99,6 +103,11 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 	case <-ctx.Done():
 		return nil, fmt.Errorf("its back end %w", context.Cause(ctx))
 	}
+	return c.exchange(ctx, r)
+}
+
+// exchange needs the turn.
+func (c *child) exchange(ctx context.Context, r request) (json.RawMessage, error) {
 	if c.process == nil {
 		if err := c.start(); err != nil {
 			return nil, err
@@ -111,7 +120,7 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 		case message, open := <-c.process.replies:
 			switch {
 			case !open:
-				return nil, c.abandon(c.process.causeOfDeath())
+				return c.afterCrash(ctx, r, c.abandon(c.process.causeOfDeath()))
 			case message.Message != "":
 				c.log(ctx, message)
 			case message.Library != "":
@@ -125,6 +134,16 @@ func (c *child) call(ctx context.Context, r request) (json.RawMessage, error) {
 			return nil, c.abandon(context.Cause(ctx))
 		}
 	}
+}
+
+// afterCrash repeats a request without the back end's library, if that is optional.
+func (c *child) afterCrash(ctx context.Context, r request, crash error) (json.RawMessage, error) {
+	if _, isOptional := c.source.backend().(host.OptionalLibrary); !isOptional || c.withoutLibrary {
+		return nil, crash
+	}
+	c.withoutLibrary = true
+	c.log(ctx, reply{Level: slog.LevelWarn, Message: crash.Error() + ". Until then only sysfs describes the devices"})
+	return c.exchange(ctx, r)
 }
 
 func (c *child) log(ctx context.Context, record reply) {

@@ -100,8 +100,9 @@ func topFrame(sample monitor.Sample) string {
 		return ifKnown(value, func(v float64) string { return fmt.Sprintf("%.0f%s", v*scale, unit) })
 	}
 	used := func(n uint64) string { return cmp.Or(formatBytes(n), "0") }
+	count := func(n uint64) string { return strconv.FormatUint(n, 10) }
 	rows := table{{"DEVICE", "MODEL", "BUSY", "USED", "MEMORY", "POWER", "TEMP", "HEALTH"}}
-	users := table{{"DEVICE", "PID", "PROCESS", "CONTAINER", "USED"}}
+	users := table{{"DEVICE", "PID", "PROCESS", "CONTAINER", "BUSY", "UNITS", "USED", "RESERVED"}}
 	for _, d := range sample.Devices {
 		r := d.Reading
 		if d.Partition != nil && r.Device == "" {
@@ -112,8 +113,9 @@ func topFrame(sample monitor.Sample) string {
 			ifKnown(r.MemoryUsedBytes, used), formatBytes(d.MemoryBytes),
 			figure(r.PowerWatts, 1, " W"), figure(r.TemperatureCelsius, 1, " °C"), healthOf(d.Device))
 		for _, u := range sample.OwnUsers(d) {
-			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name,
-				procs.ShortID(u.Container), ifKnown(u.MemoryBytes, used))
+			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name, procs.ShortID(u.Container),
+				figure(u.Utilization, 100, "%"), ifKnown(u.ActiveComputeUnits, count),
+				ifKnown(u.MemoryBytes, used), ifKnown(u.MemoryReservedBytes, used))
 		}
 	}
 	var frame strings.Builder

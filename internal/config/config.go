@@ -65,6 +65,8 @@ type Provider struct {
 	ListEnv string `toml:"list_env"`
 	// Templates are listed here because the ABI has no call for it.
 	Templates []string `toml:"templates"`
+	// ShareParentNode gives a partition that has no node of its own that of its parent.
+	ShareParentNode bool `toml:"share_parent_node"`
 	Limiter
 	Additions
 	Origin Origin `toml:"-"`

@@ -22,7 +22,7 @@ func TestLinksOfEveryVendor(t *testing.T) {
 		{rig.Scenario(t, "nvidia"), map[string]string{"0 7": "NVLink 18 4.0 true 478 [p2p p2p-atomics] system"}},
 		{bridged, map[string]string{"2 3": "NVLink 12 4.0 false 318 [p2p p2p-atomics] switch", "1 2": " 0  false 0 [] host-bridge"}},
 		{rig.Scenario(t, "intel"), map[string]string{"0 3": "XeLink 2  false 52 [p2p p2p-atomics] host-bridge", "3 4": " 0  false 0 [p2p] host-bridge"}},
-		{rig.Scenario(t, "ascend"), map[string]string{"0 8": "HCCS 0  false 0 [] host-bridge", "4 10": " 0  false 0 [] system"}},
+		{rig.Scenario(t, "ascend"), map[string]string{"0 8": "HCCS 0  false 0 [p2p p2p-atomics] host-bridge", "4 10": " 0  false 0 [] system"}},
 		{rig.Scenario(t, "amd"), map[string]string{"1 3": "XGMI 0  false 64 [p2p p2p-atomics] host-bridge", "3 4": " 0  false 0 [] system"}},
 		{rig.Scenario(t, "provider"), map[string]string{"2 3": " 0  false 0 [] board", "0 8": " 0  false 0 [] numa-node"}},
 	} {

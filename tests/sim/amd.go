@@ -8,6 +8,8 @@ type AMD struct {
 	Modes []string `toml:"modes"`
 	// APU adds an integrated GPU after them.
 	APU bool `toml:"apu"`
+	// ACA gives the error counters the names that newer drivers have.
+	ACA bool `toml:"aca"`
 }
 
 const kfdNodes = "/sys/class/kfd/kfd/topology/nodes/"
@@ -30,9 +32,13 @@ func (a AMD) build(h *Host) {
 			"mem_info_vram_total": fmt.Sprint(192 << 30), "mem_info_vram_used": fmt.Sprint(1 << 30),
 			"gpu_busy_percent":          "0",
 			"hwmon/hwmon3/power1_input": "141000000", "hwmon/hwmon3/temp2_input": "44000",
-			"ras/umc_err_count": "ue: 0\nce: 3",
 		} {
 			h.Write(dir+"/"+name, value+"\n")
+		}
+		if a.ACA {
+			h.Write(dir+"/ras/aca_umc", "ue: 0\nce: 3\nde: 0\n")
+		} else {
+			h.Write(dir+"/ras/umc_err_count", "ue: 0\nce: 3\n")
 		}
 		// The nodes of every possible partition exist in every mode.
 		minors := []int{h.DRM(dir, "pci-"+address)}

@@ -32,7 +32,12 @@ func (a Ascend) build(h *Host) {
 		h.Set("ascend", fmt.Sprint("bus.", logic), fmt.Sprint(firstBus+logic))
 		h.PCI(PCIFunction{Address: fmt.Sprintf("0000:%02x:00.0", firstBus+logic), Vendor: 0x19e5, Device: 0xd802,
 			Class: 0x120000, Driver: "devdrv_device_driver", NUMANode: logic / 4 % 2})
-		h.Node(fmt.Sprint("/dev/davinci", physical), major, physical)
+		// A node's minor is the physical ID. So is its number, but on the 950.
+		number := physical
+		if strings.HasPrefix(chip, "Ascend950") {
+			number = logic
+		}
+		h.Node(fmt.Sprint("/dev/davinci", number), major, physical)
 	}
 	for id, template := range a.VNPUs {
 		var minor int

@@ -6,6 +6,7 @@ import "fmt"
 type Provider struct {
 	Indexes []int `toml:"indexes"`
 	// Old gives it the older partition result, and has it remove partitions by template.
+	// Its partitions are chosen by a variable, and reached through their parent's node.
 	Old bool `toml:"old"`
 	// Flags go to the compiler.
 	Flags []string `toml:"flags"`
@@ -20,7 +21,9 @@ func (p Provider) build(h *Host) {
 		h.Node(fmt.Sprint("/dev/xpu", 20-index), major, 20-index)
 	}
 	flags := p.Flags
+	parentNode := ""
 	if p.Old {
+		parentNode = "share_parent_node = true\n"
 		flags = append([]string{"-DSIM_OLD"}, flags...)
 	}
 	h.Library("/opt/xpu/libaccelerator_xpu.so", "libaccelerator_xpu.so", "provider.c", flags...)
@@ -37,5 +40,5 @@ limiter = "/opt/xpu/libxpu_limiter.so"
 memory_limit_env = "XPU_MEMORY_LIMIT"
 memory_limit_unit = "MiB"
 compute_limit_env = "XPU_COMPUTE_LIMIT"
-`)
+`+parentNode)
 }

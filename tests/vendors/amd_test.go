@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/tests/rig"
+	"github.com/davit-project/davit/tests/sim"
 )
 
 func TestAMDDescribesCardsPartitionsAndAPUs(t *testing.T) {
@@ -17,5 +18,20 @@ func TestAMDDescribesCardsPartitionsAndAPUs(t *testing.T) {
 	} {
 		d := find(t, host, "amd.com/gpu", name)
 		equal(t, name, fmt.Sprintln(d.Name, d.MemoryBytes>>30, d.ComputeUnits, d.Split, d.Properties), want)
+	}
+}
+
+func TestAMDErrorCountersUnderEitherName(t *testing.T) {
+	t.Parallel()
+	for file, isACA := range map[string]bool{"umc_err_count": false, "aca_umc": true} {
+		host := rig.Host(t, sim.Scenario{AMD: &sim.AMD{Modes: []string{"SPX"}, ACA: isACA}})
+		for counters, want := range map[string]string{
+			"ue: 0\nce: 3\nde: 1\n":          "&{healthy []}",
+			"ue: 2\nce: 3\nde: 0\n":          "&{unhealthy [2 uncorrectable errors in umc]}",
+			"Query currently inaccessible\n": "<nil>", // during a reset
+		} {
+			host.Write("/sys/devices/pci0000:00/0000:40:00.0/ras/"+file, counters)
+			equal(t, file, fmt.Sprint(find(t, host, "amd.com/gpu", "0").Health), want)
+		}
 	}
 }

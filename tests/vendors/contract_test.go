@@ -189,10 +189,12 @@ func TestAFaultyLibraryCostsOnlyItsKind(t *testing.T) {
 			host.Set(v.driver, "fault", "stdout")
 			equal(t, "kinds", len(rig.Inventory(t, host).Kinds), 7)
 
-			host.Set(v.driver, "fault", "segfault")
-			costsOnlyItsKind("crashed (SIGSEGV")
-			host.Set(v.driver, "fault", "exit")
-			costsOnlyItsKind("called exit")
+			if v.driver != "intel" { // which falls back to sysfs
+				host.Set(v.driver, "fault", "segfault")
+				costsOnlyItsKind("crashed (SIGSEGV")
+				host.Set(v.driver, "fault", "exit")
+				costsOnlyItsKind("called exit")
+			}
 			host.Set(v.driver, "fault", "hang")
 			host.Configure("timeout", `probe_timeout = "5s"`)
 			costsOnlyItsKind("no answer within 5s")

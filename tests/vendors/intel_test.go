@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/davit-project/davit/tests/need"
@@ -28,7 +29,7 @@ func TestIntelLoaders(t *testing.T) {
 			if got := rig.Inventory(t, host).Devices; !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v\nwant %+v", got, want)
 			}
-			rig.Davit(t, host, "topo").Want(t, 0, "XeLink:2: direct, 52 GB/s, p2p, p2p-atomics")
+			rig.Davit(t, host, "topo").Want(t, 0, "XeLink:2: direct, 52 GB/s, 1 hop, p2p, p2p-atomics")
 			rig.Davit(t, host, "metrics").Want(t, 0, `davit_power_watts{device="3",kind="intel.com/gpu"} 280`)
 		})
 	}
@@ -95,5 +96,46 @@ func TestIntelTilesAreNeverSilentlyWrong(t *testing.T) {
 		r.Refused(root, []string{"ZE_AFFINITY_MASK=" + want, "precreate"}, flags...)
 		r.Expect(root, mask(want), append(flags, r.Precreate())...)
 		r.Expect(root, mask(want), append(flags, r.Wrapper())...)
+	}
+}
+
+func TestIntelNumberFormatsCachesAndQueues(t *testing.T) {
+	t.Parallel()
+	host := intelHost(t, "new")
+	for _, c := range []struct{ kind, name, want string }{
+		{"intel.com/gpu", "3", "true true 402653184 compute+copy:4,copy:7"},
+		{"intel.com/gpu", "3:1", "true true 201326592 compute+copy:4,copy:7"},
+		{"intel.com/gpu", "4", "true false 201326592 compute+copy:4,copy:7"},
+		{"intel.com/npu", "0", "   compute+copy:4,copy:7"},
+	} {
+		p := find(t, host, c.kind, c.name).Properties
+		equal(t, c.name, p["fp16"]+" "+p["fp64"]+" "+p["cacheBytes"]+" "+p["queueGroups"], c.want)
+	}
+}
+
+func TestIntelLinkBandwidthAndLatency(t *testing.T) {
+	t.Parallel()
+	host := rig.Host(t, sim.Scenario{Intel: &sim.Intel{Devices: []sim.IntelDevice{{Tiles: 2}, {Tiles: 2}, {}}}})
+	host.Set("intel", "relayed.2", "1")
+	rig.Davit(t, host, "topo", "--json").Want(t, 0, `"hops"`, `"latencyNanoseconds"`)
+	for to, want := range map[string]string{"1": "52000000000 1 0", "2": "13000000000 0 900"} {
+		link := linkOf(t, host, "0", to)
+		equal(t, "link to "+to, fmt.Sprint(link.BytesPerSecond, link.Hops, link.LatencyNanoseconds), want)
+	}
+}
+
+func TestIntelFallsBackToSysfsWhenLevelZeroCrashes(t *testing.T) {
+	t.Parallel()
+	want := rig.Inventory(t, intelHost(t, "none")).Devices
+	for fault, cause := range map[string]string{"segfault": "crashed (SIGSEGV", "exit": "called exit"} {
+		host := intelHost(t, "new")
+		host.Set("intel", "fault", fault)
+		if got := rig.Inventory(t, host).Devices; !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v\nwant %+v", got, want)
+		}
+		dir := t.TempDir()
+		rig.Davit(t, host, "generate", "--output-dir", dir).Want(t, 0, "libze_loader.so.1 "+cause, "only sysfs", "intel.com/gpu: wrote")
+		rig.Davit(t, host, "topo").Want(t, 0, "intel.com/gpu=3")
+		equal(t, "doctor tells", strings.Contains(rig.Davit(t, host, "doctor", "--json", "--spec-dir", dir).Stdout, `"level-zero"`), true)
 	}
 }

@@ -57,3 +57,67 @@ func TestProviderIsNotTrusted(t *testing.T) {
 	host.Remove("/opt/xpu/libaccelerator_xpu.so")
 	rig.Davit(t, host, "list").Want(t, 1, "/opt/xpu/libaccelerator_xpu.so is not installed", "[[provider]]")
 }
+
+func TestProviderFailedStartCarriesItsLog(t *testing.T) {
+	t.Parallel()
+	host := rig.Host(t, rig.Scenario(t, "provider"))
+	host.Set("provider", "init_error", "5")
+	report := rig.Davit(t, host, "list", "--json").Want(t, 1).Stdout
+	for _, words := range []string{"AccelInit", "operation failed", "opening /dev/xpuctl", "firmware 2.7 is too old"} {
+		equal(t, "the failure has "+words, strings.Contains(report, words), true)
+	}
+}
+
+func TestProviderProcessFigures(t *testing.T) {
+	t.Parallel()
+	host := rig.Host(t, rig.Scenario(t, "provider"))
+	host.Process(4242, "python", "")
+	host.Set("provider", "pid.1", "4242")
+	const labels = `{container_id="",device="1",kind="example.com/xpu",pid="4242",process="python"} `
+	rig.Davit(t, host, "metrics").Want(t, 0, "davit_process_utilization_ratio"+labels+"0.375",
+		"davit_process_active_compute_units"+labels+"24", "davit_process_memory_reserved_bytes"+labels+"8.05306368e+08")
+	top := strings.Join(strings.Fields(rig.Davit(t, host, "top").Want(t, 0).Stdout), " ")
+	_, users, _ := strings.Cut(top, "PID ")
+	equal(t, "top", users, "PROCESS BUSY UNITS USED RESERVED example.com/xpu=1 4242 python 38% 24 512 MiB 768 MiB")
+
+	host.Set("provider", "garbage", "process")
+	metrics := rig.Davit(t, host, "metrics").Want(t, 0).Stdout
+	equal(t, "series of a process that has only its memory", strings.Count(metrics, labels), 1)
+}
+
+func TestProviderPCIeTrafficIsARate(t *testing.T) {
+	t.Parallel()
+	metrics := rig.Davit(t, rig.Host(t, rig.Scenario(t, "provider")), "metrics").
+		Want(t, 0, `davit_pcie_bytes_per_second{device="1",direction="receive",kind="example.com/xpu"} 1000`).Stdout
+	equal(t, "a counter", strings.Contains(metrics, "pcie_bytes_total"), false)
+}
+
+func TestProviderPartitionTypesAndTheirNodes(t *testing.T) {
+	t.Parallel()
+	const block = "[[provider]]\nkind = \"example.com/xpu\"\nlibrary = \"/opt/xpu/libaccelerator_xpu.so\"\n"
+	for _, c := range []struct {
+		byVariable    bool
+		setting, want string
+	}{
+		{false, "", "device-node [/dev/xpu0p0]"},
+		{false, "share_parent_node = true", "device-node [/dev/xpu0p0]"},
+		{true, "", "environment []"},
+		{true, "share_parent_node = true", "environment [/dev/xpu20]"},
+	} {
+		host := rig.Host(t, sim.Scenario{Provider: &sim.Provider{Indexes: []int{0}, Old: c.byVariable}})
+		host.Configure("xpu", block+c.setting)
+		rig.Davit(t, host, "partition", "create", xpu+"=0", "half", "--output-dir", t.TempDir()).Want(t, 0)
+		partition := find(t, host, xpu, "0:0")
+		equal(t, fmt.Sprint(c), fmt.Sprint(partition.Properties["partitionType"], " ", partition.Nodes), c.want)
+	}
+}
+
+// The first release recorded no type, and its containers were given the parent's node.
+func TestProviderPartitionOfTheFirstReleaseKeepsItsParentsNode(t *testing.T) {
+	t.Parallel()
+	host := rig.Host(t, sim.Scenario{Provider: &sim.Provider{Indexes: []int{0}}})
+	host.Write("/proc/sys/kernel/random/boot_id", "boot\n")
+	host.Write("/var/lib/davit/providers/example.com-xpu.json", `{"version": 1, "boot": "boot", "partitions": [
+		{"parent": "XPU-0000", "id": "A", "uuid": "XPU-0000-P0", "template": "half", "env": ["XPU_PARTITIONED=1"]}]}`)
+	equal(t, "nodes", fmt.Sprint(find(t, host, xpu, "0:0").Nodes), "[/dev/xpu20]")
+}

@@ -188,17 +188,20 @@ func (b backend) nodesOf(n node) []string {
 }
 
 // health is known only for cards with error reporting, whose files have lines like "ue: 0".
+// During a reset they hold a sentence instead.
 func (b backend) health(dir string) *devices.Health {
-	files := b.host.System.Glob(dir + "/ras/*_err_count")
-	if len(files) == 0 {
-		return nil
-	}
+	var health *devices.Health
 	var problems []string
-	for _, file := range files {
-		if count := host.ParseNumbers(b.host.System.Text(file))["ue:"]; count > 0 {
-			block := strings.TrimSuffix(path.Base(file), "_err_count")
+	// Newer drivers count through ACA, and name the files for it.
+	for _, file := range b.host.System.Glob(dir+"/ras/*_err_count", dir+"/ras/aca_*") {
+		count, known := host.ParseNumbers(b.host.System.Text(file))["ue:"]
+		if count > 0 {
+			block := strings.TrimPrefix(strings.TrimSuffix(path.Base(file), "_err_count"), "aca_")
 			problems = append(problems, fmt.Sprintf("%d uncorrectable errors in %s", count, block))
 		}
+		if known {
+			health = devices.HealthOf(problems)
+		}
 	}
-	return devices.HealthOf(problems)
+	return health
 }

@@ -3,6 +3,7 @@ package ascend
 import (
 	"reflect"
 	"testing"
+	"unsafe"
 
 	"github.com/davit-project/davit/devices/internal/abitest"
 )
@@ -41,31 +42,53 @@ func TestDCMIHeader(t *testing.T) {
 	})
 }
 
+// The driver's own copy of the header has a shorter dcmi_ecc_info.
+func TestDriversDCMIHeader(t *testing.T) {
+	abitest.Check(t, "dcmi-driver", abitest.Binding{
+		Headers:   []string{"dsmi_common_interface_custom.h", "dcmi_interface_api.h"},
+		Constants: map[string]int64{"offsetof(struct dcmi_ecc_info, double_bit_error_cnt)": doubleBitOffset},
+		Functions: map[string]string{"dcmi_get_vdevice_mode": "int(int *)"},
+	})
+}
+
+const doubleBitOffset = int64(unsafe.Offsetof(eccInfo{}.DoubleBit))
+
 func TestCANNHeader(t *testing.T) {
 	abitest.Check(t, "cann", abitest.Binding{
-		Headers:   []string{"runtime/dev.h", "runtime/rts/rts_device.h", "ascend_hal_base.h", "rt_error_codes.h"},
+		Headers: []string{
+			"runtime/dev.h", "runtime/event.h", "runtime/rts/rts_device.h", "rt_inner_device.h",
+			"ascend_hal_base.h", "rt_error_codes.h",
+		},
 		CPlusPlus: true,
+		Structs:   map[string]reflect.Type{"rtDmsFaultEvent": reflect.TypeFor[faultEvent]()},
 		Constants: map[string]int64{
-			"RT_MODULE_TYPE_AICPU":              moduleAICPU,
-			"RT_MODULE_TYPE_AICORE":             moduleAICore,
-			"RT_MODULE_TYPE_PCIE":               modulePCIe,
-			"RT_MODULE_TYPE_VECTOR_CORE":        moduleVectorCore,
-			"INFO_TYPE_CORE_NUM":                infoCoreCount,
-			"INFO_TYPE_ID":                      infoID,
-			"INFO_TYPE_CUBE_NUM":                infoCubeCount,
-			"RT_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE": attributeMemory,
-			"ACL_ERROR_RT_NO_DEVICE":            runtimeNoDevice,
-			"RT_DEV_STATUS_EXCEPTION":           stateException,
-			"RT_DEV_STATUS_COMMUNICATION_LOST":  stateUnreachable,
-			"DEVS_INFO_TYPE_TOPOLOGY":           pairTopology,
-			"TOPOLOGY_HCCS":                     pairHCCS,
-			"TOPOLOGY_SIO":                      pairSIO,
-			"TOPOLOGY_HCCS_SW":                  pairHCCSSwitch,
-			"TOPOLOGY_PIX":                      pairPIX,
-			"TOPOLOGY_PIB":                      pairPIB,
-			"TOPOLOGY_PHB":                      pairPHB,
-			"TOPOLOGY_SYS":                      pairSYS,
-			"sizeof(rtUuid_t)":                  16,
+			"RT_MODULE_TYPE_AICPU":                moduleAICPU,
+			"RT_MODULE_TYPE_AICORE":               moduleAICore,
+			"RT_MODULE_TYPE_PCIE":                 modulePCIe,
+			"RT_MODULE_TYPE_VECTOR_CORE":          moduleVectorCore,
+			"INFO_TYPE_CORE_NUM":                  infoCoreCount,
+			"INFO_TYPE_ID":                        infoID,
+			"INFO_TYPE_CUBE_NUM":                  infoCubeCount,
+			"RT_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE":   attributeMemory,
+			"ACL_ERROR_RT_NO_DEVICE":              runtimeNoDevice,
+			"RT_DEV_STATUS_EXCEPTION":             stateException,
+			"RT_DEV_STATUS_COMMUNICATION_LOST":    stateUnreachable,
+			"DEVS_INFO_TYPE_TOPOLOGY":             pairTopology,
+			"TOPOLOGY_HCCS":                       pairHCCS,
+			"TOPOLOGY_SIO":                        pairSIO,
+			"TOPOLOGY_HCCS_SW":                    pairHCCSSwitch,
+			"TOPOLOGY_PIX":                        pairPIX,
+			"TOPOLOGY_PIB":                        pairPIB,
+			"TOPOLOGY_PHB":                        pairPHB,
+			"TOPOLOGY_SYS":                        pairSYS,
+			"TOPOLOGY_UB":                         pairUB,
+			"RT_DEV_ATTR_IS_VIRTUAL":              attributeVirtual,
+			"RT_ATOMIC_OPERATION_INTEGER_ADD":     atomicAdd,
+			"RT_ATOMIC_OPERATION_DMA_ADD":         atomicDMAAdd,
+			"RT_ATOMIC_OPERATION_SIMD_SCALAR_ADD": atomicScalarAdd,
+			"sizeof(rtAtomicOperation)":           4,
+			"sizeof(rtDmsEventFilter)":            int64(reflect.TypeFor[eventFilter]().Size()),
+			"sizeof(rtUuid_t)":                    16,
 		},
 		Functions: map[string]string{
 			"rtGetDeviceCount":        "int32_t(int32_t *)",
@@ -75,7 +98,12 @@ func TestCANNHeader(t *testing.T) {
 			"rtGetDeviceInfo":         "int32_t(uint32_t, int32_t, int32_t, int64_t *)",
 			"rtGetPairDevicesInfo":    "int32_t(uint32_t, uint32_t, int32_t, int64_t *)",
 			"rtDeviceGetPCIBusId":     "int32_t(int32_t, char *, int32_t)",
-			"rtsDeviceGetInfo":        "int32_t(uint32_t, rtDevAttr, int64_t *)",
+			"rtDeviceCanAccessPeer":   "int32_t(int32_t *, uint32_t, uint32_t)",
+			"rtGetFaultEvent":         "int32_t(int32_t, rtDmsEventFilter *, rtDmsFaultEvent *, uint32_t, uint32_t *)",
+
+			"rtDeviceGetP2PAtomicCapabilities": "int32_t(uint32_t *, const rtAtomicOperation *, uint32_t, int32_t, int32_t)",
+
+			"rtsDeviceGetInfo": "int32_t(uint32_t, rtDevAttr, int64_t *)",
 		},
 	})
 }

@@ -10,6 +10,7 @@ var pairLinks = map[int64]devices.Link{
 	pairHCCS:       {Fabric: "HCCS"},
 	pairHCCSSwitch: {Fabric: "HCCS", Switched: true},
 	pairSIO:        {Fabric: "SIO", Path: devices.SameBoard},
+	pairUB:         {Fabric: "UB"},
 	pairPIX:        {Path: devices.OneSwitch},
 	pairPIB:        {Path: devices.ManySwitches},
 	pairPHB:        {Path: devices.HostBridge},
@@ -28,6 +29,7 @@ func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
 			return devices.Link{}, false
 		}
 		link, known := pairLinks[how]
+		link.Capabilities = b.cann.capabilities(x, y, uint32(b.physicalIDs[*among[to].Index]))
 		return link, known
 	}), nil
 }

@@ -8,8 +8,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
@@ -29,9 +27,10 @@ type backend struct {
 	// Either library is nil where the host lacks it.
 	dcmi *dcmi
 	cann *cann
-	// places and logicIDs are each library's chips, by physical ID.
-	places   map[int]place
-	logicIDs map[int]uint32
+	// These are by a chip's number. physicalIDs has every chip, and the other two those that each library reports.
+	physicalIDs map[int]int
+	places      map[int]place
+	logicIDs    map[int]uint32
 }
 
 // New returns the back end of ascend.com/npu.
@@ -56,8 +55,10 @@ func (b *backend) enumerate() (err error) {
 				"install the driver, or set driver_dirs or driver_root")
 		}
 	}
+	b.physicalIDs = b.nodeMinors()
 	if b.cann != nil {
 		b.logicIDs, err = b.cann.logicIDs()
+		b.logicIDs = byNumber(b, b.logicIDs, func(logic uint32) int { return int(logic) })
 	}
 	if b.dcmi == nil {
 		return err
@@ -66,6 +67,9 @@ func (b *backend) enumerate() (err error) {
 		slog.Warn(err.Error())
 	}
 	b.places, err = b.dcmi.places()
+	if err == nil {
+		b.places = byNumber(b, b.places, func(at place) int { return int(at.logic) })
+	}
 	return err
 }
 
@@ -85,25 +89,15 @@ func (b *backend) Footprint() host.Footprint {
 
 func (b *backend) Discover() (devices.Found, error) {
 	var found devices.Found
-	var physicalIDs []int
-	for _, node := range b.host.Dev.Nodes(nodePrefix + "[0-9]*") {
-		if id, err := strconv.Atoi(strings.TrimPrefix(node, nodePrefix)); err == nil {
-			physicalIDs = append(physicalIDs, id)
-		}
-	}
-	if len(physicalIDs) == 0 {
+	if len(b.nodeMinors()) == 0 {
 		return found, nil
 	}
 	if err := b.enumerate(); err != nil {
 		return found, err
 	}
-	// A chip that a library reports is listed even without its node.
-	physicalIDs = slices.AppendSeq(physicalIDs, maps.Keys(b.places))
-	physicalIDs = slices.AppendSeq(physicalIDs, maps.Keys(b.logicIDs))
-	slices.Sort(physicalIDs)
 	var model string
-	for _, id := range slices.Compact(physicalIDs) {
-		chip, vnpus, err := b.describe(id)
+	for _, number := range slices.Sorted(maps.Keys(b.physicalIDs)) {
+		chip, vnpus, err := b.describe(number)
 		if err != nil {
 			return found, err
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
 )
@@ -16,14 +17,31 @@ const cannName = "libruntime.so"
 const (
 	moduleAICPU, moduleAICore, modulePCIe, moduleVectorCore = 1, 4, 6, 7
 	infoCoreCount, infoID, infoCubeCount                    = 3, 9, 0x775a5a5a
-	attributeMemory                                         = 301
+	attributeMemory, attributeVirtual                       = 301, 501
 	runtimeNoDevice                                         = 207004
 	stateException, stateUnreachable                        = 2, 4
 
 	pairTopology                       = 0
 	pairHCCS, pairSIO, pairHCCSSwitch  = 0, 5, 6
 	pairPIX, pairPIB, pairPHB, pairSYS = 1, 2, 3, 4
+	pairUB                             = 7
+
+	// Additions by a core, by the DMA engine and by the scalar unit. A chip has atomics of some of them.
+	atomicAdd, atomicDMAAdd, atomicScalarAdd = 0, 30, 40
 )
+
+// eventFilter lets every event through while it is zero.
+type eventFilter [6]uint64
+
+type faultEvent struct {
+	_        uint64
+	ID       uint32 `c:"eventId"`
+	_        [5]uint32
+	Severity uint8 `c:"severity"`
+	_        uint8
+	Name     [256]byte `c:"eventName"`
+	_        [65]byte
+}
 
 type cann struct {
 	*dl.Library
@@ -37,6 +55,11 @@ type cann struct {
 	busID      func(logic uint32, _ *byte, length int32) int32        `optional:"rtDeviceGetPCIBusId"`
 	state      func(logic uint32, _ *int32) int32                     `optional:"rtGetDeviceStatus"`
 	pair       func(a, b uint32, info int32, _ *int64) int32          `optional:"rtGetPairDevicesInfo"`
+
+	canAccess func(_ *int32, logic, physicalPeer uint32) int32          `optional:"rtDeviceCanAccessPeer"`
+	atomics   func(sizes, operations *uint32, count, a, b uint32) int32 `optional:"rtDeviceGetP2PAtomicCapabilities"`
+
+	faults func(logic uint32, _ *eventFilter, _ *faultEvent, most uint32, count *uint32) int32 `optional:"rtGetFaultEvent"`
 }
 
 func openCANN(h host.Host) (*cann, error) {
@@ -90,4 +113,36 @@ func (c *cann) number(logic uint32, module, info int32) int64 {
 		return 0
 	}
 	return value
+}
+
+// faultsOf judges a chip by its current fault events. It is nil where the runtime does not report them.
+func (c *cann) faultsOf(logic uint32) *devices.Health {
+	var events [128]faultEvent
+	var count uint32
+	if c.faults == nil || c.faults(logic, new(eventFilter), &events[0], uint32(len(events)), &count) != 0 {
+		return nil
+	}
+	var problems []string
+	for _, event := range dl.Filled(events[:], count) {
+		if event.Severity > minorAlarm {
+			problems = append(problems, fmt.Sprintf("fault %08X: %s", event.ID, dl.String(event.Name[:])))
+		}
+	}
+	return devices.HealthOf(problems)
+}
+
+// capabilities says what one chip can do with another's memory. The calls differ in which ID of the peer they take.
+func (c *cann) capabilities(logic, logicPeer, physicalPeer uint32) []devices.Capability {
+	var all []devices.Capability
+	var can int32
+	if c.canAccess != nil && c.canAccess(&can, logic, physicalPeer) == 0 && can != 0 {
+		all = append(all, devices.PeerAccess)
+	}
+	operations := [...]uint32{atomicAdd, atomicDMAAdd, atomicScalarAdd}
+	var sizes [len(operations)]uint32
+	if c.atomics != nil && c.atomics(&sizes[0], &operations[0], uint32(len(sizes)), logic, logicPeer) == 0 &&
+		slices.Max(sizes[:]) != 0 {
+		all = append(all, devices.PeerAtomics)
+	}
+	return all
 }

@@ -66,6 +66,7 @@ type dcmi struct {
 	info        call[uint32, uint32, unsafe.Pointer, *uint32]
 	create      queryList[vnpuRequest, vnpuCreated]
 	destroy     call[uint32, none, none, none]
+	vnpuMode    func(*int32) status
 	canSplit    bool
 }
 
@@ -127,6 +128,7 @@ func openDCMI(h host.Host) (*dcmi, error) {
 	bind(d, &d.processes, "dcmiv2_get_device_proc_mem_info", "dcmi_get_device_resource_info")
 	bind(d, &d.info, "dcmiv2_get_device_info", "dcmi_get_device_info")
 	bind(d, &d.destroy, "", "dcmi_set_destroy_vdevice")
+	library.Lookup(&d.vnpuMode, "dcmi_get_vdevice_mode")
 	d.canSplit = bind(d, &d.create, "", "dcmi_create_vdevice")
 	return d, nil
 }

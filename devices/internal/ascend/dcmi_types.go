@@ -19,6 +19,12 @@ const (
 	utilizationAICore               = 2
 )
 
+// minorAlarm is the highest level, of an alarm or of a fault event, with which a chip still works.
+const minorAlarm = 1
+
+// vnpuModes say whom the host's vNPUs are made for.
+var vnpuModes = map[int32]string{0: "container", 1: "vm"}
+
 func (s status) Error() string {
 	meaning := map[status]string{
 		-8001:        "it rejected a value",

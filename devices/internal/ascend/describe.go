@@ -14,14 +14,14 @@ import (
 )
 
 // describe merges what the two libraries know of one chip.
-func (b *backend) describe(physical int) (chip devices.Device, vnpus []devices.Device, err error) {
-	node := nodePrefix + strconv.Itoa(physical)
-	chip = host.NewDevice(physical)
+func (b *backend) describe(number int) (chip devices.Device, vnpus []devices.Device, err error) {
+	node := nodePrefix + strconv.Itoa(number)
+	chip = host.NewDevice(number)
 	chip.DriverVersion = b.driverVersion()
 	chip.Nodes = b.host.Dev.Nodes(node)
-	chip.Properties["physicalID"] = chip.Name
-	at, managed := b.places[physical]
-	logic, computes := b.logicIDs[physical]
+	chip.Properties["physicalID"] = strconv.Itoa(b.physicalIDs[number])
+	at, managed := b.places[number]
+	logic, computes := b.logicIDs[number]
 	if computes {
 		b.describeFromCANN(&chip, logic)
 	}
@@ -59,6 +59,10 @@ func (b *backend) describeFromCANN(chip *devices.Device, logic uint32) {
 	if c.attribute != nil && c.attribute(logic, attributeMemory, &size) == 0 && size > 0 {
 		chip.MemoryBytes = uint64(size)
 	}
+	var isVirtual int64
+	if c.attribute != nil && c.attribute(logic, attributeVirtual, &isVirtual) == 0 {
+		chip.Properties["virtual"] = strconv.FormatBool(isVirtual != 0)
+	}
 	var uuid [16]byte
 	if c.uuid != nil && c.uuid(logic, &uuid) == 0 {
 		chip.UUID = dl.UUID(uuid)
@@ -79,6 +83,7 @@ func (b *backend) describeFromCANN(chip *devices.Device, logic uint32) {
 			chip.Health = devices.HealthOf(nil)
 		}
 	}
+	chip.Health = worse(chip.Health, c.faultsOf(logic))
 	if c.pair != nil {
 		chip.Abilities = append(chip.Abilities, devices.CanLink)
 	}
@@ -102,6 +107,10 @@ func (b *backend) describeFromDCMI(chip *devices.Device, at place) {
 	if !d.flat {
 		chip.Properties["cardID"] = fmt.Sprint(at.card)
 		chip.Properties["chipID"] = fmt.Sprint(at.slot)
+	}
+	var mode int32
+	if d.vnpuMode != nil && d.vnpuMode(&mode) == success && vnpuModes[mode] != "" {
+		chip.Properties["vnpuMode"] = vnpuModes[mode]
 	}
 	if info, ok := get(d.chip, at); ok {
 		if name := dl.String(info.Name[:]); name != "" && chip.Model == "" {
@@ -127,10 +136,20 @@ func (b *backend) describeFromDCMI(chip *devices.Device, at place) {
 	if size, _, ok := d.memory(at); ok {
 		chip.MemoryBytes = size
 	}
-	// Of the two libraries' answers, the worse one counts.
-	health := d.healthOf(at)
-	if health != nil && (chip.Health == nil || health.State != devices.Healthy && !chip.Lost()) {
-		chip.Health = health
+	chip.Health = worse(chip.Health, d.healthOf(at))
+}
+
+// worse merges two answers about a chip's health, of which either may be unknown.
+func worse(x, y *devices.Health) *devices.Health {
+	switch {
+	case x == nil || y == nil:
+		return cmp.Or(x, y)
+	case x.State == devices.Lost:
+		return x
+	case y.State == devices.Lost:
+		return y
+	default:
+		return devices.HealthOf(slices.Concat(x.Problems, y.Problems))
 	}
 }
 
@@ -144,7 +163,7 @@ func (d *dcmi) memory(at place) (size, used uint64, ok bool) {
 }
 
 func (d *dcmi) healthOf(at place) *devices.Health {
-	const minorAlarm, absent = 1, 0xffffffff
+	const absent = 0xffffffff
 	level, ok := get(d.health, at)
 	if !ok {
 		return nil

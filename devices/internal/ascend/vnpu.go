@@ -25,6 +25,9 @@ var families = []struct{ model, templates string }{
 // templateName states AI cores, then maybe AI CPUs and GiB.
 var templateName = regexp.MustCompile(`^vir(\d+)(?:_(\d+)c)?(?:_(\d+)g)?`)
 
+// A name states its share of the nominal memory, a multiple of stepGiB, of which the driver keeps some.
+const stepGiB = 8
+
 // vnpus returns a chip's partitions, and notes in the chip that it has them or could.
 func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error) {
 	var total totalResource
@@ -91,16 +94,20 @@ func (b *backend) Templates(chip devices.Device) ([]devices.Template, error) {
 	if s := askVNPU(b.dcmi, at, queryFree, &free); s != success {
 		return nil, s
 	}
+	var total totalResource
+	if s := askVNPU(b.dcmi, at, queryTotal, &total); s != success {
+		return nil, s
+	}
 	for _, family := range families {
 		if regexp.MustCompile(family.model).MatchString(chip.Model) {
-			return fit(strings.Fields(family.templates), free.Compute, chip), nil
+			return fit(strings.Fields(family.templates), free.Compute, total.Compute, chip), nil
 		}
 	}
 	return nil, nil
 }
 
 // fit estimates from the names how many of each template the free resources hold. The driver has the last word.
-func fit(names []string, free computeResource, chip devices.Device) []devices.Template {
+func fit(names []string, free, total computeResource, chip devices.Device) []devices.Template {
 	var templates []devices.Template
 	for _, name := range names {
 		stated := templateName.FindStringSubmatch(name)
@@ -116,16 +123,27 @@ func fit(names []string, free computeResource, chip devices.Device) []devices.Te
 			fits = min(fits, int(free.AICPUs)/cpus)
 		}
 		if gib > 0 {
-			// A name states its share of the nominal memory, of which the driver keeps some.
-			const stepGiB = 8
 			nominalGiB := int(math.Round(float64(free.MemoryMiB)/1024/stepGiB)) * stepGiB
 			fits = min(fits, nominalGiB/gib)
 		}
 		templates = append(templates, devices.Template{
 			Name: name, ComputeUnits: cores, MemoryBytes: uint64(gib) << 30, Fits: &fits,
+			Takes: devices.Shares{
+				Compute: share(cores, float64(total.AICores)),
+				CPUs:    share(cpus, float64(total.AICPUs)),
+				Memory:  share(gib, math.Ceil(float64(total.MemoryMiB)/1024/stepGiB)*stepGiB),
+			},
 		})
 	}
 	return templates
+}
+
+// share is 0 where the driver does not tell the whole.
+func share(part int, whole float64) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return float64(part) / whole
 }
 
 // divides reports whether a template is the same share of a chip's cores as of its memory.

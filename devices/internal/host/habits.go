@@ -23,6 +23,9 @@ type SlowStarter interface {
 // ListsOnce has a library that lists devices only when it starts, and so misses new partitions.
 type ListsOnce interface{ ListsOnce() }
 
+// OptionalLibrary has a library that only adds to what sysfs tells, so that a crash in it need not fail the kind.
+type OptionalLibrary interface{ LibraryIsOptional() }
+
 // Listener has a driver that tells of some faults only once, and only to a process that is running then.
 type Listener interface {
 	// Faults returns those since the last call. The first call starts listening.

@@ -3,7 +3,9 @@ package intel
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"strconv"
+	"unsafe"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
@@ -40,16 +42,47 @@ func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
 }
 
 func (z *levelZero) link(a, b handle) devices.Link {
-	var link devices.Link
+	link := z.fabricLink(a, b)
 	p := blank[p2pProperties]()
-	if a != 0 && b != 0 && z.p2p(a, b, p) == success {
-		if p.Flags&p2pAccess != 0 {
-			link.Capabilities = append(link.Capabilities, devices.PeerAccess)
-		}
-		if p.Flags&p2pAtomics != 0 {
-			link.Capabilities = append(link.Capabilities, devices.PeerAtomics)
-		}
+	figures := blank[p2pFigures]()
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(figures)
+	p.Next = uintptr(unsafe.Pointer(figures))
+	if a == 0 || b == 0 || z.p2p(a, b, p) != success {
+		return link
 	}
+	if p.Flags&p2pAccess != 0 {
+		link.Capabilities = append(link.Capabilities, devices.PeerAccess)
+	}
+	if p.Flags&p2pAtomics != 0 {
+		link.Capabilities = append(link.Capabilities, devices.PeerAtomics)
+	}
+	link.BytesPerSecond = cmp.Or(link.BytesPerSecond, bytesPerSecond(figures.Bandwidth, figures.BandwidthUnit))
+	addLatency(&link, figures.Latency, figures.LatencyUnit)
+	return link
+}
+
+// bytesPerSecond is 0 for a bandwidth in bytes a clock cycle.
+func bytesPerSecond(bandwidth, unit uint32) uint64 {
+	if unit != bytesPerNanosec {
+		return 0
+	}
+	return uint64(bandwidth) * 1e9
+}
+
+// addLatency keeps the figure that the link has already.
+func addLatency(link *devices.Link, latency, unit uint32) {
+	switch unit {
+	case latencyNanoseconds:
+		link.LatencyNanoseconds = cmp.Or(link.LatencyNanoseconds, uint64(latency))
+	case latencyHops:
+		link.Hops = cmp.Or(link.Hops, int(latency))
+	}
+}
+
+func (z *levelZero) fabricLink(a, b handle) devices.Link {
+	var link devices.Link
 	from, hasFrom := z.vertex.of(a)
 	to, hasTo := z.vertex.of(b)
 	if !hasFrom || !hasTo || z.edges == nil {
@@ -60,9 +93,8 @@ func (z *levelZero) link(a, b handle) devices.Link {
 		if p, ok := z.edgeProperties.of(edge); ok {
 			link.Fabric = cmp.Or(link.Fabric, dl.String(p.Model[:]), "fabric")
 			link.Count++
-			if p.BandwidthUnit == bytesPerNanosec {
-				link.BytesPerSecond += uint64(p.Bandwidth) * 1e9
-			}
+			link.BytesPerSecond += bytesPerSecond(p.Bandwidth, p.BandwidthUnit)
+			addLatency(&link, p.Latency, p.LatencyUnit)
 		}
 	}
 	return link

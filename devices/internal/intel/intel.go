@@ -61,6 +61,20 @@ func (b *backend) functions() []host.PCIFunction {
 // ListsOnce is true of Level Zero.
 func (*backend) ListsOnce() {}
 
+// LibraryIsOptional is true of Level Zero too.
+func (*backend) LibraryIsOptional() {}
+
+func (b *backend) Examine() []devices.Concern {
+	if !b.host.WithoutLibrary {
+		return nil
+	}
+	return []devices.Concern{{
+		ID: "level-zero", Minor: true,
+		Problem: "Level Zero crashes, so the devices have no UUID, health or links; reinstall its loader and driver",
+		Fixes:   [][]string{{"davit", "--verbose", "list"}},
+	}}
+}
+
 func (b *backend) Absent() bool { return len(b.functions()) == 0 }
 
 func (b *backend) Footprint() host.Footprint {
@@ -170,6 +184,9 @@ func (z *levelZero) describe(device *devices.Device, object handle) uint32 {
 	if !ok {
 		return 0
 	}
+	capabilities := z.capabilities(object)
+	maps.Copy(capabilities, device.Properties)
+	device.Properties = capabilities
 	device.Model = dl.String(p.Name[:])
 	device.UUID = dl.UUID(p.UUID)
 	device.ComputeUnits = int(p.UnitsPerSubslice * p.SubslicesPerSlice * p.Slices)

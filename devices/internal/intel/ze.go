@@ -57,6 +57,9 @@ type levelZero struct {
 	driverProperties getter[driverProperties]                        `optional:"zeDriverGetProperties"`
 	tiles            lister[handle]                                  `optional:"zeDeviceGetSubDevices"`
 	memories         lister[memoryProperties]                        `optional:"zeDeviceGetMemoryProperties"`
+	kernels          getter[moduleProperties]                        `optional:"zeDeviceGetModuleProperties"`
+	caches           lister[cacheProperties]                         `optional:"zeDeviceGetCacheProperties"`
+	queueGroups      lister[queueGroupProperties]                    `optional:"zeDeviceGetCommandQueueGroupProperties"`
 	pci              getter[pciProperties]                           `optional:"zeDevicePciGetPropertiesExt"`
 	status           func(handle) result                             `optional:"zeDeviceGetStatus"`
 	p2p              func(a, b handle, _ *p2pProperties) result      `optional:"zeDeviceGetP2PProperties"`
@@ -99,6 +102,9 @@ type zeDevice struct{ driver, core, management handle }
 // openLevelZero returns a library without devices where the host has no loader or no driver for it.
 func openLevelZero(h host.Host, f family) (*levelZero, error) {
 	z := &levelZero{byAddress: map[string]zeDevice{}}
+	if h.WithoutLibrary {
+		return z, nil
+	}
 	if err := prepareEnvironment(h, f); err != nil {
 		return nil, err
 	}

@@ -19,12 +19,15 @@ const (
 	deviceLost    result = 0x70000001
 	uninitialized result = 0x78000001
 
-	initGPU, initNPU = 1, 2
-	flagIntegrated   = 1
-	flagECC          = 4
-	p2pAccess        = 1
-	p2pAtomics       = 2
-	bytesPerNanosec  = 1
+	initGPU, initNPU                = 1, 2
+	flagIntegrated                  = 1
+	flagECC                         = 4
+	p2pAccess                       = 1
+	p2pAtomics                      = 2
+	bytesPerNanosec                 = 1
+	flagFP16, flagFP64              = 1, 2
+	queueCompute, queueCopy         = 1, 2
+	latencyNanoseconds, latencyHops = 1, 3
 )
 
 // header starts every extensible struct.
@@ -35,22 +38,26 @@ type header struct {
 
 // structureTypes has the value that each extensible struct must have in its header when it is passed.
 var structureTypes = map[reflect.Type]uint32{
-	reflect.TypeFor[driverProperties](): 0x1,
-	reflect.TypeFor[deviceProperties](): 0x3,
-	reflect.TypeFor[memoryProperties](): 0x7,
-	reflect.TypeFor[p2pProperties]():    0xb,
-	reflect.TypeFor[pciProperties]():    0x10008,
-	reflect.TypeFor[edgeProperties]():   0x2000c,
-	reflect.TypeFor[initDescription]():  0x20021,
-	reflect.TypeFor[sysmanPCI]():        0x2,
-	reflect.TypeFor[groupProperties]():  0x5,
-	reflect.TypeFor[powerProperties]():  0xd,
-	reflect.TypeFor[rasProperties]():    0xf,
-	reflect.TypeFor[deviceState]():      0x15,
-	reflect.TypeFor[processState]():     0x16,
-	reflect.TypeFor[portState]():        0x19,
-	reflect.TypeFor[memoryState]():      0x1e,
-	reflect.TypeFor[rasState]():         0x22,
+	reflect.TypeFor[driverProperties]():     0x1,
+	reflect.TypeFor[deviceProperties]():     0x3,
+	reflect.TypeFor[moduleProperties]():     0x5,
+	reflect.TypeFor[queueGroupProperties](): 0x6,
+	reflect.TypeFor[memoryProperties]():     0x7,
+	reflect.TypeFor[cacheProperties]():      0x9,
+	reflect.TypeFor[p2pFigures]():           0x2000a,
+	reflect.TypeFor[p2pProperties]():        0xb,
+	reflect.TypeFor[pciProperties]():        0x10008,
+	reflect.TypeFor[edgeProperties]():       0x2000c,
+	reflect.TypeFor[initDescription]():      0x20021,
+	reflect.TypeFor[sysmanPCI]():            0x2,
+	reflect.TypeFor[groupProperties]():      0x5,
+	reflect.TypeFor[powerProperties]():      0xd,
+	reflect.TypeFor[rasProperties]():        0xf,
+	reflect.TypeFor[deviceState]():          0x15,
+	reflect.TypeFor[processState]():         0x16,
+	reflect.TypeFor[portState]():            0x19,
+	reflect.TypeFor[memoryState]():          0x1e,
+	reflect.TypeFor[rasState]():             0x22,
 }
 
 func (h *header) setType(structureType uint32) { h.Type = structureType }
@@ -95,6 +102,27 @@ type memoryProperties struct {
 	_         [256]byte
 }
 
+// moduleProperties tell what a device's kernels may use.
+type moduleProperties struct {
+	header
+	_     uint32
+	Flags uint32 `c:"flags"`
+	_     [9]uint32
+}
+
+type cacheProperties struct {
+	header
+	_    uint32
+	Size uint64 `c:"cacheSize"`
+}
+
+type queueGroupProperties struct {
+	header
+	Flags  uint32 `c:"flags"`
+	_      uint64
+	Queues uint32 `c:"numQueues"`
+}
+
 type pciAddress struct{ Domain, Bus, Device, Function uint32 }
 
 func (a pciAddress) String() string { return pciaddress.Of(a.Domain, a.Bus, a.Device, a.Function) }
@@ -110,13 +138,26 @@ type p2pProperties struct {
 	Flags uint32 `c:"flags"`
 }
 
+// p2pFigures extend p2pProperties. The logical ones count ways through other devices too.
+type p2pFigures struct {
+	header
+	Bandwidth     uint32 `c:"logicalBandwidth"`
+	_             uint32
+	BandwidthUnit uint32 `c:"bandwidthUnit"`
+	Latency       uint32 `c:"logicalLatency"`
+	_             uint32
+	LatencyUnit   uint32 `c:"latencyUnit"`
+}
+
 type edgeProperties struct {
 	header
 	_             [16]byte
 	Model         [256]byte `c:"model"`
 	Bandwidth     uint32    `c:"bandwidth"`
 	BandwidthUnit uint32    `c:"bandwidthUnit"`
-	_             [3]uint32
+	Latency       uint32    `c:"latency"`
+	LatencyUnit   uint32    `c:"latencyUnit"`
+	_             uint32
 }
 
 // Those of Sysman, the management API, follow.

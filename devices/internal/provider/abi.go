@@ -90,6 +90,11 @@ type partitionResult struct {
 	Nodes [16][1026]byte `c:"deviceNodes"`
 }
 
+// A partition is chosen by variables alone, or has nodes of its own.
+const byVariable, byNode = 0, 1
+
+var partitionTypes = map[int32]string{byVariable: "environment", byNode: "device-node"}
+
 const partitionResultSize = int(unsafe.Sizeof(partitionResult{}))
 
 // partitionResultIn views a buffer of partitionResultSize bytes.
@@ -121,11 +126,14 @@ type deviceMetrics struct {
 }
 
 type processInfo struct {
-	PID        [32]byte `c:"processId"`
-	UUID       [64]byte `c:"deviceUUID"`
-	_          [3]uint64
-	MemoryUsed uint64 `c:"memoryUsedBytes"`
-	_          [2]uint64
+	PID            [32]byte `c:"processId"`
+	UUID           [64]byte `c:"deviceUUID"`
+	Percent        float64  `c:"computeUtilizationPercent"`
+	ActiveUnits    uint64   `c:"activeSMs"`
+	Units          uint64   `c:"totalSMs"`
+	MemoryUsed     uint64   `c:"memoryUsedBytes"`
+	MemoryReserved uint64   `c:"memoryReservedBytes"`
+	_              float64
 }
 
 type mountPath struct {

@@ -81,11 +81,25 @@ func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 	for _, p := range processes {
 		pid, _ := strconv.Atoi(dl.String(p.PID[:]))
 		if at := indexOf(of, p.UUID); at >= 0 && pid > 0 {
-			process := devices.Process{PID: pid, MemoryBytes: new(p.MemoryUsed)}
-			readings[at].Processes = append(readings[at].Processes, process)
+			readings[at].Processes = append(readings[at].Processes, p.describe(pid))
 		}
 	}
 	return readings, err
+}
+
+// describe leaves out what the library has plainly not filled in.
+func (p *processInfo) describe(pid int) devices.Process {
+	process := devices.Process{PID: pid, MemoryBytes: new(p.MemoryUsed)}
+	if p.Percent >= 0 && p.Percent <= 100 {
+		process.Utilization = new(p.Percent / 100)
+	}
+	if p.Units > 0 || p.ActiveUnits > 0 {
+		process.ActiveComputeUnits = new(p.ActiveUnits)
+	}
+	if p.MemoryReserved > 0 {
+		process.MemoryReservedBytes = new(p.MemoryReserved)
+	}
+	return process
 }
 
 // copyTo takes a zero as not reported where a working device cannot have one.
@@ -102,7 +116,8 @@ func (m *deviceMetrics) copyTo(r *devices.Reading) error {
 		r.TemperatureCelsius = new(m.Celsius)
 	}
 	if m.Received != 0 || m.Transmitted != 0 {
-		r.PCIeBytes = &devices.Traffic{Received: m.Received, Transmitted: m.Transmitted}
+		// The header does not say what these count. TensorFusion's example reports a rate.
+		r.PCIeRate = &devices.Traffic{Received: m.Received, Transmitted: m.Transmitted}
 	}
 	extras, err := counted(m.Extra[:], m.ExtraCount, "extra metrics")
 	for _, extra := range extras {

@@ -30,6 +30,8 @@ type record struct {
 	Template string   `json:"template"`
 	Env      []string `json:"env,omitempty"`
 	Nodes    []string `json:"nodes,omitempty"`
+	// Type is one of partitionTypes. The first release did not record it.
+	Type string `json:"type,omitempty"`
 	// Removing is set from before the library is asked to remove it.
 	Removing bool `json:"removing,omitempty"`
 }

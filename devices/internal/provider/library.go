@@ -1,14 +1,9 @@
 package provider
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
-
-	"github.com/ebitengine/purego"
-	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices/internal/dl"
 )
@@ -51,14 +46,18 @@ func (b *backend) open() error {
 		return err
 	}
 	l.path = loaded.Path
-	// The header allows no call before AccelInit.
+	// The header allows no call before AccelInit, but TensorFusion makes this one, and a failed start needs its log.
+	if l.registerLog != nil {
+		_ = l.registerLog(logCallback()) // the library works without
+	}
+	recentLog.take()
 	if r := l.init(); r == notFound {
 		return fmt.Errorf("%s %w", b.block.Library, errNoHardware)
 	} else if r != success {
+		if lines := recentLog.take(); len(lines) > 0 {
+			return fmt.Errorf("AccelInit of %s answers: %w, after logging: %s", l.path, r, strings.Join(lines, "; "))
+		}
 		return l.failure("AccelInit", r)
-	}
-	if l.registerLog != nil {
-		_ = l.registerLog(purego.NewCallback(logFromLibrary)) // the library works without
 	}
 	b.library = l
 	return nil
@@ -70,17 +69,6 @@ func (l *library) failure(function string, r result) error {
 		return nil
 	}
 	return fmt.Errorf("%s of %s answers: %w; --verbose shows its log", function, l.path, r)
-}
-
-func logFromLibrary(level, message *byte) {
-	severity := slog.LevelInfo
-	switch strings.ToUpper(strings.TrimSpace(unix.BytePtrToString(level))) {
-	case "WARN", "WARNING", "ERROR", "FATAL":
-		severity = slog.LevelWarn
-	}
-	const longest = 4096
-	text := []byte(unix.BytePtrToString(message))
-	slog.Log(context.Background(), severity, dl.String(text[:min(len(text), longest)]))
 }
 
 // counted returns the part of an array that a count covers, and refuses a count past its end.

@@ -49,11 +49,16 @@ func (b *backend) partition(parent devices.Device, r record) (devices.Device, er
 	if parent.Can(devices.CanLimit) {
 		device.Abilities = []devices.Ability{devices.CanLimit}
 	}
-	// One that is chosen by variables alone is reached through its parent's node.
+	if r.Type != "" {
+		device.Properties = map[string]string{"partitionType": r.Type}
+	}
 	if len(r.Nodes) == 0 {
-		device.Nodes = parent.Nodes
-		device.ContainerPaths = parent.ContainerPaths
 		device.Health = parent.Health
+		// The parent's node opens the whole device. A partition of the first release has had it since it was made.
+		if b.block.ShareParentNode || r.Type == "" {
+			device.Nodes = parent.Nodes
+			device.ContainerPaths = parent.ContainerPaths
+		}
 	}
 	for _, node := range r.Nodes {
 		onHost, inContainer, renamed := strings.Cut(node, "=")

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -34,6 +35,7 @@ func (b *backend) mapReceipt(boot string, r record) ([]byte, error) {
 
 func (r *record) fill(answer *partitionResult) {
 	r.UUID = dl.String(answer.UUID[:])
+	r.Type = cmp.Or(partitionTypes[answer.Type], "unknown")
 	for i := range answer.Env {
 		if variable := dl.String(answer.Env[i][:]); variable != "" {
 			r.Env = append(r.Env, variable)

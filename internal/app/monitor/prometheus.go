@@ -55,6 +55,12 @@ var (
 	linkErrors    = ofDevice("link_errors_total", "Errors on a fabric link.", "link", "type")
 	processMemory = ofDevice("process_memory_bytes", "A process's memory on the device.",
 		"pid", "process", "container_id")
+	processReserved = ofDevice("process_memory_reserved_bytes", "The device's memory that is set aside for a process.",
+		"pid", "process", "container_id")
+	processUtilization = ofDevice("process_utilization_ratio", "The share of the device's compute that a process used.",
+		"pid", "process", "container_id")
+	processUnits = ofDevice("process_active_compute_units", "The compute units that are working for a process.",
+		"pid", "process", "container_id")
 	extra = ofDevice("vendor_value", "A figure that only this vendor has, under its own name.", "name")
 )
 
@@ -173,8 +179,16 @@ func collectDevice(out chan<- prometheus.Metric, d Measured) {
 		}
 	}
 	for _, user := range d.Users {
-		if user.MemoryBytes != nil {
-			emit(processMemory, float64(*user.MemoryBytes), strconv.Itoa(user.PID), user.Name, user.Container)
+		labels := []string{strconv.Itoa(user.PID), user.Name, user.Container}
+		for s, value := range map[series]*uint64{
+			processMemory: user.MemoryBytes, processReserved: user.MemoryReservedBytes, processUnits: user.ActiveComputeUnits,
+		} {
+			if value != nil {
+				emit(s, float64(*value), labels...)
+			}
+		}
+		if user.Utilization != nil {
+			emit(processUtilization, *user.Utilization, labels...)
 		}
 	}
 	for name, value := range r.Extra {

@@ -75,6 +75,14 @@ func fabricDetails(link devices.Link) string {
 	if link.BytesPerSecond > 0 {
 		details = append(details, fmt.Sprintf("%.0f GB/s", float64(link.BytesPerSecond)/1e9))
 	}
+	if link.LatencyNanoseconds > 0 {
+		details = append(details, fmt.Sprintf("%d ns", link.LatencyNanoseconds))
+	}
+	if link.Hops == 1 {
+		details = append(details, "1 hop")
+	} else if link.Hops > 1 {
+		details = append(details, fmt.Sprintf("%d hops", link.Hops))
+	}
 	return strings.Join(append(details, lists.Strings(link.Capabilities)...), ", ")
 }
 

@@ -39,11 +39,36 @@ int rtGetDeviceInfo(uint32_t logic, int32_t module, int32_t info, int64_t *out) 
 }
 // Each four chips share a ring.
 int rtGetPairDevicesInfo(uint32_t a, uint32_t b, int32_t info, int64_t *out) {
-	*out = a / 4 == b / 4 ? 0 : 4;
+	*out = a / 4 == b / 4 ? sim_number(0, "fabric") : 4;
 	return info ? UNSUPPORTED : 0;
 }
+// The device is named by its logic ID, and the peer by its physical one.
+int rtDeviceCanAccessPeer(int32_t *can, uint32_t logic, uint32_t peer) {
+	for (int other = 0; other < chips(); other++)
+		if (physical(other) == peer) return *can = logic / 4 == other / 4, 0;
+	return BAD_DEVICE;
+}
 #ifndef SIM_OLD
-int rtsDeviceGetInfo(uint32_t logic, int attribute, int64_t *out) { return attribute == 301 ? (*out = (int64_t)MIB << 20, 0) : UNSUPPORTED; }
+// As on the 910B, only the operations of the DMA engine cross a link.
+int rtDeviceGetP2PAtomicCapabilities(uint32_t *out, const int *operations, uint32_t count, int32_t a, int32_t b) {
+	for (uint32_t i = 0; i < count; i++) out[i] = a / 4 == b / 4 && operations[i] / 10 == 3 ? 0x21 : 0;
+	return 0;
+}
+struct event { uint64_t time; uint32_t id, serials[3]; uint16_t nodes[3]; uint8_t node_ids[2], severity, assertion; char name[256], rest[65]; };
+// The key "event" of a chip is the severity of its one fault event.
+int rtGetFaultEvent(int32_t logic, uint64_t *filter, struct event *out, uint32_t length, uint32_t *count) {
+	if (!filter || *filter || length < 2) return BAD_DEVICE;
+	int severity = sim_number(0, "event.%d", physical(logic));
+	out[0] = (struct event){.id = 0x80e18402, .assertion = 1, .name = "a notice"};
+	out[1] = (struct event){.id = 0x80e01801, .severity = severity, .assertion = 1, .name = "HBM multi-bit ECC error"};
+	return *count = severity ? 2 : 0, 0;
+}
+int rtsDeviceGetInfo(uint32_t logic, int attribute, int64_t *out) {
+	if (attribute == 301) *out = (int64_t)MIB << 20;
+	else if (attribute == 501) *out = sim_number(0, "virtual");
+	else return UNSUPPORTED;
+	return 0;
+}
 int rtGetDeviceUuid(int32_t logic, unsigned char *uuid) {
 	memset(uuid, 0xa5, 16);
 	uuid[15] = physical(logic);
@@ -117,6 +142,7 @@ int dcmi_get_card_list(int *count, int *ids, int length) {
 	return 0;
 }
 #endif
+int dcmi_get_vdevice_mode(int *mode) { return *mode = sim_number(0, "vnpu_mode"), 0; }
 int dcmi_get_device_num_in_card(int card, int *count) { return *count = logic_of(card, 1) < chips() ? 2 : 1, 0; }
 int dcmi_get_device_logic_id(int *logic, int card, int slot) { return absent(*logic = logic_of(card, slot)) ? INTERNAL : 0; }
 int dcmi_get_device_phyid_from_logicid(unsigned logic, unsigned *id) { return *id = physical(logic), 0; }

@@ -20,7 +20,6 @@ struct device {
 };
 
 static void (*say)(const char *, const char *);
-static int started;
 
 static int garbage(const char *which) {
 	char set[32];
@@ -37,11 +36,14 @@ static int index_of(const char *uuid) {
 int AccelInit(void) {
 	sim_fault();
 	sim_count("starts");
-	started = 1;
+	if (sim_number(0, "init_error")) {
+		if (say) say("INFO", "opening /dev/xpuctl"), say("ERROR", "firmware 2.7 is too old");
+		return sim_number(0, "init_error");
+	}
 	return devices() ? OK : NOT_FOUND;
 }
+// TensorFusion calls this before AccelInit.
 int AccelRegisterLogCallback(void (*callback)(const char *, const char *)) {
-	if (!started) abort();
 	say = callback;
 	return OK;
 }
@@ -196,7 +198,8 @@ int AccelGetProcessInformation(struct process *out, size_t most, size_t *count) 
 	*count = 0;
 	for (int i = 0; i < devices() && *count < most; i++) {
 		struct process *p = &out[*count];
-		*p = (struct process){.used = 512 << 20};
+		*p = (struct process){.percent = 37.5, .active = 24, .units = 96, .used = 512 << 20, .reserved = 768 << 20};
+		if (garbage("process")) p->percent = 0.0 / 0.0, p->active = p->units = p->reserved = 0;
 		name(p->uuid, index_at(i));
 		*count += sim_text(p->pid, sizeof p->pid, "pid.%d", index_at(i));
 	}

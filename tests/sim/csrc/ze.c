@@ -118,6 +118,31 @@ API ze_result_t zeDeviceGetMemoryProperties(ze_device_handle_t o, uint32_t *coun
 	}
 	return OK;
 }
+API ze_result_t zeDeviceGetModuleProperties(ze_device_handle_t o, ze_device_module_properties_t *out) {
+	NEEDS(ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
+	if (is_npu(device_of(o))) return UNSUPPORTED;
+	out->flags = ZE_DEVICE_MODULE_FLAG_FP16;
+	if (fact(o, "tiles")) out->flags = ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_FP64;
+	return OK;
+}
+API ze_result_t zeDeviceGetCacheProperties(ze_device_handle_t o, uint32_t *count, ze_device_cache_properties_t *out) {
+	*count = !is_npu(device_of(o));
+	if (!out || !*count) return OK;
+	NEEDS(ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES);
+	out->cacheSize = 192ull * stacks(o) << 20;
+	return OK;
+}
+API ze_result_t zeDeviceGetCommandQueueGroupProperties(ze_device_handle_t o, uint32_t *count,
+		ze_command_queue_group_properties_t *out) {
+	if (!*count || *count > 2) *count = 2;
+	for (uint32_t i = 0; out && i < *count; i++, out++) {
+		NEEDS(ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES);
+		out->flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+		if (!i) out->flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+		out->numQueues = i ? 7 : 4;
+	}
+	return OK;
+}
 API ze_result_t zeDevicePciGetPropertiesExt(ze_device_handle_t o, ze_pci_ext_properties_t *out) {
 	NEEDS(ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES);
 	out->address = (ze_pci_address_ext_t){.bus = fact(o, "bus")};
@@ -131,6 +156,14 @@ API ze_result_t zeDeviceGetP2PProperties(ze_device_handle_t a, ze_device_handle_
 	NEEDS(ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES);
 	out->flags = is_npu(device_of(a)) ? 0 : ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS;
 	if (joined(a, b)) out->flags = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
+	// The key "relayed" of a card without a fabric has the driver give figures for the way to it.
+	ze_device_p2p_bandwidth_exp_properties_t *more = out->pNext;
+	if (!more || !fact(b, "relayed")) return OK;
+	if (more->stype != ZE_STRUCTURE_TYPE_DEVICE_P2P_BANDWIDTH_EXP_PROPERTIES) return INVALID;
+	more->logicalBandwidth = 13;
+	more->bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC;
+	more->logicalLatency = 900;
+	more->latencyUnit = ZE_LATENCY_UNIT_NANOSEC;
 	return OK;
 }
 API ze_result_t zeDeviceGetFabricVertexExp(ze_device_handle_t o, ze_fabric_vertex_handle_t *out) {
@@ -143,6 +176,8 @@ API ze_result_t zeFabricEdgeGetExp(ze_fabric_vertex_handle_t a, ze_fabric_vertex
 API ze_result_t zeFabricEdgeGetPropertiesExp(ze_fabric_edge_handle_t o, ze_fabric_edge_exp_properties_t *out) {
 	NEEDS(ZE_STRUCTURE_TYPE_FABRIC_EDGE_EXP_PROPERTIES);
 	strcpy(out->model, "XeLink");
+	out->latency = 1;
+	out->latencyUnit = ZE_LATENCY_UNIT_HOP;
 	out->bandwidth = 26;
 	out->bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC;
 	return OK;
@@ -257,7 +292,8 @@ TABLE(zeGetGlobal, t[0] = zeInit; SINCE(10, t[1] = zeInitDrivers))
 TABLE(zeGetDriver, t[0] = zeDriverGet, t[1] = zeDriverGetApiVersion, t[2] = zeDriverGetProperties,
 	t[4] = zeDriverGetExtensionProperties)
 TABLE(zeGetDevice, t[0] = zeDeviceGet, t[1] = zeDeviceGetSubDevices, t[2] = zeDeviceGetProperties,
-	t[6] = zeDeviceGetMemoryProperties,
+	t[4] = zeDeviceGetModuleProperties, t[5] = zeDeviceGetCommandQueueGroupProperties,
+	t[6] = zeDeviceGetMemoryProperties, t[8] = zeDeviceGetCacheProperties,
 	t[11] = zeDeviceGetP2PProperties, t[13] = zeDeviceGetStatus, t[17] = zeDevicePciGetPropertiesExt)
 TABLE(zeGetDeviceExp, t[0] = zeDeviceGetFabricVertexExp)
 TABLE(zeGetFabricEdgeExp, t[0] = zeFabricEdgeGetExp, t[2] = zeFabricEdgeGetPropertiesExp)

@@ -15,7 +15,11 @@ typedef enum {
 enum {
 	ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES = 0x1,
 	ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES = 0x3,
+	ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES = 0x5,
+	ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES = 0x6,
 	ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES = 0x7,
+	ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES = 0x9,
+	ZE_STRUCTURE_TYPE_DEVICE_P2P_BANDWIDTH_EXP_PROPERTIES = 0x2000a,
 	ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES = 0xb,
 	ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES = 0x10008,
 	ZE_STRUCTURE_TYPE_FABRIC_EDGE_EXP_PROPERTIES = 0x2000c,
@@ -41,6 +45,12 @@ enum {
 	ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS = 1,
 	ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS = 2,
 	ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC = 1,
+	ZE_LATENCY_UNIT_NANOSEC = 1,
+	ZE_LATENCY_UNIT_HOP = 3,
+	ZE_DEVICE_MODULE_FLAG_FP16 = 1,
+	ZE_DEVICE_MODULE_FLAG_FP64 = 2,
+	ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE = 1,
+	ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY = 2,
 	ZES_MEM_HEALTH_OK = 1,
 	ZES_RAS_ERROR_TYPE_UNCORRECTABLE = 1,
 	ZES_RAS_ERROR_CAT_RESET = 0,
@@ -70,12 +80,19 @@ typedef struct {
 	char name[256];
 } ze_device_properties_t;
 typedef struct { EXTENSIBLE; uint32_t unused[3]; uint64_t totalSize; char name[256]; } ze_device_memory_properties_t;
+typedef struct { EXTENSIBLE; uint32_t spirvVersionSupported, flags; } ze_device_module_properties_t;
+typedef struct { EXTENSIBLE; uint32_t flags; size_t cacheSize; } ze_device_cache_properties_t;
+typedef struct { EXTENSIBLE; uint32_t flags; size_t unused; uint32_t numQueues; } ze_command_queue_group_properties_t;
+typedef struct {
+	EXTENSIBLE;
+	uint32_t logicalBandwidth, physicalBandwidth, bandwidthUnit, logicalLatency, physicalLatency, latencyUnit;
+} ze_device_p2p_bandwidth_exp_properties_t;
 typedef struct { EXTENSIBLE; ze_pci_address_ext_t address; } ze_pci_ext_properties_t;
 typedef struct {
 	EXTENSIBLE;
 	uint8_t uuid[16];
 	char model[256];
-	uint32_t bandwidth, bandwidthUnit;
+	uint32_t bandwidth, bandwidthUnit, latency, latencyUnit;
 } ze_fabric_edge_exp_properties_t;
 typedef struct {
 	EXTENSIBLE;
