@@ -135,3 +135,16 @@ func TestPlainSpecServesTheSearchesOfCUDAImages(t *testing.T) {
 		})
 	}
 }
+
+func TestDoctorMissesNoPartOfARealDriver(t *testing.T) {
+	t.Parallel()
+	for _, hostName := range []string{"nvidia-535", "nvidia-550"} {
+		t.Run(hostName, func(t *testing.T) {
+			h := newNVIDIAHost(t, hostName).generate()
+			report := h.discover("davit", "doctor", "--json").Stdout
+			if !strings.Contains(report, `"id": "driver"`) || strings.Contains(report, "driver-part") {
+				t.Error(report)
+			}
+		})
+	}
+}
