@@ -73,11 +73,7 @@ func otherYAML(bytes int) string {
 func TestCommandsStayUnderACapAtTheLimits(t *testing.T) {
 	t.Parallel()
 	const most = 4096
-	declared := &sim.Declared{}
-	for number := range most {
-		declared.Numbers = append(declared.Numbers, number)
-	}
-	host := rig.Host(t, sim.Scenario{Declared: declared})
+	host := rig.Host(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: most}})
 	run := func(args ...string) {
 		t.Helper()
 		cmd := exec.Command("prlimit", append([]string{"--data=268435456"}, rig.DavitCommand(t, host, args...).Args...)...)
@@ -87,14 +83,14 @@ func TestCommandsStayUnderACapAtTheLimits(t *testing.T) {
 			t.Errorf("%s: %v: %.300s", args, err, complaints.String())
 		}
 	}
-	run("pick", "--count=8")
+	run("pick", "--count=2048")
 	run("topo")
 	host.Write("/run/cdi/other.yaml", otherYAML(31<<20))
 	host.Write("/run/cdi/third.json", `{"kind": "third.com/card", "devices": [`+strings.Repeat(`{"name": "d"},`, 2<<20)+`{}]}`)
-	for _, format := range []string{"yaml", "json"} {
+	for _, format := range []string{"json", "yaml", "json"} {
 		run("generate", "--output-dir", host.Path("/run/cdi"), "--format", format)
 	}
 	// Its JSON grows with the square, to 700 MB at the limit.
-	host.Configure("fewer", "[kind.\"vendor.com/gpu\"]\nhide = [\"[1-4][0-9][0-9][0-9]\"]\n")
+	host.Configure("fewer", "[kind.\"nvidia.com/gpu\"]\nhide = [\"[1-4][0-9][0-9][0-9]\"]\n")
 	run("topo", "--json")
 }

@@ -116,19 +116,16 @@ func (c *Container) imageMayAnnotate() bool {
 
 func (c *Container) inPodsCgroup() bool { return strings.Contains(c.Linux.CgroupsPath, "kubepods") }
 
-// hasPodAnnotations goes by what containerd and CRI-O set. podman sets others that start with io.kubernetes.
-func (c *Container) hasPodAnnotations() bool {
-	return c.Annotations["io.kubernetes.cri.container-type"] != "" ||
-		c.Annotations["io.kubernetes.pod.namespace"] != "" || c.Annotations["io.container.manager"] == "cri-o"
-}
-
-// inKubernetes goes by what an image can neither add nor take away.
+// inKubernetes goes by what containerd, CRI-O and cri-dockerd set, which no variable can add or take away.
+// podman sets other annotations that start with io.kubernetes.
 func (c *Container) inKubernetes() bool {
-	return c.inPodsCgroup() || c.hasPodAnnotations() && !c.imageMayAnnotate()
+	return c.Annotations["io.kubernetes.cri.container-type"] != "" ||
+		c.Annotations["io.kubernetes.pod.namespace"] != "" ||
+		c.Annotations["io.container.manager"] == "cri-o" || c.inPodsCgroup()
 }
 
-// mayBeInKubernetes also goes by what an image can set. So it only ever adds a refusal.
+// mayBeInKubernetes also goes by a variable, which an image can set. So it only ever adds a refusal.
 func (c *Container) mayBeInKubernetes() bool {
 	_, hasService := envlist.Lookup(c.Process.Env, "KUBERNETES_SERVICE_HOST")
-	return hasService || c.hasPodAnnotations() || c.inPodsCgroup()
+	return hasService || c.inKubernetes()
 }

@@ -137,7 +137,9 @@ func (p *planner) addRequest(q request.Request, isChosen bool) error {
 	if q.Origin == request.KindVariable && isGranted || q.Overwritten && !isGranted || q.Lenient && len(all) == 0 {
 		return nil
 	}
-	if err := p.add(q, all); err != nil {
+	// Such a request may only repeat devices. What those share is there, though an older spec may have had less of it.
+	onlyRepeats := q.Overwritten || q.Origin == request.DavitVariable && (isChosen || isGranted)
+	if err := p.add(q, all, !onlyRepeats); err != nil {
 		return fmt.Errorf("%s: %w", q.Source, err)
 	}
 	switch {
@@ -146,7 +148,7 @@ func (p *planner) addRequest(q request.Request, isChosen bool) error {
 		return nil
 	case q.Overwritten:
 		return fmt.Errorf("%s is lost beside a --device of %s; name all its devices with one of the two", q.Source, q.Kind)
-	case q.Origin == request.DavitVariable && (isChosen || isGranted):
+	case onlyRepeats:
 		return fmt.Errorf(`%s would add to the devices of %s that were chosen for the container; `+
 			`set it to "", and name them all in one way`, q.Source, q.Kind)
 	}

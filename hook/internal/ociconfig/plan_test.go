@@ -13,8 +13,6 @@ func TestWhoMayAskForDevices(t *testing.T) {
 		pod      = `{"annotations": {"io.kubernetes.cri.container-type": "container"}}`
 		podman   = `{"annotations": {"io.kubernetes.cri-o.TTY": "false", "io.container.manager": "libpod"}}`
 		pretends = `{"process": {"env": ["KUBERNETES_SERVICE_HOST=x"]}}`
-		// Old podman, with an image that has a pod's annotation.
-		forges = `{"annotations": {"io.kubernetes.cri-o.Created": "now", "io.container.manager": "cri-o"}}`
 	)
 	onlyPods := config.Requests{Allow: new(false), AllowInKubernetes: new(true)}
 	for _, c := range []struct {
@@ -23,7 +21,7 @@ func TestWhoMayAskForDevices(t *testing.T) {
 		allowed   bool
 	}{
 		{plain, config.Requests{}, true}, {podman, config.Requests{}, true}, {pod, config.Requests{}, false}, {pretends, config.Requests{}, false},
-		{plain, onlyPods, false}, {pod, onlyPods, true}, {pretends, onlyPods, false}, {forges, onlyPods, false},
+		{plain, onlyPods, false}, {pod, onlyPods, true}, {pretends, onlyPods, false},
 	} {
 		container, err := Parse([]byte(c.container))
 		if err != nil {

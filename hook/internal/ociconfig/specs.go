@@ -53,7 +53,7 @@ func (p *planner) isGranted(kind string, all specdir.Specs) bool {
 }
 
 // add takes what a request names from the specs of its kind.
-func (p *planner) add(q request.Request, all specdir.Specs) error {
+func (p *planner) add(q request.Request, all specdir.Specs, withShared bool) error {
 	if len(all) == 0 {
 		return p.options.SpecDirs.UnknownKind(q.Kind)
 	}
@@ -72,7 +72,7 @@ func (p *planner) add(q request.Request, all specdir.Specs) error {
 		if len(chosen[file.Path]) == 0 && (i > 0 || len(q.Names) > 0) {
 			continue
 		}
-		if err := p.addSpec(q, file.Spec, chosen[file.Path]); err != nil {
+		if err := p.addSpec(q, file.Spec, chosen[file.Path], withShared); err != nil {
 			return err
 		}
 		delete(chosen, file.Path) // a directory may be named twice
@@ -80,12 +80,15 @@ func (p *planner) add(q request.Request, all specdir.Specs) error {
 	return nil
 }
 
-func (p *planner) addSpec(q request.Request, spec *specs.Spec, chosen []*specs.Device) error {
+func (p *planner) addSpec(q request.Request, spec *specs.Spec, chosen []*specs.Device, withShared bool) error {
 	r := rulesOf(spec)
 	if err := checkRequirements(q, r, chosen); err != nil {
 		return err
 	}
-	shared := spec.ContainerEdits
+	var shared specs.ContainerEdits
+	if withShared {
+		shared = spec.ContainerEdits
+	}
 	if q.NoDriver {
 		shared.Mounts = nil
 		shared.Hooks = nil
@@ -176,8 +179,11 @@ func (p *planner) addEdits(q request.Request, r rules.Rules, edits specs.Contain
 		p.edits.Nodes = append(p.edits.Nodes, node)
 		p.taken[entry.Path] = true
 	}
+	tokens := p.ListTokens()
 	for _, mount := range edits.Mounts {
-		if !p.taken[mount.ContainerPath] {
+		// The first release had its tokens in another directory.
+		token, isToken := envlist.TokenOf(mount.ContainerPath, mount.Options)
+		if !p.taken[mount.ContainerPath] && (!isToken || !slices.Contains(tokens, token)) {
 			p.edits.Mounts = append(p.edits.Mounts, *mount)
 			p.taken[mount.ContainerPath] = true
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // maxWork limits a search to a few seconds. It counts looks at a pair, so the result is the same on any machine.
@@ -17,9 +19,9 @@ func Pick(scores [][]Score, count int) (chosen []int, exact bool) {
 		return nil, true
 	}
 	levels := map[Score]bool{0: true}
-	everyone := make([]int, len(scores))
+	everyone := make([]index, len(scores))
 	for i, row := range scores {
-		everyone[i] = i
+		everyone[i] = index(i)
 		for _, score := range row[:i] {
 			levels[score] = true
 		}
@@ -33,20 +35,23 @@ func Pick(scores [][]Score, count int) (chosen []int, exact bool) {
 			break
 		}
 	}
-	return s.best, s.work < maxWork
+	return lists.Map(s.best, func(i index) int { return int(i) }), s.work < maxWork
 }
+
+// index is a device's. The search keeps millions, and a kind has few enough devices for this type.
+type index uint16
 
 // search is a branch and bound over sets in which no pair scores below floor.
 type search struct {
 	scores [][]Score
 	count  int
 	floor  Score
-	// partners has each device's others, best first. A kind has few enough devices for this type.
-	partners [][]uint16
+	// partners has each device's others, best first.
+	partners [][]index
 	// twin is the lowest index that scores the same as this one with everyone else.
 	twin []int
 
-	chosen []int
+	chosen []index
 	// gain is each device's total with those chosen.
 	gain []int
 	// member[v] equals bounds, the number of calls of bound, if v is a candidate in the latest call.
@@ -54,24 +59,19 @@ type search struct {
 	bounds, work int
 	// promises is bound's buffer, kept to spare the allocation.
 	promises []int
-	best     []int
+	best     []index
 	// needed is the total that a set must reach to replace best.
 	needed int
 }
 
-func newSearch(scores [][]Score, everyone []int, count int) *search {
+func newSearch(scores [][]Score, everyone []index, count int) *search {
 	n := len(scores)
 	s := &search{scores: scores, count: count,
-		partners: make([][]uint16, n), twin: make([]int, n), gain: make([]int, n), member: make([]int, n)}
+		partners: make([][]index, n), twin: make([]int, n), gain: make([]int, n), member: make([]int, n)}
 	for i, row := range scores {
-		s.twin[i] = slices.IndexFunc(everyone, func(j int) bool { return s.alike(i, j) })
-		s.partners[i] = make([]uint16, 0, n)
-		for j := range n {
-			if j != i {
-				s.partners[i] = append(s.partners[i], uint16(j))
-			}
-		}
-		slices.SortStableFunc(s.partners[i], func(a, b uint16) int { return cmp.Compare(row[b], row[a]) })
+		s.twin[i] = slices.IndexFunc(everyone, func(j index) bool { return s.alike(i, int(j)) })
+		s.partners[i] = slices.Delete(slices.Clone(everyone), i, i+1)
+		slices.SortStableFunc(s.partners[i], func(a, b index) int { return cmp.Compare(row[b], row[a]) })
 	}
 	return s
 }
@@ -87,23 +87,25 @@ func (s *search) alike(a, b int) bool {
 }
 
 // seed grows a set greedily from each device. A good one lets the search skip most others.
-func (s *search) seed(everyone []int) {
+func (s *search) seed(everyone []index) {
 	if s.bound(everyone, s.count) < 0 {
 		return
 	}
 	gain := make([]int, len(everyone))
-	for start := range everyone {
+	byGain := func(a, b index) int { return cmp.Compare(gain[a], gain[b]) }
+	var set, open []index
+	for _, start := range everyone {
 		if s.work >= maxWork && s.best != nil {
 			return
 		}
 		clear(gain)
-		var set []int
+		set = set[:0]
+		open = append(open[:0], everyone...)
 		total := 0
-		open := slices.Clone(everyone)
-		for next := start; ; next = slices.MaxFunc(open, func(a, b int) int { return cmp.Compare(gain[a], gain[b]) }) {
+		for next := start; ; next = slices.MaxFunc(open, byGain) {
 			set = append(set, next)
 			total += gain[next]
-			open = slices.DeleteFunc(open, func(v int) bool { return v == next || s.scores[next][v] < s.floor })
+			open = slices.DeleteFunc(open, func(v index) bool { return v == next || s.scores[next][v] < s.floor })
 			s.work += len(open)
 			for _, v := range open {
 				gain[v] += int(s.scores[next][v])
@@ -121,7 +123,7 @@ func (s *search) seed(everyone []int) {
 }
 
 // extend completes the chosen set, whose scores add up to total, in every way that can beat the best one.
-func (s *search) extend(candidates []int, total int) {
+func (s *search) extend(candidates []index, total int) {
 	left := s.count - len(s.chosen)
 	if left == 0 {
 		if total >= s.needed {
@@ -135,7 +137,8 @@ func (s *search) extend(candidates []int, total int) {
 			return
 		}
 		v := candidates[0]
-		var with, without []int
+		with := make([]index, 0, len(candidates))
+		var without []index
 		for _, u := range candidates[1:] {
 			if s.scores[v][u] >= s.floor {
 				with = append(with, u)
@@ -155,7 +158,7 @@ func (s *search) extend(candidates []int, total int) {
 }
 
 // credit adds their scores with v to the gain of the candidates or, with a sign of -1, takes them off again.
-func (s *search) credit(candidates []int, v, sign int) {
+func (s *search) credit(candidates []index, v index, sign int) {
 	for _, u := range candidates {
 		s.gain[u] += sign * int(s.scores[v][u])
 	}
@@ -163,7 +166,7 @@ func (s *search) credit(candidates []int, v, sign int) {
 
 // bound is the most that adding left of the candidates can bring, or -1 if no such set exists.
 // Each brings its gain, and half of its best scores with the others.
-func (s *search) bound(candidates []int, left int) int {
+func (s *search) bound(candidates []index, left int) int {
 	s.bounds++
 	for _, v := range candidates {
 		s.member[v] = s.bounds

@@ -5,6 +5,7 @@ package topology
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/davit-project/davit/devices"
@@ -96,12 +97,10 @@ func busPath(a, b *devices.Device) devices.Path {
 const (
 	fabricScore  = 100
 	scorePerLink = 10
-	// maxFigure keeps a driver's wild figure from overflowing a Score.
-	maxFigure = 1e6
 )
 
-// Score is small, because there is one for every pair.
-type Score int32
+// Score is small, because there is one for every pair. It holds links of up to 60 TB/s.
+type Score uint16
 
 // score is higher for a better link. Any fabric beats any bus. Within each, more links, more
 // bandwidth and a nearer path count, in that order of weight.
@@ -110,8 +109,9 @@ func score(link devices.Link) Score {
 	if link.Fabric == "" {
 		return Score(nearness)
 	}
-	count := min(max(link.Count, 1), maxFigure)
-	return Score(nearness + fabricScore + scorePerLink*count + int(min(link.BytesPerSecond/1e9, maxFigure)))
+	count := min(max(link.Count, 1), math.MaxUint16)
+	gigabytes := int(min(link.BytesPerSecond/1e9, math.MaxUint16))
+	return Score(min(nearness+fabricScore+scorePerLink*count+gigabytes, math.MaxUint16))
 }
 
 // Scores rates each pair of candidates, which are the graph's devices or their partitions.
