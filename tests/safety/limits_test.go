@@ -83,13 +83,16 @@ func TestCommandsStayUnderACapAtTheLimits(t *testing.T) {
 			t.Errorf("%s: %v: %.300s", args, err, complaints.String())
 		}
 	}
+	generate := func(format string) { run("generate", "--output-dir", host.Path("/run/cdi"), "--format", format) }
 	run("pick", "--count=2048")
 	run("topo")
 	host.Write("/run/cdi/other.yaml", otherYAML(31<<20))
 	host.Write("/run/cdi/third.json", `{"kind": "third.com/card", "devices": [`+strings.Repeat(`{"name": "d"},`, 2<<20)+`{}]}`)
-	for _, format := range []string{"json", "yaml", "json"} {
-		run("generate", "--output-dir", host.Path("/run/cdi"), "--format", format)
-	}
+	generate("json")
+	// With the simulated host's long paths, half of the devices fill what YAML allows for `all`.
+	host.Configure("fewer", "[kind.\"nvidia.com/gpu\"]\nhide = [\"[2-4][0-9][0-9][0-9]\"]\n")
+	generate("yaml")
+	generate("json")
 	// Its JSON grows with the square, to 700 MB at the limit.
 	host.Configure("fewer", "[kind.\"nvidia.com/gpu\"]\nhide = [\"[1-4][0-9][0-9][0-9]\"]\n")
 	run("topo", "--json")

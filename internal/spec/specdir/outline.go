@@ -55,7 +55,7 @@ func outline(path string) File {
 // kindOfLarge reads a large spec only as far as its kind, and so takes the rest to be valid.
 // It returns "" for any other file.
 func kindOfLarge(path string) string {
-	if info, err := os.Stat(path); err != nil || info.Size() <= maxYAMLBytes || info.Size() > maxSpecBytes {
+	if info, err := os.Stat(path); err != nil || info.Size() <= MaxYAMLBytes || info.Size() > maxSpecBytes {
 		return ""
 	}
 	f, err := os.Open(path)
@@ -67,7 +67,7 @@ func kindOfLarge(path string) string {
 		return kindInJSON(json.NewDecoder(f))
 	}
 	lines := bufio.NewScanner(f)
-	lines.Buffer(nil, maxYAMLBytes)
+	lines.Buffer(nil, MaxYAMLBytes)
 	for lines.Scan() {
 		var spec specs.Spec
 		if bytes.HasPrefix(lines.Bytes(), []byte("kind:")) && yaml.Unmarshal(lines.Bytes(), &spec) == nil {

@@ -10,16 +10,16 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 )
 
-// maxYAMLBytes limits what the YAML parser gets at once. It needs up to 100 times that in memory.
-const maxYAMLBytes = 1 << 20
+// MaxYAMLBytes limits what the YAML parser gets at once. It needs up to 100 times that in memory.
+const MaxYAMLBytes = 1 << 20
 
 // unmarshalYAML takes a large spec one device at a time, as it can where each starts a line of its own.
 func unmarshalYAML(data []byte, spec *specs.Spec) error {
-	if len(data) <= maxYAMLBytes {
+	if len(data) <= MaxYAMLBytes {
 		return yaml.Unmarshal(data, spec)
 	}
 	rest, items := cutDevices(data)
-	if slices.ContainsFunc(append(items, rest), func(part []byte) bool { return len(part) > maxYAMLBytes }) {
+	if slices.ContainsFunc(append(items, rest), func(part []byte) bool { return len(part) > MaxYAMLBytes }) {
 		return errors.New("one device, or what its devices share, has over 1 MiB of YAML, which is the limit; use JSON")
 	}
 	if err := yaml.Unmarshal(rest, spec); err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 func TestALargeYAMLSpecReadsAsAWholeOneDoes(t *testing.T) {
-	padding := strings.Repeat("x", maxYAMLBytes/3)
+	padding := strings.Repeat("x", MaxYAMLBytes/3)
 	for _, indent := range []string{"", "    "} {
 		document := "---\ncdiVersion: 0.6.0\ndevices:\n# a comment\n"
 		for device := range 4 {
@@ -35,7 +35,7 @@ func TestALargeYAMLSpecReadsAsAWholeOneDoes(t *testing.T) {
 			}
 		}
 	}
-	flow := "kind: a/b\ndevices: [" + strings.Repeat("{}, ", maxYAMLBytes/4) + "]"
+	flow := "kind: a/b\ndevices: [" + strings.Repeat("{}, ", MaxYAMLBytes/4) + "]"
 	if err := unmarshalYAML([]byte(flow), new(specs.Spec)); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("got %v", err)
 	}
@@ -43,7 +43,7 @@ func TestALargeYAMLSpecReadsAsAWholeOneDoes(t *testing.T) {
 
 func TestAnOutlineHasOnlyTheKind(t *testing.T) {
 	dir := t.TempDir()
-	name := strings.Repeat("x", maxYAMLBytes/2)
+	name := strings.Repeat("x", MaxYAMLBytes/2)
 	for file, content := range map[string]string{
 		"a.json": `{"devices": [` + strings.Repeat(`{"name": "`+name+`"},`, 3) + `{}], "kind": "a.com/large"}`,
 		"b.yaml": "devices:\n" + strings.Repeat("- name: "+name+"\n", 3) + "kind: b.com/large\n",
