@@ -135,7 +135,7 @@ func TestUdevRules(t *testing.T) {
 		out, err := m.Command(ctx, "env", "SYSTEMD_DEVICE_VERIFY_SYSFS=0", "udevadm", "test", "--action="+test.action, dir).CombinedOutput()
 		cancel()
 		complains := regexp.MustCompile(`(?i)davit.rules:\d+.*(invalid|ignoring|no matching)`).Match(out)
-		if err != nil || complains || strings.Contains(string(out), "run: '/bin/touch /run/davit-watch/event'") != test.wakes {
+		if err != nil || complains || strings.Contains(string(out), "run: '/bin/touch /run/udev/davit-event'") != test.wakes {
 			t.Errorf("%+v: %v\n%s", test, err, out)
 		}
 	}

@@ -2,14 +2,15 @@ package vm
 
 import "testing"
 
-// enforcing runs a script while SELinux is enforcing. The policy would stop the guest's job runner.
+// enforcing runs a script while SELinux is enforcing. The policy would stop the guest's job runner,
+// and lets podman write to a pipe but not to the runner's file.
 func enforcing(script string) string {
-	return "trap 'setenforce 0' EXIT; setenforce 1\n" + script
+	return "trap 'setenforce 0' EXIT; setenforce 1\n{ " + script + "; } 2>&1 | cat"
 }
 
 func TestSELinux(t *testing.T) {
 	g := boot(t, 13, "security=selinux", "selinux=1", "enforcing=0")
-	g.must("restorecon -R /usr/lib/x86_64-linux-gnu /usr/bin /etc; " + aptInstall + "/share/new/*.deb")
+	g.must("restorecon -R /usr/lib/x86_64-linux-gnu/*nvidia* /usr/bin/nvidia* /etc/ld.so.cache; " + aptInstall + "/share/new/*.deb")
 	g.importImage("podman")
 	g.step("nodes get the policy's label", func(g guest) {
 		g.must("systemctl stop davit; rm -r /dev/nvidia* /run/cdi")
@@ -18,6 +19,11 @@ func TestSELinux(t *testing.T) {
 		if wrong := g.must("restorecon -nv /dev/nvidia*"); wrong != "" {
 			g.t.Error(wrong)
 		}
+	})
+	g.step("udev reaches the service", func(g guest) {
+		g.must("rm -f /run/udev/davit-event")
+		g.must(enforcing("udevadm trigger --settle /sys/bus/pci/devices/0000:00:10.0"))
+		g.must("test -e /run/udev/davit-event")
 	})
 	for name, flags := range map[string]string{"cdi": byCDI, "precreate": byPrecreate, "prestart": byPrestart} {
 		g.step(name, func(g guest) {

@@ -34,6 +34,7 @@ func (f Folder) Lock() (unlock func(), err error) {
 		return nil, f.unwritable(err)
 	}
 	files.Sweep(string(f))
+	f.relabel()
 	return func() { lock.Close() }, nil
 }
 
