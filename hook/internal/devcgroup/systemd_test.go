@@ -1,9 +1,14 @@
 package devcgroup
 
 import (
+	"fmt"
 	"os"
 	"reflect"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/tests/need"
 )
 
 var someDevices = []Device{
@@ -62,6 +67,42 @@ func TestAllowedByListSkipsWildcards(t *testing.T) {
 		t.Fatal(err)
 	}
 	if got := allowedByList(dir); !reflect.DeepEqual(got, someDevices) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAPinnedFilterIsReplacedByAWiderOne(t *testing.T) {
+	need.Root(t)
+	// This file system is mounted nowhere.
+	system, err := unix.Fsopen("bpf", unix.FSOPEN_CLOEXEC)
+	need.That(t, err == nil, "needs the BPF file system: %v", err)
+	defer unix.Close(system)
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	check(unix.FsconfigCreate(system))
+	dir, err := unix.Fsmount(system, unix.FSMOUNT_CLOEXEC, 0)
+	check(err)
+	defer unix.Close(dir)
+	path := fmt.Sprintf("/proc/self/fd/%d/a_scope", dir)
+	denyAll, err := load([]instruction{
+		{code: unix.BPF_ALU64 | unix.BPF_MOV | unix.BPF_K}, {code: unix.BPF_JMP | unix.BPF_EXIT},
+	})
+	check(err)
+	defer unix.Close(denyAll)
+	_, err = pinning(unix.BPF_OBJ_PIN, path, denyAll)
+	check(err)
+
+	check(widenPinned(path, someDevices))
+	pinned, err := pinning(unix.BPF_OBJ_GET, path, 0)
+	check(err)
+	defer unix.Close(pinned)
+	code, err := instructionsOf(pinned)
+	check(err)
+	if got := readPrologue(code); !reflect.DeepEqual(got, someDevices) {
 		t.Errorf("got %v", got)
 	}
 }
