@@ -287,3 +287,14 @@ func TestAFailingKindLeavesAnotherKindsPartitionsAlone(t *testing.T) {
 		t.Error("the partition that was made by hand is gone")
 	}
 }
+
+func TestALayoutIsAppliedOnceItsTypoIsCorrected(t *testing.T) {
+	s := newService(t, oneGPU())
+	correct := fmt.Sprintf(layout, "nvidia.com/gpu", "3g.40gb")
+	s.Configure("layout", strings.Replace(correct, "devices", "devics", 1))
+	s.start()
+	s.tells(ready)
+	s.writes(nvidia, `"all"`)
+	s.Configure("layout", correct)
+	s.writes(nvidia, `"0:0"`)
+}

@@ -131,6 +131,9 @@ func (w *worker) write(ctx context.Context) error {
 func (w *worker) applyLayouts(ctx context.Context, prober *probe.Prober, conf config.Config) {
 	conf.Layouts = lists.Filter(conf.Layouts, func(l config.Layout) bool { return strings.EqualFold(l.Kind, w.kind) })
 	w.layoutErr = nil
+	if w.seen.salvaged && len(conf.Layouts) == 0 {
+		return // they may be in a broken file, and are due when that is corrected
+	}
 	if !partition.HasWork(&conf) {
 		w.attemptsLeft = 0
 		return
