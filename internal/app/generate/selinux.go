@@ -15,8 +15,9 @@ func (f Folder) relabel() {
 	const attribute = "security.selinux"
 	private := []byte(":initrc_runtime_t:")
 	shared := []byte(":container_config_t:")
-	specs, _ := filepath.Glob(filepath.Join(glob.Escape(string(f)), "davit-*"))
-	for _, path := range append(specs, string(f)) {
+	// The lock file too, because an engine gives the folder up at the first entry that it may not look at.
+	own, _ := filepath.Glob(filepath.Join(glob.Escape(string(f)), "*davit-*"))
+	for _, path := range append(own, string(f)) {
 		label := make([]byte, 256)
 		if n, err := unix.Lgetxattr(path, attribute, label); err == nil && bytes.Contains(label, private) {
 			// A policy that lacks the type confines no engine.
