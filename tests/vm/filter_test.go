@@ -51,7 +51,8 @@ func testFilters(g guest) {
 		}
 	})
 	g.step("other devices stay shut", func(g guest) {
-		g.says("docker exec docker-prestart-runc sh -c 'busybox mknod /dev/other c 195 7; : </dev/other'", denied)
+		g.says("docker exec docker-prestart-runc sh -c 'busybox mknod /dev/other c 195 7; : </dev/other'",
+			"can't open /dev/other: "+denied)
 	})
 	g.step("a privileged container keeps everything", func(g guest) {
 		c := g.start("docker", "privileged", "--runtime=runc", "--privileged", byGPUsFlag)

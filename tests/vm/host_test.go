@@ -27,6 +27,7 @@ func TestHost(t *testing.T) {
 		g.step("docker --gpus", testGPUsFlag)
 		g.step("late driver", testLateDriver)
 		g.step("doctor", testDoctor)
+		g.slowStep("dead service", testDeadService)
 		g.slowStep("rootless", testRootless)
 		g.slowStep("broken config and a card that is kept off", testBootWithoutWaiting)
 		g.step("removal", testRemoval)
@@ -147,6 +148,9 @@ func testLateDriver(g guest) {
 func testDoctor(g guest) {
 	g.must("davit configure containerd --wrapper")
 	g.says("davit doctor --run", healthy, "a container of podman", "a container of docker")
+}
+
+func testDeadService(g guest) {
 	g.must("systemctl stop davit")
 	g.says("davit doctor", "warning  davit.service: it is not running")
 	g.must("systemctl start davit; systemctl disable davit")
