@@ -33,6 +33,8 @@ func (g guest) startEveryMode() (all []container) {
 
 func testFilters(g guest) {
 	g.must(aptInstall + "/share/new/*.deb")
+	// Under cgroup v1 that is not Docker's default.
+	g.must(`echo 'DOCKER_OPTS="--exec-opt native.cgroupdriver=systemd"' >/etc/default/docker`)
 	g.startDocker()
 	g.importImage("podman")
 	all := g.startEveryMode()
@@ -46,7 +48,8 @@ func testFilters(g guest) {
 			if g.release == 13 && c.engine == "podman" && strings.HasSuffix(c.name, "crun") {
 				continue
 			}
-			g.must(c.engine + " update --cpu-shares=512 " + c.name)
+			// Docker passes a limit that is not given as 0, which crun 1.8 takes literally.
+			g.must(c.engine + " update --cpu-shares=512 --memory=512m --memory-swap=1g " + c.name)
 			g.expect(opens, c)
 		}
 	})
