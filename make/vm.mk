@@ -3,6 +3,6 @@ test-vm: ## Test the packages on booted Debian 12 and 13 guests, under emulation
 	@scripts/setup nfpm vm
 	$(AS_ROOT) go test -count=1 -timeout 90m -v ./tests/vm
 
-test-vm-quick: ## The part of test-vm that CI runs: one Debian 12 guest
+test-vm-quick: ## A part of test-vm that takes minutes: one Debian 12 guest
 	@DAVIT_GUESTS=12 scripts/setup nfpm vm
 	$(AS_ROOT) go test -count=1 -timeout 20m -v -short -run '^TestHost$$/^debian12$$' ./tests/vm
