@@ -43,15 +43,3 @@ func assignNames(all []devices.Device, optional []devices.Optional) [][]string {
 	}
 	return names
 }
-
-// membersOfAll are the usable whole devices, with partitions in place of one that is split.
-// A partition that was made for one container is left to that.
-func membersOfAll(usable, all []devices.Device) []devices.Device {
-	split := map[string]bool{}
-	for _, device := range all {
-		split[device.Name] = device.Split
-	}
-	return slices.DeleteFunc(slices.Clone(usable), func(d devices.Device) bool {
-		return d.Split || d.Reserved() || d.Partition != nil && !split[d.Partition.Parent]
-	})
-}

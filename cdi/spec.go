@@ -18,6 +18,7 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/members"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -61,8 +62,8 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 			spec.Devices = append(spec.Devices, entry)
 		}
 	}
-	if members := membersOfAll(usable, all); len(members) > 0 {
-		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.deviceEdits(members...)})
+	if everyone := members.OfAll(all); len(everyone) > 0 {
+		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.deviceEdits(everyone...)})
 	}
 	if len(spec.Devices) == 0 {
 		return nil, nil
@@ -108,10 +109,10 @@ func tmpfs(dir string, options ...string) *specs.Mount {
 	return &specs.Mount{HostPath: "tmpfs", ContainerPath: dir, Type: "tmpfs", Options: options}
 }
 
-func (m maker) deviceEdits(members ...devices.Device) specs.ContainerEdits {
+func (m maker) deviceEdits(given ...devices.Device) specs.ContainerEdits {
 	var accesses []devices.Access
 	var marks []string
-	for _, device := range members {
+	for _, device := range given {
 		accesses = append(accesses, device.Access)
 		marks = append(marks, envlist.Markers(device)...)
 	}

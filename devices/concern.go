@@ -15,4 +15,6 @@ type Concern struct {
 	Minor bool
 	// Fixes are commands for root, each as its arguments, the narrowest first.
 	Fixes [][]string
+	// RunFlags, if set, are the cure. They go on each `docker run` or `podman run`, so the host has no fault.
+	RunFlags []string
 }

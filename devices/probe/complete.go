@@ -43,8 +43,19 @@ func reduce(found *devices.Found, adjust config.Kind, hideable func(devices.Devi
 	for i := range kind.Optional {
 		exclude(&kind.Optional[i].Access, adjust)
 	}
-	kind.Optional = slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool { return len(o.Nodes) == 0 })
+	hidden := map[string]bool{}
+	for _, device := range found.Devices {
+		hidden[device.Name] = true
+	}
 	found.Devices = hide(found.Devices, adjust.Hide, hideable)
+	for _, device := range found.Devices {
+		delete(hidden, device.Name)
+	}
+	// An RDMA card's management nodes are hidden with it.
+	kind.Optional = slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool {
+		card, isManagement := strings.CutSuffix(o.Name, devicename.ManagementSuffix)
+		return len(o.Nodes) == 0 || isManagement && hidden[card]
+	})
 	for i := range found.Devices {
 		device := &found.Devices[i]
 		exclude(&device.Access, adjust)

@@ -39,10 +39,15 @@ func (p *Prober) Glance(kind string) Glance {
 		footprint.Files = append(footprint.Files, c.source.Provider.Library)
 	}
 	glance := Glance{State: h.Describe(footprint), DriverLoad: h.DriverLoad(footprint)}
-	if declared := c.source.Declared; declared != nil && len(h.Dev.Nodes(declared.Nodes...)) == 0 {
-		glance.Awaited = "a node like " + declared.Nodes[0]
-	} else if card := h.AwaitedCard(footprint); card != "" {
+	// A block that names its modules says more exactly what to wait for.
+	block := c.source.ownBlock()
+	if card := h.AwaitedCard(footprint); card != "" {
 		glance.Awaited = "the driver of " + card
+	} else if block != nil && len(block.Modules) == 0 && len(backend.(host.Claimer).Claims()) == 0 {
+		glance.Awaited = "a device that matches"
+		if len(block.Nodes) > 0 {
+			glance.Awaited = "a node like " + block.Nodes[0]
+		}
 	}
 	return glance
 }

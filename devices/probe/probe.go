@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,7 +63,7 @@ func New(options Options) (*Prober, error) {
 			return nil, err
 		}
 	}
-	if err := options.Config.CheckKinds(slices.Sorted(maps.Keys(builtIn))); err != nil {
+	if err := options.Config.CheckKinds(BuiltIn()); err != nil {
 		return nil, err
 	}
 	root, err := filepath.Abs(cmp.Or(options.Root, "/"))
@@ -79,16 +78,13 @@ func New(options Options) (*Prober, error) {
 	if !filepath.IsAbs(options.HostRoot) {
 		return nil, fmt.Errorf("the host root %s is not an absolute path; check --host-root", options.HostRoot)
 	}
-	all := sources(options.Config)
-	slices.SortFunc(all, func(a, b source) int { return strings.Compare(a.Kind, b.Kind) })
-	wanted, err := selectKinds(all, options.Kinds)
+	wanted, err := selectKinds(sources(options), options.Kinds)
 	if err != nil {
 		return nil, err
 	}
 	p := &Prober{config: options.Config, overridden: options.Config.Overridden()}
 	for _, s := range wanted {
 		if options.Config.Kind(s.Kind).IsEnabled() {
-			s.locate(options)
 			c := newChild(s, options.Config)
 			if options.Listeners != nil {
 				options.Listeners.adopt(c)

@@ -38,8 +38,16 @@ func (w *warnings) unmatched(key string, patterns []string, noun string, matches
 // Libraries, programs and files are left to the hook, which stops a start that lacks one.
 func (w *warnings) checkKind(found devices.Found, s source) {
 	hasNode := func(pattern string) bool { return len(s.Host.Dev.Nodes(pattern)) > 0 }
-	if s.Declared != nil {
-		w.unmatched("nodes", s.Declared.Nodes, "device node", hasNode)
+	if block := s.ownBlock(); block != nil {
+		w.unmatched("nodes", block.Nodes, "device node", hasNode)
+		if block.UsesSysfs() && len(found.Devices) == 0 {
+			w.add(block.Origin, "no device matches all that the block of "+s.Kind+" asks for, so it has no effect")
+		}
+		if len(found.Devices) > 0 {
+			w.unmatched("writable_dirs", block.WritableDirs, "directory", func(pattern string) bool {
+				return len(s.Host.Driver.Glob(pattern)) > 0
+			})
+		}
 	}
 	// One config may serve hosts with different cards.
 	if len(found.Devices) == 0 {

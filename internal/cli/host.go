@@ -26,9 +26,9 @@ func withHost(c *cli.Context, options probe.Options, action func(host) error) er
 	options.Root = c.String("root")
 	options.HostRoot = c.String("host-root")
 	if repeated := c.StringSlice("kind"); repeated != nil {
-		options.Kinds = repeated
+		options.Kinds = append(options.Kinds, repeated...)
 	} else if c.IsSet("kind") {
-		options.Kinds = []string{c.String("kind")}
+		options.Kinds = append(options.Kinds, c.String("kind"))
 	}
 	options.Repair = options.Repair && os.Geteuid() == 0 // only root can make device nodes
 	prober, err := probe.New(options)

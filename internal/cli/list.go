@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,22 +11,41 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/app/slurm"
+	"github.com/davit-project/davit/internal/app/topology"
 	"github.com/davit-project/davit/internal/lists"
 )
 
 func listCommand() *cli.Command {
 	return &cli.Command{
-		Name:   "list",
-		Usage:  "show the devices and partitions of this host",
-		Flags:  []cli.Flag{kindFlag(), boolFlag("json", "print everything that is known, as JSON")},
+		Name:  "list",
+		Usage: "show the devices and partitions of this host",
+		Flags: []cli.Flag{
+			kindFlag(),
+			boolFlag("json", "print everything that is known, as JSON"),
+			&cli.StringFlag{Name: "format", Value: "table", Usage: "print as `FORMAT`: table, json, or gres for Slurm"},
+		},
 		Action: list,
 	}
 }
 
 func list(c *cli.Context) error {
+	format := strings.ToLower(strings.TrimSpace(c.String("format")))
+	switch {
+	case !slices.Contains([]string{"table", "json", "gres"}, format):
+		return usagef(c, "--format takes table, json or gres, not %q", c.String("format"))
+	case format == "json":
+		_ = c.Set("json", "true") // the command has this flag
+	case c.Bool("json") && c.IsSet("format"):
+		return usagef(c, "choose one of --json and --format")
+	}
 	return withHost(c, probe.Options{}, func(h host) error {
 		inventory := h.Inventory(c.Context)
-		printResult(c, inventory, printDevices)
+		if format != "gres" {
+			printResult(c, inventory, printDevices)
+		} else if err := printGresConf(c, h, &inventory); err != nil {
+			return err
+		}
 		for _, d := range inventory.Devices {
 			if !c.Bool("json") && d.Health != nil && len(d.Health.Problems) > 0 {
 				notef(c, "%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))
@@ -36,6 +56,21 @@ func list(c *cli.Context) error {
 		}
 		return reportOutcome(c, len(inventory.Devices) == 0, inventory.Failures)
 	})
+}
+
+// printGresConf prints nothing if a kind failed, because Slurm drains a node whose gres.conf lacks devices.
+func printGresConf(c *cli.Context, h host, inventory *devices.Inventory) error {
+	// A job that does not ask for a resource is denied its node, which nobody expects of a network card or a display.
+	if !c.IsSet("kind") {
+		inventory.Kinds = lists.Filter(inventory.Kinds, devices.Kind.IsVendors)
+	}
+	graph := topology.Survey(c.Context, h.Prober, inventory)
+	if len(inventory.Failures) > 0 {
+		return nil
+	}
+	conf, err := slurm.GresConf(*inventory, graph)
+	fmt.Fprint(c.App.Writer, conf)
+	return err
 }
 
 func printDevices(out io.Writer, inventory devices.Inventory) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -20,10 +21,11 @@ func pickCommand() *cli.Command {
 		Name:  "pick",
 		Usage: "print --device flags for the best-connected healthy devices",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "kind", Usage: "pick devices of `KIND`", DefaultText: "the host's only kind"},
+			&cli.StringFlag{Name: "kind", Usage: "pick devices of `KIND`", DefaultText: "the host's main kind"},
 			&cli.IntFlag{Name: "count", Value: 1, Usage: "pick `N` devices"},
 			stringFlag("min-memory", "only devices with at least `SIZE` of memory, such as 40GiB"),
 			boolFlag("idle", "only devices that no process uses and no container has"),
+			boolFlag("with-nics", "add the closest RDMA card of each device, and NCCL_IB_HCA"),
 			boolFlag("json", "print the devices as JSON"),
 		},
 		Action: pick,
@@ -41,13 +43,28 @@ func pick(c *cli.Context) error {
 			return usagef(c, "--min-memory: %v", err)
 		}
 	}
-	return withHost(c, probe.Options{}, func(h host) error { return pickDevices(c, h, wish) })
+	var options probe.Options
+	if c.Bool("with-nics") && c.IsSet("kind") {
+		if strings.EqualFold(strings.TrimSpace(c.String("kind")), devices.RDMAKind) {
+			return usagef(c, "--with-nics adds cards to accelerators; name their kind with --kind")
+		}
+		options.Kinds = []string{devices.RDMAKind}
+	}
+	return withHost(c, options, func(h host) error { return pickDevices(c, h, wish) })
 }
 
 func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 	inventory := h.Inventory(c.Context)
-	if len(inventory.Kinds) > 1 {
+	kinds := inventory.Kinds
+	if !c.IsSet("kind") || c.Bool("with-nics") {
+		kinds = topology.MainKinds(kinds, h.config)
+	}
+	if len(kinds) > 1 {
 		return usagef(c, "this host has devices of several kinds; choose one with --kind")
+	}
+	var ofKind []devices.Device
+	if len(kinds) == 1 {
+		ofKind = inventory.OfKind(kinds[0].Name)
 	}
 	graph := topology.Survey(c.Context, h.Prober, &inventory)
 	if len(inventory.Failures) > 0 {
@@ -58,11 +75,11 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 		if err != nil {
 			return err
 		}
-		if wish.Busy, err = m.Busy(c.Context, inventory.Devices); err != nil {
+		if wish.Busy, err = m.Busy(c.Context, ofKind); err != nil {
 			return err
 		}
 	}
-	candidates, err := wish.Candidates(inventory.Devices)
+	candidates, err := wish.Candidates(ofKind)
 	if err != nil {
 		return err
 	}
@@ -70,8 +87,15 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 	if !exact {
 		notef(c, "there are too many sets to try, so this is the best of those tried")
 	}
-	picked := lists.Map(chosen, func(at int) devices.Device { return candidates[at] })
-	printResult(c, choice{Version: 1, Devices: picked, Exact: exact}, printDeviceFlags)
+	picked := choice{Version: 1, Exact: exact}
+	picked.Devices = lists.Map(chosen, func(at int) devices.Device { return candidates[at] })
+	if c.Bool("with-nics") {
+		if picked.NICs, err = graph.ClosestNICs(picked.Devices); err != nil {
+			return err
+		}
+		picked.Env = []string{topology.NCCLEnv(picked.NICs)}
+	}
+	printResult(c, picked, printDeviceFlags)
 	return nil
 }
 
@@ -80,9 +104,16 @@ type choice struct {
 	Version int              `json:"version"`
 	Devices []devices.Device `json:"devices"`
 	Exact   bool             `json:"exact"`
+	NICs    []devices.Device `json:"nics,omitempty"`
+	// Env has NAME=value pairs.
+	Env []string `json:"env,omitempty"`
 }
 
 func printDeviceFlags(out io.Writer, picked choice) {
-	flags := lists.Map(picked.Devices, func(d devices.Device) string { return "--device " + d.QualifiedName() })
+	all := slices.Concat(picked.Devices, picked.NICs)
+	flags := lists.Map(all, func(d devices.Device) string { return "--device " + d.QualifiedName() })
+	for _, pair := range picked.Env {
+		flags = append(flags, "--env "+pair)
+	}
 	fmt.Fprintln(out, strings.Join(flags, " "))
 }

@@ -53,19 +53,13 @@ func (c *checker) config(config *Config) error {
 	c.path(key{"state_dir"}, &config.StateDir)
 	c.path(key{"requests", "log_file"}, &config.Requests.LogFile)
 	c.path(key{"specs", "hook_path"}, &config.Specs.HookPath)
+	c.path(key{"specs", "plain_dir"}, &config.Specs.PlainDir)
 	if name, err := config.Specs.Normalize(); err != nil {
 		c.failf(key{"specs", name}, "%s %v", name, err)
 	}
 	config.Runtime.Program = strings.TrimSpace(config.Runtime.Program)
 	for i := range config.Declared {
-		declared := &config.Declared[i]
-		at := key{"declared", strconv.Itoa(i)}
-		declared.Origin = c.kindName(at.with("kind"), &declared.Kind)
-		if len(declared.Nodes) == 0 {
-			c.failf(at.with("nodes"), `[[declared]] needs nodes, like nodes = ["/dev/vendor[0-9]*"]`)
-		}
-		c.pathPatterns(at.with("nodes"), declared.Nodes)
-		c.additions(at, &declared.Additions)
+		c.declared(key{"declared", strconv.Itoa(i)}, &config.Declared[i])
 	}
 	for i := range config.Providers {
 		provider := &config.Providers[i]

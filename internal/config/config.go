@@ -48,15 +48,6 @@ type Additions struct {
 	RequestEnv    string              `toml:"request_env"`
 }
 
-// Declared is a kind that the config describes in full.
-type Declared struct {
-	Kind  string   `toml:"kind"`
-	Model string   `toml:"model"`
-	Nodes []string `toml:"nodes"`
-	Additions
-	Origin Origin `toml:"-"`
-}
-
 // Provider is a kind that a library with TensorFusion's accelerator ABI serves.
 type Provider struct {
 	Kind    string `toml:"kind"`

@@ -41,11 +41,24 @@ func (c *Config) checkDistinctKinds() error {
 	return nil
 }
 
-// CheckKinds compares the config with the built-in kinds, which this package does not know.
-func (c *Config) CheckKinds(builtIn []string) error {
-	known := slices.Clone(builtIn)
+// BuiltIn names the kinds that need no config, which this package does not know.
+type BuiltIn struct {
+	// Fixed kinds have a vendor's own back end.
+	Fixed []string
+	// Replaceable kinds give way to a block with the same name, and leave the nodes of any [[declared]] block to it.
+	Replaceable []string
+}
+
+// Defines reports whether a block of the config makes the kind.
+func (c *Config) Defines(kind string) bool {
+	return slices.ContainsFunc(c.definitions(), func(d definition) bool { return strings.EqualFold(d.kind, kind) })
+}
+
+// CheckKinds compares the config with the built-in kinds.
+func (c *Config) CheckKinds(builtIn BuiltIn) error {
+	known := slices.Concat(builtIn.Fixed, builtIn.Replaceable)
 	for _, d := range c.definitions() {
-		if slices.Contains(builtIn, strings.ToLower(d.kind)) {
+		if slices.Contains(builtIn.Fixed, strings.ToLower(d.kind)) {
 			return d.origin.Errorf("%s is built in; adjust it under [kind.%[1]q], or choose another name", d.kind)
 		}
 		known = append(known, strings.ToLower(d.kind))

@@ -15,7 +15,7 @@ import (
 // Salvage reads a config that Load refuses, by leaving out each file that has a mistake. Such a file may have been
 // meant to hide a device. So the kinds that it may adjust are switched off, and returned as withheld.
 // It fails if a file cannot be read at all, since nothing is known of that one.
-func Salvage(path string, builtIn []string) (c *Config, withheld []string, err error) {
+func Salvage(path string, builtIn BuiltIn) (c *Config, withheld []string, err error) {
 	paths, err := filesOf(path)
 	if err != nil {
 		return nil, nil, err
@@ -43,7 +43,7 @@ func Salvage(path string, builtIn []string) (c *Config, withheld []string, err e
 	return c, c.withhold(broken, builtIn), nil
 }
 
-func mergeFiles(paths []string, contents map[string][]byte, builtIn []string) (*Config, error) {
+func mergeFiles(paths []string, contents map[string][]byte, builtIn BuiltIn) (*Config, error) {
 	merged := &Config{StateDir: defaultStateDir, Kinds: map[string]Kind{}}
 	for _, file := range paths {
 		one, err := parse(file, contents[file])
@@ -72,11 +72,12 @@ func sections(content string) []string {
 
 // withhold switches off the kinds that the sections of broken files may adjust, and drops the layouts
 // that they may override.
-func (c *Config) withhold(broken, builtIn []string) []string {
+func (c *Config) withhold(broken []string, builtIn BuiltIn) []string {
 	kindLike := regexp.MustCompile(`[a-z0-9._-]+/[a-z0-9_-]+`)
 	restricts := regexp.MustCompile(`(?m)^\W*kind\s*\.|\b(hide|enabled|exclude_\w+)\s*=`)
 	isBlock := regexp.MustCompile(`^\[+\s*(layout|declared|provider)\s*\]`)
-	known := slices.Concat(builtIn, lists.Map(c.definitions(), func(d definition) string { return d.kind }))
+	defined := lists.Map(c.definitions(), func(d definition) string { return d.kind })
+	known := slices.Concat(builtIn.Fixed, slices.DeleteFunc(slices.Clone(builtIn.Replaceable), c.Defines), defined)
 	// A kind that a broken file defines gets no spec anyway, so a table for it is no reason to doubt the others.
 	var lost []string
 	for _, section := range broken {
@@ -95,6 +96,10 @@ func (c *Config) withhold(broken, builtIn []string) []string {
 			withheld = append(withheld, known...)
 		case restricting || !isBlock.MatchString(section):
 			withheld = append(withheld, named...)
+			// Without its block, a lost kind's hidden nodes could come back under another kind.
+			if slices.ContainsFunc(named, func(kind string) bool { return slices.Contains(lost, kind) }) {
+				withheld = append(withheld, builtIn.Replaceable...)
+			}
 		}
 	}
 	withheld = lists.Filter(known, func(kind string) bool { return slices.Contains(withheld, kind) })

@@ -46,7 +46,7 @@ partitions = {}
 			os.WriteFile(dropIns+"/broken.toml", []byte(c.broken), 0o644)); err != nil {
 			t.Fatal(err)
 		}
-		got, withheld, err := Salvage(main, []string{"amd.com/gpu", "nvidia.com/gpu"})
+		got, withheld, err := Salvage(main, BuiltIn{Fixed: []string{"amd.com/gpu", "nvidia.com/gpu"}})
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -65,7 +65,7 @@ partitions = {}
 }
 
 func TestNothingIsSalvagedPastAFileThatCannotBeRead(t *testing.T) {
-	if _, _, err := Salvage(filepath.Join(t.TempDir(), "missing.toml"), nil); err == nil {
+	if _, _, err := Salvage(filepath.Join(t.TempDir(), "missing.toml"), BuiltIn{}); err == nil {
 		t.Error("no error")
 	}
 }

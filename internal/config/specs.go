@@ -20,6 +20,8 @@ type Specs struct {
 	HookPath   string `toml:"hook_path" json:"hookPath,omitempty"`
 	Plain      *bool  `toml:"plain" json:"plain,omitempty"`
 	BindNodes  *bool  `toml:"bind_nodes" json:"bindNodes,omitempty"`
+	// PlainDir gets a second set of specs, which are plain. It has no flag.
+	PlainDir string `toml:"plain_dir" json:"-"`
 }
 
 // With returns s, overridden by whatever later sets.

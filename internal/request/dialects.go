@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // dialect is how the users of one vendor's toolkit ask for devices. This table is where the
@@ -57,6 +59,10 @@ func dialects() []dialect {
 		templateVariable: "ASCEND_VNPU_SPECS",
 	}, {
 		kind: "amd.com/gpu", variable: "AMD_VISIBLE_DEVICES",
+	}, {
+		kind: "intel.com/gaudi", variable: "HABANA_VISIBLE_DEVICES",
+	}, {
+		kind: "aws.amazon.com/neuron", variable: "AWS_NEURON_VISIBLE_DEVICES",
 	}}
 }
 
@@ -71,6 +77,9 @@ func IsVendorVariable(name string) bool {
 
 // IsManagement reports whether a CDI name stands for nodes that only a privileged container may ask for.
 func IsManagement(kind, name string) bool {
+	if strings.EqualFold(kind, devices.RDMAKind) {
+		return strings.HasSuffix(strings.ToLower(name), devicename.ManagementSuffix)
+	}
 	d, _ := dialectOf(kind)
 	return isKeyword(name, d.management...)
 }

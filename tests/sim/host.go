@@ -17,8 +17,10 @@ type Host struct {
 	Root string
 	err  error
 	// cards counts DRM devices, which all vendors number together.
-	cards      int
-	attributes []*attribute
+	cards int
+	// entries counts the nodes that ClassEntry made, and rdmaDevices the cards that RDMA did.
+	entries, rdmaDevices int
+	attributes           []*attribute
 }
 
 // Err returns the first error of any method.
@@ -46,6 +48,11 @@ func (h *Host) vacate(name string) string {
 	h.Mkdir(path.Dir(name))
 	h.Remove(name)
 	return h.Path(name)
+}
+
+func (h *Host) has(name string) bool {
+	_, err := os.Lstat(h.Path(name))
+	return err == nil
 }
 
 // Mkdir makes a folder with its parents.
@@ -112,10 +119,16 @@ func (h *Host) PCI(f PCIFunction) string {
 	}
 	h.RelativeLink(dir, "/sys/bus/pci/devices/"+f.Address)
 	if f.Driver != "" {
-		h.Mkdir("/sys/bus/pci/drivers/" + f.Driver)
-		h.RelativeLink("/sys/bus/pci/drivers/"+f.Driver, dir+"/driver")
+		h.Bind(dir, "pci", f.Driver)
 	}
 	return dir
+}
+
+// Bind gives the device with this sysfs folder to a driver.
+func (h *Host) Bind(dir, bus, driver string) {
+	driverDir := "/sys/bus/" + bus + "/drivers/" + driver
+	h.RelativeLink(dir, driverDir+"/"+path.Base(dir))
+	h.RelativeLink(driverDir, dir+"/driver")
 }
 
 // DRM gives the device with this sysfs folder the next card and render node, with their
@@ -133,6 +146,7 @@ func (h *Host) DRM(sysfsDir, pathID string) int {
 		h.RelativeLink(sysfsDir, sysfsDir+"/drm/"+name+"/device")
 		h.RelativeLink(sysfsDir+"/drm/"+name, "/sys/class/drm/"+name)
 		h.RelativeLink(sysfsDir+"/drm/"+name, fmt.Sprintf("/sys/dev/char/%d:%d", drmMajor, node.minor))
+		h.Write(sysfsDir+"/drm/"+name+"/uevent", "DEVNAME=dri/"+name+"\n")
 		h.Node("/dev/dri/"+name, drmMajor, node.minor)
 		h.Symlink("../"+name, "/dev/dri/by-path/"+pathID+"-"+node.link)
 	}

@@ -44,7 +44,7 @@ func (in Intel) build(h *Host) {
 		case d.NPU:
 			f.Device, f.Class, f.Driver = 0x7d1d, 0x120000, "intel_vpu"
 			name := fmt.Sprint("accel", npus+1)
-			h.Mkdir(h.PCI(f) + "/accel/" + name)
+			h.ClassEntry(h.PCI(f), "accel", name, "accel/"+name)
 			h.Node("/dev/accel/"+name, accelMajor, npus+1)
 			h.Symlink("../"+name, "/dev/accel/by-path/pci-"+f.Address+"-accel")
 			h.Set("intel", fmt.Sprint("npu.", known), "1")

@@ -23,6 +23,8 @@ type Scenario struct {
 	Ascend   *Ascend   `toml:"ascend"`
 	AMD      *AMD      `toml:"amd"`
 	Provider *Provider `toml:"provider"`
+	Families *Families `toml:"families"`
+	NICs     []NIC     `toml:"nic"`
 }
 
 func (s Scenario) build(h *Host) {
@@ -44,6 +46,10 @@ func (s Scenario) build(h *Host) {
 	if s.Declared != nil {
 		s.Declared.build(h)
 	}
+	if s.Families != nil {
+		s.Families.build(h)
+	}
+	buildNICs(h, s.NICs)
 }
 
 // Load reads one of the scenarios in the scenarios folder, by name, or a scenario file.

@@ -68,6 +68,12 @@ func (b backend) Footprint() host.Footprint {
 	return footprint
 }
 
+// Claims has the nodes that amdgpu keeps ready for partitions too, whether or not there are any.
+func (b backend) Claims() []string {
+	cards := b.host.Cards(pciVendor, host.DisplayClass, host.AcceleratorClass)
+	return append(b.host.NodesOfCards(cards), b.host.DRMNames("/sys/devices/platform/amdgpu_xcp*")...)
+}
+
 func (b backend) Discover() (devices.Found, error) {
 	var found devices.Found
 	cards := b.cards()

@@ -27,6 +27,14 @@ func Abilities(has map[devices.Ability]bool) []devices.Ability {
 	return slices.DeleteFunc(all, func(ability devices.Ability) bool { return !has[ability] })
 }
 
+// NeedsFlags is the concern that containers need flags of the engine, if there are any.
+func NeedsFlags(flags []string) []devices.Concern {
+	if len(flags) == 0 {
+		return nil
+	}
+	return []devices.Concern{{ID: "run-flags", Problem: "its workloads need more than CDI can give", RunFlags: flags}}
+}
+
 // LinkPairs asks between about each pair of devices, by their positions, and names the ends of the links it finds.
 func LinkPairs(among []devices.Device, between func(from, to int) (devices.Link, bool)) []devices.Link {
 	var links []devices.Link
@@ -51,7 +59,10 @@ func Require(pattern string) rules.Search {
 const DRMLinks = "/dev/dri/by-path"
 
 // DRMNodes returns the card, render and accel nodes of the device with this sysfs folder.
-func (h Host) DRMNodes(sysfsDir string) []string {
+func (h Host) DRMNodes(sysfsDir string) []string { return h.Dev.Nodes(h.DRMNames(sysfsDir)...) }
+
+// DRMNames is DRMNodes with those that are missing from /dev.
+func (h Host) DRMNames(sysfsDir string) []string {
 	var nodes []string
 	for _, entry := range h.System.Glob(sysfsDir+"/drm/card[0-9]*", sysfsDir+"/drm/renderD[0-9]*") {
 		nodes = append(nodes, "/dev/dri/"+path.Base(entry))
@@ -59,7 +70,7 @@ func (h Host) DRMNodes(sysfsDir string) []string {
 	for _, entry := range h.System.Glob(sysfsDir + "/accel/accel[0-9]*") {
 		nodes = append(nodes, "/dev/accel/"+path.Base(entry))
 	}
-	return h.Dev.Nodes(nodes...)
+	return nodes
 }
 
 // AddNode adds a node of the host to what a container gets. It follows a symlink, because engines do not.

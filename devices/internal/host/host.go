@@ -20,4 +20,6 @@ type Host struct {
 	WithoutLibrary bool
 	// HostLibraries asks for the host's user-space driver where images normally bring their own.
 	HostLibraries bool
+	// Before are the back ends whose nodes this one has to leave alone. Each process makes its own.
+	Before []Claimer `json:"-"`
 }

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/davit-project/davit/internal/sys/glob"
 )
 
 // AwaitedCard returns the address of a card whose driver is still to come, or "".
@@ -27,6 +29,32 @@ func (h Host) AwaitedCard(f Footprint) string {
 		}
 	}
 	return ""
+}
+
+// CardsOfModules lists the PCI functions for which udev would load one of the modules.
+// There are none if the running kernel has no such module.
+func (h Host) CardsOfModules(modules []string) (cards []PCIFunction) {
+	if len(modules) == 0 {
+		return nil
+	}
+	var patterns []string
+	aliases := h.System.Text("/lib/modules/" + h.System.Text("/proc/sys/kernel/osrelease") + "/modules.alias")
+	for line := range strings.Lines(aliases) {
+		// A line reads "alias PATTERN MODULE".
+		pattern, module, _ := strings.Cut(strings.TrimPrefix(line, "alias "), " ")
+		if slices.Contains(modules, strings.TrimSpace(module)) {
+			patterns = append(patterns, pattern)
+		}
+	}
+	if len(patterns) == 0 {
+		return nil
+	}
+	for _, address := range h.System.List(pciDevices) {
+		if glob.MatchAny(patterns, h.System.Text(PCIDir(address)+"/modalias")) {
+			cards = append(cards, PCIFunction{Address: address, Driver: h.KernelDriver(address)})
+		}
+	}
+	return cards
 }
 
 // isKeptOff reports whether the kernel's command line or modprobe.d(5) keeps udev from loading a module.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -45,9 +46,16 @@ func (h Host) PCIFunctions(vendor uint16) []PCIFunction {
 }
 
 // KernelDriver returns the name of the driver that has a function, or "".
-func (h Host) KernelDriver(address string) string {
-	_, name := path.Split(h.System.Resolve(PCIDir(address) + "/driver"))
-	return name
+func (h Host) KernelDriver(address string) string { return h.DriverOf(PCIDir(address)) }
+
+// PCIID spells the IDs of the function with this sysfs folder as vendor:device. It is "" for other hardware.
+func (h Host) PCIID(dir string) string {
+	if _, isPCI := pciaddress.Parse(path.Base(dir)); !isPCI {
+		return ""
+	}
+	vendor, _ := h.System.Int(dir + "/vendor")
+	device, _ := h.System.Int(dir + "/device")
+	return fmt.Sprintf("%04x:%04x", vendor, device)
 }
 
 // PlaceOnBus gives a device its PCI address, with what sysfs knows of that place.

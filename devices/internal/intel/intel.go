@@ -77,6 +77,8 @@ func (b *backend) Examine() []devices.Concern {
 
 func (b *backend) Absent() bool { return len(b.functions()) == 0 }
 
+func (b *backend) Claims() []string { return b.host.NodesOfCards(b.functions()) }
+
 func (b *backend) Footprint() host.Footprint {
 	return host.Footprint{
 		Cards:   b.host.Cards(pciVendor, b.family.class),

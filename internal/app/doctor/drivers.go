@@ -51,18 +51,25 @@ func (e *examination) checkDrivers(ctx context.Context) {
 			e.reportDriver("probe-failed", devices.FailureOf(kind.Name, err))
 		}
 		for _, concern := range concerns {
-			fixes := lists.Map(concern.Fixes, func(args []string) Fix { return sudo(args...) })
-			level := Broken
-			if concern.Minor {
-				level = Warning
-			}
-			e.report(level, concern.ID, kind.Name, concern.Problem, fixes...)
+			e.reportConcern(kind.Name, concern)
 		}
 	}
 	for _, device := range e.inventory.Devices {
 		e.checkHealth(device)
 	}
 	e.checkState(ctx, prober)
+}
+
+func (e *examination) reportConcern(kind string, concern devices.Concern) {
+	fixes := lists.Map(concern.Fixes, func(args []string) Fix { return sudo(args...) })
+	switch {
+	case len(concern.RunFlags) > 0:
+		e.report(OK, concern.ID, kind, concern.Problem+"; start containers with "+command(concern.RunFlags...).Command)
+	case concern.Minor:
+		e.report(Warning, concern.ID, kind, concern.Problem, fixes...)
+	default:
+		e.report(Broken, concern.ID, kind, concern.Problem, fixes...)
+	}
 }
 
 // reportDriver passes on a message that names its own cause and cure.

@@ -146,6 +146,15 @@ func (f Folder) is(dir string) bool {
 	return filepath.Clean(string(f)) == dir || os.SameFile(ours, theirs)
 }
 
+// hasFileFor reports whether a file has Davit's name for a kind's spec.
+func (f Folder) hasFileFor(kind string) bool {
+	paths, err := specdir.List(string(f))
+	return err != nil || slices.ContainsFunc(paths, func(path string) bool {
+		name := filepath.Base(path)
+		return strings.EqualFold(name, specdir.FileName(strings.TrimSpace(kind), filepath.Ext(name)[1:]))
+	})
+}
+
 func hasSpecMode(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().Perm() == specMode

@@ -35,6 +35,8 @@ type Options struct {
 	Kinds []string
 	// Recorded says that the inventory is not of this host as it is now.
 	Recorded bool
+	// isPlainSet marks the second pass over one inventory.
+	isPlainSet bool
 }
 
 func (o Options) covers(kind string) bool {
@@ -46,7 +48,9 @@ func (o Options) covers(kind string) bool {
 func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure) {
 	var wanted []Wanted
 	for _, warning := range inventory.Warnings {
-		slog.Warn(warning.String())
+		if !o.isPlainSet {
+			slog.Warn(warning.String())
+		}
 	}
 	failures := lists.Filter(inventory.Failures, func(f devices.Failure) bool { return o.covers(f.Kind) })
 	for _, kind := range lists.Filter(inventory.Kinds, func(k devices.Kind) bool { return o.covers(k.Name) }) {
@@ -164,6 +168,10 @@ func (r Result) Has(actions ...Action) bool {
 // Plan compares a folder with the inventory. A kind that failed keeps its spec,
 // unless it is known to have no usable device: the nodes in that spec lead to nothing, or to other devices.
 func Plan(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
+	return withPlainSet(folder, o, func(f Folder, o Options) (Result, error) { return planFolder(f, inventory, o) })
+}
+
+func planFolder(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
 	if o.KeepFlags {
 		var err error
 		if o.kept, err = folder.Flags(); err != nil {
@@ -188,12 +196,27 @@ func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Res
 	}
 	defer unlockKinds()
 	inventory := takeInventory()
+	result, err := withPlainSet(folder, o, func(f Folder, o Options) (Result, error) { return syncFolder(f, inventory, o) })
+	if !o.Recorded && os.Geteuid() == 0 {
+		for _, kind := range inventory.Kinds {
+			LinkByNumbers(kind, inventory.OfKind(kind.Name))
+		}
+	}
+	return result, err
+}
+
+func syncFolder(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
+	// A host has few of the known kinds. The others need neither the lock nor a look at every spec.
+	isEmpty := len(inventory.Kinds)+len(inventory.Failures)+len(inventory.Warnings) == 0
+	if isEmpty && len(o.Kinds) == 1 && !folder.hasFileFor(o.Kinds[0]) {
+		return Result{}, nil
+	}
 	unlock, err := folder.Lock()
 	if err != nil {
 		return Result{}, err
 	}
 	defer unlock()
-	plan, err := Plan(folder, inventory, o)
+	plan, err := planFolder(folder, inventory, o)
 	result := Result{Failures: plan.Failures}
 	failed := map[string]bool{}
 	for _, step := range plan.Steps {
@@ -205,11 +228,6 @@ func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Res
 			result.Failures = append(result.Failures, devices.FailureOf(step.Kind, err))
 		} else {
 			result.Steps = append(result.Steps, step)
-		}
-	}
-	if !o.Recorded && os.Geteuid() == 0 {
-		for _, kind := range inventory.Kinds {
-			LinkByNumbers(kind, inventory.OfKind(kind.Name))
 		}
 	}
 	return result, err

@@ -59,6 +59,15 @@ func (g Graph) Link(from, to int) devices.Link {
 	return link
 }
 
+// IndexOf returns the index in Devices of one of them, or of a partition's parent.
+func (g Graph) IndexOf(device devices.Device) int {
+	name := device.Name
+	if device.Partition != nil {
+		name = device.Partition.Parent
+	}
+	return slices.Index(g.names, device.Kind+"="+name)
+}
+
 // Links yields each pair once.
 func (g Graph) Links(yield func(devices.Link) bool) {
 	for from := range g.Devices {
@@ -117,13 +126,7 @@ func score(link devices.Link) Score {
 // Scores rates each pair of candidates, which are the graph's devices or their partitions.
 // Partitions have only the bus, and two of one device are on one board.
 func (g Graph) Scores(candidates []devices.Device) [][]Score {
-	indexes := lists.Map(candidates, func(c devices.Device) int {
-		name := c.Name
-		if c.Partition != nil {
-			name = c.Partition.Parent
-		}
-		return slices.IndexFunc(g.Devices, func(d devices.Device) bool { return d.Kind == c.Kind && d.Name == name })
-	})
+	indexes := lists.Map(candidates, g.IndexOf)
 	scores := make([][]Score, len(candidates))
 	for i, a := range candidates {
 		scores[i] = make([]Score, len(candidates))

@@ -34,7 +34,6 @@ type Options struct {
 // service gives each kind a worker of its own, so that no driver can hold up another's spec.
 type service struct {
 	Options
-	builtIn []string
 	status  *status
 	workers map[string]*worker
 	running sync.WaitGroup
@@ -55,11 +54,10 @@ type settings struct {
 // Run is the work of `davit watch`. It serves until ctx ends.
 func Run(ctx context.Context, o Options) error {
 	s := &service{Options: o, status: newStatus(notifySystemd), workers: map[string]*worker{}}
-	plain, err := s.prober(&config.Config{}, true)
-	if err != nil {
+	// Wrong roots are the command line's mistake, which no change of the config mends.
+	if _, err := s.prober(&config.Config{}, true); err != nil {
 		return err
 	}
-	s.builtIn = plain.Kinds()
 	defer time.AfterFunc(o.BootWait, s.status.stopWaiting).Stop()
 	onChange(ctx, s.hostState, func() { s.signalWorkers(ctx) })
 	s.running.Wait()
@@ -126,7 +124,7 @@ func (s *service) loadConfig(state string) {
 	defer s.settings.Store(next)
 	c, err := config.Load(s.Probe.ConfigFile)
 	if err == nil {
-		err = c.CheckKinds(s.builtIn)
+		err = c.CheckKinds(probe.BuiltIn())
 	}
 	if err == nil {
 		generate.WarnOfOverridden(c)
@@ -137,7 +135,7 @@ func (s *service) loadConfig(state string) {
 	outcome := "the last good config stays in force"
 	if last := s.settings.Load(); last != nil && last.config != nil && !last.salvaged {
 		next.config = last.config
-	} else if c, withheld, err := config.Salvage(s.Probe.ConfigFile, s.builtIn); err != nil {
+	} else if c, withheld, err := config.Salvage(s.Probe.ConfigFile, probe.BuiltIn()); err != nil {
 		outcome = "no spec is written"
 	} else {
 		next.config = c

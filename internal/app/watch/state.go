@@ -16,16 +16,19 @@ import (
 
 // hostState describes everything that a spec may depend on. It is polled, because neither inotify nor udev
 // reports a change in /proc, and udev knows nothing of the device nodes that a vendor's tools make themselves.
-func (o Options) hostState() string {
+func (s *service) hostState() string {
 	var out strings.Builder
-	out.WriteString(o.commonState())
-	describeNodes(&out, filepath.Join(o.Probe.Root, "dev"))
-	for _, dir := range o.specDirs() {
+	out.WriteString(s.commonState())
+	if now := s.settings.Load(); now != nil && now.config != nil && now.config.Specs.PlainDir != "" {
+		describeFiles(&out, now.config.Specs.PlainDir)
+	}
+	describeNodes(&out, filepath.Join(s.Probe.Root, "dev"))
+	for _, dir := range s.specDirs() {
 		describeFiles(&out, dir)
 	}
 	// Installing or removing a driver's libraries ends with ldconfig.
-	describeFiles(&out, filepath.Join(o.Probe.Root, "etc/ld.so.cache"))
-	for _, path := range o.Hints {
+	describeFiles(&out, filepath.Join(s.Probe.Root, "etc/ld.so.cache"))
+	for _, path := range s.Hints {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			describeTree(&out, path)
 		} else {

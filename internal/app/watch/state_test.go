@@ -18,13 +18,13 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		"dev/regular": none, "etc/hosts": none,
 	} {
 		root := t.TempDir()
-		o := Options{
+		o := &service{Options: Options{
 			Probe:      probe.Options{Root: root, ConfigFile: root + "/config.toml"},
 			SpecDir:    generate.Folder(root + "/cdi"),
 			EventFiles: []string{root + "/event"},
 			Trees:      []string{root + "/tree"},
 			Hints:      []string{root + "/hint", root + "/hints"},
-		}
+		}}
 		host := o.hostState()
 		common := o.commonState()
 		path := filepath.Join(root, name)

@@ -25,9 +25,9 @@ type worker struct {
 	kind    string
 	signals chan struct{}
 
-	// seen is the kind's state before the last run, and spec the file that the run left, if any.
-	seen kindState
-	spec string
+	// seen is the kind's state before the last run, and specs are the files that the run left.
+	seen  kindState
+	specs []string
 	// answeredLoad is the DriverLoad under which the driver last answered. Modules are loaded only until then,
 	// so one that someone unloads later stays unloaded.
 	answeredLoad string
@@ -60,8 +60,11 @@ func (w *worker) state() kindState {
 }
 
 func (w *worker) hasNews() bool {
-	_, err := os.Stat(w.spec)
-	return w.spec != "" && err != nil || w.state() != w.seen
+	isGone := func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	}
+	return slices.ContainsFunc(w.specs, isGone) || w.state() != w.seen
 }
 
 // renew applies the kind's layouts if they are due, and writes its spec. It returns false if it should be repeated.
@@ -76,7 +79,7 @@ func (w *worker) renew(ctx context.Context) bool {
 	if ctx.Err() != nil {
 		return true
 	}
-	status := kindStatus{hasSpec: w.spec != "", awaited: w.seen.Awaited, pending: err != nil || w.seen.Awaited != ""}
+	status := kindStatus{hasSpec: len(w.specs) > 0, awaited: w.seen.Awaited, pending: err != nil || w.seen.Awaited != ""}
 	log := slog.With("kind", w.kind)
 	if err != nil {
 		status.problem = err.Error()
@@ -117,10 +120,12 @@ func (w *worker) write(ctx context.Context) error {
 		return inventory
 	}, o)
 	s.report(func() { s.ReportSpecs(result.Steps) })
-	step, _ := lists.Find(result.Steps, func(s generate.Step) bool {
-		return s.Action == generate.Keep || s.Action == generate.Write
-	})
-	w.spec = step.Path
+	w.specs = nil
+	for _, step := range result.Steps {
+		if step.Action == generate.Keep || step.Action == generate.Write {
+			w.specs = append(w.specs, step.Path)
+		}
+	}
 	if len(result.Failures) > 0 {
 		return errors.New(result.Failures[0].Message)
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/davit-project/davit/internal/text/pciaddress"
 )
 
+// ManagementSuffix follows an RDMA card's name to name its nodes for management datagrams.
+const ManagementSuffix = "-mad"
+
 // Name is a typed name. Letter case never matters.
 type Name struct {
 	typed string

@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
@@ -56,6 +57,9 @@ func (h Host) probeKinds(ctx context.Context, kinds []string) (map[string]probeR
 	if kinds != nil {
 		prober = prober.Only(kinds)
 	}
+	// A claim for any accelerator must get neither a network card nor the node's virtual display.
+	isOffered := func(kind string) bool { return devices.Kind{Name: kind}.IsVendors() }
+	prober = prober.Only(lists.Filter(prober.Kinds(), isOffered))
 	inventory := prober.Inventory(ctx)
 	seen := map[string]probeResult{}
 	for _, failure := range inventory.Failures {

@@ -1,0 +1,165 @@
+package declared
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/pciaddress"
+)
+
+// vfioClass has an entry for each IOMMU group whose devices are bound to VFIO.
+const vfioClass = "vfio"
+
+// entry is a directory of a sysfs class, which stands for one device node.
+type entry struct {
+	class, dir, node string
+	// parent is the directory that the entry's link "device" leads to, or "".
+	parent string
+	// hardware is the device on a bus. It is the parent, unless the block's address says otherwise.
+	hardware string
+}
+
+// unit is the entries of one piece of hardware. The first is its main one.
+type unit []entry
+
+// place is the same for all entries of a unit, and does not depend on the order in which drivers load.
+func (e entry) place() string {
+	if e.hardware == "" {
+		return e.dir
+	}
+	return e.hardware
+}
+
+// units returns the hardware that matches and is not another kind's, in bus order.
+func (b bySysfs) units() []unit {
+	main := b.entries(b.block.Classes)
+	if len(b.block.Nodes) > 0 {
+		main = lists.Filter(main, func(e entry) bool { return glob.MatchAny(b.block.Nodes, e.node) })
+	}
+	if len(main) == 0 {
+		return nil // which spares most hosts the look at other kinds
+	}
+	claimed := b.host.Claimed()
+	byPlace := map[string]unit{}
+	for _, e := range main {
+		byPlace[e.place()] = append(byPlace[e.place()], e)
+	}
+	if len(b.block.MoreClasses) > 0 {
+		for _, e := range b.entries(b.block.MoreClasses) {
+			if u, ok := byPlace[e.place()]; ok {
+				byPlace[e.place()] = append(u, e)
+			}
+		}
+	}
+	var all []unit
+	for _, u := range byPlace {
+		if !claimed[u[0].node] {
+			all = append(all, u)
+		}
+	}
+	slices.SortFunc(all, func(a, b unit) int { return compareOnBus(a[0].place(), b[0].place()) })
+	return all
+}
+
+// compareOnBus orders PCI functions by address, and before other devices.
+func compareOnBus(a, b string) int {
+	addressA, aIsPCI := pciaddress.Parse(path.Base(a))
+	addressB, bIsPCI := pciaddress.Parse(path.Base(b))
+	switch {
+	case aIsPCI && bIsPCI:
+		return strings.Compare(addressA, addressB)
+	case aIsPCI:
+		return -1
+	case bIsPCI:
+		return 1
+	}
+	return text.CompareNatural(a, b)
+}
+
+// entries returns those in some classes, or else in any, whose hardware matches. It looks from both ends,
+// because an entry need not have hardware, and a block need not name a class.
+func (b bySysfs) entries(classes []string) []entry {
+	system := b.host.System
+	var all []entry
+	seen := map[string]bool{}
+	add := func(class, dir, parent string) {
+		e := entry{class: class, dir: dir, node: b.host.NodeOf(class, dir), parent: parent, hardware: parent}
+		if address, ok := pciaddress.Parse(b.expand(b.block.Address, e, 0)); ok {
+			e.hardware = system.Resolve(host.PCIDir(address))
+		}
+		if e.node != "" && !seen[e.node] && b.matches(e.hardware) {
+			seen[e.node] = true
+			all = append(all, e)
+		}
+	}
+	patterns := entryPatterns(classes)
+	for _, hardware := range b.hardware() {
+		for _, pattern := range patterns {
+			for _, dir := range system.Glob(glob.Escape(hardware) + "/" + pattern) {
+				if system.Resolve(dir) == dir { // a link, such as "driver", leads to other hardware
+					add(path.Base(path.Dir(dir)), dir, hardware)
+				}
+			}
+		}
+	}
+	if len(classes) == 0 {
+		return all
+	}
+	for _, pattern := range patterns {
+		for _, dir := range system.Glob("/sys/class/" + pattern) {
+			class := path.Base(path.Dir(dir))
+			add(class, dir, b.parentOf(class, dir))
+		}
+	}
+	return all
+}
+
+func entryPatterns(classes []string) []string {
+	if len(classes) == 0 {
+		return []string{"*/*"}
+	}
+	return lists.Map(classes, func(class string) string {
+		if strings.Contains(class, "/") {
+			return class
+		}
+		return class + "/*"
+	})
+}
+
+// hardware returns the directories of the devices that one of the drivers has.
+// Only a block with nothing but PCI IDs makes it read the whole bus.
+func (b bySysfs) hardware() []string {
+	var links []string
+	for _, driver := range b.block.Drivers {
+		links = append(links, b.host.System.Glob("/sys/bus/*/drivers/"+driver+"/*")...)
+	}
+	if len(b.block.Drivers)+len(b.block.Classes) == 0 {
+		links = b.host.System.Glob(host.PCIDir("*"))
+	}
+	return lists.Filter(lists.Map(links, b.host.System.Resolve), b.matches)
+}
+
+func (b bySysfs) parentOf(class, dir string) string {
+	if class != vfioClass {
+		return b.host.System.Resolve(dir + "/device")
+	}
+	members := b.host.System.Glob("/sys/kernel/iommu_groups/" + path.Base(dir) + "/devices/*")
+	parent, _ := lists.Find(lists.Map(members, b.host.System.Resolve), b.matches)
+	return parent
+}
+
+func (b bySysfs) matches(hardware string) bool {
+	if len(b.block.Drivers) > 0 && !glob.MatchAny(b.block.Drivers, b.host.DriverOf(hardware)) {
+		return false
+	}
+	return len(b.block.PCIIDs) == 0 || b.hasPCIID(hardware)
+}
+
+func (b bySysfs) hasPCIID(hardware string) bool {
+	return glob.MatchAny(b.block.PCIIDs, b.host.PCIID(hardware))
+}

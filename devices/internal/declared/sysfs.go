@@ -1,0 +1,188 @@
+package declared
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
+)
+
+// bySysfs is the back end of a block with matchers: each piece of hardware that matches is a device.
+type bySysfs struct{ common }
+
+func (b bySysfs) Absent() bool { return len(b.units()) == 0 }
+
+func (b bySysfs) Claims() (nodes []string) {
+	for _, u := range b.numbered() {
+		nodes = append(nodes, b.nodesOf(u)...)
+	}
+	return nodes
+}
+
+func (b bySysfs) Footprint() host.Footprint {
+	return host.Footprint{
+		Cards: b.host.CardsOfModules(b.block.Modules), Drivers: b.block.Modules,
+		Nodes: b.Claims(), Names: b.block.WritableDirs,
+	}
+}
+
+func (b bySysfs) Discover() (devices.Found, error) {
+	found := devices.Found{Kind: b.kind()}
+	for _, u := range b.numbered() {
+		device, err := b.describe(u)
+		if err != nil {
+			return found, err
+		}
+		found.Devices = append(found.Devices, device)
+		if u.main().class == vfioClass {
+			found.Kind.Shared.Nodes = b.host.Dev.Nodes("/dev/vfio/vfio")
+		}
+	}
+	return found, nil
+}
+
+// numberedUnit has the number that is the device's name.
+type numberedUnit struct {
+	unit
+	number int
+}
+
+func (u unit) main() entry { return u[0] }
+
+// numbered gives each unit the number of its node or, failing that, its place in bus order.
+// There, a card with one of the PCI IDs keeps its place without a driver.
+func (b bySysfs) numbered() []numberedUnit {
+	units := b.units()
+	if len(units) == 0 {
+		return nil
+	}
+	numbers, ok := ownNumbers(lists.Map(units, func(u unit) string { return u.main().node }))
+	if !ok || b.block.BusOrder {
+		places := lists.Map(units, func(u unit) string { return u.main().place() })
+		all := slices.Clone(places)
+		if len(b.block.PCIIDs) > 0 {
+			functions := lists.Map(b.host.System.Glob(host.PCIDir("*")), b.host.System.Resolve)
+			all = append(all, lists.Filter(functions, b.hasPCIID)...)
+		}
+		all = slices.Compact(slices.SortedFunc(slices.Values(all), compareOnBus))
+		numbers = lists.Map(places, func(place string) int { return slices.Index(all, place) })
+	}
+	all := make([]numberedUnit, len(units))
+	for i, u := range units {
+		all[i] = numberedUnit{u, numbers[i]}
+	}
+	return all
+}
+
+// nodesOf includes those that are missing.
+func (b bySysfs) nodesOf(u numberedUnit) []string {
+	nodes := lists.Map(u.unit, func(e entry) string { return e.node })
+	for _, source := range b.block.MoreNodes {
+		if node := b.expand(source, u.main(), u.number); node != "" {
+			nodes = append(nodes, path.Clean(node))
+		}
+	}
+	return nodes
+}
+
+func (b bySysfs) describe(u numberedUnit) (devices.Device, error) {
+	main := u.main()
+	read := func(t config.SysfsText) string { return b.expand(t, main, u.number) }
+	device := host.NewDevice(u.number)
+	driver := b.host.DriverOf(main.hardware)
+	device.Model = cmp.Or(read(config.SysfsText(b.block.Model)), driver)
+	device.UUID = read(b.block.UUID)
+	device.FirmwareVersion = read(b.block.Firmware)
+	device.DriverVersion = b.driverVersion(main)
+	b.host.PlaceOnBus(&device, path.Base(main.hardware))
+	if name := path.Base(main.node); strings.Trim(name, "0123456789") != "" {
+		device.Aliases = []string{devices.SafeName(name)}
+	}
+	device.Properties["driver"] = driver
+	for name, source := range b.block.Properties {
+		device.Properties[name] = read(source)
+	}
+	maps.DeleteFunc(device.Properties, func(_, value string) bool { return value == "" })
+	hasSensors := b.block.Temperature != "" || main.hardware != "" && b.host.System.Exists(main.hardware+"/hwmon")
+	device.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanMeasure: hasSensors})
+
+	if _, exists := b.host.Dev.Node(main.node); !exists {
+		device.Health = host.Lost(main.node + " is missing")
+		return device, nil
+	}
+	for _, node := range b.nodesOf(u) {
+		if _, exists := b.host.Dev.Node(node); exists {
+			b.host.AddNode(&device.Access, node, node)
+		}
+	}
+	device.Health = b.health(read(b.block.Status))
+	for _, variable := range slices.Sorted(maps.Keys(b.block.ListEnv)) {
+		source := b.block.ListEnv[variable]
+		value := read(source)
+		// A list that lacks a device, or has one too many, would send the workload to the wrong ones.
+		if value == "" || strings.ContainsAny(value, ",\n\x00") {
+			return device, fmt.Errorf("%s needs one entry in %s, but %s gives %q in %s; see dmesg, or check list_env",
+				main.node, variable, source, value, main.dir)
+		}
+		device.ListItems = append(device.ListItems, devices.ListItem{Variable: variable, Value: value})
+	}
+	return device, nil
+}
+
+func (b bySysfs) health(status string) *devices.Health {
+	isStatus := func(healthy string) bool { return strings.EqualFold(strings.TrimSpace(healthy), status) }
+	switch {
+	case status == "":
+		return nil
+	case slices.ContainsFunc(b.block.Healthy, isStatus):
+		return devices.HealthOf(nil)
+	}
+	return devices.HealthOf([]string{"its status is " + status})
+}
+
+func (b bySysfs) driverVersion(e entry) string {
+	if e.hardware != "" {
+		return b.host.System.Text(e.hardware + "/driver/module/version")
+	}
+	versions := lists.Map(b.block.Modules, func(module string) string {
+		return b.host.System.Text("/sys/module/" + module + "/version")
+	})
+	return cmp.Or(versions...)
+}
+
+func (b bySysfs) Measure(of []devices.Device) (readings []devices.Reading, err error) {
+	for _, u := range b.numbered() {
+		reading := devices.Reading{Device: strconv.Itoa(u.number)}
+		if !slices.ContainsFunc(of, func(d devices.Device) bool { return d.Name == reading.Device }) {
+			continue
+		}
+		b.host.ReadSensors(u.main().place(), &reading)
+		if thousandths, err := strconv.Atoi(b.expand(b.block.Temperature, u.main(), u.number)); err == nil {
+			reading.TemperatureCelsius = new(float64(thousandths) / 1000)
+		}
+		readings = append(readings, reading)
+	}
+	return readings, nil
+}
+
+func (b bySysfs) expand(t config.SysfsText, e entry, number int) string {
+	return t.Expand(func(name string) string {
+		switch file, isParents := strings.CutPrefix(name, "device/"); {
+		case name == "number":
+			return strconv.Itoa(number)
+		case name == "node":
+			return e.node
+		case isParents && e.parent != "":
+			return b.host.System.Text(e.parent + "/" + file)
+		}
+		return b.host.System.Text(e.dir + "/" + name)
+	})
+}

@@ -1,0 +1,23 @@
+package devices
+
+// Davit's own kinds, which belong to no vendor.
+const (
+	// AccelKind and RenderKind have the accel nodes and the DRM render nodes that no other kind claims.
+	AccelKind  = "davit.dev/accel"
+	RenderKind = "davit.dev/render"
+	// RDMAKind has network cards.
+	RDMAKind = "davit.dev/rdma"
+)
+
+// Keys of an RDMA card's Properties.
+const (
+	// PortState is "active" if the card has a port that carries traffic.
+	PortState = "state"
+	// PortRate starts with gigabits a second, such as "400 Gb/sec (4X NDR)".
+	PortRate = "rate"
+)
+
+// IsVendors reports whether the kind is one vendor's accelerators.
+func (k Kind) IsVendors() bool {
+	return k.Name != AccelKind && k.Name != RenderKind && k.Name != RDMAKind
+}

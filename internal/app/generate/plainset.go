@@ -1,0 +1,35 @@
+package generate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/spec/specdir"
+)
+
+// withPlainSet does a job for a folder, and again for the second, plain set of specs if the config has one.
+// A kind that fails in the first folder is not reported twice.
+func withPlainSet(folder Folder, o Options, job func(Folder, Options) (Result, error)) (Result, error) {
+	result, err := job(folder, o)
+	plainDir := Folder(o.Config.PlainDir)
+	// A recording is of another host, whose files must not replace this one's.
+	if err != nil || plainDir == "" || o.Recorded {
+		return result, err
+	}
+	if plainDir.is(string(folder)) || slices.ContainsFunc(specdir.Default(), plainDir.is) {
+		return result, fmt.Errorf("plain_dir is %s, where other specs are kept; give it a directory of its own", plainDir)
+	}
+	o.Flags = o.Flags.With(config.Specs{Plain: new(true)})
+	o.isPlainSet = true
+	second, err := job(plainDir, o)
+	result.Steps = append(result.Steps, second.Steps...)
+	for _, failure := range second.Failures {
+		if !slices.ContainsFunc(result.Failures, func(f devices.Failure) bool { return f.Kind == failure.Kind }) {
+			failure.Message = "its plain spec in " + string(plainDir) + " is not renewed: " + failure.Message
+			result.Failures = append(result.Failures, failure)
+		}
+	}
+	return result, err
+}

@@ -1,0 +1,19 @@
+// Package members decides which devices the name `all` stands for.
+package members
+
+import (
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
+)
+
+// OfAll returns one kind's usable whole devices, with partitions in place of one that is split.
+// A partition that was made for one container is left to that.
+func OfAll(ofKind []devices.Device) []devices.Device {
+	split := map[string]bool{}
+	for _, device := range ofKind {
+		split[device.Name] = device.Split
+	}
+	return lists.Filter(ofKind, func(d devices.Device) bool {
+		return d.Usable() && !d.Split && !d.Reserved() && (d.Partition == nil || split[d.Partition.Parent])
+	})
+}
