@@ -64,6 +64,23 @@ partitions = {}
 	}
 }
 
+func TestSalvageKeepsALostKindsHiddenNodesFromOtherKinds(t *testing.T) {
+	const block = "[[declared]]\nkind = 'other.org/x1'\nnodse = ['/dev/accel/*']\n"
+	for content, want := range map[string]string{
+		block: "",
+		block + "[kind.'other.org/x1']\nhide = ['0']": "davit.dev/accel",
+	} {
+		main := filepath.Join(t.TempDir(), "config.toml")
+		if err := os.WriteFile(main, []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		_, withheld, err := Salvage(main, BuiltIn{Fixed: []string{"amd.com/gpu"}, Replaceable: []string{"davit.dev/accel"}})
+		if err != nil || strings.Join(withheld, " ") != want {
+			t.Errorf("%q: withheld %q, want %q; %v", content, withheld, want, err)
+		}
+	}
+}
+
 func TestNothingIsSalvagedPastAFileThatCannotBeRead(t *testing.T) {
 	if _, _, err := Salvage(filepath.Join(t.TempDir(), "missing.toml"), BuiltIn{}); err == nil {
 		t.Error("no error")

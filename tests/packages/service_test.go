@@ -120,6 +120,7 @@ func TestUdevRules(t *testing.T) {
 	}{
 		{"add", "drm", "renderD128", "", true},
 		{"remove", "accel", "accel0", "", true},
+		{"move", "infiniband", "ibp1s0", "", true},
 		{"change", "drm", "card0", "HOTPLUG=1", false},
 		{"bind", "pci", "0000:01:00.0", "PCI_CLASS=30200", true},
 		{"unbind", "pci", "0000:02:00.0", "PCI_CLASS=120000", true},

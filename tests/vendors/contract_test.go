@@ -90,7 +90,60 @@ var contracts = []struct {
 	"declared", "vendor.com/gpu", "0 1 2 3 4 5 6 8 9 10 11",
 	map[string]string{"10": "/dev/vendor10 /dev/vendorctl"},
 	"1", func(h *sim.Host) { h.Remove("/dev/vendor1") },
+}, {
+	"families", "intel.com/gaudi", "2 6",
+	map[string]string{"6": "/dev/accel/accel6 /dev/accel/accel_controlD6 /dev/infiniband/uverbs1"},
+	"2", removes("/dev/accel/accel2"),
+}, {
+	"families", "amd.com/npu", "0 1",
+	map[string]string{"1": "/dev/accel/accel5"},
+	"0", removes("/dev/accel/accel0"),
+}, {
+	"families", "aws.amazon.com/neuron", "0 1",
+	map[string]string{"00a0b1c2d3e4f501": "/dev/neuron1"},
+	"0", removes("/sys/devices/virtual/neuron_device/neuron0"),
+}, {
+	"families", "google.com/tpu", "0 1",
+	map[string]string{"1": "/dev/vfio/47 /dev/vfio/vfio"},
+	"0", removes("/sys/devices/virtual/vfio/35"),
+}, {
+	"families", "tenstorrent.com/npu", "0 1",
+	map[string]string{"1": "/dev/tenstorrent/1"},
+	"0", removes("/sys/devices/pci0000:00/0001:07:00.0"),
+}, {
+	"families", "qualcomm.com/qaic", "0 1",
+	map[string]string{"0001:0e:00.0": "/dev/accel/accel7"},
+	"0", removes("/sys/devices/pci0000:00/0001:02:00.0/accel"),
+}, {
+	"families", "hailo.ai/npu", "0 1",
+	map[string]string{"1": "/dev/hailo1"},
+	"0", removes("/sys/devices/pci0000:00/0001:08:00.0"),
+}, {
+	"families", "coral.ai/tpu", "0 1",
+	map[string]string{"apex_1": "/dev/apex_1"},
+	"0", removes("/sys/devices/pci0000:00/0001:09:00.0"),
+}, {
+	"families", "rockchip.com/npu", "0 1",
+	map[string]string{"1": "/dev/dri/renderD140 /dev/dri/card13"},
+	"0", removes("/dev/dri/renderD138"),
+}, {
+	"families", "davit.dev/accel", "0 1",
+	map[string]string{"all": "/dev/accel/accel4 /dev/accel/accel8"},
+	"0", removes("/dev/accel/accel4"),
+}, {
+	"families", "davit.dev/render", "0 1",
+	map[string]string{"all": "/dev/dri/renderD137 /dev/dri/renderD139"},
+	"0", removes("/dev/dri/renderD137"),
+}, {
+	"families", "davit.dev/rdma", "mlx5_0 mlx5_1 mlx5_10",
+	map[string]string{
+		"mlx5_1":     "/dev/infiniband/uverbs3 /dev/infiniband/rdma_cm",
+		"mlx5_1-mad": "/dev/infiniband/umad3 /dev/infiniband/issm3 /dev/infiniband/rdma_cm",
+	},
+	"mlx5_0", removes("/dev/infiniband/uverbs2"),
 }}
+
+func removes(name string) func(*sim.Host) { return func(h *sim.Host) { h.Remove(name) } }
 
 func TestContract(t *testing.T) {
 	t.Parallel()

@@ -25,6 +25,7 @@ func TestHost(t *testing.T) {
 		})
 		g.step("Ascend", testAscend)
 		g.step("docker --gpus", testGPUsFlag)
+		g.step("render node and soft-RoCE", testWithoutConfig)
 		g.step("late driver", testLateDriver)
 		g.step("doctor", testDoctor)
 		g.slowStep("dead service", testDeadService)

@@ -31,6 +31,24 @@ func (e *examination) checkOwnSpecs() {
 				"the devices, their numbers or the config have changed since it was written", e.renew(file))
 		}
 	}
+	e.checkPlainSet()
+}
+
+func (e *examination) checkPlainSet() {
+	if !e.probed || e.Probe.Config.Specs.PlainDir == "" {
+		return
+	}
+	dir := e.Probe.Config.Specs.PlainDir
+	o := generate.Options{Config: e.Probe.Config.Specs, KeepFlags: true}
+	plan, err := generate.Plan(generate.Folder(e.outputDir()), e.inventory, o)
+	if err != nil {
+		e.report(Broken, "plain-set", dir, err.Error(), e.generate().withNote("after doing as the message says"))
+	}
+	for _, step := range plan.Steps {
+		if filepath.Dir(step.Path) == dir && (step.Action == generate.Write || step.Action == generate.Remove) {
+			e.report(Broken, "plain-set", step.Path, "this plain spec is missing or out of date", e.generate())
+		}
+	}
 }
 
 func isAbout(file specdir.File, level Level) func(Finding) bool {
