@@ -21,7 +21,7 @@ func complete(found *devices.Found, s source, adjust config.Kind) {
 	kind := &found.Kind
 	kind.Name = s.Kind
 	kind.Roots = devices.Roots{System: string(s.Host.System), Driver: string(s.Host.Driver), Dev: string(s.Host.Dev)}
-	kind.Rules.Format = rules.Format
+	kind.Rules.Format = max(kind.Rules.Format, rules.Format)
 	kind.Rules.Kind = s.Kind
 	kind.Rules.Root = strings.TrimSuffix(s.onHost.Driver, "/")
 	kind.Rules.DevRoot = strings.TrimSuffix(s.onHost.Dev, "/")

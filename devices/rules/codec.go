@@ -32,7 +32,7 @@ func Decode(encoded string) (Rules, error) {
 	}
 	var r Rules
 	// A newer format may give a field another type, so its number is the better message.
-	if err := json.Unmarshal([]byte(encoded), &r); err != nil && r.Format <= Format {
+	if err := json.Unmarshal([]byte(encoded), &r); err != nil && r.Format <= ManifestFormat {
 		return Rules{}, fmt.Errorf("the driver rules are damaged (%w); run `davit generate`", err)
 	}
 	return r, r.validate()
@@ -51,9 +51,9 @@ func errTooLong(size int) error {
 }
 
 func (r Rules) validate() error {
-	if r.Format > Format {
+	if r.Format > ManifestFormat {
 		return fmt.Errorf("the driver rules have format %d, and this Davit reads up to %d; "+
-			"upgrade Davit or run `davit generate`", r.Format, Format)
+			"upgrade Davit or run `davit generate`", r.Format, ManifestFormat)
 	}
 	if err := r.validateFields(); err != nil {
 		return fmt.Errorf("the driver rules of %q are invalid: %w; run `davit generate`", r.Kind, err)
@@ -64,6 +64,9 @@ func (r Rules) validate() error {
 func (r Rules) validateFields() error {
 	if r.Format < 1 {
 		return errors.New("they state no format")
+	}
+	if r.Format < ManifestFormat && (r.Manifests != nil || r.Newer != nil && r.Newer.Above != "") {
+		return fmt.Errorf("they have fields of format %d", ManifestFormat)
 	}
 	if vendor, class, _ := strings.Cut(r.Kind, "/"); !isElement(vendor) || !isElement(class) {
 		return errors.New("the kind is not vendor/class")
@@ -125,6 +128,9 @@ func (r Rules) paths() []string {
 	}
 	if r.Version != nil {
 		paths = append(paths, r.Version.File)
+	}
+	if r.Manifests != nil {
+		paths = append(paths, r.Manifests.Dir)
 	}
 	if r.Limiter != nil {
 		paths = append(paths, r.Limiter.Library)

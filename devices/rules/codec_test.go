@@ -26,9 +26,21 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestFormat2OpensWhole(t *testing.T) {
+	const stored = `{"format":2,"kind":"a/b","manifests":{"dir":"/etc/x.d","names":["x.csv"],"witness":"libx.so.1"},` +
+		`"newer":{"dir":"/compat","library":"libx.so.{version}","above":"12.6"}}`
+	r, err := Decode(stored)
+	if again, _ := r.Encode(); err != nil || again != stored {
+		t.Errorf("got %s, %v", again, err)
+	}
+}
+
 func TestBadRulesAreRefused(t *testing.T) {
 	for encoded, want := range map[string]string{
-		`{"format":2,"kind":{"new":"shape"}}`:                                  "upgrade Davit",
+		`{"format":1,"kind":"a/b","manifests":{"dir":"/a"}}`:                   "fields of format 2",
+		`{"format":1,"kind":"a/b","newer":{"dir":"/a","above":"1"}}`:           "fields of format 2",
+		`{"format":2,"kind":"a/b","manifests":{"dir":"a"}}`:                    "absolute",
+		`{"format":3,"kind":{"new":"shape"}}`:                                  "upgrade Davit",
 		`{"kind":"a.com/b"}`:                                                   "no format",
 		`{"format":1,"kind":"../.."}`:                                          "vendor/class",
 		`{"format":1,"kind":"a/b","root":"here"}`:                              "absolute",

@@ -4,8 +4,12 @@
 // so they outlive a driver upgrade. Every later hook reads every earlier Format.
 package rules
 
-// Format is the version that this release writes.
+// Format is the version that this release writes, wherever that is enough.
 const Format = 1
+
+// ManifestFormat is the version of rules that have Manifests or Newer.Above. A hook skips
+// fields that it does not know, so only this number keeps an older one from giving half a driver.
+const ManifestFormat = 2
 
 // Placeholders that paths and patterns may hold.
 const (
@@ -44,6 +48,8 @@ type Rules struct {
 	// Files are files, folders and sockets.
 	Files []Search `json:"files,omitempty"`
 	Links []Link   `json:"links,omitempty"`
+	// Manifests are the host's own lists of further libraries, programs and files.
+	Manifests *Manifests `json:"manifests,omitempty"`
 	// Exclude leaves out what it matches: by name, or by path if the pattern has a slash.
 	Exclude []string `json:"exclude,omitempty"`
 
@@ -67,6 +73,16 @@ type Rules struct {
 	Groups  map[string][]string `json:"groups,omitempty"`
 	Facts   []Facts             `json:"facts,omitempty"`
 	Limiter *Limiter            `json:"limiter,omitempty"`
+}
+
+// Manifests are CSV files with lines like "lib, /usr/lib/libx.so.1". They are read at each start,
+// because they name versions. What they list keeps its path, and so does each symlink on the way to it.
+type Manifests struct {
+	Dir string `json:"dir"`
+	// Names, in lower case, are those that always count. Further CSV files in Dir count on request.
+	Names []string `json:"names"`
+	// Witness is the SONAME of a library that they must lead to.
+	Witness string `json:"witness,omitempty"`
 }
 
 // Limiter is a library that enforces limits from inside the workload.
@@ -157,6 +173,9 @@ type Newer struct {
 	// major driver versions that it fits. Without the note, a higher major version wins.
 	Note    string `json:"note,omitempty"`
 	NoteKey string `json:"noteKey,omitempty"`
+	// Above is for a driver whose file names tell no version. NoteKey then holds
+	// a version, in any letter case, which must be higher than this one.
+	Above string `json:"above,omitempty"`
 }
 
 // Facts are what an image's stated requirements are compared with.

@@ -71,6 +71,8 @@ type Request struct {
 	Groups       []string
 	NoDriver     bool
 	Requirements []Requirement
+	// AllManifests asks for all that the host lists, where it lists its driver in files.
+	AllManifests bool
 }
 
 // reader collects a container's requests, and keeps the first error.

@@ -24,7 +24,7 @@ func requirements(env []string, prefix, skipVariable string) []Requirement {
 	values := map[string]string{}
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
-		// Jetson's images use the prefix for something else.
+		// Jetson's images use the prefix for something else: see readManifests.
 		if strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, prefix+"JETPACK") {
 			values[name] = value
 		}

@@ -58,6 +58,7 @@ func (r *reader) readDialect(d dialect) (q Request, asks bool) {
 		q.Lenient = q.Lenient && isKeyword(entry, All)
 	}
 	q.Optional = lists.Map(r.switchedOn(d), func(s nodeSwitch) string { return s.name })
+	r.readManifests(&q)
 	for _, channel := range r.expandRanges(d.channelsVariable, r.list(d.channelsVariable)) {
 		q.Names = append(q.Names, d.channelPrefix+channel)
 	}

@@ -19,6 +19,7 @@ var scenarios embed.FS
 type Scenario struct {
 	Declared *Declared `toml:"declared"`
 	NVIDIA   *NVIDIA   `toml:"nvidia"`
+	Jetson   *Jetson   `toml:"jetson"`
 	Intel    *Intel    `toml:"intel"`
 	Ascend   *Ascend   `toml:"ascend"`
 	AMD      *AMD      `toml:"amd"`
@@ -30,6 +31,9 @@ type Scenario struct {
 func (s Scenario) build(h *Host) {
 	if s.NVIDIA != nil {
 		s.NVIDIA.build(h)
+	}
+	if s.Jetson != nil {
+		s.Jetson.build(h)
 	}
 	if s.Intel != nil {
 		s.Intel.build(h)

@@ -139,12 +139,17 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 		r.Links = append(r.Links, rules.Link{Path: "/usr/lib64/libGLX_nvidia.so.0", Target: "libGLX_nvidia.so.0"})
 	}
 	if !slices.ContainsFunc(all, refusesForwardCompatibility) {
-		r.Newer = &rules.Newer{
-			Dir: "/usr/local/cuda/compat", Library: "libcuda.so." + rules.VersionVar,
-			Note: ".note.cuda.fwd_compatibility", NoteKey: "Driver",
-		}
+		r.Newer = forwardCompatibility("Driver")
 	}
 	return r
+}
+
+// forwardCompatibility is the rule for an image's own libcuda, which is judged by one key of its note.
+func forwardCompatibility(noteKey string) *rules.Newer {
+	return &rules.Newer{
+		Dir: "/usr/local/cuda/compat", Library: "libcuda.so." + rules.VersionVar,
+		Note: ".note.cuda.fwd_compatibility", NoteKey: noteKey,
+	}
 }
 
 // hasFile takes a name with a wildcard, and counts a symlink that leads nowhere.

@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Examine has no GPU to ask about if NVML does not start, which discovery reports.
 func (b *backend) Examine() []devices.Concern {
 	var gpus []handle
-	_ = b.session(func() error {
+	err := b.session(func() error {
 		var h handle
 		var count uint32
 		b.nvml.count(&count)
@@ -22,6 +23,10 @@ func (b *backend) Examine() []devices.Concern {
 		}
 		return nil
 	})
+	all := lists.Map(gpus, func(h handle) devices.Device { return devices.Device{Model: b.modelOf(h)} })
+	if b.worksWithoutNVML(all) || err == nil && b.hasListedDriver(all) {
+		return b.checkJetson(err)
+	}
 	return slices.Concat(b.checkParts(), b.checkFabricManager(gpus), b.checkPersistence(gpus))
 }
 

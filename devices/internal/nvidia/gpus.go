@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 
 	"github.com/davit-project/davit/devices"
@@ -18,6 +19,7 @@ const (
 	propertyArch        = "computeCapability"
 	propertyCUDA        = "cudaVersion"
 	propertyGPUInstance = "gpuInstance"
+	propertyIntegrated  = "integrated"
 )
 
 // card is a GPU, with what only discovery needs to know of it.
@@ -42,7 +44,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	}
 	cards := make([]*card, count)
 	for index := range cards {
-		cards[index] = b.describeGPU(index)
+		cards[index] = b.describeGPU(index, len(cards))
 	}
 	capabilityMinors := sync.OnceValue(b.capabilityMinors)
 	var all []devices.Device
@@ -65,8 +67,8 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	return append(all, uncounted...), nil
 }
 
-// identify finds what a container cannot do without: the GPU's UUID and its node.
-func (b *backend) identify(gpu *card) error {
+// identify finds what a container cannot do without: the UUID and the node of one of count GPUs.
+func (b *backend) identify(gpu *card, count int) error {
 	r := b.nvml.handleByIndex(uint32(*gpu.Index), &gpu.handle)
 	if r == success {
 		gpu.UUID, r = b.nvml.uuid.of(gpu.handle, uuidBytes)
@@ -75,8 +77,12 @@ func (b *backend) identify(gpu *card) error {
 		gpu.Nodes = []string{wslNode}
 		return nil
 	}
+	// Under nvgpu there is no minor, and the host's lists name the nodes.
+	if r == success && isNVGPU(b.modelOf(gpu.handle)) {
+		return nil
+	}
 	if r == success {
-		r = b.nvml.minorNumber(gpu.handle, &gpu.minor)
+		r = b.findMinor(gpu, count)
 	}
 	// A GPU that has fallen off the bus may keep its handle and its name.
 	if r == success && b.nvml.memory.status(gpu.handle) == gpuIsLost {
@@ -93,16 +99,44 @@ func (b *backend) identify(gpu *card) error {
 	return nil
 }
 
-func (b *backend) describeGPU(index int) *card {
+func (b *backend) modelOf(h handle) string {
+	model, _ := b.nvml.name.of(h, nameBytes)
+	return model
+}
+
+// findMinor turns to the kernel for a GPU whose minor NVML does not know.
+func (b *backend) findMinor(gpu *card, count int) result {
+	r := b.nvml.minorNumber(gpu.handle, &gpu.minor)
+	if r != notSupported {
+		return r
+	}
+	for _, address := range b.host.System.List(gpuInfoDir) {
+		info := b.kernelInfo(address)
+		if minor, err := strconv.ParseUint(info[infoMinor], 10, 32); err == nil && info[infoUUID] == gpu.UUID {
+			gpu.minor = uint32(minor)
+			return success
+		}
+	}
+	if count == 1 && len(b.boundCards()) <= 1 {
+		gpu.minor = 0
+		return success
+	}
+	return r
+}
+
+func (b *backend) describeGPU(index, count int) *card {
 	n := b.nvml
 	gpu := &card{Device: host.NewDevice(index)}
 	gpu.DriverVersion = n.version()
-	if err := b.identify(gpu); err != nil {
+	if err := b.identify(gpu, count); err != nil {
 		gpu.Health = host.Lost(err.Error())
 		return gpu
 	}
 	h := gpu.handle
-	gpu.Model, _ = n.name.of(h, nameBytes)
+	gpu.Model = b.modelOf(h)
+	if isIntegrated(gpu.Device) {
+		gpu.Properties[propertyIntegrated] = "true"
+	}
 	gpu.FirmwareVersion, _ = n.vbios.of(h, vbiosBytes)
 	gpu.Split = b.inMIGMode(h)
 	gpu.links = n.activeLinks(h)
@@ -111,7 +145,7 @@ func (b *backend) describeGPU(index int) *card {
 		devices.CanPartition: n.mig != nil && n.migMode != nil && n.migMode(h, new(uint32), new(uint32)) == success,
 		devices.CanLink:      hasLinks,
 		devices.CanMeasure:   true,
-		devices.CanSnapshot:  hasCheckpoints(gpu.DriverVersion) && !b.isWSL(),
+		devices.CanSnapshot:  hasCheckpoints(gpu.DriverVersion) && !b.isWSL() && !isIntegrated(gpu.Device),
 	})
 	b.describeSize(&gpu.Device, h)
 	b.describeChip(&gpu.Device, h)

@@ -1,5 +1,6 @@
 // Package nvidia is the back end for NVIDIA GPUs and their MIG devices. It owns the bindings to NVML and to CUDA's
-// checkpoint calls, the device nodes that the driver does not make, and the rules for the driver's files.
+// checkpoint calls, the device nodes that the driver does not make, and the rules for the driver's files,
+// which on a Jetson come from the host's own lists.
 package nvidia
 
 import (
@@ -40,7 +41,7 @@ func New(h host.Host) devices.Backend { return &backend{host: h} }
 var errNoGPU = errors.New("no NVIDIA GPU")
 
 func (b *backend) Absent() bool {
-	if b.host.System.Exists(versionFile) {
+	if b.host.System.Exists(versionFile) || b.isTegra() {
 		return false
 	}
 	_, installed := b.findLibrary(libraryName)
@@ -48,18 +49,23 @@ func (b *backend) Absent() bool {
 }
 
 func (b *backend) Discover() (devices.Found, error) {
-	var found devices.Found
+	var all []devices.Device
 	err := b.session(func() (err error) {
-		found.Devices, err = b.gpus()
-		if len(found.Devices) > 0 {
-			found.Kind = b.kind(found.Devices)
-		}
+		all, err = b.gpus()
 		return err
 	})
-	if errors.Is(err, errNoGPU) {
-		return devices.Found{}, nil
+	switch {
+	case b.worksWithoutNVML(all):
+		return b.discoverWithoutNVML(err)
+	case errors.Is(err, errNoGPU):
+		return devices.Found{}, b.checkNVGPU()
+	case err != nil || len(all) == 0:
+		return devices.Found{}, err
+	case b.hasListedDriver(all):
+		return b.jetson(all)
+	default:
+		return devices.Found{Kind: b.kind(all), Devices: all}, nil
 	}
-	return found, err
 }
 
 // session runs work with NVML started. It stays so until the process ends, because without persistence
@@ -74,7 +80,7 @@ func (b *backend) session(work func() error) error {
 		}
 	}
 	// As root, NVML would load the module: in the middle of an upgrade, or of a hand-over to VFIO.
-	if b.isUnloaded() {
+	if b.isUnloaded() && !b.hasNVGPU() {
 		return b.initFailure(driverNotLoaded)
 	}
 	began := time.Now()
@@ -126,13 +132,15 @@ func (b *backend) load() (err error) {
 func (b *backend) initFailure(r result) error {
 	running := b.host.System.Text(versionFile)
 	switch {
+	case r == versionMismatch && !b.nvmlHasVersion():
+		return fmt.Errorf("driver %s is running, but %s is another version; %w", running, b.nvml.Path, devices.UpgradePending)
 	case r == versionMismatch:
 		_, installed, _ := strings.Cut(path.Base(b.host.Driver.Resolve(b.nvml.Path)), ".so.")
 		return fmt.Errorf("driver %s is running, but %s is version %s; %w",
 			running, b.nvml.Path, installed, devices.UpgradePending)
-	case running == "" && !b.awaitsDriver():
+	case running == "" && !b.awaitsDriver() && !b.hasNVGPU():
 		return errNoGPU
-	case r == driverNotLoaded:
+	case r == driverNotLoaded && !b.hasNVGPU():
 		return fmt.Errorf("%s finds no running driver; run `modprobe nvidia`, and see dmesg if that fails", b.nvml.Path)
 	case r == noPermission:
 		return fmt.Errorf("%s may not open /dev/nvidiactl; run as root, or join that node's group", b.nvml.Path)
@@ -158,7 +166,7 @@ func (b *backend) Footprint() host.Footprint {
 	if !b.Absent() { // a card whose driver is not installed has none to wait for
 		cards = b.host.Cards(pciVendor, host.DisplayClass)
 	}
-	return host.Footprint{
+	footprint := host.Footprint{
 		Cards:   cards,
 		Drivers: []string{module},
 		Nodes: []string{
@@ -169,11 +177,17 @@ func (b *backend) Footprint() host.Footprint {
 		Files: dl.InDirs(append(b.host.LibraryPatterns(), libraryDirs...),
 			"*nvidia*", "libcuda*", "libnvcuvid*", "libnvoptix*"),
 	}
+	b.addJetsonFootprint(&footprint)
+	return footprint
+}
+
+func newKind() devices.Kind {
+	// This keeps NVIDIA's own hook, if it is installed, from injecting a second time.
+	return devices.Kind{Shared: devices.Access{Env: map[string]string{"NVIDIA_VISIBLE_DEVICES": "void"}}}
 }
 
 func (b *backend) kind(all []devices.Device) devices.Kind {
-	// This keeps NVIDIA's own hook, if it is installed, from injecting a second time.
-	kind := devices.Kind{Shared: devices.Access{Env: map[string]string{"NVIDIA_VISIBLE_DEVICES": "void"}}}
+	kind := newKind()
 	if b.isWSL() {
 		kind.Rules = wslRules()
 	} else {

@@ -40,19 +40,30 @@ func (b *backend) checkParts() []devices.Concern {
 	var concerns []devices.Concern
 	for _, part := range expectedParts {
 		if has(part.library) && !has(part.file) {
-			concerns = append(concerns, devices.Concern{
-				ID: "driver-part", Minor: true,
-				Problem: fmt.Sprintf("the driver has no %s, so containers do not get %s from the host; "+
-					"install it, or add its place to driver_dirs in the config", part.file, part.loss),
-				Fixes: [][]string{{"find", string(b.host.Driver), "-xdev", "-name", part.file}},
-			})
+			concerns = append(concerns, b.missingPart(part.file, part.loss, "add its place to driver_dirs in the config"))
 		}
 	}
-	if has("libcuda.so.*") && !b.host.Dev.Exists(uvmNode) {
-		concerns = append(concerns, devices.Concern{
-			ID: uvmModule, Problem: uvmNode + " is missing, so the spec lacks it and CUDA fails in every container",
-			Fixes: [][]string{{"modprobe", uvmModule}, {"davit", "generate"}},
-		})
+	if has("libcuda.so.*") {
+		concerns = append(concerns, b.checkUVM()...)
 	}
 	return concerns
+}
+
+func (b *backend) missingPart(file, loss, otherFix string) devices.Concern {
+	return devices.Concern{
+		ID: "driver-part", Minor: true,
+		Problem: fmt.Sprintf("the driver has no %s, so containers do not get %s from the host; install it, or %s",
+			file, loss, otherFix),
+		Fixes: [][]string{{"find", string(b.host.Driver), "-xdev", "-name", file}},
+	}
+}
+
+func (b *backend) checkUVM() []devices.Concern {
+	if b.host.Dev.Exists(uvmNode) {
+		return nil
+	}
+	return []devices.Concern{{
+		ID: uvmModule, Problem: uvmNode + " is missing, so the spec lacks it and CUDA fails in every container",
+		Fixes: [][]string{{"modprobe", uvmModule}, {"davit", "generate"}},
+	}}
 }

@@ -35,6 +35,7 @@ var libraryDirs = []string{
 	"/opt/nvidia/current/usr/lib64",                    // Flatcar
 	"/usr/lib/nvidia/tesla",                            // Bottlerocket
 	"/usr/local/glibc/usr/lib", "/usr/local/glibc/lib", // Talos
+	multiarchDir + "/nvidia", // Jetson
 }
 
 // programDirs are where Flatcar and Bottlerocket keep the programs, away from the libraries.

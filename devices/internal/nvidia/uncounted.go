@@ -18,6 +18,22 @@ const (
 	didNotStart = "it failed to start; look for RmInitAdapter in dmesg, and reset it or reboot"
 )
 
+// Keys of kernelInfo.
+const (
+	infoMinor = "Device Minor"
+	infoUUID  = "GPU UUID"
+)
+
+// kernelInfo is what the kernel driver says of the GPU at a PCI address.
+func (b *backend) kernelInfo(address string) map[string]string {
+	info := map[string]string{}
+	for line := range strings.Lines(b.host.System.Text(gpuInfoDir + "/" + address + "/information")) {
+		key, value, _ := strings.Cut(line, ":")
+		info[key] = strings.TrimSpace(value)
+	}
+	return info
+}
+
 // boundCards returns the addresses of the GPUs that sysfs shows with NVIDIA's driver.
 func (b *backend) boundCards() (addresses []string) {
 	for _, f := range b.host.PCIFunctions(pciVendor) {
@@ -33,10 +49,10 @@ func (b *backend) uncounted(counted []*card) []devices.Device {
 	addresses := b.boundCards()
 	unplaced := 0
 	for _, gpu := range counted {
-		if gpu.PCI == nil {
-			unplaced++
-		} else {
+		if gpu.PCI != nil {
 			addresses = lists.Filter(addresses, func(address string) bool { return address != gpu.PCI.Address })
+		} else if !isNVGPU(gpu.Model) {
+			unplaced++
 		}
 	}
 	addresses = lists.Filter(addresses, b.isMeantForUs)
@@ -63,12 +79,8 @@ func (b *backend) isMeantForUs(address string) bool {
 	if !system.Exists(gpuInfoDir) {
 		return true
 	}
-	info := map[string]string{}
-	for line := range strings.Lines(system.Text(gpuInfoDir + "/" + address + "/information")) {
-		key, value, _ := strings.Cut(line, ":")
-		info[key] = strings.TrimSpace(value)
-	}
+	info := b.kernelInfo(address)
 	// Unlike open, access does not make the driver try to start the GPU again.
-	denied := unix.Access(b.host.Dev.Path(gpuNodePrefix+info["Device Minor"]), unix.R_OK)
+	denied := unix.Access(b.host.Dev.Path(gpuNodePrefix+info[infoMinor]), unix.R_OK)
 	return len(info) > 0 && info["GPU Excluded"] != "Yes" && !errors.Is(denied, fs.ErrPermission)
 }

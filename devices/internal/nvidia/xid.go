@@ -19,6 +19,10 @@ type listener struct {
 }
 
 func (b *backend) Faults(among []devices.Device) (faults []host.Fault, err error) {
+	// A fault is told by UUID, and a Jetson's GPU that was found without NVML has none.
+	if len(among) == 1 && among[0].UUID == "" {
+		return nil, nil
+	}
 	err = b.session(func() error {
 		if !b.listenTo(among) {
 			return nil

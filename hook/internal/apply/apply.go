@@ -133,7 +133,15 @@ func (in injection) run() error {
 		return err
 	}
 	maps.Copy(in.placed, linked)
+	// The files that manifests list are found with the libraries.
+	listed := chosen.driver
+	if err := in.placeFilesAndPrograms(listed); err != nil {
+		return err
+	}
 	if err := in.placeLibraries(chosen); err != nil {
+		return err
+	}
+	if err := in.placeFolderLinks(listed.FolderLinks); err != nil {
 		return err
 	}
 	for _, step := range []func() error{in.placeNodeMasks, in.placeRewrites, in.placeNodeLinks, in.seal} {
@@ -142,7 +150,8 @@ func (in injection) run() error {
 		}
 	}
 	report.Injection(in.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
-		in.container.ID, in.Rules.Kind, driver.Version, len(chosen.all), len(driver.Programs), len(driver.Files))
+		in.container.ID, in.Rules.Kind, driver.Version, len(chosen.all),
+		len(driver.Programs)+len(listed.Programs), len(driver.Files)+len(listed.Files))
 	return nil
 }
 

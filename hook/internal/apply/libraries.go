@@ -54,6 +54,10 @@ type libraries struct {
 	cache     loaderCache
 }
 
+func (in injection) bringsLibraries() bool {
+	return len(in.Rules.Libraries) > 0 || in.Rules.Manifests != nil
+}
+
 // chooseLibraries only reads the image.
 func (in injection) chooseLibraries() (*libraries, error) {
 	native := elfinfo.Native()
@@ -64,11 +68,16 @@ func (in injection) chooseLibraries() (*libraries, error) {
 		chosen.usualDirs[elfinfo.I386], _ = findUsualDir(in.root, elfinfo.I386)
 	}
 	var err error
-	options := resolve.Options{Groups: in.Groups, With32Bit: runs32Bit, Skip: resolve.ProgramsAndFiles}
+	options := resolve.Options{
+		Groups: in.Groups, With32Bit: runs32Bit, AllManifests: in.AllManifests, Skip: resolve.ProgramsAndFiles,
+	}
 	if chosen.driver, err = resolve.Rules(in.Rules, options); err != nil {
 		return nil, err
 	}
-	if len(in.Rules.Libraries) > 0 {
+	if err := in.checkUnreadManifests(chosen.driver); err != nil {
+		return nil, err
+	}
+	if in.bringsLibraries() {
 		if chosen.cache, err = readCache(in.root); err != nil {
 			return nil, err
 		}

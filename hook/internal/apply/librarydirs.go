@@ -49,7 +49,7 @@ func linkFreeNames(c Container, s *stage, ls *libraries) (map[string]bool, error
 
 // placeLibraries puts every name of every library where programs look for it.
 func (in injection) placeLibraries(ls *libraries) error {
-	if len(in.Rules.Libraries) == 0 {
+	if !in.bringsLibraries() {
 		return nil
 	}
 	byStem := map[string][]*library{}

@@ -67,7 +67,7 @@ func readOrNothing(root rootfs.Root, file string, limit int64) ([]byte, error) {
 
 // updateLoaders makes the libraries known by name to whichever loaders the image has.
 func (in injection) updateLoaders(ls *libraries) error {
-	if len(in.Rules.Libraries) == 0 {
+	if !in.bringsLibraries() {
 		return nil
 	}
 	var dirs []string

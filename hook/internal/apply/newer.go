@@ -10,6 +10,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/internal/sys/rootfs"
 	"github.com/davit-project/davit/internal/text"
@@ -37,7 +38,11 @@ func (in injection) preferNewer(hosts []*library, hostVersion string) []*library
 		}
 	}
 	main := strings.ReplaceAll(n.rule.Library, rules.VersionVar, hostVersion)
-	if named(hosts, main) == nil || !n.findFittingVersion() {
+	hasMain := named(hosts, main) != nil
+	if n.rule.Above != "" {
+		hasMain = slices.ContainsFunc(hosts, func(l *library) bool { return resolve.Stem(l.Name) == resolve.Stem(main) })
+	}
+	if !hasMain || !n.findFittingVersion() {
 		return hosts
 	}
 	all, err := n.replace(hosts)
@@ -51,7 +56,7 @@ func (in injection) preferNewer(hosts []*library, hostVersion string) []*library
 func (n *newerDriver) findFittingVersion() bool {
 	prefix, suffix, _ := strings.Cut(n.rule.Library, rules.VersionVar)
 	found := glob.Filter(prefix+"[0-9]*.[0-9]*"+suffix, n.names)
-	if len(found) == 0 || n.hostVersion == "" {
+	if len(found) == 0 || n.hostVersion == "" && n.rule.Above == "" {
 		return false
 	}
 	name := found[len(found)-1]
@@ -64,10 +69,23 @@ func (n *newerDriver) findFittingVersion() bool {
 	var note map[string]json.RawMessage
 	var fits []int
 	_ = json.Unmarshal(elfinfo.Note(fd, n.rule.Note), &note) // without a note, there is no list either
+	if n.rule.Above != "" {
+		return text.CompareNatural(versionIn(note, n.rule.NoteKey), n.rule.Above) > 0
+	}
 	if json.Unmarshal(note[n.rule.NoteKey], &fits) != nil {
 		return major(n.version) > major(n.hostVersion)
 	}
 	return slices.Contains(fits, major(n.hostVersion)) && text.CompareNatural(n.version, n.hostVersion) > 0
+}
+
+// versionIn returns "" if the note has none. Vendors do not keep to one letter case in its keys.
+func versionIn(note map[string]json.RawMessage, key string) (version string) {
+	for name, value := range note {
+		if strings.EqualFold(name, key) {
+			_ = json.Unmarshal(value, &version) // anything but a string is no version
+		}
+	}
+	return version
 }
 
 func major(version string) int {
@@ -92,7 +110,7 @@ func (n *newerDriver) replace(hosts []*library) ([]*library, error) {
 			all = append(all, l)
 			continue
 		}
-		if strings.HasSuffix(host.Name, n.hostVersion) && !strings.HasSuffix(l.Name, n.version) {
+		if n.hostVersion != "" && strings.HasSuffix(host.Name, n.hostVersion) && !strings.HasSuffix(l.Name, n.version) {
 			return nil, errIncomplete
 		}
 		l.RealPath = host.RealPath

@@ -208,6 +208,9 @@ func (p *planner) addHook(q request.Request, hook specs.Hook) error {
 		return err
 	}
 	hook.Args = hookcall.WithGroups(hook.Args, q.Groups)
+	if q.AllManifests && call.Rules.Manifests != nil {
+		hook.Args = slices.Concat(hook.Args, []string{hookcall.AllManifestsFlag})
+	}
 	p.edits.Hooks = append(p.edits.Hooks, hook)
 	p.calls = append(p.calls, call)
 	return nil

@@ -159,6 +159,9 @@ func (x *Explanation) addDriver(args []string) error {
 	for _, link := range driver.ImageLinks {
 		x.addItem("link", link.Path, link.Target, "")
 	}
+	for _, link := range driver.FolderLinks {
+		x.addItem("link", link.Path, link.Target, "")
+	}
 	for _, dir := range r.NodeLinks {
 		for _, link := range resolve.NodeLinks(hostfs.FS(r.DevRoot), dir) {
 			if x.has("node", link.Node) {

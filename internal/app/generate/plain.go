@@ -61,7 +61,10 @@ func plain(kind devices.Kind) (*cdi.Plain, error) {
 	for _, program := range driver.Programs {
 		add(program, "/usr/bin/"+program.Destination)
 	}
-	for _, file := range driver.Files {
+	for _, file := range driver.UnreadManifests {
+		log.Warn("a plain spec leaves out the files that " + file + " lists, whatever a container asks for")
+	}
+	for _, file := range slices.Concat(driver.Files, driver.BehindFolderLinks()) {
 		// The engine follows this path at each start, and checks nothing.
 		if file.Replaceable && !file.Required {
 			log.Warn("a plain spec leaves out " + file.Source + ", which an unprivileged user could replace")

@@ -34,18 +34,26 @@ func (s *searcher) findFiles() error {
 		if err := s.dropVersion(&m); err != nil {
 			return err
 		}
-		switch {
-		case m.Type == unix.S_IFCHR || m.Type == unix.S_IFBLK:
-			return unsuitable("it is a device node, which belongs in shared_nodes")
-		case elfinfo.IsCLibrary(path.Base(m.Source)):
-			return errCLibrary
-		case m.IsDir() && s.holdsCLibrary(m.Source):
-			return errors.New(m.Source + " holds the host's C library, which would break the image; " +
-				"name the driver's own files in the config")
+		if err := s.checkFile(m.File); err != nil {
+			return err
 		}
 		s.Files = appendNew(s.Files, m.File)
 		return nil
 	})
+}
+
+// checkFile fails for what no container may get as a file.
+func (s *searcher) checkFile(file File) error {
+	switch {
+	case file.Type == unix.S_IFCHR || file.Type == unix.S_IFBLK:
+		return unsuitable("it is a device node, which belongs in shared_nodes")
+	case elfinfo.IsCLibrary(path.Base(file.Source)):
+		return errCLibrary
+	case file.IsDir() && s.holdsCLibrary(file.Source):
+		return errors.New(file.Source + " holds the host's C library, which would break the image; " +
+			"name the driver's own files in the config")
+	}
+	return nil
 }
 
 // appendNew lets the first file for a destination win.

@@ -72,7 +72,10 @@ func (s *searcher) collect(searches []rules.Search, machine elfinfo.Machine) err
 	for _, library := range c.found {
 		c.alias(library.SONAME, library)
 	}
-	c.addUnversionedNames(s.folders(searches...))
+	dirs := s.folders(searches...)
+	for _, library := range c.found {
+		c.addUnversionedName(library, dirs)
+	}
 	c.addLinks()
 	err := c.addNeeded()
 	s.Libraries = append(s.Libraries, c.found...)
@@ -128,23 +131,23 @@ func (c *collection) alias(name string, library *Library) {
 	}
 }
 
-// addUnversionedNames adds libx.so wherever the host has that name for a library, because linkers ask for it.
-func (c *collection) addUnversionedNames(dirs []string) {
-	for _, library := range c.found {
-		name := Stem(library.Name) + ".so"
-		leadsToLibrary := func(dir string) bool {
-			fd, err := c.root.Handle(path.Join(dir, name))
-			if err != nil {
-				return false
-			}
-			defer fd.Close()
-			info, _ := fd.Stat()
-			return info.ID == library.ID
-		}
-		if !library.General && slices.ContainsFunc(dirs, leadsToLibrary) {
-			c.alias(name, library)
-		}
+// addUnversionedName adds libx.so if the host has that name for a library, because linkers ask for it.
+func (c *collection) addUnversionedName(library *Library, dirs []string) {
+	name := Stem(library.Name) + ".so"
+	leadsToLibrary := func(dir string) bool { return c.leadsTo(path.Join(dir, name), library.File) }
+	if !library.General && c.byName[name] == nil && slices.ContainsFunc(dirs, leadsToLibrary) {
+		c.alias(name, library)
 	}
+}
+
+func (s *searcher) leadsTo(name string, file File) bool {
+	fd, err := s.root.Handle(name)
+	if err != nil {
+		return false
+	}
+	defer fd.Close()
+	info, _ := fd.Stat()
+	return info.ID == file.ID
 }
 
 func (c *collection) addLinks() {

@@ -17,11 +17,13 @@ type Options struct {
 	Groups []string
 	// With32Bit adds 32-bit libraries.
 	With32Bit bool
+	// AllManifests adds the further manifests to the usual ones.
+	AllManifests bool
 	// Skip leaves a part out, for a caller that resolves the two side by side.
 	Skip Part
 }
 
-// Part is one half of a driver.
+// Part is one half of a driver. All that manifests list goes with the Libraries, so that they are read once.
 type Part int
 
 // The parts.
@@ -39,7 +41,10 @@ type Driver struct {
 	// Programs and Files have a Destination: for a program, its name.
 	Programs, Files []File
 	// ImageLinks are names for libraries at places of the image.
-	ImageLinks []rules.Link
+	ImageLinks  []rules.Link
+	FolderLinks []FolderLink
+	// UnreadManifests are the paths of those that count only with AllManifests.
+	UnreadManifests []string
 
 	root rootfs.Root
 }
@@ -86,6 +91,9 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 	}
 	if err == nil && options.Skip != ProgramsAndFiles {
 		err = cmp.Or(s.findPrograms(), s.findFiles())
+	}
+	if err == nil && options.Skip != Libraries {
+		err = s.findListed()
 	}
 	if err != nil {
 		driver.Close()

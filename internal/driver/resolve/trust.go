@@ -28,6 +28,8 @@ type walker struct {
 	// folders are those that have been walked to.
 	folders map[string]location
 	links   int
+	// chain has the paths of the symlinks that the last walk ended with, each of which leads to where it did.
+	chain []string
 }
 
 // location is where a path leads.
@@ -54,6 +56,7 @@ func newWalker(root rootfs.Root) *walker {
 // walk fails with errPlanted if an unprivileged user could have chosen where the path leads.
 func (w *walker) walk(name string) (location, error) {
 	w.links = 0
+	w.chain = nil
 	return w.follow(w.folders["/"], name, true)
 }
 
@@ -96,6 +99,9 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 	w.links++
 	if w.links > maxLinks {
 		return location{}, unix.ELOOP
+	}
+	if last {
+		w.chain = append(w.chain, name)
 	}
 	if path.IsAbs(info.Link) {
 		parent.Info = w.folders["/"].Info

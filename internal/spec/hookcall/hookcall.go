@@ -43,7 +43,12 @@ type Call struct {
 	Groups []string
 	// Merged says that list variables were merged when the config was edited.
 	Merged bool
+	// AllManifests adds the host's further manifests to those that the rules name.
+	AllManifests bool
 }
+
+// AllManifestsFlag sets AllManifests when it is added to a call's arguments.
+const AllManifestsFlag = "--all-manifests"
 
 // MergedFlag sets Merged when it is added to a call's arguments.
 const MergedFlag = "--merged"
@@ -75,6 +80,7 @@ func Parse(args []string) (Call, error) {
 	flags.SetOutput(io.Discard)
 	encoded := flags.String("rules", "", "")
 	flags.BoolVar(&call.Merged, "merged", false, "")
+	flags.BoolVar(&call.AllManifests, "all-manifests", false, "")
 	flags.Func("groups", "", func(list string) error {
 		call.Groups = strings.Split(list, ",")
 		return nil

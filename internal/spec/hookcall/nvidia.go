@@ -9,3 +9,6 @@ const (
 
 // GPUsHook is the prestart hook that Docker adds for --gpus, and for nothing else.
 const GPUsHook = "nvidia-container-runtime-hook"
+
+// ManifestNodes is the CDI name of the nodes that only a Jetson's further manifests list.
+const ManifestNodes = "csv-nodes"

@@ -1,4 +1,4 @@
-// A simulated NVML. Its keys are written by nvidia.go.
+// A simulated NVML. Its keys are written by nvidia.go and jetson.go.
 #define SIM_NAME "nvidia"
 #include "steps.h"
 #include "nvml_types.h"
@@ -48,7 +48,9 @@ static int number(void *d, const char *key, unsigned *out) {
 nvmlReturn_t nvmlInit_v2(void) {
 	char path[PATH_MAX], running[64] = "";
 	sim_fault();
-	if (!sim_number(0, "wsl")) {
+	if (sim_number(0, "init_answer")) return sim_number(0, "init_answer");
+	// These two have no module named nvidia.
+	if (!sim_number(0, "wsl") && !sim_number(0, "nvgpu")) {
 		snprintf(path, sizeof path, "%s/sys/module/nvidia/version", sim_root());
 		FILE *f = fopen(path, "r");
 		// As root, the real library loads the module. The key has the command that does so here.

@@ -1,0 +1,180 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/internal/driver/manifest"
+	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/sys/rootfs"
+)
+
+// programDirs are where a listed file is a program, which then goes on the container's PATH too.
+var programDirs = []string{"/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/bin", "/sbin"}
+
+// listedFile is a file or folder that manifests lead to, by however many lines.
+type listedFile struct {
+	File
+	// paths are its own, those that name it, and those of each symlink on the way from one to the other.
+	paths []string
+}
+
+// FolderLink is a symlink to a folder. It brings none of the folder's files.
+type FolderLink struct {
+	// Target is the folder's path, without symlinks.
+	Path, Target string
+}
+
+// listing is what the manifests lead to.
+type listing struct {
+	*searcher
+	files  []*listedFile
+	byPath map[string]*listedFile
+	// excluded are the stems of what the config leaves out.
+	excluded []string
+}
+
+// findListed adds what the manifests name. Paths that a host lacks are skipped, since one list serves many boards.
+func (s *searcher) findListed() error {
+	rule := s.rules.Manifests
+	if rule == nil {
+		return nil
+	}
+	paths, further := manifestPaths(s.root, *rule)
+	if s.options.AllManifests {
+		paths = append(paths, further...)
+	} else {
+		s.UnreadManifests = further
+	}
+	manifests, err := s.walker.readManifests(paths)
+	if err != nil {
+		return err
+	}
+	l := &listing{searcher: s, byPath: map[string]*listedFile{}}
+	for _, m := range manifests {
+		for _, entry := range m.Entries {
+			if err := l.addEntry(entry); err != nil {
+				return err
+			}
+		}
+	}
+	for _, file := range l.files {
+		file.paths = slices.DeleteFunc(file.paths, l.isBehindFolderLink)
+	}
+	for _, file := range l.takeLibraries() {
+		if err := l.addFile(file); err != nil {
+			return err
+		}
+	}
+	return l.checkWitness()
+}
+
+func (l *listing) addEntry(entry manifest.Entry) error {
+	if entry.InDev() {
+		return nil
+	}
+	for _, source := range glob.Expand(entry.Pattern, l.list) {
+		m := match{File: File{Source: source}}
+		err := l.open(&m, l.root.Handle, "file")
+		if _, passedOver := errors.AsType[unsuitable](err); passedOver || rootfs.IsAbsent(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		m.fd.Close()
+		l.addMatch(entry.Type, m.File, l.walker.chain)
+	}
+	return nil
+}
+
+// addMatch takes the symlinks that led to a file.
+func (l *listing) addMatch(listedAs manifest.Type, file File, chain []string) {
+	if l.isLeftOut(file.Source) || l.isLeftOut(file.RealPath) {
+		l.excluded = append(l.excluded, Stem(path.Base(file.RealPath)))
+		return
+	}
+	if file.IsDir() && listedAs != manifest.Folder {
+		for _, name := range chain {
+			if link := (FolderLink{name, file.RealPath}); !slices.Contains(l.FolderLinks, link) {
+				l.FolderLinks = append(l.FolderLinks, link)
+			}
+		}
+		return
+	}
+	known := l.byPath[file.RealPath]
+	if known == nil {
+		known = &listedFile{File: file}
+		l.byPath[file.RealPath] = known
+		l.files = append(l.files, known)
+	}
+	for _, name := range slices.Concat([]string{file.RealPath, file.Source}, chain) {
+		if !slices.Contains(known.paths, name) && !l.isLeftOut(name) {
+			known.paths = append(known.paths, name)
+		}
+	}
+}
+
+// isBehindFolderLink is true of a path that the link will provide. A file there would take the link's place.
+func (l *listing) isBehindFolderLink(file string) bool {
+	return slices.ContainsFunc(l.FolderLinks, func(link FolderLink) bool { return strings.HasPrefix(file, link.Path+"/") })
+}
+
+// addFile gives a file that no loader needs to know of all its paths.
+func (l *listing) addFile(listed *listedFile) error {
+	err := l.checkFile(listed.File)
+	if _, passedOver := errors.AsType[unsuitable](err); passedOver {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, name := range listed.paths {
+		file := listed.File
+		if file.Type == unix.S_IFREG && slices.Contains(programDirs, path.Dir(name)) {
+			file.Destination = path.Base(name)
+			l.Programs = appendNew(l.Programs, file)
+		}
+		file.Destination = name
+		l.Files = appendNew(l.Files, file)
+	}
+	return nil
+}
+
+func (l *listing) checkWitness() error {
+	rule := l.rules.Manifests
+	isWitness := func(library *Library) bool { return slices.Contains(library.Names(), rule.Witness) }
+	if rule.Witness == "" || slices.ContainsFunc(l.Libraries, isWitness) || slices.Contains(l.excluded, Stem(rule.Witness)) {
+		return nil
+	}
+	return fmt.Errorf("the files in %s name no %s that is installed and whole; "+
+		"finish installing the driver's packages, or reinstall them", path.Join(l.rules.Root, rule.Dir), rule.Witness)
+}
+
+// BehindFolderLinks returns the files once more, at the paths that FolderLinks give them.
+// It is for a container in which nothing can make a symlink.
+func (d *Driver) BehindFolderLinks() []File {
+	files := slices.Clone(d.Files)
+	for _, link := range d.ImageLinks {
+		for _, library := range d.Libraries {
+			if slices.Contains(library.Names(), link.Target) {
+				file := library.File
+				file.Destination = link.Path
+				files = append(files, file)
+			}
+		}
+	}
+	var behind []File
+	for _, link := range d.FolderLinks {
+		for _, file := range files {
+			if rest, isBelow := strings.CutPrefix(file.Destination, link.Target+"/"); isBelow {
+				file.Destination = link.Path + "/" + rest
+				behind = append(behind, file)
+			}
+		}
+	}
+	return behind
+}

@@ -1,0 +1,85 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/driver/manifest"
+	"github.com/davit-project/davit/internal/sys/rootfs"
+)
+
+const maxManifestBytes = 1 << 20
+
+// Manifests reads the usual manifests below a driver's root, or else the further ones.
+func Manifests(root string, rule rules.Manifests, further bool) ([]manifest.Manifest, error) {
+	opened, err := rootfs.Open(cmp.Or(root, "/"))
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	usual, others := manifestPaths(opened, rule)
+	if further {
+		return newWalker(opened).readManifests(others)
+	}
+	return newWalker(opened).readManifests(usual)
+}
+
+// manifestPaths takes names in any letter case.
+func manifestPaths(root rootfs.Root, rule rules.Manifests) (usual, further []string) {
+	names, _ := root.List(rule.Dir, maxFolderNames)
+	slices.Sort(names)
+	for _, name := range names {
+		lower := strings.ToLower(name)
+		switch {
+		case slices.Contains(rule.Names, lower):
+			usual = append(usual, rule.Dir+"/"+name)
+		// Editors and file managers leave hidden files beside the real ones.
+		case strings.HasSuffix(lower, ".csv") && name[0] != '.':
+			further = append(further, rule.Dir+"/"+name)
+		}
+	}
+	return usual, further
+}
+
+func (w *walker) readManifests(paths []string) ([]manifest.Manifest, error) {
+	var all []manifest.Manifest
+	for _, file := range paths {
+		m, err := w.readManifest(file)
+		switch {
+		case rootfs.IsAbsent(err) || errors.Is(err, rootfs.ErrNotPlain):
+		case errors.Is(err, errPlanted):
+			return nil, fmt.Errorf("an unprivileged user could change %s, and so give containers any file of the host; "+
+				"let only root write to it and to the folders above it", file)
+		case err != nil:
+			return nil, fmt.Errorf("cannot read %s: %w; mend or remove it", file, err)
+		default:
+			all = append(all, m)
+		}
+	}
+	return all, nil
+}
+
+// readManifest is stricter than the check of a driver's file. Whoever can write that decides one file's
+// content, but whoever can write a manifest decides what root mounts.
+func (w *walker) readManifest(file string) (manifest.Manifest, error) {
+	found, err := w.walk(file)
+	switch {
+	case err != nil:
+		return manifest.Manifest{}, err
+	case found.Type != unix.S_IFREG:
+		return manifest.Manifest{}, rootfs.ErrNotPlain
+	case found.replaceable || isWorldWritable(found.Info) || w.isDelegated(found.Info):
+		return manifest.Manifest{}, errPlanted
+	}
+	content, err := w.root.ReadFile(found.path, maxManifestBytes)
+	if err != nil {
+		return manifest.Manifest{}, err
+	}
+	return manifest.Parse(file, content)
+}
