@@ -8,5 +8,10 @@ import (
 // Claims leaves a card that nouveau has to the general kind.
 func (b *backend) Claims() []string {
 	isOurs := func(f host.PCIFunction) bool { return f.Driver == module }
-	return b.host.NodesOfCards(lists.Filter(b.host.PCIFunctions(pciVendor), isOurs))
+	nodes := b.host.NodesOfCards(lists.Filter(b.host.PCIFunctions(pciVendor), isOurs))
+	if !b.isTegra() {
+		return nodes
+	}
+	m, _ := b.readManifests() // discovery reports that
+	return append(nodes, b.host.Dev.Nodes(patternsIn(m.usual, isNode)...)...)
 }
