@@ -117,9 +117,10 @@ func (c *checker) matchers(at key, m *Matchers) {
 		}
 	}
 	c.classes(at.with("classes"), m.Classes)
+	idForm := regexp.MustCompile(`^[0-9a-f]{4}:([0-9a-f]{4}|.*[*?[].*)$`)
 	for i, id := range m.PCIIDs {
 		m.PCIIDs[i] = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(id)), "0x", "")
-		if isID, _ := regexp.MatchString(`^[0-9a-f]{4}:([0-9a-f]{4}|.*[*?[].*)$`, m.PCIIDs[i]); !isID {
+		if !idForm.MatchString(m.PCIIDs[i]) {
 			c.failf(at.with("pci_ids", strconv.Itoa(i)),
 				"%q is not a PCI ID; write it as `lspci -n` does, like \"1ac1:089a\" or \"1ac1:*\"", id)
 		}

@@ -187,6 +187,7 @@ func TestNVIDIAHostsWithoutAWorkingDriver(t *testing.T) {
 	host.Remove("/sys/module/nvidia")
 	rig.Davit(t, host, "list").Want(t, 1, "modprobe nvidia")
 	host.Remove("/sys/bus/pci")
+	host.Remove("/dev/dri")
 	rig.Davit(t, host, "list").Want(t, 0, "no accelerators")
 	sim.NVIDIA{}.LoadModule(host, nvidiaVersion)
 	host.Remove("/usr/lib")

@@ -156,6 +156,7 @@ func (j Jetson) InstallDriver(h *Host, version string) {
 	h.Symlink("libv4l2.so.0.0.999999", listed("lib", usual+"/libv4l2.so.0"))
 	h.Write(dir+"/nvidia_icd.json", "nvidia_icd.json of "+version+"\n")
 	h.Symlink(dir+"/nvidia_icd.json", listed("sym", "/etc/vulkan/icd.d/nvidia_icd.json"))
+	h.Write(listed("lib", dir+"/ld.so.conf"), dir+"\n")
 	h.Write("/usr/lib/firmware/tegra19x/nvdec.fw", "nvdec.fw\n")
 	h.Write("/usr/lib/firmware/tegra23x/nvdec.bin", "nvdec.bin\n")
 	h.Symlink("usr/lib", "/lib")

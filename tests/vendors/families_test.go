@@ -68,6 +68,19 @@ func TestWhatAKindGivesUpGoesToNoOther(t *testing.T) {
 	equal(t, "a card that nouveau has", find(t, host, devices.RenderKind, "renderD128").Model, "nouveau")
 }
 
+// A container or an LXC guest sees the whole machine's sysfs, and only the nodes that it was given.
+func TestHardwareWhoseNodeIsNotInDevIsNoFault(t *testing.T) {
+	t.Parallel()
+	scenario := family(2, "xdna", "mali")
+	scenario.NICs = []sim.NIC{{Name: "mlx5_0"}}
+	r := rig.New(t, scenario)
+	for _, name := range []string{"/dev/accel", "/dev/infiniband", "/dev/dri/renderD128"} {
+		r.Host.Remove(name)
+	}
+	equal(t, "devices", nodesByName(t, r.Host), "davit.dev/render=1 /dev/dri/renderD129")
+	r.Generate()
+}
+
 // The first release knew none of these kinds, so its users declared them.
 func TestABlockOfTheConfigComesBeforeTheTable(t *testing.T) {
 	t.Parallel()

@@ -94,6 +94,9 @@ func TestJetsonContainersGetTheListedNodesAndFiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			scenario := rig.Scenario(t, name)
 			r := rig.New(t, scenario).Generate()
+			if all := nodesByName(t, r.Host); strings.Contains(all, "davit.dev/") {
+				t.Errorf("a listed node has a second kind:\n%s", all)
+			}
 			want := listedDriver(*scenario.Jetson)
 			hooked := maps.Clone(want)
 			hooked["nodes /dev"] = nodes

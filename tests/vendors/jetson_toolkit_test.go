@@ -6,12 +6,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/manifest"
+	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/peer"
 	"github.com/davit-project/davit/tests/rig"
@@ -20,6 +22,8 @@ import (
 
 // The toolkit's Go module lacks its test trees, so they come from a checkout.
 var toolkitCheckout = flag.String("toolkit", "", "also compare on the Jetson trees of the toolkit's checkout in `DIR`")
+
+var libraryName = regexp.MustCompile(`\.so(\.\d+)*$`)
 
 func TestAJetsonsContainerHasWhatTheToolkitGives(t *testing.T) {
 	t.Parallel()
@@ -59,9 +63,9 @@ func compareWithToolkit(t *testing.T, r *rig.Rig, board sim.Jetson) {
 	// A library that was loaded by its path also answers to its name, so names get a container of their own.
 	byPath, byName := rig.Answers{"nodes /dev": ""}, rig.Answers{}
 	for _, file := range driverFiles(t, r.Host) {
-		if name := path.Base(file); strings.Contains(name, ".so") {
+		if libraryName.MatchString(file) {
 			byPath["load "+file] = ""
-			byName["load "+name] = ""
+			byName["load "+path.Base(file)] = ""
 		} else {
 			byPath["read "+file] = ""
 		}
@@ -77,11 +81,30 @@ func compareWithToolkit(t *testing.T, r *rig.Rig, board sim.Jetson) {
 	r.Must("rm", "/run/cdi/nvidia.yaml")
 	r.Generate()
 	for _, gpu := range gpus {
-		t.Logf("%s: %d paths, %d names, nodes %s", gpu, len(given[gpu][0])-1, len(given[gpu][1]), given[gpu][0]["nodes /dev"])
+		nodes := strings.Fields(given[gpu][0]["nodes /dev"])
+		t.Logf("%s: %d nodes, %d paths, %d names", gpu, len(nodes), len(given[gpu][0])-1, len(given[gpu][1]))
+		given[gpu][0]["nodes /dev"] = strings.Join(withExceptions(r.Host, board, gpu, nodes), " ")
 		for _, want := range given[gpu] {
 			r.Expect(rig.Image(t, sim.Glibc), want, gpu)
 		}
 	}
+}
+
+// withExceptions applies the differences that docs/vendors/jetson.md states to the toolkit's nodes.
+func withExceptions(host *sim.Host, board sim.Jetson, gpu string, nodes []string) []string {
+	for _, node := range strings.Fields(controlNodes) {
+		if _, err := os.Stat(host.Path(node)); err == nil && !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	if !board.Card {
+		return nodes
+	}
+	otherGPUs := map[string][]string{
+		firstGPU:  {"/dev/dri/card3", "/dev/dri/renderD130"},
+		secondGPU: {"/dev/dri/card2", "/dev/dri/renderD129", "/dev/nvgpu/*/*", "/dev/nvhost-*gpu"},
+	}
+	return slices.DeleteFunc(nodes, func(node string) bool { return glob.MatchAny(otherGPUs[gpu], node) })
 }
 
 // answered returns the questions whose subject a container has, with their answers.
@@ -142,6 +165,8 @@ func adoptTree(t *testing.T, host *sim.Host, board sim.Jetson, tree string) {
 	for _, name := range []string{"/dev", "/usr", "/lib", "/etc/vulkan", "/etc/nv_tegra_release", sim.JetsonLists} {
 		host.Remove(name)
 	}
+	// Both trees have /dev/nvidia0, which only that module makes.
+	sim.NVIDIA{}.LoadModule(host, board.DriverVersion())
 	native := strings.NewReplacer("aarch64-linux-gnu", elfinfo.Native().Triplet())
 	minor := 0
 	rig.Check(t, filepath.WalkDir(tree, func(file string, entry fs.DirEntry, err error) error {
@@ -180,7 +205,7 @@ func makeListed(t *testing.T, host *sim.Host, board sim.Jetson) {
 		if _, err := os.Lstat(host.Path(entry.Pattern)); err == nil || strings.Contains(name, "*") {
 			continue
 		}
-		switch stem, version, isLibrary := strings.Cut(name, ".so"); {
+		switch stem, version, _ := strings.Cut(name, ".so"); {
 		case entry.Type == manifest.Node:
 			host.Node(entry.Pattern, spareMajor+1, i)
 		case entry.Type == manifest.Symlink:
@@ -192,7 +217,7 @@ func makeListed(t *testing.T, host *sim.Host, board sim.Jetson) {
 				target = entries[at].Pattern
 			}
 			host.RelativeLink(target, entry.Pattern)
-		case entry.Type == manifest.File && isLibrary:
+		case entry.Type == manifest.File && libraryName.MatchString(name):
 			parts := strings.Split(version, ".")
 			host.Stub(entry.Pattern, stem+".so"+strings.Join(parts[:min(2, len(parts))], "."))
 		case entry.Type == manifest.File:

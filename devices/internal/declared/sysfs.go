@@ -18,7 +18,7 @@ import (
 // bySysfs is the back end of a block with matchers: each piece of hardware that matches is a device.
 type bySysfs struct{ common }
 
-func (b bySysfs) Absent() bool { return len(b.units()) == 0 }
+func (b bySysfs) Absent() bool { return len(b.offered()) == 0 }
 
 func (b bySysfs) Claims() (nodes []string) {
 	for _, u := range b.numbered() {
@@ -36,7 +36,7 @@ func (b bySysfs) Footprint() host.Footprint {
 
 func (b bySysfs) Discover() (devices.Found, error) {
 	found := devices.Found{Kind: b.kind()}
-	for _, u := range b.numbered() {
+	for _, u := range b.offered() {
 		device, err := b.describe(u)
 		if err != nil {
 			return found, err
@@ -82,6 +82,14 @@ func (b bySysfs) numbered() []numberedUnit {
 	return all
 }
 
+// offered leaves out the hardware whose node /dev lacks. In a container, sysfs shows the whole machine.
+func (b bySysfs) offered() []numberedUnit {
+	return lists.Filter(b.numbered(), func(u numberedUnit) bool {
+		_, exists := b.host.Dev.Node(u.main().node)
+		return exists
+	})
+}
+
 // nodesOf includes those that are missing.
 func (b bySysfs) nodesOf(u numberedUnit) []string {
 	nodes := lists.Map(u.unit, func(e entry) string { return e.node })
@@ -114,10 +122,6 @@ func (b bySysfs) describe(u numberedUnit) (devices.Device, error) {
 	hasSensors := b.block.Temperature != "" || main.hardware != "" && b.host.System.Exists(main.hardware+"/hwmon")
 	device.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanMeasure: hasSensors})
 
-	if _, exists := b.host.Dev.Node(main.node); !exists {
-		device.Health = host.Lost(main.node + " is missing")
-		return device, nil
-	}
 	for _, node := range b.nodesOf(u) {
 		if _, exists := b.host.Dev.Node(node); exists {
 			b.host.AddNode(&device.Access, node, node)

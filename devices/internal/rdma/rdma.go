@@ -38,11 +38,12 @@ func (b backend) Footprint() host.Footprint {
 // Examine gives the flag for registering memory, which counts as locking it.
 func (backend) Examine() []devices.Concern { return host.NeedsFlags([]string{"--ulimit=memlock=-1"}) }
 
-// nodesByCard returns the nodes of one class.
+// nodesByCard returns the nodes of one class that /dev has. In a container, sysfs shows the whole machine.
 func (b backend) nodesByCard(class string) map[string][]string {
 	nodes := map[string][]string{}
 	for _, dir := range b.host.System.Glob("/sys/class/" + class + "/*") {
-		if node := b.host.NodeOf(class, dir); node != "" {
+		node := b.host.NodeOf(class, dir)
+		if _, exists := b.host.Dev.Node(node); exists {
 			card := b.host.System.Text(dir + "/ibdev")
 			nodes[card] = append(nodes[card], node)
 		}
@@ -76,7 +77,7 @@ func (b backend) Discover() (devices.Found, error) {
 		found.Devices = append(found.Devices, b.describe(name, cards[name]))
 		found.Kind.Optional = append(found.Kind.Optional, devices.Optional{
 			Name:   name + devicename.ManagementSuffix,
-			Access: devices.Access{Nodes: b.host.Dev.Nodes(management[name]...)},
+			Access: devices.Access{Nodes: management[name]},
 		})
 	}
 	return found, nil
@@ -90,10 +91,7 @@ func (b backend) describe(name string, verbs []string) devices.Device {
 		Name:            name,
 		Model:           cmp.Or(system.Text(dir+"/hca_type"), b.host.DriverOf(hardware), system.Text(dir+"/node_desc")),
 		FirmwareVersion: system.Text(dir + "/fw_ver"),
-		Access:          devices.Access{Nodes: b.host.Dev.Nodes(verbs...)},
-	}
-	if len(card.Nodes) == 0 {
-		card.Health = host.Lost(verbs[0] + " is missing")
+		Access:          devices.Access{Nodes: verbs},
 	}
 	b.host.PlaceOnBus(&card, path.Base(hardware))
 

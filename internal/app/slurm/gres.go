@@ -75,7 +75,7 @@ func GresConf(inventory devices.Inventory, graph topology.Graph) (string, error)
 // describe returns the lines of the resources with one name.
 func describe(name string, all []resource, graph topology.Graph) (string, error) {
 	if len(all) > maxDevices {
-		return "", fmt.Errorf("Slurm takes %d resources named %s, and the host has %d; hide some", maxDevices, name, len(all))
+		return "", fmt.Errorf("the host has %d resources named %s, and Slurm takes %d; hide some", len(all), name, maxDevices)
 	}
 	sockets := readSockets(hostfs.FS(all[0].roots.System))
 	flags := envFlags(all)

@@ -176,7 +176,7 @@ func NewestGlibc(r io.ReaderAt) int {
 // Those belong to one system and break any other.
 func IsCLibrary(name string) bool {
 	stem, _, isLibrary := strings.Cut(name, ".so")
-	if !isLibrary {
+	if !isLibrary || name == "ld.so.conf" { // a Jetson's driver has text files of that name
 		return false
 	}
 	// Before 2.34, glibc named its files libc-2.28.so.
