@@ -33,16 +33,17 @@ func TestSlurmdTakesTheGresConf(t *testing.T) {
 	settings := regexp.MustCompile(`Gres\w*=\S+`).FindAllString(conf, 2)
 	node, _, _ := strings.Cut(machine.Must("slurmd", "-C"), "\n")
 	machine.WriteFile("/etc/slurm/slurm.conf", fmt.Sprintf(
-		"ClusterName=test\nSlurmctldHost=localhost\nSelectType=select/cons_tres\n%s\n%s %s\n", settings[0], node, settings[1]))
+		"ClusterName=test\nSlurmctldHost=localhost\nAuthType=auth/none\nCredType=cred/none\nSelectType=select/cons_tres\n%s\n%s %s\n",
+		settings[0], node, settings[1]))
 	machine.WriteFile("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
+	machine.Must("mkdir", "-p", "/var/spool/slurmd")
 	result := rig.Run(t, machine.Command(t.Context(), "slurmd", "-G"))
 	output := result.Stdout + result.Stderr
-	t.Log(conf, output)
 	const gpu = "Name=gpu Type=nvidia_h100_80gb_hbm3"
 	result.Want(t, 0, gpu+" Count=1 Index=0", "Links=-1,12,0,0,0", gpu+"_3g.40gb Count=1", "nvidia-cap", "Cores=0-", "ENV_NVML",
 		"Name=gaudi Type=gaudi2")
 	if strings.Count(output, "Gres Name=") != 7 || regexp.MustCompile(`(?i)error|fatal|warning|ignor`).MatchString(output) {
-		t.Error("want seven resources, and no complaint")
+		t.Errorf("want seven resources and no complaint, got\n%s\nfor\n%s", output, conf)
 	}
 }
 

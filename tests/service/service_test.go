@@ -121,6 +121,7 @@ func (s *service) unloadNVIDIA() {
 	s.Set("nvidia", "modprobe", "touch "+s.Path("/modprobed"))
 	s.Remove("/sys/module/nvidia")
 	s.Remove(card + "/driver")
+	s.Remove("/dev/dri")
 }
 
 func TestTheBootWaitsForALateDriver(t *testing.T) {
