@@ -101,7 +101,7 @@ func (r Rules) searches() []Search {
 
 // paths returns everything in the rules that ends up in a path, each spelled as an absolute one.
 func (r Rules) paths() []string {
-	paths := slices.Concat(r.NodeLinks, r.NeededDirs, r.PlainDirs)
+	paths := slices.Concat(r.NodeLinks, r.NeededDirs)
 	for _, root := range []string{r.Root, r.DevRoot, r.SysRoot, r.LogFile} {
 		paths = append(paths, cmp.Or(root, "/"))
 	}
@@ -115,7 +115,7 @@ func (r Rules) paths() []string {
 	for _, dir := range r.StaleDirs {
 		paths = append(paths, strings.TrimPrefix(dir, LibDirVar))
 	}
-	for _, link := range r.Links {
+	for _, link := range slices.Concat(r.Links, r.PlainLinks) {
 		if !isElement(link.Path) {
 			paths = append(paths, strings.TrimPrefix(link.Path, LibDirVar))
 		}

@@ -41,8 +41,8 @@ type Rules struct {
 	NeededDirs []string `json:"neededDirs,omitempty"`
 	// StaleDirs are folders of the image in which an older copy of the libraries may lie. They may hold wildcards.
 	StaleDirs []string `json:"staleDirs,omitempty"`
-	// PlainDirs are folders of the image that also get the libraries in a spec without the hook.
-	PlainDirs []string `json:"plainDirs,omitempty"`
+	// PlainLinks are further paths of libraries in a spec without the hook, for programs that would ask the loader's cache.
+	PlainLinks []Link `json:"plainLinks,omitempty"`
 	// Programs go on the usual PATH.
 	Programs []Search `json:"programs,omitempty"`
 	// Files are files, folders and sockets.

@@ -54,6 +54,12 @@ func (c *checker) config(config *Config) error {
 	c.path(key{"requests", "log_file"}, &config.Requests.LogFile)
 	c.path(key{"specs", "hook_path"}, &config.Specs.HookPath)
 	c.path(key{"specs", "plain_dir"}, &config.Specs.PlainDir)
+	for i := range config.Specs.PlainLibraryDirs {
+		at, dir := key{"specs", "plain_library_dirs", strconv.Itoa(i)}, &config.Specs.PlainLibraryDirs[i]
+		if c.path(at, dir); *dir == "" {
+			c.failf(at, "an entry is empty; name a directory such as /usr/lib")
+		}
+	}
 	if name, err := config.Specs.Normalize(); err != nil {
 		c.failf(key{"specs", name}, "%s %v", name, err)
 	}

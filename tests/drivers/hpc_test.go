@@ -1,9 +1,10 @@
 package drivers
 
 import (
+	"cmp"
 	"fmt"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,22 +50,36 @@ func TestSlurmdTakesTheGresConf(t *testing.T) {
 
 func TestGVisorLoadsTheDriverFromThePlainSet(t *testing.T) {
 	t.Parallel()
-	hardware := rig.Host(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}})
-	usual, plain := rig.Dir(t), rig.Dir(t)
-	hardware.Configure("plain", "specs.plain_dir = '"+plain+"'")
-	rig.Davit(t, hardware, "generate", "--output-dir", usual).Want(t, 0)
-	machine := daemons.NewMachineOn(t, need.Tool(t, "drivers/hosts/hpc"))
-	// The usual set is the control: gVisor does not run its hook.
-	for dir, want := range map[string]rig.Answers{
-		plain: {"load libcuda.so.1": "libcuda.so.550.163.01", "run nvidia-smi": "nvidia-smi 550.163.01"},
-		usual: {"load libcuda.so.1": "missing"},
-	} {
-		config := rig.Config(rig.Image(t, sim.Glibc).Root, want.Command()...)
-		cache, err := library.NewCache(library.WithSpecDirs(dir), library.WithAutoRefresh(false))
+	h := newNVIDIAHost(t, "nvidia-550")
+	h.WriteFile("/etc/davit/config.toml", "specs.plain_dir = '/run/plain'")
+	h.generate()
+	start := func(specDir string) (loads bool, mounts int) {
+		config := rig.Config(h.root("images/debian13-slim"), "/probe", "libcuda.so.1", "libnvidia-ml.so.1")
+		cache, err := library.NewCache(library.WithSpecDirs(h.Path(specDir)), library.WithAutoRefresh(false))
 		rig.Check(t, err)
+		// The library looks for the nodes from outside the host.
+		gpu := cache.GetDevice("nvidia.com/gpu=0")
+		for _, node := range slices.Concat(gpu.ContainerEdits.DeviceNodes, gpu.GetSpec().ContainerEdits.DeviceNodes) {
+			node.HostPath = h.Path(cmp.Or(node.HostPath, node.Path))
+		}
 		_, err = cache.InjectDevices(config, "nvidia.com/gpu=0")
 		rig.Check(t, err)
-		want.Compare(t, machine.Must("runsc", "--network=none", "--ignore-cgroups",
-			"run", "--bundle", rig.Bundle(t, config), fmt.Sprint("test", os.Getpid())))
+		got := parseAnswers(t, h.exec(need.Tool(t, "drivers/hosts/hpc/usr/bin/runsc"), "--network=none", "--ignore-cgroups",
+			"run", "--bundle", rig.Bundle(t, config), "test"))
+		t.Logf("%s: %d mounts, %v", specDir, len(config.Mounts), got)
+		return got.loaded("libcuda.so.1") && got.loaded("libnvidia-ml.so.1"), len(config.Mounts)
+	}
+	if loads, _ := start("/run/cdi"); loads {
+		t.Error("the control fails: gVisor has the driver from the usual set too")
+	}
+	// Each mount takes one of gVisor's file descriptors. A container also has volumes, and the engine's own mounts.
+	const ofASandbox, ofAPodsContainer, forOthers = 245, 128, 24
+	if loads, mounts := start("/run/plain"); !loads || mounts+forOthers > ofASandbox {
+		t.Errorf("want the driver, in at most %d mounts", ofASandbox-forOthers)
+	}
+	h.WriteFile("/etc/davit/config.d/pods.toml", "specs.plain_library_dirs = ['/usr/lib']")
+	h.generate()
+	if loads, mounts := start("/run/plain"); !loads || mounts+forOthers > ofAPodsContainer {
+		t.Errorf("want the driver, in at most %d mounts", ofAPodsContainer-forOthers)
 	}
 }

@@ -16,6 +16,12 @@ const gbmBackEnd = "/gbm/nvidia-drm_gbm.so"
 
 var words = strings.Fields
 
+// plainLinks serve Triton and the CUDA images' entrypoint, which search LD_LIBRARY_PATH if the cache lacks libcuda.
+var plainLinks = []rules.Link{
+	{Path: managedDir + "/lib64/" + cudaName, Target: cudaName},
+	{Path: managedDir + "/lib64/libcuda.so", Target: cudaName},
+}
+
 func withSuffix(names []string, suffix string) []string {
 	return lists.Map(names, func(name string) string { return name + suffix })
 }
@@ -34,8 +40,8 @@ func fileTable(p places, version string) rules.Rules {
 				words("/usr/lib/i386-linux-gnu /usr/lib/i386-linux-gnu/nvidia/current /usr/lib32 /usr/lib")),
 			Names: versioned,
 		}},
-		StaleDirs: []string{"/usr/local/cuda*/compat", rules.LibDirVar + "/nvidia/current"},
-		PlainDirs: []string{managedDir + "/lib64"},
+		StaleDirs:  []string{"/usr/local/cuda*/compat", rules.LibDirVar + "/nvidia/current"},
+		PlainLinks: plainLinks,
 		Links: []rules.Link{
 			{Path: "libcuda.so", Target: "libcuda.so.1"},
 			{Path: "libnvidia-ml.so", Target: libraryName},

@@ -15,10 +15,10 @@ func (b *backend) isWSL() bool { return b.host.Dev.Exists(wslNode) }
 func wslRules() rules.Rules {
 	dirs := []string{wslLibraries}
 	return rules.Rules{
-		Libraries: []rules.Search{{Dirs: dirs, Names: []string{"*.so*"}, Required: true}},
-		Programs:  []rules.Search{{Dirs: dirs, Names: []string{"nvidia-smi"}}},
-		Files:     []rules.Search{{Dirs: []string{"/usr/lib/wsl"}, Names: []string{"drivers"}}},
-		Links:     []rules.Link{{Path: "libcuda.so", Target: "libcuda.so.1"}},
-		PlainDirs: []string{managedDir + "/lib64"},
+		Libraries:  []rules.Search{{Dirs: dirs, Names: []string{"*.so*"}, Required: true}},
+		Programs:   []rules.Search{{Dirs: dirs, Names: []string{"nvidia-smi"}}},
+		Files:      []rules.Search{{Dirs: []string{"/usr/lib/wsl"}, Names: []string{"drivers"}}},
+		Links:      []rules.Link{{Path: "libcuda.so", Target: "libcuda.so.1"}},
+		PlainLinks: plainLinks,
 	}
 }

@@ -92,7 +92,7 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 		wanted.NodeNumbers = Digest(nodes)
 	}
 	if shape.IsPlain() {
-		if options.Plain, err = plain(kind); err != nil {
+		if options.Plain, err = plain(kind, shape.PlainLibraryDirs); err != nil {
 			return wanted, err
 		}
 	} else if !o.Recorded {

@@ -20,8 +20,11 @@ import (
 // would be one folder, but would replace the image's own value, and another kind's.
 var plainLibraryDirs = []string{"/usr/lib/" + elfinfo.Native().Triplet(), "/usr/lib", "/usr/lib64"}
 
-// plain turns today's driver into ordinary mounts.
-func plain(kind devices.Kind) (*cdi.Plain, error) {
+// plain turns today's driver into ordinary mounts, with the libraries in libraryDirs or else in the usual ones.
+func plain(kind devices.Kind, libraryDirs []string) (*cdi.Plain, error) {
+	if len(libraryDirs) == 0 {
+		libraryDirs = plainLibraryDirs
+	}
 	driver, err := CheckDriver(kind)
 	if err != nil {
 		return nil, err
@@ -41,6 +44,7 @@ func plain(kind devices.Kind) (*cdi.Plain, error) {
 			})
 		}
 	}
+	links := slices.Concat(driver.ImageLinks, kind.Rules.PlainLinks)
 	for _, library := range driver.Libraries {
 		// Only the hook can see whether the image has a newer copy, which a mount would cover.
 		if library.General {
@@ -48,9 +52,9 @@ func plain(kind devices.Kind) (*cdi.Plain, error) {
 			continue
 		}
 		for _, name := range library.LoadNames() {
-			for _, dir := range slices.Concat(plainLibraryDirs, kind.Rules.PlainDirs) {
+			for _, dir := range libraryDirs {
 				add(library.File, dir+"/"+name)
-				for _, link := range driver.ImageLinks {
+				for _, link := range links {
 					if link.Target == name {
 						add(library.File, strings.Replace(link.Path, rules.LibDirVar, dir, 1))
 					}
