@@ -43,13 +43,20 @@ func testFilters(g guest) {
 		g.expect(opens, all...)
 	})
 	g.step("updated", func(g guest) {
+		// Docker passes a limit that is not given as 0, which crun 1.8 takes literally.
+		const update = " update --cpu-shares=512 --memory=512m --memory-swap=1g "
+		// Under cgroup v2, crun 1.8 refuses every update of Docker 20.10, also without a device.
+		_, crunObeysDocker := g.try("docker" + update + g.start("docker", "deviceless", "--runtime=crun").name)
+		g.t.Log("crun takes Docker's updates:", crunObeysDocker)
 		for _, c := range all {
+			if g.release == 12 && c.engine == "docker" && strings.HasSuffix(c.name, "crun") && !crunObeysDocker {
+				continue
+			}
 			// podman 5.4 has crun put back the device rules from before any spec or hook. CDI devices are lost too.
 			if g.release == 13 && c.engine == "podman" && strings.HasSuffix(c.name, "crun") {
 				continue
 			}
-			// Docker passes a limit that is not given as 0, which crun 1.8 takes literally.
-			g.must(c.engine + " update --cpu-shares=512 --memory=512m --memory-swap=1g " + c.name)
+			g.must(c.engine + update + c.name)
 			g.expect(opens, c)
 		}
 	})
