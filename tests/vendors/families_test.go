@@ -155,6 +155,12 @@ func TestRequestsAndListsOfTheFamilies(t *testing.T) {
 	two := rig.Answers{"env HABANA_VISIBLE_DEVICES": "0,2", "env HABANA_VISIBLE_MODULES": "7,5"}
 	r.Expect(image, two, r.Precreate(), "--device=intel.com/gaudi=0", "--device=intel.com/gaudi=2")
 	r.Expect(image, two, r.Wrapper(), "--env=HABANA_VISIBLE_DEVICES=0,2")
+	for _, order := range []string{"2,0,1", "1,0,2"} {
+		flags := strings.Fields(strings.ReplaceAll(","+order, ",", " --device=intel.com/gaudi="))
+		for _, mode := range []string{r.Precreate(), r.Wrapper()} {
+			r.Expect(image, rig.Answers{"env HABANA_VISIBLE_DEVICES": order}, append(flags, mode)...)
+		}
+	}
 	r.Expect(image, rig.Answers{"env HABANA_VISIBLE_MODULES": "7,6,5"}, r.Wrapper(), "--env=HABANA_VISIBLE_DEVICES=all")
 	r.Expect(image, rig.Answers{"env HABANA_VISIBLE_DEVICES": "1"}, "--device=intel.com/gaudi=1")
 	r.Refused(image, []string{"HABANA_VISIBLE"}, "--device=intel.com/gaudi=0", "--device=intel.com/gaudi=2")

@@ -1,6 +1,7 @@
 package ociconfig
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/davit-project/davit/internal/lists"
@@ -28,9 +29,20 @@ func (p *planner) addLists() {
 	}
 	// Where a device's spec is not found, nothing is merged, and the hook refuses a list that is wrong.
 	if granted, found := p.grantedMarkers(); found {
-		p.edits.Lists = envlist.Merge(append(granted, added...))
+		p.edits.Lists = envlist.Merge(append(p.inOrderAsked(granted), added...))
 		p.edits.Env = append(p.edits.Env, p.edits.Lists...)
 	}
+}
+
+// inOrderAsked goes by the order in which the engine set the markers, since some engines sort their mounts.
+// An image can move a marker forward by setting it too, so a strict host keeps the order of the specs.
+func (p *planner) inOrderAsked(markers []string) []string {
+	if !p.policy.VariablesAllowed() {
+		return markers
+	}
+	return slices.SortedStableFunc(slices.Values(markers), func(a, b string) int {
+		return cmp.Compare(slices.Index(p.Process.Env, a), slices.Index(p.Process.Env, b))
+	})
 }
 
 // grantedMarkers takes the markers of the engine's devices from their specs.
