@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -156,7 +157,7 @@ func TestRequestsAndListsOfTheFamilies(t *testing.T) {
 	r.Expect(image, two, r.Precreate(), "--device=intel.com/gaudi=0", "--device=intel.com/gaudi=2")
 	r.Expect(image, two, r.Wrapper(), "--env=HABANA_VISIBLE_DEVICES=0,2")
 	for _, order := range []string{"2,0,1", "1,0,2"} {
-		flags := strings.Fields(strings.ReplaceAll(","+order, ",", " --device=intel.com/gaudi="))
+		flags := lists.Map(strings.Split(order, ","), func(name string) string { return "--device=intel.com/gaudi=" + name })
 		for _, mode := range []string{r.Precreate(), r.Wrapper()} {
 			r.Expect(image, rig.Answers{"env HABANA_VISIBLE_DEVICES": order}, append(flags, mode)...)
 		}
