@@ -37,6 +37,8 @@ type Device struct {
 	Partition *Partition `json:"partition,omitempty"`
 	// Split is set on a device that works only through its partitions: `all` holds those instead.
 	Split bool `json:"split,omitempty"`
+	// Exclusive is set on a device that only one container may have at a time.
+	Exclusive bool `json:"exclusive,omitempty"`
 
 	Properties map[string]string `json:"properties,omitempty"`
 	Abilities  []Ability         `json:"abilities,omitempty"`

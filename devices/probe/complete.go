@@ -56,11 +56,29 @@ func reduce(found *devices.Found, adjust config.Kind, hideable func(devices.Devi
 		card, isManagement := strings.CutSuffix(o.Name, devicename.ManagementSuffix)
 		return len(o.Nodes) == 0 || isManagement && hidden[card]
 	})
+	exclusive := exclusiveNames(found.Devices, adjust)
 	for i := range found.Devices {
 		device := &found.Devices[i]
 		exclude(&device.Access, adjust)
+		device.Exclusive = exclusive[device.Name]
 		kind.Rules.CheckLists = kind.Rules.CheckLists || len(device.ListItems) > 0
 	}
+}
+
+// exclusiveNames returns the devices that the config makes exclusive, with their partitions and their parents.
+// A container that had the whole device could reach the partition.
+func exclusiveNames(all []devices.Device, adjust config.Kind) map[string]bool {
+	patterns := adjust.ExclusiveDevices
+	if adjust.Exclusive != nil && *adjust.Exclusive {
+		patterns = []string{"*"}
+	}
+	names := matching(all, patterns, func(devices.Device) bool { return true })
+	for _, device := range all {
+		if device.Partition != nil && names[device.Name] {
+			names[device.Partition.Parent] = true
+		}
+	}
+	return names
 }
 
 func add(kind *devices.Kind, additions config.Additions, h host.Host) {
@@ -95,15 +113,24 @@ func exclude(access *devices.Access, adjust config.Kind) {
 
 // hide drops those of the hideable devices that a name or pattern matches, and their partitions.
 func hide(all []devices.Device, patterns []string, hideable func(devices.Device) bool) []devices.Device {
-	hidden := map[string]bool{}
+	hidden := matching(all, patterns, hideable)
+	return slices.DeleteFunc(all, func(d devices.Device) bool { return hidden[d.Name] })
+}
+
+// matching returns the names of the eligible devices that a name or pattern matches, and of their partitions.
+func matching(all []devices.Device, patterns []string, eligible func(devices.Device) bool) map[string]bool {
+	names := map[string]bool{}
 	for _, name := range lists.Map(patterns, devicename.Parse) {
 		for _, device := range all {
-			if hideable(device) && slices.ContainsFunc(device.Names(), name.Matches) {
-				hidden[device.Name] = true
+			if eligible(device) && slices.ContainsFunc(device.Names(), name.Matches) {
+				names[device.Name] = true
 			}
 		}
 	}
-	return slices.DeleteFunc(all, func(d devices.Device) bool {
-		return hidden[d.Name] || d.Partition != nil && hidden[d.Partition.Parent]
-	})
+	for _, device := range all {
+		if device.Partition != nil && names[device.Partition.Parent] {
+			names[device.Name] = true
+		}
+	}
+	return names
 }

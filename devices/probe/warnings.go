@@ -82,9 +82,9 @@ func (w *warnings) checkRemovals(found devices.Found, adjust config.Kind) {
 		variables = slices.AppendSeq(variables, maps.Keys(access.Env))
 	}
 	kind := found.Kind.Name
-	w.unmatched("hide", adjust.Hide, "device of "+kind, func(pattern string) bool {
-		return slices.ContainsFunc(names, devicename.Parse(pattern).Matches)
-	})
+	namesDevice := func(pattern string) bool { return slices.ContainsFunc(names, devicename.Parse(pattern).Matches) }
+	w.unmatched("hide", adjust.Hide, "device of "+kind, namesDevice)
+	w.unmatched("exclusive_devices", adjust.ExclusiveDevices, "device of "+kind, namesDevice)
 	w.unmatched("exclude_nodes", adjust.ExcludeNodes, "node of "+kind, matchesOneOf(nodes))
 	w.unmatched("exclude_env", adjust.ExcludeEnv, "variable of "+kind, matchesOneOf(variables))
 }

@@ -101,6 +101,7 @@ func (c *checker) kind(at key, kind *Kind) {
 	c.pathPatterns(at.with("driver_dirs"), kind.DriverDirs)
 	c.additions(at, &kind.Additions)
 	c.patterns(at.with("hide"), kind.Hide)
+	c.patterns(at.with("exclusive_devices"), kind.ExclusiveDevices)
 	c.patterns(at.with("exclude_files"), kind.ExcludeFiles)
 	c.patterns(at.with("exclude_nodes"), kind.ExcludeNodes)
 	c.patterns(at.with("exclude_env"), kind.ExcludeEnv)

@@ -86,6 +86,9 @@ type Kind struct {
 	Enabled *bool `toml:"enabled"`
 	// Hide lists devices by any of their names.
 	Hide []string `toml:"hide"`
+	// Exclusive gives each device to one container at a time. ExclusiveDevices does so for those that it names.
+	Exclusive        *bool    `toml:"exclusive"`
+	ExclusiveDevices []string `toml:"exclusive_devices"`
 	// DriverRoot and DevRoot are below --root. The Host ones name the same places for the hook.
 	DriverRoot     string `toml:"driver_root"`
 	DevRoot        string `toml:"dev_root"`

@@ -74,7 +74,7 @@ func sections(content string) []string {
 // that they may override.
 func (c *Config) withhold(broken []string, builtIn BuiltIn) []string {
 	kindLike := regexp.MustCompile(`[a-z0-9._-]+/[a-z0-9_-]+`)
-	restricts := regexp.MustCompile(`(?m)^\W*kind\s*\.|\b(hide|enabled|exclude_\w+)\s*=`)
+	restricts := regexp.MustCompile(`(?m)^\W*kind\s*\.|\b(hide|enabled|exclu\w+|\w*memory_limit)\s*=`)
 	isBlock := regexp.MustCompile(`^\[+\s*(layout|declared|provider)\s*\]`)
 	defined := lists.Map(c.definitions(), func(d definition) string { return d.kind })
 	known := slices.Concat(builtIn.Fixed, slices.DeleteFunc(slices.Clone(builtIn.Replaceable), c.Defines), defined)
