@@ -1,6 +1,9 @@
 package devices
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Ability is something beyond discovery that a back end can do with a device. The back end lists
 // it in Device.Abilities, and is asked only about such devices, as Discover returned them.
@@ -11,7 +14,7 @@ const (
 	CanPartition Ability = "partition" // Partitioner
 	CanLink      Ability = "links"     // Linker
 	CanMeasure   Ability = "metrics"   // Measurer
-	CanLimit     Ability = "limits"    // none: the kind's rules have a Limiter
+	CanLimit     Ability = "limits"    // MemoryLimiter, or the kind's rules have a Limiter
 	CanSnapshot  Ability = "snapshot"  // Snapshotter
 )
 
@@ -75,6 +78,34 @@ type Linker interface {
 // Measurer reads sensors and counters. It leaves out a device that does not answer.
 type Measurer interface {
 	Measure(of []Device) ([]Reading, error)
+}
+
+// MemoryLimiter has a driver that holds the processes in and below a cgroup to an amount of a device's memory.
+// A cgroup is named by its path in version 2's hierarchy, as in /proc/PID/cgroup.
+type MemoryLimiter interface {
+	// LimitMemory never raises a limit that the cgroup has. It is also asked about a device
+	// that lacks CanLimit, and then says why.
+	LimitMemory(d Device, cgroup string, limit MemoryLimit) error
+	// MemoryLimits leaves out the cgroups that have none.
+	MemoryLimits(d Device, cgroups []string) ([]LimitedCgroup, error)
+}
+
+// MemoryLimit is for one device.
+type MemoryLimit struct {
+	// Bytes is NoLimit where there is only a guarantee.
+	Bytes uint64 `json:"bytes"`
+	// GuaranteedBytes is set only where a vendor's own variable asks for it.
+	GuaranteedBytes *uint64 `json:"guaranteedBytes,omitempty"`
+}
+
+// NoLimit is above every limit. Zero is a limit too.
+const NoLimit uint64 = math.MaxUint64
+
+// LimitedCgroup is what a cgroup may have of one device's memory, and what it has.
+type LimitedCgroup struct {
+	Cgroup     string `json:"cgroup"`
+	LimitBytes uint64 `json:"limitBytes"`
+	UsedBytes  uint64 `json:"usedBytes"`
 }
 
 // Snapshotter parks the state that processes have on a device, and brings it back.

@@ -18,6 +18,17 @@ type creation struct {
 
 type deletion struct{ Parent, Partition devices.Device }
 
+type limiting struct {
+	Device devices.Device
+	Cgroup string
+	Limit  devices.MemoryLimit
+}
+
+type limitQuery struct {
+	Device  devices.Device
+	Cgroups []string
+}
+
 // effect adapts a method that returns only an error.
 func effect[B, In any](run func(B, In) error) func(B, In) (struct{}, error) {
 	return func(b B, in In) (struct{}, error) { return struct{}{}, run(b, in) }
@@ -48,6 +59,12 @@ var (
 	deletePartition = define("delete a single partition", effect(func(b devices.PartitionDeleter, d deletion) error {
 		return b.DeletePartition(d.Parent, d.Partition)
 	}))
+	limitMemory = define("limit memory", effect(func(b devices.MemoryLimiter, l limiting) error {
+		return b.LimitMemory(l.Device, l.Cgroup, l.Limit)
+	}))
+	memoryLimits = define("report limits", func(b devices.MemoryLimiter, q limitQuery) ([]devices.LimitedCgroup, error) {
+		return b.MemoryLimits(q.Device, q.Cgroups)
+	})
 	guessTemplate = define("guess a template", func(backend devices.Backend, c creation) (devices.Template, error) {
 		if guesser, ok := backend.(host.TemplateGuesser); ok {
 			return guesser.GuessTemplate(c.Parent, c.Template)
@@ -140,6 +157,26 @@ func (p *Prober) Measure(ctx context.Context, of []devices.Device) ([]devices.Re
 		return nil, nil
 	}
 	return ask(ctx, p, of[0].Kind, measure, of)
+}
+
+// LimitsMemory reports whether a kind's back end is a devices.MemoryLimiter. Only a built-in one can be.
+func LimitsMemory(kind string) bool {
+	newBackend, isBuiltIn := builtIn[kind]
+	if !isBuiltIn {
+		return false
+	}
+	_, limits := newBackend(host.Host{}).(devices.MemoryLimiter)
+	return limits
+}
+
+// LimitMemory asks the device's devices.MemoryLimiter.
+func (p *Prober) LimitMemory(ctx context.Context, d devices.Device, cgroup string, limit devices.MemoryLimit) error {
+	return tell(ctx, p, d.Kind, limitMemory, limiting{d, cgroup, limit})
+}
+
+// MemoryLimits asks the device's devices.MemoryLimiter.
+func (p *Prober) MemoryLimits(ctx context.Context, d devices.Device, among []string) ([]devices.LimitedCgroup, error) {
+	return ask(ctx, p, d.Kind, memoryLimits, limitQuery{d, among})
 }
 
 // Snapshot asks a kind's devices.Snapshotter.

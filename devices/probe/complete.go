@@ -26,6 +26,10 @@ func complete(found *devices.Found, s source, adjust config.Kind) {
 	kind.Rules.Root = strings.TrimSuffix(s.onHost.Driver, "/")
 	kind.Rules.DevRoot = strings.TrimSuffix(s.onHost.Dev, "/")
 	kind.Rules.SysRoot = strings.TrimSuffix(s.onHost.System, "/")
+	if limit := adjust.MemoryRule(); limit != nil {
+		kind.Rules.MemoryLimit = limit
+		kind.Rules.Format = max(kind.Rules.Format, rules.LimitFormat)
+	}
 	add(kind, s.additions, s.Host)
 	add(kind, adjust.Additions, s.Host)
 	for i := range found.Devices {

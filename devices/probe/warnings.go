@@ -63,8 +63,16 @@ func (w *warnings) checkKind(found devices.Found, s source) {
 	if adjust.HostLibraries != nil && !slices.Contains(takeHostLibraries, s.Kind) {
 		w.add(adjust.Origin, "host_libraries has no effect on "+s.Kind)
 	}
+	w.checkMemoryLimit(found, adjust)
 	w.checkRemovals(found, adjust)
 	w.checkFiles(found.Kind, s, adjust)
+}
+
+func (w *warnings) checkMemoryLimit(found devices.Found, adjust config.Kind) {
+	if adjust.MemoryRule() != nil && len(able(found.Devices, devices.CanLimit)) == 0 {
+		w.add(adjust.Origin, fmt.Sprintf("no device of %s has the ability %q, so its memory limit refuses every container; "+
+			"start one to see why, or remove the limit", found.Kind.Name, devices.CanLimit))
+	}
 }
 
 func (w *warnings) checkRemovals(found devices.Found, adjust config.Kind) {

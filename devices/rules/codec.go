@@ -32,7 +32,7 @@ func Decode(encoded string) (Rules, error) {
 	}
 	var r Rules
 	// A newer format may give a field another type, so its number is the better message.
-	if err := json.Unmarshal([]byte(encoded), &r); err != nil && r.Format <= ManifestFormat {
+	if err := json.Unmarshal([]byte(encoded), &r); err != nil && r.Format <= LimitFormat {
 		return Rules{}, fmt.Errorf("the driver rules are damaged (%w); run `davit generate`", err)
 	}
 	return r, r.validate()
@@ -51,9 +51,9 @@ func errTooLong(size int) error {
 }
 
 func (r Rules) validate() error {
-	if r.Format > ManifestFormat {
+	if r.Format > LimitFormat {
 		return fmt.Errorf("the driver rules have format %d, and this Davit reads up to %d; "+
-			"upgrade Davit or run `davit generate`", r.Format, ManifestFormat)
+			"upgrade Davit or run `davit generate`", r.Format, LimitFormat)
 	}
 	if err := r.validateFields(); err != nil {
 		return fmt.Errorf("the driver rules of %q are invalid: %w; run `davit generate`", r.Kind, err)
@@ -67,6 +67,14 @@ func (r Rules) validateFields() error {
 	}
 	if r.Format < ManifestFormat && (r.Manifests != nil || r.Newer != nil && r.Newer.Above != "") {
 		return fmt.Errorf("they have fields of format %d", ManifestFormat)
+	}
+	if limit := r.MemoryLimit; limit != nil {
+		if r.Format < LimitFormat {
+			return fmt.Errorf("they have fields of format %d", LimitFormat)
+		}
+		if limit.DefaultBytes == 0 || limit.MaxBytes != 0 && limit.MaxBytes < limit.DefaultBytes {
+			return errors.New("the memory limit has no default, or one above its maximum")
+		}
 	}
 	if vendor, class, _ := strings.Cut(r.Kind, "/"); !isElement(vendor) || !isElement(class) {
 		return errors.New("the kind is not vendor/class")
@@ -134,6 +142,9 @@ func (r Rules) paths() []string {
 	}
 	if r.Limiter != nil {
 		paths = append(paths, r.Limiter.Library)
+	}
+	if r.MemoryLimit != nil {
+		paths = append(paths, r.MemoryLimit.Nodes...)
 	}
 	if r.Newer != nil {
 		paths = append(paths, r.Newer.Dir)

@@ -26,6 +26,25 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestFormat3OpensWhole(t *testing.T) {
+	const stored = `{"format":3,"kind":"a/b","memoryLimit":{"defaultBytes":1,"maxBytes":2,"nodes":["/dev/a"]}}`
+	r, err := Decode(stored)
+	if again, _ := r.Encode(); err != nil || again != stored {
+		t.Errorf("got %s, %v", again, err)
+	}
+	for change, want := range map[[2]string]string{
+		{`"format":3`, `"format":2`}:             "fields of format 3",
+		{`"defaultBytes":1`, `"defaultBytes":0`}: "no default",
+		{`"defaultBytes":1`, `"defaultBytes":3`}: "above its maximum",
+		{"/dev/a", "a"}:                          "absolute",
+	} {
+		_, err := Decode(strings.Replace(stored, change[0], change[1], 1))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", change[1], err, want)
+		}
+	}
+}
+
 func TestFormat2OpensWhole(t *testing.T) {
 	const stored = `{"format":2,"kind":"a/b","manifests":{"dir":"/etc/x.d","names":["x.csv"],"witness":"libx.so.1"},` +
 		`"newer":{"dir":"/compat","library":"libx.so.{version}","above":"12.6"}}`
@@ -40,7 +59,7 @@ func TestBadRulesAreRefused(t *testing.T) {
 		`{"format":1,"kind":"a/b","manifests":{"dir":"/a"}}`:                   "fields of format 2",
 		`{"format":1,"kind":"a/b","newer":{"dir":"/a","above":"1"}}`:           "fields of format 2",
 		`{"format":2,"kind":"a/b","manifests":{"dir":"a"}}`:                    "absolute",
-		`{"format":3,"kind":{"new":"shape"}}`:                                  "upgrade Davit",
+		`{"format":4,"kind":{"new":"shape"}}`:                                  "upgrade Davit",
 		`{"kind":"a.com/b"}`:                                                   "no format",
 		`{"format":1,"kind":"../.."}`:                                          "vendor/class",
 		`{"format":1,"kind":"a/b","root":"here"}`:                              "absolute",

@@ -11,6 +11,9 @@ const Format = 1
 // fields that it does not know, so only this number keeps an older one from giving half a driver.
 const ManifestFormat = 2
 
+// LimitFormat is the version of rules that have a MemoryLimit, which an older hook would not enforce.
+const LimitFormat = 3
+
 // Placeholders that paths and patterns may hold.
 const (
 	VersionVar = "{version}" // the running driver's version
@@ -64,6 +67,9 @@ type Rules struct {
 	// LogFile, a path on the host, gets a line for each container.
 	LogFile string `json:"logFile,omitempty"`
 
+	// MemoryLimit holds for every container, whatever it asks for.
+	MemoryLimit *MemoryLimit `json:"memoryLimit,omitempty"`
+
 	// The rest serves requests by variable.
 
 	// RequestEnv is a variable that asks for this kind's devices.
@@ -83,6 +89,16 @@ type Manifests struct {
 	Names []string `json:"names"`
 	// Witness is the SONAME of a library that they must lead to.
 	Witness string `json:"witness,omitempty"`
+}
+
+// MemoryLimit is what the operator lets one container have of each device's memory.
+type MemoryLimit struct {
+	// DefaultBytes is the limit of a container that asks for none, and the most that a variable may ask for.
+	DefaultBytes uint64 `json:"defaultBytes"`
+	// MaxBytes is the most that an annotation may ask for. Zero means any amount.
+	MaxBytes uint64 `json:"maxBytes,omitempty"`
+	// Nodes, if there are any, restrict both to the devices that have one of these paths in the container.
+	Nodes []string `json:"nodes,omitempty"`
 }
 
 // Limiter is a library that enforces limits from inside the workload.

@@ -37,6 +37,7 @@ func App() *cli.App {
 			metricsCommand(),
 			workloadCommand("snapshot", "park the state that a workload has on its devices", "parked", host.Snapshot),
 			workloadCommand("resume", "bring back what snapshot parked", "resumed", host.Resume),
+			limitCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,

@@ -94,7 +94,8 @@ func fitScreen(frame string, failures []devices.Failure, rows int) string {
 	return cursorHome + strings.ReplaceAll(strings.Join(lines, ""), "\n", clearLine+"\n") + clearBelow
 }
 
-// topFrame shows the devices, the partitions that have figures, and their processes. It is empty if there are none.
+// topFrame shows the devices, the partitions that have figures, their processes, and the containers with a limit.
+// It is empty if there are none.
 func topFrame(sample monitor.Sample) string {
 	figure := func(value *float64, scale float64, unit string) string {
 		return ifKnown(value, func(v float64) string { return fmt.Sprintf("%.0f%s", v*scale, unit) })
@@ -103,7 +104,11 @@ func topFrame(sample monitor.Sample) string {
 	count := func(n uint64) string { return strconv.FormatUint(n, 10) }
 	rows := table{{"DEVICE", "MODEL", "BUSY", "USED", "MEMORY", "POWER", "TEMP", "HEALTH"}}
 	users := table{{"DEVICE", "PID", "PROCESS", "CONTAINER", "BUSY", "UNITS", "USED", "RESERVED"}}
+	limited := table{{"DEVICE", "CONTAINER", "USED", "LIMIT"}}
 	for _, d := range sample.Devices {
+		for _, l := range d.Limits {
+			limited.add(d.QualifiedName(), procs.ShortID(l.Container), ifKnown(l.MemoryUsedBytes, used), used(l.MemoryBytes))
+		}
 		r := d.Reading
 		if d.Partition != nil && r.Device == "" {
 			continue
@@ -119,6 +124,6 @@ func topFrame(sample monitor.Sample) string {
 		}
 	}
 	var frame strings.Builder
-	printTables(&frame, rows, users)
+	printTables(&frame, rows, users, limited)
 	return frame.String()
 }

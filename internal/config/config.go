@@ -89,6 +89,9 @@ type Kind struct {
 	// Exclusive gives each device to one container at a time. ExclusiveDevices does so for those that it names.
 	Exclusive        *bool    `toml:"exclusive"`
 	ExclusiveDevices []string `toml:"exclusive_devices"`
+	// MemoryLimit and MaxMemoryLimit are the default and the ceiling of a container's memory on each device.
+	MemoryLimit    *Memory `toml:"memory_limit"`
+	MaxMemoryLimit *Memory `toml:"max_memory_limit"`
 	// DriverRoot and DevRoot are below --root. The Host ones name the same places for the hook.
 	DriverRoot     string `toml:"driver_root"`
 	DevRoot        string `toml:"dev_root"`

@@ -198,6 +198,8 @@ func describe(t reflect.Type, key string) string {
 	switch shape := shapeOf(t); {
 	case t == reflect.TypeFor[*Duration]():
 		return `a duration in quotes, like "20s"`
+	case t == reflect.TypeFor[*Memory]():
+		return `an amount in quotes, like "8GiB"`
 	case shape == unstable.String:
 		return `text in quotes, like "…"`
 	case shape == unstable.Bool:

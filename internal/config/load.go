@@ -40,8 +40,11 @@ func Load(path string) (*Config, error) {
 		}
 		merge(merged, *one)
 	}
-	return merged, merged.checkDistinctKinds()
+	return merged, merged.checkMerged()
 }
+
+// checkMerged finds the mistakes that may be spread over several files.
+func (c *Config) checkMerged() error { return cmp.Or(c.checkDistinctKinds(), c.checkMemoryLimits()) }
 
 // filesOf returns a config's files in the order in which they count. With an error, it returns those that it could.
 func filesOf(path string) ([]string, error) {

@@ -52,7 +52,7 @@ func mergeFiles(paths []string, contents map[string][]byte, builtIn BuiltIn) (*C
 		}
 		merge(merged, *one)
 	}
-	return merged, cmp.Or(merged.checkDistinctKinds(), merged.CheckKinds(builtIn))
+	return merged, cmp.Or(merged.checkMerged(), merged.CheckKinds(builtIn))
 }
 
 // sections splits what may not be TOML at its table headers. They are in lower case, and have no comment lines.

@@ -14,3 +14,6 @@ func CheckDevices(count int) error {
 	}
 	return nil
 }
+
+// LeastMemory is the smallest memory limit that is taken for meant. A smaller one is a number that lacks its unit.
+const LeastMemory = 1 << 20

@@ -33,6 +33,8 @@ type dialect struct {
 	channelsVariable, channelPrefix string
 	// templateVariable asks for a partition that is made for the container.
 	templateVariable string
+	// limitVariable and guaranteeVariable take whole MiB of each device's memory.
+	limitVariable, guaranteeVariable string
 }
 
 // nodeSwitch is a variable, and the name of the optional nodes that it asks for.
@@ -52,6 +54,7 @@ func dialects() []dialect {
 		},
 		management:       []string{"mig-config", "mig-monitor"},
 		channelsVariable: "NVIDIA_IMEX_CHANNELS", channelPrefix: "imex-",
+		limitVariable: "NVIDIA_GPU_MEMORY_LIMIT", guaranteeVariable: "NVIDIA_GPU_MEMORY_REQUEST",
 	}, {
 		kind: "ascend.com/npu", variable: "ASCEND_VISIBLE_DEVICES",
 		name:            ascendName,

@@ -45,15 +45,17 @@ func (c Container) Template(kind string) Share {
 	return c.share("davit.dev/template", variable)
 }
 
+const memoryAnnotation = "davit.dev/memory-limit"
+
 // Memory returns the container's memory limit as it is written.
-func (c Container) Memory() Share { return c.share("davit.dev/memory-limit", "DAVIT_MEMORY_LIMIT") }
+func (c Container) Memory() Share { return c.share(memoryAnnotation, "DAVIT_MEMORY_LIMIT") }
 
 // Compute returns its compute limit as it is written.
 func (c Container) Compute() Share { return c.share("davit.dev/compute-limit", "DAVIT_COMPUTE_LIMIT") }
 
-// Unserved returns a share that the container asks of the kind's devices.
+// Unserved returns a share that the container asks of the kind's devices, and that only an edit of its config serves.
 func (c Container) Unserved(kind string) (Share, bool) {
-	return lists.Find([]Share{c.Template(kind), c.Memory(), c.Compute()}, func(s Share) bool { return s.Value != "" })
+	return lists.Find([]Share{c.Template(kind), c.Compute()}, func(s Share) bool { return s.Value != "" })
 }
 
 // Limits are zero where a container asks for none.

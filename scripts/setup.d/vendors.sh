@@ -4,6 +4,15 @@ debian libze1 libze-dev qemu-user graphviz
 conda level-zero level-zero
 conda cuda-headers cuda-nvml-dev cuda-cudart-dev
 
+# NVIDIA's Go bindings have a newer nvml.h than the CUDA packages, with the calls for memory limits.
+copy_nvml_header() {
+	module=github.com/NVIDIA/go-nvml@v0.13.4-1
+	mkdir -p "$dest"
+	dir=$(cd "$dest" && go mod download "$module" && go list -m -f '{{.Dir}}' "$module")
+	install -m 644 "$dir/pkg/nvml/nvml.h" "$dest"
+}
+tool nvml-header copy_nvml_header
+
 # Debian 12's Level Zero headers are older than zeInitDrivers and zesInit, so this unpacks Debian 13's.
 # The machine's own apt state stays as it is.
 unpack_level_zero_headers() (

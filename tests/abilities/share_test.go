@@ -88,8 +88,11 @@ func TestATemplateIsNeverIgnored(t *testing.T) {
 	r.Refused(root, []string{"comes too late"}, specs, "--env=ASCEND_VISIBLE_DEVICES=1", r.Prestart())
 	r.Refused(root, []string{"exactly one kind"}, "--env=DAVIT_TEMPLATE="+s.small, r.Wrapper())
 	// The partition is made before the limit is refused.
-	r.Refused(root, []string{`lacks the ability "limits"`}, specs, "--env=ASCEND_VISIBLE_DEVICES=all", "--env=DAVIT_MEMORY_LIMIT=1G", r.Wrapper())
-	wantWhole(t, r.Host)
+	for _, limit := range []string{"--env=DAVIT_COMPUTE_LIMIT=5", "--env=DAVIT_MEMORY_LIMIT=1G"} {
+		r.Refused(root, []string{"ascend.com/npu lacks the ability"},
+			specs, "--env=ASCEND_VISIBLE_DEVICES=all", limit, r.Wrapper())
+		wantWhole(t, r.Host)
+	}
 	changes := r.Host.Get("ascend", "changes")
 	r.Host.Configure("requests", "[requests]\nallow = false\n")
 	r.Refused(root, []string{"this host refuses"}, specs, "--env=ASCEND_VISIBLE_DEVICES=1", r.Wrapper())

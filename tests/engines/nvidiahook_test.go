@@ -62,6 +62,6 @@ func TestNVIDIAsHooksAreServedInsideTheContainerOnly(t *testing.T) {
 	if left := r.Must("find", volume, "-printf", "%y%m "); left != "d755 f644 " {
 		t.Errorf("the host's directory has changed: %s", left)
 	}
-	r.Refused(rig.Image(t, sim.Glibc), []string{"NVIDIA_GPU_MEMORY_LIMIT would be ignored"},
+	r.Refused(rig.Image(t, sim.Glibc), []string{"NVIDIA_GPU_MEMORY_LIMIT cannot be enforced"},
 		"--runtime=runc", device, "--env=NVIDIA_GPU_MEMORY_LIMIT=100")
 }

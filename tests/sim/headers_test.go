@@ -28,6 +28,10 @@ var simulators = []struct {
 		"no previous prototype": {"nvml_abilities.h", "nvmlDeviceGetPowerUsage", "nvmlDeviceGetPower"},
 		"other machine code":    {"nvml_types.h", "total, free, used", "total, used, free"},
 	}},
+	{"nvml_limits.c", "nvml-header/nvml.h", map[string]mistake{
+		"no previous prototype": {"nvml_limits.h", "nvmlDeviceSetMemoryLimits_v1", "nvmlDeviceSetMemoryLimits"},
+		"other machine code":    {"nvml_types.h", "long softLimit, hardLimit;", "long hardLimit, softLimit;"},
+	}},
 	{"ze.c", "level-zero-headers/usr/include/level_zero/zes_api.h", map[string]mistake{
 		"conflicting types":     {"ze.c", "zesMemoryGetState(zes_mem_handle_t", "zesMemoryGetState(zes_ras_handle_t"},
 		"no previous prototype": {"ze.c", "ze_result_t zesInit", "ze_result_t zesStart"},

@@ -21,6 +21,8 @@ type NVIDIA struct {
 	Consumer bool `toml:"consumer"`
 	// Fabric adds NVSwitch, IMEX, InfiniBand and GDS nodes.
 	Fabric bool `toml:"fabric"`
+	// Limits gives NVML the calls that limit a cgroup's memory.
+	Limits bool `toml:"limits"`
 	// Bridged joins each pair of GPUs with NVLink bridges.
 	Bridged bool  `toml:"bridged"`
 	MIG     []MIG `toml:"mig"`

@@ -56,8 +56,11 @@ func (n NVIDIA) InstallDriver(h *Host, version string) {
 		return
 	}
 	branch, _, _ := strings.Cut(version, ".")
-	h.Library(dir+"/libnvidia-ml.so."+version, "libnvidia-ml.so.1", "nvml.c",
-		fmt.Sprintf("-DVERSION=%q", version), "-DDRIVER_"+branch)
+	flags := []string{fmt.Sprintf("-DVERSION=%q", version), "-DDRIVER_" + branch}
+	if n.Limits {
+		flags = append(flags, "-DWITH_LIMITS")
+	}
+	h.Library(dir+"/libnvidia-ml.so."+version, "libnvidia-ml.so.1", "nvml.c", flags...)
 	for name, number := range nvidiaLibraries {
 		home := dir
 		if n.Layout == "debian" && number == "" {

@@ -31,7 +31,7 @@ func threeCards(t *testing.T) (backend, []devices.Device) {
 	if err := tree.Err(); err != nil {
 		t.Fatal(err)
 	}
-	return backend{host.Host{System: hostfs.FS(tree.Root)}}, cards
+	return backend{host: host.Host{System: hostfs.FS(tree.Root)}}, cards
 }
 
 func TestLinksTakeTheFastestXGMILink(t *testing.T) {

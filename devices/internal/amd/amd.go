@@ -21,10 +21,13 @@ const Kind = "amd.com/gpu"
 
 const pciVendor = 0x1002
 
-type backend struct{ host host.Host }
+type backend struct {
+	host host.Host
+	host.DMem
+}
 
 // New returns the back end of amd.com/gpu.
-func New(h host.Host) devices.Backend { return backend{h} }
+func New(h host.Host) devices.Backend { return backend{h, host.NewDMem(h)} }
 
 // cards returns the KFD nodes of every AMD GPU, by its address: one node, several in a partition mode, or none.
 // A card that another driver has is there too, so that the numbers of the others stay the same.
@@ -110,13 +113,18 @@ func (b backend) describe(index int, address string, nodes []node) []devices.Dev
 	gpu.Model = system.Text(dir + "/product_name")
 	gpu.DriverVersion = system.Text("/sys/module/amdgpu/version")
 	gpu.FirmwareVersion = system.Text(dir + "/vbios_version")
-	gpu.Abilities = host.Abilities(map[devices.Ability]bool{
-		devices.CanPartition: len(nodes) > 0 && len(b.modes(address, nodes)) > 0,
-		devices.CanLink:      true, devices.CanMeasure: true,
-	})
 	gpu.Health = b.health(dir)
 	gpu.Nodes = b.host.DRMNodes(dir)
 	b.host.PlaceOnBus(&gpu, address)
+	if len(nodes) > 0 && nodes[0].properties["cpu_cores_count"] > 0 {
+		gpu.Properties["integrated"] = "true"
+	}
+	gpu.Abilities = host.Abilities(map[devices.Ability]bool{
+		devices.CanPartition: len(nodes) > 0 && len(b.modes(address, nodes)) > 0,
+		devices.CanLink:      true,
+		devices.CanMeasure:   true,
+		devices.CanLimit:     b.CanLimit(gpu),
+	})
 	size, _ := system.Int(dir + "/mem_info_vram_total")
 	gpu.MemoryBytes = uint64(size)
 	if len(nodes) == 0 {
@@ -134,9 +142,6 @@ func (b backend) describe(index int, address string, nodes []node) []devices.Dev
 	gpu.Properties["memoryPartition"] = system.Text(dir + "/current_memory_partition")
 	if hive := first.properties["hive_id"]; hive != 0 {
 		gpu.Properties["hive"] = fmt.Sprintf("%016x", hive)
-	}
-	if first.properties["cpu_cores_count"] > 0 {
-		gpu.Properties["integrated"] = "true"
 	}
 	maps.DeleteFunc(gpu.Properties, func(_, value string) bool { return value == "" })
 

@@ -14,12 +14,7 @@ import (
 
 // Set writes a sysfs attribute, and explains the kernel's usual refusals.
 func (h Host) Set(attribute, value string) error {
-	file, err := os.OpenFile(h.System.Path(attribute), os.O_WRONLY|os.O_TRUNC, 0)
-	if err == nil {
-		_, err = file.WriteString(value + "\n")
-		err = errors.Join(err, file.Close())
-	}
-	switch {
+	switch err := h.write(attribute, value); {
 	case err == nil:
 		return nil
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
@@ -29,6 +24,15 @@ func (h Host) Set(attribute, value string) error {
 	default:
 		return fmt.Errorf("the kernel refused %s: %w; dmesg says why", value, err)
 	}
+}
+
+func (h Host) write(attribute, value string) error {
+	file, err := os.OpenFile(h.System.Path(attribute), os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(value + "\n")
+	return errors.Join(err, file.Close())
 }
 
 // ReadSensors fills in power and temperature from the hwmon folder of the device with this sysfs folder.

@@ -31,6 +31,7 @@ const (
 )
 
 type backend struct {
+	host.DMem
 	host   host.Host
 	family family
 	ze     *levelZero
@@ -39,10 +40,14 @@ type backend struct {
 }
 
 // NewGPU returns the back end of intel.com/gpu.
-func NewGPU(h host.Host) devices.Backend { return &backend{host: h, family: gpus} }
+func NewGPU(h host.Host) devices.Backend { return newBackend(h, gpus) }
 
 // NewNPU returns the back end of intel.com/npu.
-func NewNPU(h host.Host) devices.Backend { return &backend{host: h, family: npus} }
+func NewNPU(h host.Host) devices.Backend { return newBackend(h, npus) }
+
+func newBackend(h host.Host, f family) *backend {
+	return &backend{DMem: host.NewDMem(h), host: h, family: f}
+}
 
 func (b *backend) open() (err error) {
 	if b.ze == nil {
@@ -121,6 +126,7 @@ func (b *backend) describeCard(index int, address string) []devices.Device {
 		devices.CanPartition: mostFunctions > 0,
 		devices.CanLink:      known.core != 0 && b.ze.p2p != nil,
 		devices.CanMeasure:   known.management != 0 || b.host.System.Exists(dir+"/hwmon"),
+		devices.CanLimit:     b.CanLimit(card),
 	})
 	all := []devices.Device{card}
 
@@ -148,6 +154,7 @@ func (b *backend) describeCard(index int, address string) []devices.Device {
 		vfAddress := path.Base(b.host.System.Resolve(link))
 		vf := b.describeFunction(card.Name+":vf"+strings.TrimPrefix(path.Base(link), "virtfn"), vfAddress)
 		vf.Partition = &devices.Partition{Parent: card.Name, Type: "sriov", Template: vfTemplate, ID: vfAddress}
+		vf.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanLimit: b.CanLimit(vf)})
 		if len(vf.Nodes) == 0 {
 			// It still counts, or deleting its siblings would take it from a virtual machine unasked.
 			vf.Partition.Busy = b.host.KernelDriver(vfAddress) != ""

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/abitest"
 )
 
@@ -74,6 +75,23 @@ func TestNVMLHeader(t *testing.T) {
 			"NVML_NVLINK_VERSION_5_0":                  int64(slices.Index(linkVersions, "5.0")),
 			"NVML_NVLINK_CAP_SLI_BRIDGE":               int64(len(linkCapabilities) - 1),
 			"NVML_NVLINK_ERROR_DL_ECC_DATA":            int64(len(linkErrorCounters) - 1),
+		},
+	})
+}
+
+// The CUDA packages' nvml.h is older than these calls, so the header is that of NVIDIA's Go bindings.
+func TestNVMLHeaderForLimits(t *testing.T) {
+	abitest.Check(t, "nvml-limits", abitest.Binding{
+		Headers: []string{"nvml.h"},
+		Dirs:    []string{"nvml-header"},
+		Structs: map[string]reflect.Type{
+			"nvmlSetMemoryLimits_v1_t": reflect.TypeFor[limitsToSet](),
+			"nvmlGetMemoryLimits_v1_t": reflect.TypeFor[limitsInUse](),
+		},
+		Constants: map[string]int64{"~NVML_DEVICE_MEMORY_LIMIT_MAX": int64(^devices.NoLimit)},
+		Functions: map[string]string{
+			"nvmlDeviceSetMemoryLimits_v1": "nvmlReturn_t (nvmlDevice_t, nvmlSetMemoryLimits_v1_t *)",
+			"nvmlDeviceGetMemoryLimits_v1": "nvmlReturn_t (nvmlDevice_t, nvmlGetMemoryLimits_v1_t *)",
 		},
 	})
 }

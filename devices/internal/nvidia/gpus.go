@@ -140,14 +140,15 @@ func (b *backend) describeGPU(index, count int) *card {
 	gpu.FirmwareVersion, _ = n.vbios.of(h, vbiosBytes)
 	gpu.Split = b.inMIGMode(h)
 	gpu.links = n.activeLinks(h)
+	b.describeSize(&gpu.Device, h)
 	_, hasLinks := n.linkState.of(h, 0)
 	gpu.Abilities = host.Abilities(map[devices.Ability]bool{
 		devices.CanPartition: n.mig != nil && n.migMode != nil && n.migMode(h, new(uint32), new(uint32)) == success,
 		devices.CanLink:      hasLinks,
 		devices.CanMeasure:   true,
+		devices.CanLimit:     b.whyNoLimit(gpu.Device) == nil,
 		devices.CanSnapshot:  hasCheckpoints(gpu.DriverVersion) && !b.isWSL() && !isIntegrated(gpu.Device),
 	})
-	b.describeSize(&gpu.Device, h)
 	b.describeChip(&gpu.Device, h)
 	b.describeBus(&gpu.Device, h)
 	b.describeFabric(gpu)

@@ -125,6 +125,9 @@ func (b *backend) load() (err error) {
 	if events := new(eventCalls); n.Bind(events) == nil {
 		n.events = events
 	}
+	if limits := new(limitCalls); n.Bind(limits) == nil {
+		n.limits = limits
+	}
 	b.nvml = n
 	return nil
 }

@@ -16,6 +16,8 @@ type nvml struct {
 	mig *migCalls
 	// events is nil unless it has every call for those.
 	events *eventCalls
+	// limits is nil unless it has both calls for a cgroup's memory.
+	limits *limitCalls
 
 	init          func() result                `required:"nvmlInit_v2"`
 	count         func(*uint32) result         `required:"nvmlDeviceGetCount_v2"`
@@ -94,6 +96,11 @@ type eventCalls struct {
 	create   func(set *handle) result                            `required:"nvmlEventSetCreate"`
 	register func(gpu handle, types uint64, set handle) result   `required:"nvmlDeviceRegisterEvents"`
 	wait     func(set handle, _ *event, timeoutMS uint32) result `required:"nvmlEventSetWait_v2"`
+}
+
+type limitCalls struct {
+	set func(handle, *limitsToSet) result `required:"nvmlDeviceSetMemoryLimits_v1"`
+	get func(handle, *limitsInUse) result `required:"nvmlDeviceGetMemoryLimits_v1"`
 }
 
 // The shapes of NVML's calls. An indexed getter takes a number as well, and a paired one takes two.

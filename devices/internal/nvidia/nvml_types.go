@@ -91,6 +91,19 @@ type memoryV2 struct {
 	Used    uint64 `c:"used"`
 }
 
+// limitsToSet is nvmlSetMemoryLimits_v1_t.
+type limitsToSet struct {
+	Cgroup *byte  `c:"nameSpace"`
+	Soft   uint64 `c:"softLimit"`
+	Hard   uint64 `c:"hardLimit"`
+}
+
+// limitsInUse is nvmlGetMemoryLimits_v1_t.
+type limitsInUse struct {
+	limitsToSet
+	Used uint64 `c:"currentUsed"`
+}
+
 // fabricInfo is nvmlGpuFabricInfo_t.
 type fabricInfo struct {
 	Cluster [16]byte `c:"clusterUuid"`

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
@@ -53,7 +54,15 @@ func Run(args []string, stdin io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
 	}
-	return c.giveDriver(call, checkRequests)
+	if err := c.giveDriver(call, checkRequests); err != nil {
+		return err
+	}
+	return c.limitMemory(call)
+}
+
+// limitMemory runs even where another hook has given the driver, because that one's rules may have had another limit.
+func (c Container) limitMemory(call hookcall.Call) error {
+	return memlimit.Container{ID: c.ID, Config: c.Config}.Enforce(call.Rules)
 }
 
 // startAsync starts work on another thread where that sees the same mounts, and else does it at once.
@@ -180,8 +189,7 @@ func checkRequests(in injection) error {
 		}
 	}
 	if share, asks := config.Asking().Unserved(in.Rules.Kind); asks {
-		return fmt.Errorf("%s would be ignored, because --device alone cannot serve it; "+
-			"use the precreate hook or davit-runtime, or remove it", share.Source())
+		return ociconfig.Unserved(share.Source())
 	}
 	return nil
 }

@@ -18,7 +18,10 @@ func (c Container) AddDriver(call hookcall.Call) error {
 	if hasStage(c.Root, call.Rules.Kind) {
 		return nil
 	}
-	return c.Edits(&ociconfig.Edits{}, []hookcall.Call{call}, false)
+	if err := c.Edits(&ociconfig.Edits{}, []hookcall.Call{call}, false); err != nil {
+		return err
+	}
+	return c.limitMemory(call)
 }
 
 // Symlink makes a symlink in the container. It replaces a file of a writable image, and leaves volumes alone.

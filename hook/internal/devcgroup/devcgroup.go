@@ -13,10 +13,11 @@ import (
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 const (
-	mountPoint   = "/sys/fs/cgroup"
+	mountPoint   = hostfs.CgroupDir
 	mountPointV1 = mountPoint + "/devices"
 )
 
@@ -50,6 +51,20 @@ func Allow(pid int, scopeName string, devices []Device) error {
 		return allowV1(dir, devices)
 	}
 	return ExtendFilters(dir, devices)
+}
+
+// Unified returns a process's cgroup in version 2's hierarchy, as the calling thread's cgroup namespace names it.
+// The process is a directory of /proc. inScope is the scope around it whose name ends in scopeName, or "".
+func Unified(process, scopeName string) (cgroup, inScope string, err error) {
+	membership, err := os.ReadFile(process + "/cgroup")
+	if err != nil {
+		return "", "", err
+	}
+	_, cgroup = parseMembership(string(membership))
+	if !path.IsAbs(cgroup) || path.Clean(cgroup) != cgroup {
+		return "", "", fmt.Errorf("%s is in the cgroup %q, which is outside this cgroup namespace", process, cgroup)
+	}
+	return cgroup, string(scopeOf(cgroup, scopeName)), nil
 }
 
 // parseMembership returns the process's cgroup in the devices hierarchy and in the unified one.

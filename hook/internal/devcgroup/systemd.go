@@ -14,6 +14,15 @@ import (
 // the unit's properties, and builds it again at a reload and at `docker update`. What it was not told is lost then.
 type scope string
 
+// ScopeName returns how the name of a container's systemd scope ends. With systemd as the cgroup driver,
+// a config's cgroupsPath is slice:prefix:name. Without one, runtimes take the ID for the name.
+func ScopeName(id, cgroupsPath string) string {
+	if parts := strings.Split(cgroupsPath, ":"); len(parts) == 3 {
+		id = parts[2]
+	}
+	return id + ".scope"
+}
+
 // scopeOf returns the scope whose name has that ending, if dir is it or lies below it, as with crun. Otherwise "".
 func scopeOf(dir, ending string) scope {
 	for ; dir != "/"; dir = path.Dir(dir) {

@@ -12,20 +12,26 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/hook/internal/apply"
+	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
-	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/text"
 )
 
+type container struct {
+	apply.Container
+	// pid is that of its first process, or 0 where this hook runs inside it, as that one's child.
+	pid int
+}
+
 // A hook gets its flags, and the container.
-type hook func(args []string, c apply.Container) error
+type hook func(args []string, c container) error
 
 var hooks = map[string]hook{
 	"create-symlinks":          createSymlinks,
 	"chmod":                    chmod,
-	"apply-cuda-memory-limits": refuseMemoryLimits,
+	"apply-cuda-memory-limits": limitMemory,
 	// Davit's rules for the driver cover all of these, so whichever runs first does the work.
 	"update-ldcache":                   giveDriver,
 	"enable-cuda-compat":               giveDriver,
@@ -52,7 +58,10 @@ func Run(args []string, stdin io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the container's config: %w", err)
 	}
-	c := apply.Container{ID: state.ID}
+	c := container{Container: apply.Container{ID: state.ID}}
+	if state.PID != os.Getppid() {
+		c.pid = state.PID
+	}
 	if c.Config, err = ociconfig.Parse(data); err != nil {
 		return err
 	}
@@ -82,7 +91,7 @@ func parse(flags *flag.FlagSet, args []string, repeated string, take func(string
 	return nil
 }
 
-func createSymlinks(args []string, c apply.Container) error {
+func createSymlinks(args []string, c container) error {
 	return parse(new(flag.FlagSet), args, "link", func(pair string) error {
 		target, link, _ := strings.Cut(pair, "::")
 		if target == "" || link == "" {
@@ -92,7 +101,7 @@ func createSymlinks(args []string, c apply.Container) error {
 	})
 }
 
-func chmod(args []string, c apply.Container) error {
+func chmod(args []string, c container) error {
 	flags := new(flag.FlagSet)
 	octal := flags.String("mode", "", "")
 	return parse(flags, args, "path", func(dir string) error {
@@ -105,34 +114,39 @@ func chmod(args []string, c apply.Container) error {
 	})
 }
 
-// refuseMemoryLimits passes a container that asks for none, as the toolkit's hook does.
-func refuseMemoryLimits(_ []string, c apply.Container) error {
-	for _, name := range []string{"NVIDIA_GPU_MEMORY_REQUEST", "NVIDIA_GPU_MEMORY_LIMIT"} {
-		if _, isSet := envlist.Lookup(c.Config.Process.Env, name); isSet {
-			return fmt.Errorf("%s would be ignored, because Davit sets no memory limit in the driver; remove it", name)
-		}
+// limitMemory needs no spec of Davit's for a container that asks for no limit, which the toolkit's hook passes too.
+// It goes by the container's nodes, which open the same GPUs that its flags name.
+func limitMemory(_ []string, c container) error {
+	call, err := ownCall()
+	if err != nil && !c.Config.AsksForMemoryLimit(hookcall.NVIDIAKind) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return nil
+	return memlimit.Container{ID: c.ID, PID: c.pid, Config: c.Config}.Enforce(call.Rules)
 }
 
-// giveDriver takes the rules from Davit's spec. The hooks' flags only describe the same driver.
-func giveDriver(_ []string, c apply.Container) error {
-	specs, err := specdir.Default().Specs(hookcall.NVIDIAKind)
+func giveDriver(_ []string, c container) error {
+	call, err := ownCall()
 	if err != nil {
 		return err
 	}
+	return c.AddDriver(call)
+}
+
+// ownCall takes the rules from Davit's spec. The hooks' flags only describe the same driver.
+func ownCall() (hookcall.Call, error) {
+	specs, err := specdir.Default().Specs(hookcall.NVIDIAKind)
+	if err != nil {
+		return hookcall.Call{}, err
+	}
 	for _, file := range specs {
 		for _, hook := range file.Spec.ContainerEdits.Hooks {
-			if !hookcall.Is(hook.Args) {
-				continue
+			if hookcall.Is(hook.Args) {
+				return hookcall.Parse(hook.Args)
 			}
-			call, err := hookcall.Parse(hook.Args)
-			if err != nil {
-				return err
-			}
-			return c.AddDriver(call)
 		}
 	}
-	return errors.New("serving " + hookcall.NVIDIAProgram + " takes Davit's own spec for " + hookcall.NVIDIAKind +
-		"; delete another tool's spec for that kind, and run `davit generate` without --plain")
+	return hookcall.Call{}, errors.New("serving " + hookcall.NVIDIAProgram + " takes Davit's own spec for " +
+		hookcall.NVIDIAKind + "; delete another tool's spec for that kind, and run `davit generate` without --plain")
 }

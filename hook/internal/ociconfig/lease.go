@@ -4,33 +4,26 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/davit-project/davit/hook/internal/rundavit"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // A partition for one container is made by the davit program, because the hook loads no vendor library.
 
-const davitProgram = "davit"
-
 var errCannotEdit = errors.New("a prestart hook comes too late for that; use the precreate hook or davit-runtime")
-
-// davitEnv is all that davit is given: a hook without one would inherit the image's.
-var davitEnv = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
 
 // hasLease reports whether an earlier pass has served the container's template.
 func (c *Container) hasLease() bool {
 	return slices.ContainsFunc(c.Hooks["poststop"], func(hook oci.Hook) bool {
-		return len(hook.Args) > 0 && hook.Args[0] == davitProgram && slices.Contains(hook.Args, "release")
+		return len(hook.Args) > 0 && hook.Args[0] == rundavit.Program && slices.Contains(hook.Args, "release")
 	})
 }
 
@@ -79,41 +72,36 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	program, err := programs.Sibling(davitProgram)
+	program, err := rundavit.Path()
 	if err != nil {
 		return "", err
 	}
 	call := func(verb string, args ...string) []string {
-		return slices.Concat([]string{davitProgram}, globals, []string{"partition", verb}, args)
+		return slices.Concat([]string{rundavit.Program}, globals, []string{"partition", verb}, args)
 	}
-	answer, err := run(program, call("lease", append([]string{outputDir, "--", q.Kind, template}, q.Names...)...))
+	answer, err := runForLease(call("lease", append([]string{outputDir, "--", q.Kind, template}, q.Names...)...))
 	token, name, leased := strings.Cut(answer, " ")
 	if !leased {
 		return "", cmp.Or(err, fmt.Errorf("%s named no partition", program))
 	}
 	release := call("release", outputDir, token)
 	// If this fails too, the lease runs out.
-	p.undo = append(p.undo, func() { _, _ = run(program, release) })
+	p.undo = append(p.undo, func() { _, _ = runForLease(release) })
 	hook := func(stage string, args []string) specs.Hook {
 		const timeoutSeconds = 120
-		return specs.Hook{HookName: stage, Path: program, Args: args, Env: davitEnv, Timeout: new(timeoutSeconds)}
+		return specs.Hook{HookName: stage, Path: program, Args: args, Env: rundavit.Env(), Timeout: new(timeoutSeconds)}
 	}
 	p.edits.Hooks = append(p.edits.Hooks, hook("createRuntime", call("bind", token)), hook("poststop", release))
 	return name, err
 }
 
-// run returns what davit printed as its result. Its own messages become the error.
-func run(program string, args []string) (string, error) {
-	var stderr strings.Builder
-	cmd := &exec.Cmd{Path: program, Args: args, Env: davitEnv, Dir: "/", Stderr: &stderr}
-	// If the engine gives up on this hook, davit must not go on to make a partition that nobody gets.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	stdout, err := cmd.Output()
+// runForLease returns what davit printed as its result.
+func runForLease(args []string) (string, error) {
+	answer, err := rundavit.Call{Args: args}.Run()
 	if err != nil {
-		said := strings.NewReplacer(davitProgram+": ", "", "\n", "; ").Replace(strings.TrimSpace(stderr.String()))
-		err = fmt.Errorf("cannot make a partition: %s", cmp.Or(said, err.Error()))
+		err = fmt.Errorf("cannot make a partition: %w", err)
 	}
-	return strings.TrimSpace(string(stdout)), err
+	return answer, err
 }
 
 // davitFlags make davit look at the host that the kind's spec is of, and write to that spec's directory.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/davit-project/davit/hook/internal/apply"
 	"github.com/davit-project/davit/hook/internal/devcgroup"
+	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
 	"github.com/davit-project/davit/internal/request"
@@ -49,6 +50,16 @@ func Run(args []string, stdin io.Reader) error {
 	calls, err := checkPossible(container, edits)
 	if err != nil {
 		return err
+	}
+	if s.PID <= 0 {
+		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
+	}
+	// The hooks that the config has will not know of the nodes that are added here, so their limits are set here too.
+	limited := memlimit.Container{ID: s.ID, PID: s.PID, Config: container, Added: edits, Options: o}
+	for _, r := range container.RulesWith(calls) {
+		if err := limited.Enforce(r); err != nil {
+			return err
+		}
 	}
 	if err := injectNow(s, container, edits, calls); err != nil {
 		return err
@@ -99,23 +110,11 @@ func unsetVariables(has, wants []string) string {
 	return strings.Join(unset, " ")
 }
 
-// scopeName returns how the name of a container's systemd scope ends. With systemd as the cgroup driver,
-// a config's cgroupsPath is slice:prefix:name. Without one, runtimes take the ID for the name.
-func scopeName(id, cgroupsPath string) string {
-	if parts := strings.Split(cgroupsPath, ":"); len(parts) == 3 {
-		id = parts[2]
-	}
-	return id + ".scope"
-}
-
 func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconfig.Edits, calls []hookcall.Call) error {
-	if s.PID <= 0 {
-		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
-	}
 	// A rootless container has no device cgroup that it could be held to.
 	rootless := os.Geteuid() != 0 || userns.RunningInUserNS()
 	if !rootless {
-		scope := scopeName(s.ID, container.Linux.CgroupsPath)
+		scope := devcgroup.ScopeName(s.ID, container.Linux.CgroupsPath)
 		if err := devcgroup.Allow(s.PID, scope, ociconfig.CgroupRules(edits.Nodes)); err != nil {
 			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)
 		}

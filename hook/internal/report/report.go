@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/hook/internal/ancestry"
 	"github.com/davit-project/davit/hook/internal/runtimeargs"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -25,7 +26,7 @@ func Error(program string, err error) {
 		fmt.Fprint(os.Stderr, line)
 		return
 	}
-	parent := "/proc/" + parentID()
+	parent := ancestry.Parent(ancestry.Self)
 	if stderr := parentFile(parent, 2); stderr != nil {
 		defer stderr.Close()
 		fmt.Fprint(stderr, line)
@@ -35,14 +36,6 @@ func Error(program string, err error) {
 		defer log.Close()
 		ToRuntimeLog(log, program, err)
 	}
-}
-
-// parentID is the parent as /proc knows it, which in a new PID namespace is not what getppid says.
-func parentID() string {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
-	id, _, _ := strings.Cut(rest, "\n")
-	return id
 }
 
 // parentFile borrows a descriptor, or opens its file anew where the kernel cannot lend it.

@@ -29,6 +29,7 @@ type Measured struct {
 	devices.Device
 	Reading devices.Reading `json:"reading,omitzero"`
 	Users   []User          `json:"users,omitempty"`
+	Limits  []Limit         `json:"limits,omitempty"`
 }
 
 // User is a process on a device. Its Name may be any bytes.
@@ -117,7 +118,13 @@ func measure(ctx context.Context, prober *probe.Prober, processes procs.Table) S
 	sample := Sample{Failures: inventory.Failures}
 	for _, device := range inventory.Devices {
 		reading, _ := lists.Find(readings, func(r devices.Reading) bool { return r.Device == device.Name })
-		sample.Devices = append(sample.Devices, Measured{device, reading, usersOf(reading, processes)})
+		users := usersOf(reading, processes)
+		sample.Devices = append(sample.Devices, Measured{Device: device, Reading: reading, Users: users})
+	}
+	for _, kind := range inventory.Kinds {
+		if err := addLimits(ctx, prober, kind, sample.Devices, processes); err != nil {
+			return Sample{Failures: []devices.Failure{devices.FailureOf(kind.Name, err)}}
+		}
 	}
 	return sample
 }

@@ -61,6 +61,10 @@ var (
 		"pid", "process", "container_id")
 	processUnits = ofDevice("process_active_compute_units", "The compute units that are working for a process.",
 		"pid", "process", "container_id")
+	containerLimit = ofDevice("container_memory_limit_bytes", "The most that a container may have of the device's memory.",
+		"container_id")
+	containerUsed = ofDevice("container_memory_used_bytes", "What a container with a limit has of the device's memory.",
+		"container_id")
 	extra = ofDevice("vendor_value", "A figure that only this vendor has, under its own name.", "name")
 )
 
@@ -189,6 +193,12 @@ func collectDevice(out chan<- prometheus.Metric, d Measured) {
 		}
 		if user.Utilization != nil {
 			emit(processUtilization, *user.Utilization, labels...)
+		}
+	}
+	for _, limit := range d.Limits {
+		emit(containerLimit, float64(limit.MemoryBytes), limit.Container)
+		if limit.MemoryUsedBytes != nil {
+			emit(containerUsed, float64(*limit.MemoryUsedBytes), limit.Container)
 		}
 	}
 	for name, value := range r.Extra {

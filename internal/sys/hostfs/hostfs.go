@@ -18,6 +18,9 @@ import (
 	"github.com/davit-project/davit/internal/sys/glob"
 )
 
+// CgroupDir is where a host mounts the hierarchy of cgroup v2, or those of v1.
+const CgroupDir = "/sys/fs/cgroup"
+
 // FS is the absolute, clean path of a root. Its methods take and return paths below it.
 type FS string
 

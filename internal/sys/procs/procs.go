@@ -3,6 +3,7 @@ package procs
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -70,14 +71,41 @@ var containerCgroup = regexp.MustCompile(`^(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?
 func (t Table) Container(pid int) string {
 	for _, cgroup := range read(t, pid, procfs.Proc.Cgroups) {
 		for element := range strings.SplitSeq(cgroup.Path, "/") {
-			match := containerCgroup.FindStringSubmatch(element)
-			if match != nil && !strings.Contains(element, "conmon") {
-				return match[1]
+			if id := containerNamed(element); id != "" {
+				return id
 			}
 		}
 	}
 	return ""
 }
+
+// containerNamed returns the ID in a cgroup's name, or "" if the cgroup is not a container's.
+func containerNamed(name string) string {
+	if match := containerCgroup.FindStringSubmatch(name); match != nil && !strings.Contains(name, "conmon") {
+		return match[1]
+	}
+	return ""
+}
+
+// ContainerCgroups returns the ID of each container below mountPoint, by the path of its outermost cgroup.
+func ContainerCgroups(mountPoint string) map[string]string {
+	ids := map[string]string{}
+	// A cgroup may go during the walk, which is no reason to end it.
+	_ = fs.WalkDir(os.DirFS(mountPoint), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return nil
+		}
+		if id := containerNamed(entry.Name()); id != "" {
+			ids["/"+path] = id
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return ids
+}
+
+// Environment returns the variables that a process was started with. Only its owner and root may read them.
+func (t Table) Environment(pid int) []string { return read(t, pid, procfs.Proc.Environ) }
 
 // InContainer returns, in order, the processes of the one container whose ID starts with prefix.
 func (t Table) InContainer(prefix string) ([]int, error) {

@@ -28,3 +28,16 @@ var units = map[string]float64{
 	"g": 1 << 30, "gi": 1 << 30, "gib": 1 << 30, "gb": 1e9,
 	"t": 1 << 40, "ti": 1 << 40, "tib": 1 << 40, "tb": 1e12,
 }
+
+// SpellBytes writes an amount so that ParseBytes reads the same, in the largest unit that divides it.
+func SpellBytes(n uint64) string {
+	unit := "B"
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if n == 0 || n%1024 != 0 {
+			break
+		}
+		n /= 1024
+		unit = larger
+	}
+	return strconv.FormatUint(n, 10) + unit
+}

@@ -200,3 +200,6 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned slot, 
 
 #include "nvml_abilities.h"
 #include "nvml_health.h"
+#ifdef WITH_LIMITS
+#include "nvml_limits.h"
+#endif

@@ -1,0 +1,118 @@
+package request
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/text/quantity"
+)
+
+// MemoryLimit is what holds for one kind's devices in a container.
+type MemoryLimit struct {
+	devices.MemoryLimit
+	// Source names the variable, annotation or setting that decided it. It is empty where there is no limit.
+	Source string
+	// Asked are the container's own wishes that count.
+	Asked []Share
+}
+
+const (
+	defaultSource = "the memory limit in Davit's config"
+	mebibyteShift = 20
+)
+
+// MemoryLimit weighs what the container asks for against what the operator allows, which may be nil.
+// trustsAnnotations says that the image cannot have set one.
+func (c Container) MemoryLimit(kind string, allowed *rules.MemoryLimit, trustsAnnotations bool) (MemoryLimit, error) {
+	limit := MemoryLimit{MemoryLimit: devices.MemoryLimit{Bytes: devices.NoLimit}}
+	own := c.Memory()
+	isOperators := own.Value != "" && !own.ByVariable && trustsAnnotations
+	d, _ := dialectOf(kind)
+	vendors := c.vendorShare(d.limitVariable)
+	if isOperators {
+		vendors = Share{}
+	}
+	for _, wish := range []struct {
+		Share
+		parse func(string) (uint64, error)
+	}{{own, quantity.ParseBytes}, {vendors, parseMebibytes}} {
+		if wish.Value == "" {
+			continue
+		}
+		bytes, err := wish.parse(wish.Value)
+		if err == nil {
+			err = checkAllowed(wish.Share, bytes, allowed, isOperators)
+		}
+		if err != nil {
+			return limit, fmt.Errorf("%s: %w", wish.Source(), err)
+		}
+		limit.Asked = append(limit.Asked, wish.Share)
+		if bytes < limit.Bytes {
+			limit.Bytes = bytes
+			limit.Source = wish.Source()
+		}
+	}
+	if limit.Source == "" && allowed != nil {
+		limit.Bytes = allowed.DefaultBytes
+		limit.Source = defaultSource
+	}
+	err := limit.guarantee(c.vendorShare(d.guaranteeVariable))
+	return limit, err
+}
+
+// vendorShare reads a variable that no annotation stands for. A dialect that lacks it has "" for its name.
+func (c Container) vendorShare(variable string) Share {
+	if variable == "" {
+		return Share{}
+	}
+	return Share{Value: c.variable(variable), Variable: variable, ByVariable: true}
+}
+
+func parseMebibytes(text string) (uint64, error) {
+	n, err := strconv.ParseUint(text, 10, 64-mebibyteShift)
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is not a whole number of MiB; write it like 8192", text)
+	}
+	return n << mebibyteShift, nil
+}
+
+// checkAllowed lets the operator go up to the ceiling, and what an image may have set only up to the default.
+func checkAllowed(wish Share, bytes uint64, allowed *rules.MemoryLimit, isOperators bool) error {
+	switch {
+	case allowed == nil || bytes <= allowed.DefaultBytes:
+		return nil
+	case allowed.MaxBytes != 0 && bytes > allowed.MaxBytes:
+		return fmt.Errorf("%s is over this host's ceiling of %s; ask for less, or raise max_memory_limit in Davit's config",
+			quantity.SpellBytes(bytes), quantity.SpellBytes(allowed.MaxBytes))
+	case isOperators:
+		return nil
+	}
+	fix := "use the annotation " + memoryAnnotation
+	if !wish.ByVariable {
+		fix = "use podman 4.5 or later, which lets no image set an annotation"
+	}
+	return fmt.Errorf("%s is over this host's default of %s, and an image may have set it; ask for less, or %s",
+		quantity.SpellBytes(bytes), quantity.SpellBytes(allowed.DefaultBytes), fix)
+}
+
+func (l *MemoryLimit) guarantee(wish Share) error {
+	if wish.Value == "" {
+		return nil
+	}
+	bytes, err := parseMebibytes(wish.Value)
+	if err != nil {
+		return fmt.Errorf("%s: %w", wish.Source(), err)
+	}
+	if bytes > l.Bytes {
+		return fmt.Errorf("%s: %s is over %s, which is %s; ask for less",
+			wish.Source(), quantity.SpellBytes(bytes), l.Source, quantity.SpellBytes(l.Bytes))
+	}
+	l.GuaranteedBytes = &bytes
+	l.Asked = append(l.Asked, wish)
+	if l.Source == "" {
+		l.Source = wish.Source()
+	}
+	return nil
+}
