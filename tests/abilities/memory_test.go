@@ -205,6 +205,27 @@ func TestARootlessContainerIsRefusedALimit(t *testing.T) {
 	rig.WantError(t, err, "DAVIT_MEMORY_LIMIT cannot be enforced", "rootless or has a user namespace")
 }
 
+// The root of such a namespace may not read the container's config, so the hook inside it sees no variable.
+func TestAUserNamespaceIsRefusedALimit(t *testing.T) {
+	t.Parallel()
+	r := rig.WithPodman(t, daemons.NewPodman5(t), sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, Limits: true}}).Generate()
+	// In a user namespace, a runtime takes a node from the path that it has in the container.
+	r.Must("cp", "-a", r.Host.Path("/dev")+"/.", "/dev")
+	image := r.Import(rig.Image(t, sim.Glibc))
+	refused := func(flags ...string) {
+		t.Helper()
+		_, err := r.Run(append([]string{"--device=nvidia.com/gpu=0", "--uidmap=0:100000:65536", "--runtime=runc"},
+			append(flags, image, "/probe")...)...)
+		rig.WantError(t, err, "has a user namespace")
+	}
+	refused("--annotation=davit.dev/memory-limit=1G")
+	refused("--env=NVIDIA_GPU_MEMORY_LIMIT=100", r.Wrapper())
+	refused("--env=DAVIT_MEMORY_LIMIT=1G", r.Prestart())
+	r.Host.Configure("limit", "[kind.\"nvidia.com/gpu\"]\nmemory_limit = \"2GiB\"\n")
+	r.Generate()
+	refused()
+}
+
 func TestTheOperatorsLimitReachesAPreloadedLimiter(t *testing.T) {
 	t.Parallel()
 	r := rig.WithPodman(t, daemons.NewPodman5(t), sim.Scenario{Provider: &sim.Provider{Indexes: []int{0}}})
@@ -224,4 +245,23 @@ func TestTheOperatorsLimitReachesAPreloadedLimiter(t *testing.T) {
 	r.Refused(root, []string{"would be ignored"}, device,
 		"--env=XPU_MEMORY_LIMIT=4096", "--env=LD_PRELOAD=/opt/xpu/libxpu_limiter.so")
 	r.Refused(root, []string{"comes too late"}, "--env=XPU_REQUEST=0", r.Prestart())
+}
+
+func TestDMemGetsTheLimit(t *testing.T) {
+	t.Parallel()
+	h := withCgroups(rig.Host(t, sim.Scenario{AMD: &sim.AMD{Modes: []string{"DPX", "SPX"}}}), "memory dmem")
+	const split, whole, dir = "drm/0000:40:00.0/vram", "drm/0000:41:00.0/vram", "/sys/fs/cgroup"
+	h.Write(dir+"/dmem.capacity", fmt.Sprintln(split, 192<<30)+fmt.Sprintln(whole, 192<<30))
+	h.Write(dir+limitedCgroup+"/dmem.max", split+" max\n"+whole+" max\n")
+	h.Write(dir+limitedCgroup+"/dmem.current", fmt.Sprintln(split, 1<<30)+fmt.Sprintln(whole, 0))
+	for _, gibibytes := range []uint64{4, 2, 3} {
+		setLimit(t, h, "amd.com/gpu=0:1", devices.MemoryLimit{Bytes: gibibytes << 30}).Want(t, 0)
+	}
+	if got, want := hostfs.FS(h.Root).Text(dir+limitedCgroup+"/dmem.max"), fmt.Sprint(split, " ", 2<<30); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	top := rig.Davit(t, h, "top").Stdout
+	if !strings.HasSuffix(top, "LIMIT\namd.com/gpu=0  abababababab  1 GiB  2 GiB\n") {
+		t.Error(top)
+	}
 }

@@ -5,6 +5,7 @@
 package apply
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -40,7 +41,8 @@ func Run(args []string, stdin io.Reader) error {
 	unix.Umask(0) // every user of the container reads what the hook makes
 	var c Container
 	waitForCall := startAsync(c, func() (hookcall.Call, error) { return hookcall.Parse(args) })
-	state, stateErr := ociconfig.ReadState(stdin)
+	var stated bytes.Buffer
+	state, stateErr := ociconfig.ReadState(io.TeeReader(stdin, &stated))
 	if stateErr == nil {
 		data, _ := ociconfig.ReadConfig(state.Bundle)
 		c.Config, _ = ociconfig.Parse(data)
@@ -57,12 +59,8 @@ func Run(args []string, stdin io.Reader) error {
 	if err := c.giveDriver(call, checkRequests); err != nil {
 		return err
 	}
-	return c.limitMemory(call)
-}
-
-// limitMemory runs even where another hook has given the driver, because that one's rules may have had another limit.
-func (c Container) limitMemory(call hookcall.Call) error {
-	return memlimit.Container{ID: c.ID, Config: c.Config}.Enforce(call.Rules)
+	// Even where another hook has given the driver, that one's rules may have had another limit.
+	return memlimit.Container{ID: c.ID, Config: c.Config, State: stated.Bytes()}.Enforce(call.Rules)
 }
 
 // startAsync starts work on another thread where that sees the same mounts, and else does it at once.

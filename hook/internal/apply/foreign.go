@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/rootfs"
@@ -21,7 +22,7 @@ func (c Container) AddDriver(call hookcall.Call) error {
 	if err := c.Edits(&ociconfig.Edits{}, []hookcall.Call{call}, false); err != nil {
 		return err
 	}
-	return c.limitMemory(call)
+	return memlimit.Container{ID: c.ID, Config: c.Config}.Enforce(call.Rules)
 }
 
 // Symlink makes a symlink in the container. It replaces a file of a writable image, and leaves volumes alone.

@@ -3,7 +3,6 @@
 package memlimit
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +28,8 @@ type Container struct {
 	PID int
 	// Config is nil where the hook may not read it.
 	Config *ociconfig.Container
+	// State is what the runtime told the hook. It is read only where Config is nil.
+	State []byte
 	// Added is what a prestart hook is about to add to Config, if anything.
 	Added   *ociconfig.Edits
 	Options ociconfig.Options
@@ -36,7 +37,7 @@ type Container struct {
 
 // Enforce sets the limits on one kind's devices, or says why the container must not start.
 func (c Container) Enforce(r rules.Rules) error {
-	limits, err := cmp.Or(c.Config, &ociconfig.Container{}).DriverLimits(r, c.Added, c.Options)
+	limits, err := c.known().DriverLimits(r, c.Added, c.Options)
 	if err == nil && len(limits.All) > 0 {
 		if err = c.set(limitcall.Call{Rules: r, Limits: limits.All}); err != nil {
 			err = fmt.Errorf("%s cannot be enforced: %w", limits.Source, err)
@@ -48,12 +49,21 @@ func (c Container) Enforce(r rules.Rules) error {
 	return nil
 }
 
+// known returns the config, or else the one part of it that the state repeats.
+func (c Container) known() *ociconfig.Container {
+	if c.Config != nil {
+		return c.Config
+	}
+	var state struct{ Annotations map[string]string }
+	_ = json.Unmarshal(c.State, &state) // the hook has read it once already
+	return &ociconfig.Container{Annotations: state.Annotations}
+}
+
 func (c Container) set(call limitcall.Call) error {
 	var hierarchy unix.Statfs_t
 	switch {
 	case os.Geteuid() != 0 || userns.RunningInUserNS():
-		return errors.New("only the host's root can set it, and this container is rootless or has a user namespace; " +
-			"start it as root and without one, or use a partition")
+		return ociconfig.ErrUserNamespace
 	case c.Config == nil:
 		return errors.New("the hook cannot read the container's config, which names its devices; use another runtime")
 	case unix.Statfs(hostfs.CgroupDir, &hierarchy) != nil || hierarchy.Type != unix.CGROUP2_SUPER_MAGIC:

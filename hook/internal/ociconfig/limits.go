@@ -103,14 +103,21 @@ func (p *planner) variable(name string) string {
 
 func (p *planner) addLimitsOf(r rules.Rules, computePercent uint64) error {
 	memory, err := p.memoryLimit(r.Kind, p.allowedMemory(r))
-	if err != nil || computePercent == 0 && (memory.Source == "" || r.Limiter == nil) {
+	if err != nil || computePercent == 0 && memory.Source == "" {
 		return err
 	}
 	source := cmp.Or(memory.Source, p.asking.Compute().Source())
-	if r.Limiter == nil {
-		return fmt.Errorf("%s cannot be enforced: "+lacksLimits, p.asking.Compute().Source(), r.Kind)
+	switch {
+	case r.Limiter != nil:
+		err = p.passOn(r, memory, computePercent)
+	case computePercent > 0:
+		source = p.asking.Compute().Source()
+		err = fmt.Errorf(lacksLimits, r.Kind)
+	case p.HasUserNamespace():
+		// The hook inside it may not be able to read the config, and would then never learn of the limit.
+		err = ErrUserNamespace
 	}
-	if err := p.passOn(r, memory, computePercent); err != nil {
+	if err != nil {
 		return fmt.Errorf("%s cannot be enforced: %w", source, err)
 	}
 	return nil

@@ -2,6 +2,7 @@ package ociconfig
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -125,3 +126,7 @@ func Unserved(source string) error {
 	return fmt.Errorf("%s would be ignored, because --device alone cannot serve it; "+
 		"use the precreate hook or davit-runtime, or remove it", source)
 }
+
+// ErrUserNamespace is why no driver takes a limit for such a container.
+var ErrUserNamespace = errors.New("only the host's root can set it, and this container is rootless or has a user " +
+	"namespace; start it as root and without one, or use a partition")
