@@ -8,6 +8,13 @@ build_guest() {
 	find "$tools" -maxdepth 1 -name "guest-$1-*" ! -path "$dest" -exec rm -rf {} +
 }
 
+build_dmem_kernel() {
+	debian make flex bison bc libelf-dev xz-utils
+	apt_update
+	"$here/../tests/vm/dmem/build" "$dest"
+	find "$tools" -maxdepth 1 -name 'dmem-kernel-*' ! -path "$dest" -exec rm -rf {} +
+}
+
 if command -v apt-get >/dev/null && [ "$(uname -m)" = x86_64 ]; then
 	debian qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs cpio gcc libc6-dev
 	recipe=$(cat "$here"/../tests/vm/guest/* | sha256sum | cut -c 1-12)
@@ -15,6 +22,11 @@ if command -v apt-get >/dev/null && [ "$(uname -m)" = x86_64 ]; then
 		tool "guest-$release-$recipe" build_guest "$release"
 		ln -sfn "guest-$release-$recipe" "$tools/guest-$release"
 	done
+	if [[ ${DAVIT_GUESTS:-13} = *13* ]]; then
+		recipe=$(cat "$here"/../tests/vm/dmem/* | sha256sum | cut -c 1-12)
+		tool "dmem-kernel-$recipe" build_dmem_kernel
+		ln -sfn "dmem-kernel-$recipe" "$tools/dmem-kernel"
+	fi
 else
 	echo "setup: the guests need apt and x86-64, so their tests will skip" >&2
 fi

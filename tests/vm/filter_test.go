@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-// startEveryMode starts a container for each engine, runtime and mode.
-func (g guest) startEveryMode() (all []container) {
+// inEveryMode runs a step for each engine, runtime and mode, with the flags that ask for the GPU.
+func (g guest) inEveryMode(step func(g guest, engine, name string, flags ...string)) {
 	modes := [][3]string{
 		{"podman", "cdi", byCDI}, {"podman", "precreate", byPrecreate}, {"podman", "prestart", byPrestart},
 		{"docker", "wrapper", byRequest}, {"docker", "prestart", byGPUsFlag},
@@ -21,13 +21,18 @@ func (g guest) startEveryMode() (all []container) {
 			if mode[1] == "wrapper" {
 				runtime = wrappers[runtime]
 			}
-			g.step(name, func(g guest) {
-				c := g.start(mode[0], name, "--runtime="+runtime, mode[2])
-				all = append(all, c)
-				g.expect(opens, c)
-			})
+			g.step(name, func(g guest) { step(g, mode[0], name, "--runtime="+runtime, mode[2]) })
 		}
 	}
+}
+
+// startEveryMode starts a container in each.
+func (g guest) startEveryMode() (all []container) {
+	g.inEveryMode(func(g guest, engine, name string, flags ...string) {
+		c := g.start(engine, name, flags...)
+		all = append(all, c)
+		g.expect(opens, c)
+	})
 	return all
 }
 

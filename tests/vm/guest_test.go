@@ -40,6 +40,14 @@ func eachRelease(t *testing.T, test func(t *testing.T, release int)) {
 
 // boot starts a guest that has one NVIDIA card, with its driver.
 func boot(t *testing.T, release int, kernelOptions ...string) guest {
+	image := need.Tool(t, fmt.Sprint("guest-", release))
+	g := bootKernel(t, release, kernelOptions, "-kernel", image+"/kernel", "-initrd", image+"/initrd")
+	g.must(`tar -xf /share/nvidia.tar -C / --keep-directory-symlink; ldconfig`)
+	return g
+}
+
+// bootKernel starts a release's disk with the kernel that QEMU's flags name.
+func bootKernel(t *testing.T, release int, kernelOptions []string, flags ...string) guest {
 	need.Root(t)
 	qemu := need.Program(t, "qemu-system-x86_64")
 	image := need.Tool(t, fmt.Sprint("guest-", release))
@@ -55,13 +63,13 @@ func boot(t *testing.T, release int, kernelOptions ...string) guest {
 	monitor := listen("monitor")
 	options := "console=ttyS0 quiet mitigations=off no_timer_check " + strings.Join(kernelOptions, " ")
 	cmd := exec.Command(qemu, "-nodefaults", "-display", "none", "-nic", "none", "-m", "2G", "-smp", "2",
-		"-accel", "tcg", "-cpu", "max,-avx,-avx2,-la57",
-		"-kernel", image+"/kernel", "-initrd", image+"/initrd", "-append", options,
+		"-accel", "tcg", "-cpu", "max,-avx,-avx2,-la57", "-append", options,
 		"-drive", "if=virtio,format=raw,snapshot=on,file="+image+"/disk",
 		"-virtfs", "local,mount_tag=share,security_model=none,readonly=on,path="+share(t),
 		"-device", "pci-testdev,addr=10", "-device", "virtio-serial",
 		"-chardev", "socket,id=jobs,path="+g.dir+"/jobs", "-device", "virtserialport,chardev=jobs,name=jobs",
 		"-monitor", "unix:"+g.dir+"/monitor", "-serial", "file:"+g.dir+"/console")
+	cmd.Args = append(cmd.Args, flags...)
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	rig.Check(t, cmd.Start())
@@ -76,7 +84,6 @@ func boot(t *testing.T, release int, kernelOptions ...string) guest {
 	rig.Check(t, err)
 	g.answers = bufio.NewReader(g.jobs)
 	g.awaitBoot()
-	g.must(`tar -xf /share/nvidia.tar -C / --keep-directory-symlink; ldconfig`)
 	return g
 }
 

@@ -77,6 +77,9 @@ var fillShare = sync.OnceValue(func() error {
 	if err := packDriver("nvidia", sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}}); err != nil {
 		return err
 	}
+	if err := packDriver("nvidia-limits", sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, Limits: true}}); err != nil {
+		return err
+	}
 	ascend := sim.Ascend{Physical: []int{0}, Libraries: []string{"dcmi"}}
 	if err := packDriver("ascend", sim.Scenario{Ascend: &ascend}); err != nil {
 		return err
