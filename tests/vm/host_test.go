@@ -55,9 +55,10 @@ func (g guest) settle() {
 
 func testHotPlug(g guest) {
 	const spec = "/run/cdi/davit-vendor.com-gpu.json"
-	g.must(`printf '[[declared]]\nkind = "vendor.com/gpu"\nnodes = ["/dev/dri/card[1-9]"]\n' >/etc/davit/config.d/a.toml`)
-	defer g.must("rm /etc/davit/config.d/a.toml")
 	g.settle()
+	g.renewsNVIDIA(`printf '[[declared]]\nkind = "vendor.com/gpu"\nnodes = ["/dev/dri/card[1-9]"]\n' \
+		>/etc/davit/config.d/a.toml`)
+	defer g.renewsNVIDIA("rm /etc/davit/config.d/a.toml")
 	before := g.must(nvmlStarts)
 	g.tellQEMU("device_add virtio-mouse-pci")
 	g.eventually("test -e /dev/input/by-path/pci-*-event-mouse")
@@ -70,8 +71,17 @@ func testHotPlug(g guest) {
 	if after := g.must(nvmlStarts); after != before {
 		g.t.Errorf("other devices' events started NVML: %s times before, %s after", before, after)
 	}
-	g.must("systemctl reload davit")
+	g.renewsNVIDIA("systemctl reload davit")
+}
+
+// renewsNVIDIA runs a command after which the service must ask NVML again, and waits for that.
+// On a busy machine the service can be slow enough to look settled before it has begun.
+func (g guest) renewsNVIDIA(command string) {
+	g.t.Helper()
+	before := g.must(nvmlStarts)
+	g.must(command)
 	g.eventually(`[ "$(` + nvmlStarts + `)" != ` + before + " ]")
+	g.settle()
 }
 
 // The simulated NVML loads the module when it is started, as the real one does.
