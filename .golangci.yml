@@ -26,6 +26,7 @@ linters:
             - "${config-path}/cdi/**"
             - "${config-path}/devices/**"
             - "${config-path}/internal/config/**"
+            - "${config-path}/internal/holds/**"
             - "${config-path}/internal/limits/**"
             - "${config-path}/internal/lists/**"
             - "${config-path}/internal/partitionstate/**"
@@ -68,6 +69,7 @@ linters:
           files:
             - "${config-path}/cdi/**"
             - "${config-path}/internal/config/**"
+            - "${config-path}/internal/holds/**"
             - "${config-path}/internal/request/**"
             - "${config-path}/internal/spec/**"
             - "${config-path}/internal/text/**"

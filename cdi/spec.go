@@ -15,6 +15,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/holds"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -56,14 +57,19 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 		if options.Plain != nil && len(envlist.Merge(envlist.Markers(device))) > 0 {
 			continue // without the hook, nothing would notice a list that was not merged
 		}
-		entry := specs.Device{Annotations: m.annotations(device), ContainerEdits: m.deviceEdits(device)}
+		entry := specs.Device{Annotations: m.annotations(device), ContainerEdits: m.heldEdits(device)}
 		for _, name := range names[i] {
 			entry.Name = name
 			spec.Devices = append(spec.Devices, entry)
 		}
 	}
 	if everyone := members.OfAll(all); len(everyone) > 0 {
-		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.deviceEdits(everyone...)})
+		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.heldEdits(everyone...)})
+		if kind.IsVendors() && !hasName(kind, spec, hookcall.Monitor) {
+			edits := m.deviceEdits(everyone...)
+			edits.Env = append(edits.Env, hookcall.MonitorMark)
+			spec.Devices = append(spec.Devices, specs.Device{Name: hookcall.Monitor, ContainerEdits: edits})
+		}
 	}
 	if len(spec.Devices) == 0 {
 		return nil, nil
@@ -78,6 +84,12 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 		return nil, fmt.Errorf("cannot make a valid spec: %w", err)
 	}
 	return spec, nil
+}
+
+// hasName reports whether a driver or the config has given a name to something already.
+func hasName(kind devices.Kind, spec *specs.Spec, name string) bool {
+	return slices.ContainsFunc(spec.Devices, func(d specs.Device) bool { return d.Name == name }) ||
+		slices.ContainsFunc(kind.Optional, func(o devices.Optional) bool { return o.Name == name })
 }
 
 // maker holds what every edit of one spec depends on.
@@ -97,16 +109,24 @@ func (m maker) kindEdits() (specs.ContainerEdits, error) {
 	}
 	args, err := hookcall.Args(m.kind.Rules)
 	edits.Mounts = append(edits.Mounts, tmpfs(rules.Dir(m.kind.Name), hookcall.StageOptions()...))
-	// The runtime waits longer than the hook, so that the hook can say why it gave up.
-	edits.Hooks = []*specs.Hook{{
-		HookName: library.CreateContainerHook, Path: m.HookPath, Args: args, Env: hookcall.Env(),
-		Timeout: new(hookcall.TimeoutSeconds + 10),
-	}}
+	edits.Hooks = []*specs.Hook{hookcall.Hook(m.HookPath, args)}
 	return edits, err
 }
 
 func tmpfs(dir string, options ...string) *specs.Mount {
 	return &specs.Mount{HostPath: "tmpfs", ContainerPath: dir, Type: "tmpfs", Options: options}
+}
+
+// heldEdits adds the hook that takes those of the devices that are exclusive.
+// An image's volume could replace a mount that said so, and its variables are its own, but it cannot remove a hook.
+func (m maker) heldEdits(given ...devices.Device) specs.ContainerEdits {
+	edits := m.deviceEdits(given...)
+	exclusive := lists.Filter(given, func(d devices.Device) bool { return d.Exclusive })
+	if len(exclusive) > 0 && m.Plain == nil {
+		hold := hookcall.Hold{Devices: lists.Map(exclusive, holds.DeviceOf)}
+		edits.Hooks = append(edits.Hooks, hookcall.Hook(m.HookPath, hold.Args()))
+	}
+	return edits
 }
 
 func (m maker) deviceEdits(given ...devices.Device) specs.ContainerEdits {

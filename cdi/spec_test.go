@@ -63,6 +63,9 @@ func nodesByName(spec *specs.Spec) string {
 	}
 	var entries []string
 	for _, device := range spec.Devices {
+		if device.Name == "monitor" {
+			continue // TestExclusiveDevices has it
+		}
 		var nodes []string
 		for _, node := range device.ContainerEdits.DeviceNodes {
 			nodes = append(nodes, strings.TrimPrefix(node.Path, "/dev/gpu"))
@@ -181,5 +184,22 @@ func TestTheLibraryReadsWhatEncodeWrites(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(read.Spec, spec) || !strings.HasPrefix(string(data), start) {
 			t.Errorf("%v, from\n%s", err, data)
 		}
+	}
+}
+
+func TestExclusiveDevices(t *testing.T) {
+	exclusive := gpu("1")
+	exclusive.Exclusive = true
+	var got []string
+	for _, device := range mustMake(t, testKind(), Options{HookPath: "/hook"}, gpu("0"), exclusive).Devices {
+		edits := device.ContainerEdits
+		got = append(got, fmt.Sprint(device.Name, " ", len(edits.DeviceNodes), edits.Env))
+		for _, hook := range edits.Hooks {
+			got = append(got, strings.Join(hook.Args[1:], " "))
+		}
+	}
+	hold := "hold " + exclusive.QualifiedName()
+	if want := []string{"0 1 []", "1 1 []", hold, "all 2 []", hold, "monitor 2 [DAVIT_MONITOR=1]"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -39,6 +39,8 @@ type Device struct {
 	Split bool `json:"split,omitempty"`
 	// Exclusive is set on a device that only one container may have at a time.
 	Exclusive bool `json:"exclusive,omitempty"`
+	// Holder has the device to itself, or one of its parts.
+	Holder *Holder `json:"holder,omitempty"`
 
 	Properties map[string]string `json:"properties,omitempty"`
 	Abilities  []Ability         `json:"abilities,omitempty"`

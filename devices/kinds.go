@@ -5,6 +5,8 @@ const (
 	// AccelKind and RenderKind have the accel nodes and the DRM render nodes that no other kind claims.
 	AccelKind  = "davit.dev/accel"
 	RenderKind = "davit.dev/render"
+	// AnyGPUKind has no devices of its own. Its names stand for the GPUs of the other kinds.
+	AnyGPUKind = "davit.dev/gpu"
 	// RDMAKind has network cards.
 	RDMAKind = "davit.dev/rdma"
 )

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/davit-project/davit/hook/internal/apply"
 	"github.com/davit-project/davit/hook/internal/devcgroup"
+	"github.com/davit-project/davit/hook/internal/hold"
 	"github.com/davit-project/davit/hook/internal/nvidiahook"
 	"github.com/davit-project/davit/hook/internal/prestart"
 	"github.com/davit-project/davit/hook/internal/report"
@@ -26,6 +28,8 @@ A container engine or runtime calls this program; see davit(1).
   apply      the createContainer hook of Davit's CDI specs
   prestart   the OCI prestart or createRuntime hook: serves a container's requests
   precreate  podman's precreate hook: edits the config on standard input
+  hold       takes the exclusive devices that follow, or stops the start; a createContainer hook too
+  refuse     stops the start with the reason that follows, for a name in a spec that cannot be served
   open       opens the nodes that follow; davit doctor --run calls it inside a container
   adopt      tells systemd of the devices that an older prestart hook gave; the package calls it at an upgrade
 `
@@ -60,6 +64,10 @@ func Main(args []string) int {
 	case "precreate":
 		deadline.Stop() // this mode touches no image, and its wait for a partition has a deadline of its own
 		err = wrapper.Precreate(args[2:], os.Stdin, os.Stdout)
+	case "hold":
+		err = hold.Run(append([]string{hookcall.Program}, args[1:]...), os.Stdin)
+	case "refuse":
+		err = errors.New(strings.Join(args[2:], " "))
 	case "open":
 		err = runOpen(args[2:])
 	case "adopt":

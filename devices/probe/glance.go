@@ -19,6 +19,8 @@ type Glance struct {
 	DriverLoad string
 	// Awaited says what a host that is booting has yet to bring, if anything.
 	Awaited string
+	// Driverless is the address of a card that lacks its driver, also if none is still to come.
+	Driverless string
 }
 
 // Glance looks at one kind. It knows nothing of a kind that is unknown or switched off.
@@ -39,6 +41,7 @@ func (p *Prober) Glance(kind string) Glance {
 		footprint.Files = append(footprint.Files, c.source.Provider.Library)
 	}
 	glance := Glance{State: h.Describe(footprint), DriverLoad: h.DriverLoad(footprint)}
+	glance.Driverless = h.DriverlessCard(footprint)
 	// A block that names its modules says more exactly what to wait for.
 	block := c.source.ownBlock()
 	if card := h.AwaitedCard(footprint); card != "" {

@@ -173,6 +173,7 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	}
 	inventory.Warnings = idle.all
 	p.markReserved(inventory.Devices)
+	markHolders(inventory.Devices)
 	return inventory
 }
 

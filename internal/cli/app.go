@@ -38,6 +38,7 @@ func App() *cli.App {
 			workloadCommand("snapshot", "park the state that a workload has on its devices", "parked", host.Snapshot),
 			workloadCommand("resume", "bring back what snapshot parked", "resumed", host.Resume),
 			limitCommand(),
+			reserveCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,

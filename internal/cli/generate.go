@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -30,6 +33,9 @@ func runGenerate(c *cli.Context) error {
 	if c.Bool("stdout") && (c.IsSet("output-dir") || c.Bool("check")) {
 		return usagef(c, "--stdout goes with neither --output-dir nor --check")
 	}
+	if slices.ContainsFunc(c.StringSlice("kind"), anygpu.Is) {
+		return usagef(c, "%s is made from the specs of all other kinds; leave out --kind", anygpu.Kind)
+	}
 	flags, err := shapeFlags(c)
 	if err != nil {
 		return err
@@ -41,7 +47,7 @@ func runGenerate(c *cli.Context) error {
 			if writes {
 				return writeSpecs(c, h, o)
 			}
-			return generateSpecs(c, h.config, o, func() devices.Inventory { return h.Inventory(c.Context) })
+			return generateSpecs(c, h, o, func() devices.Inventory { return h.Inventory(c.Context) })
 		})
 	}
 	conf, err := config.Load(c.String("config"))
@@ -52,22 +58,31 @@ func runGenerate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return generateSpecs(c, conf, o, func() devices.Inventory { return inventory })
+	return generateSpecs(c, host{config: conf}, o, func() devices.Inventory { return inventory })
 }
 
 // writeSpecs brings the folder up to date with the host.
 func writeSpecs(c *cli.Context, h host, o generate.Options) error {
 	o.Config = h.config.Specs
 	generate.WarnOfOverridden(h.config)
-	result, err := generate.SyncEach(c.Context, generate.Folder(c.String("output-dir")), h.Prober, o)
+	folder := generate.Folder(c.String("output-dir"))
+	result, err := generate.SyncEach(c.Context, folder, h.Prober, o)
 	if err != nil {
 		return err
 	}
-	return reportSteps(c, result, doneWords)
+	return finishWriting(c, folder, generate.AnyGPU{After: result, Options: o, Prober: h.Prober})
 }
 
-func generateSpecs(c *cli.Context, conf *config.Config, o generate.Options, inventory func() devices.Inventory) error {
-	o.Config = conf.Specs
+// finishWriting renews the spec that is made from the others, and reports on them all.
+func finishWriting(c *cli.Context, folder generate.Folder, job generate.AnyGPU) error {
+	anyGPU, err := job.Sync(folder)
+	reported := reportSteps(c, job.After, anyGPU, doneWords)
+	return cmp.Or(err, reported)
+}
+
+// generateSpecs serves the flags that take one inventory of all kinds. A recording's host has no prober.
+func generateSpecs(c *cli.Context, h host, o generate.Options, inventory func() devices.Inventory) error {
+	o.Config = h.config.Specs
 	if c.Bool("stdout") {
 		wanted, failures := generate.Specs(inventory(), o)
 		for _, spec := range wanted {
@@ -81,14 +96,18 @@ func generateSpecs(c *cli.Context, conf *config.Config, o generate.Options, inve
 		if err != nil {
 			return err
 		}
-		return reportSteps(c, result, doneWords)
+		return finishWriting(c, folder, generate.AnyGPU{After: result, Options: o})
 	}
 	result, err := generate.Plan(folder, inventory(), o)
 	if err != nil {
 		return err
 	}
-	err = reportSteps(c, result, dueWords)
-	if result.Has(generate.Write, generate.Remove) {
+	anyGPU, err := generate.AnyGPU{After: result, Options: o, Prober: h.Prober}.Plan(folder)
+	if err != nil {
+		return err
+	}
+	err = reportSteps(c, result, anyGPU, dueWords)
+	if result.Add(anyGPU); result.Has(generate.Write, generate.Remove) {
 		return fmt.Errorf("the specs in %s are out of date; run `davit generate`", folder)
 	}
 	return err
@@ -102,9 +121,11 @@ var (
 	dueWords  = actionWords{generate.Keep: "up to date", generate.Write: "out of date", generate.Remove: "obsolete"}
 )
 
-func reportSteps(c *cli.Context, result generate.Result, words actionWords) error {
+func reportSteps(c *cli.Context, result, anyGPU generate.Result, words actionWords) error {
+	isEmpty := !result.Has(generate.Keep, generate.Write, generate.Yield) // every host has davit.dev/gpu
+	result.Add(anyGPU)
 	printSteps(c, result.Steps, words)
-	return reportOutcome(c, !result.Has(generate.Keep, generate.Write, generate.Yield), result.Failures)
+	return reportOutcome(c, isEmpty, result.Failures)
 }
 
 func printSteps(c *cli.Context, steps []generate.Step, words actionWords) {

@@ -74,12 +74,12 @@ func printGresConf(c *cli.Context, h host, inventory *devices.Inventory) error {
 }
 
 func printDevices(out io.Writer, inventory devices.Inventory) {
-	rows := table{{"DEVICE", "MODEL", "MEMORY", "PCI", "NUMA", "DRIVER", "HEALTH", "ABILITIES", "UUID"}}
+	rows := table{{"DEVICE", "MODEL", "MEMORY", "PCI", "NUMA", "DRIVER", "HEALTH", "ABILITIES", "HOLDER", "UUID"}}
 	for _, d := range inventory.Devices {
 		name, model := nameAndModel(d)
 		address := ifKnown(d.PCI, func(pci devices.PCI) string { return pci.Address })
 		rows.add(name, model, formatBytes(d.MemoryBytes), address, ifKnown(d.NUMANode, strconv.Itoa),
-			d.DriverVersion, healthOf(d), strings.Join(lists.Strings(d.Abilities), ","), d.UUID)
+			d.DriverVersion, healthOf(d), strings.Join(lists.Strings(d.Abilities), ","), holderOf(d), d.UUID)
 	}
 	printTables(out, rows)
 	for _, kind := range inventory.Kinds {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -117,6 +118,18 @@ func ifKnown[T any](value *T, format func(T) string) string {
 
 func healthOf(d devices.Device) string {
 	return ifKnown(d.Health, func(h devices.Health) string { return string(h.State) })
+}
+
+// holderOf is empty for a device that anyone may have, so that a host without exclusive ones has no such column.
+func holderOf(d devices.Device) string {
+	switch {
+	case d.Holder != nil:
+		return fmt.Sprintf("%s/%d", cmp.Or(procs.ShortID(d.Holder.Container), "starting"), d.Holder.PID)
+	case d.Exclusive && !d.Split:
+		return "none"
+	default:
+		return ""
+	}
 }
 
 // formatBytes returns "" for zero, which means not reported.

@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/app/partition"
 	"github.com/davit-project/davit/internal/app/topology"
+	"github.com/davit-project/davit/internal/holds"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text/quantity"
 )
@@ -71,13 +72,14 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 		return reportFailures(c, inventory.Failures)
 	}
 	if c.Bool("idle") {
-		m, err := partition.New(h.Prober, h.config, partition.Options{Root: c.String("root")})
+		table, err := holds.Default.Read()
 		if err != nil {
 			return err
 		}
-		if wish.Busy, err = m.Busy(c.Context, ofKind); err != nil {
+		if wish.UserOf, err = usersOf(c, h, ofKind); err != nil {
 			return err
 		}
+		wish = wish.Unheld(table)
 	}
 	candidates, err := wish.Candidates(ofKind)
 	if err != nil {
@@ -97,6 +99,15 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 	}
 	printResult(c, picked, printDeviceFlags)
 	return nil
+}
+
+// usersOf returns a function that says who uses one of a kind's devices.
+func usersOf(c *cli.Context, h host, ofKind []devices.Device) (func(parent, device devices.Device) string, error) {
+	m, err := partition.New(h.Prober, h.config, partition.Options{Root: c.String("root")})
+	if err != nil {
+		return nil, err
+	}
+	return m.Users(c.Context, ofKind)
 }
 
 // choice is what `davit pick --json` prints.

@@ -102,7 +102,7 @@ func topFrame(sample monitor.Sample) string {
 	}
 	used := func(n uint64) string { return cmp.Or(formatBytes(n), "0") }
 	count := func(n uint64) string { return strconv.FormatUint(n, 10) }
-	rows := table{{"DEVICE", "MODEL", "BUSY", "USED", "MEMORY", "POWER", "TEMP", "HEALTH"}}
+	rows := table{{"DEVICE", "MODEL", "BUSY", "USED", "MEMORY", "POWER", "TEMP", "HEALTH", "HOLDER"}}
 	users := table{{"DEVICE", "PID", "PROCESS", "CONTAINER", "BUSY", "UNITS", "USED", "RESERVED"}}
 	limited := table{{"DEVICE", "CONTAINER", "USED", "LIMIT"}}
 	for _, d := range sample.Devices {
@@ -110,13 +110,13 @@ func topFrame(sample monitor.Sample) string {
 			limited.add(d.QualifiedName(), procs.ShortID(l.Container), ifKnown(l.MemoryUsedBytes, used), used(l.MemoryBytes))
 		}
 		r := d.Reading
-		if d.Partition != nil && r.Device == "" {
+		if d.Partition != nil && r.Device == "" && d.Holder == nil {
 			continue
 		}
 		name, model := nameAndModel(d.Device)
 		rows.add(name, model, figure(r.Utilization, 100, "%"),
 			ifKnown(r.MemoryUsedBytes, used), formatBytes(d.MemoryBytes),
-			figure(r.PowerWatts, 1, " W"), figure(r.TemperatureCelsius, 1, " °C"), healthOf(d.Device))
+			figure(r.PowerWatts, 1, " W"), figure(r.TemperatureCelsius, 1, " °C"), healthOf(d.Device), holderOf(d.Device))
 		for _, u := range sample.OwnUsers(d) {
 			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name, procs.ShortID(u.Container),
 				figure(u.Utilization, 100, "%"), ifKnown(u.ActiveComputeUnits, count),

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -60,6 +61,9 @@ func (c *Config) CheckKinds(builtIn BuiltIn) error {
 	for _, d := range c.definitions() {
 		if slices.Contains(builtIn.Fixed, strings.ToLower(d.kind)) {
 			return d.origin.Errorf("%s is built in; adjust it under [kind.%[1]q], or choose another name", d.kind)
+		}
+		if strings.EqualFold(d.kind, devices.AnyGPUKind) {
+			return d.origin.Errorf("%s stands for the GPUs of all other kinds; choose another name", d.kind)
 		}
 		known = append(known, strings.ToLower(d.kind))
 	}

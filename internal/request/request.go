@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 )
 
 const (
@@ -39,6 +40,8 @@ type Host struct {
 	Strict bool
 	// KindOf finds the kind of the device with a UUID.
 	KindOf func(uuid string) (string, error)
+	// AnyGPU returns the qualified names that a name of davit.dev/gpu stands for.
+	AnyGPU func(name string) ([]string, error)
 }
 
 // Origin says how a request was made.
@@ -91,8 +94,9 @@ func Read(c Container, h Host) ([]Request, error) {
 			r.readQualified(key, c.Annotations[key], Operator)
 		}
 	}
-	// Both of these ways are meant to name all that a container gets, whatever its image asks for by default.
-	namesAll := len(r.all) > 0 || r.variable(Variable) != ""
+	// These ways, and a --device of davit.dev/gpu, are meant to name all that a container gets,
+	// whatever its image asks for by default.
+	namesAll := len(r.all) > 0 || r.variable(Variable) != "" || r.variable(anygpu.CountVariable) != ""
 	r.readGPUsFlag()
 	r.readSwarm()
 	chosen := slices.Concat(c.Granted, lists.Map(r.all, func(q Request) string { return q.Kind }))
@@ -133,7 +137,7 @@ func (r *reader) request(kind, source string, origin Origin) *Request {
 
 // readQualified reads a list of names like vendor.com/gpu=0.
 func (r *reader) readQualified(source, value string, origin Origin) {
-	for _, entry := range r.entries(source, value) {
+	for _, entry := range r.inOwnKinds(source, r.entries(source, value)) {
 		if isKeyword(entry, "none", "void") {
 			continue
 		}
@@ -150,6 +154,27 @@ func (r *reader) readQualified(source, value string, origin Origin) {
 			return
 		}
 	}
+}
+
+// inOwnKinds replaces the names of davit.dev/gpu, so that every rule about a kind holds for its GPUs under either name.
+func (r *reader) inOwnKinds(source string, entries []string) []string {
+	var replaced []string
+	for _, entry := range entries {
+		kind, name, _ := strings.Cut(entry, "=")
+		if !anygpu.Is(kind) || name == "" {
+			replaced = append(replaced, entry)
+			continue
+		}
+		members, err := r.host.AnyGPU(name)
+		replaced = append(replaced, members...)
+		if err != nil {
+			r.failf("%s: %w", source, err)
+		}
+		if err != nil || len(replaced) > maxEntries {
+			break
+		}
+	}
+	return r.bounded(source, replaced)
 }
 
 // readKindVariable refuses to choose between it and Variable, because either may be the image's.

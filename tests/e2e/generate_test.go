@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	anyGPUSpec = "/davit-davit.dev-gpu.json"
 	nvidiaSpec = "/davit-nvidia.com-gpu.json"
 	vendorSpec = "/davit-vendor.com-gpu.json"
 )
@@ -53,15 +54,17 @@ func TestSpecsAreValidInEveryFormatAndVersion(t *testing.T) {
 	for _, version := range []string{"0.5.0", "0.6.0", "0.7.0", "1.0.0"} {
 		for _, format := range []string{"yaml", "json"} {
 			f.generate("--cdi-version", version, "--format", format).Want(t, 0)
-			f.want("/davit-nvidia.com-gpu."+format, "/davit-vendor.com-gpu."+format)
+			f.want("/davit-davit.dev-gpu."+format, "/davit-nvidia.com-gpu."+format, "/davit-vendor.com-gpu."+format)
 			spec, err := cdi.ReadSpec(f.dir+"/davit-vendor.com-gpu."+format, 0)
 			rig.Check(t, err)
 			device := spec.GetDevice("0")
 			if (device.Annotations != nil) != (version >= "0.6.0") || slices.Equal(device.ContainerEdits.AdditionalGIDs, []uint32{44}) != (version >= "0.7.0") {
 				t.Errorf("version %s has %+v", version, device.Device)
 			}
-			_, err = cdi.ReadSpec(f.dir+"/davit-nvidia.com-gpu."+format, 0)
-			rig.Check(t, err)
+			for _, kind := range []string{"nvidia.com", "davit.dev"} {
+				_, err = cdi.ReadSpec(f.dir+"/davit-"+kind+"-gpu."+format, 0)
+				rig.Check(t, err)
+			}
 		}
 	}
 }
@@ -103,13 +106,13 @@ func TestASpecGoesOnlyWhenItsKindIsGone(t *testing.T) {
 	f.host.Remove("/dev/vendor0")
 	f.host.Remove("/dev/vendor1")
 	f.generate("--kind", "NVIDIA.com/gpu").Want(t, 0)
-	f.want(nvidiaSpec, vendorSpec)
+	f.want(anyGPUSpec, nvidiaSpec, vendorSpec)
 	f.host.Set("nvidia", "fault", "segfault")
 	f.generate().Want(t, 1, "vendor.com/gpu: removed", "libnvidia-ml.so.1 crashed")
-	f.want(nvidiaSpec)
+	f.want(anyGPUSpec, nvidiaSpec)
 	f.host.Configure("off", "[kind.\"nvidia.com/gpu\"]\nenabled = false\n")
 	f.generate().Want(t, 0, "no accelerators found")
-	f.want()
+	f.want(anyGPUSpec)
 }
 
 func TestAnotherToolsKindIsLeftToIt(t *testing.T) {

@@ -299,3 +299,27 @@ func TestALayoutIsAppliedOnceItsTypoIsCorrected(t *testing.T) {
 	s.Configure("layout", correct)
 	s.writes(nvidia, `"0:0"`)
 }
+
+func TestOptionalIsNeverEmptyOnAHostWithAGPU(t *testing.T) {
+	const anyGPU = "davit.dev-gpu"
+	s := newService(t, oneGPU())
+	s.unloadNVIDIA()
+	s.start()
+	s.writes(anyGPU, "is refused")
+	sim.NVIDIA{}.LoadModule(s.Host, sim.NVIDIA{}.DriverVersion())
+	s.Symlink("/sys/bus/pci/drivers/nvidia", card+"/driver")
+	s.tells(ready)
+	if !strings.Contains(s.spec(anyGPU), "DAVIT_GPU_0=nvidia.com/gpu=0") {
+		t.Errorf("it was ready with %s", s.spec(anyGPU))
+	}
+	// While the deleted specs come back, the name is complete or refused.
+	s.roundTrip()
+	rig.Check(t, os.RemoveAll(s.dir))
+	s.eventually("the spec of any GPU", func() bool {
+		spec := s.spec(anyGPU)
+		if spec != "" && !strings.Contains(spec, "is refused") && !strings.Contains(spec, "DAVIT_GPU_0=nvidia") {
+			t.Fatalf("NVIDIA's GPU is missing from %s", spec)
+		}
+		return strings.Contains(spec, "DAVIT_GPU_1=vendor.com/gpu=0")
+	})
+}

@@ -8,6 +8,8 @@ type AMD struct {
 	Modes []string `toml:"modes"`
 	// APU adds an integrated GPU after them.
 	APU bool `toml:"apu"`
+	// OldAPU gives that CPU cores in KFD, as kernels did for some, in place of a northbridge voltage.
+	OldAPU bool `toml:"old_apu"`
 	// ACA gives the error counters the names that newer drivers have.
 	ACA bool `toml:"aca"`
 }
@@ -73,10 +75,14 @@ func (a AMD) build(h *Host) {
 	}
 	if a.APU {
 		const address = "0000:5f:00.0"
-		minor := h.DRM(h.PCI(PCIFunction{Address: address, Vendor: 0x1002, Device: 0x15d8, Class: 0x030000,
-			Driver: "amdgpu"}), "pci-"+address)
+		dir := h.PCI(PCIFunction{Address: address, Vendor: 0x1002, Device: 0x15d8, Class: 0x030000, Driver: "amdgpu"})
+		cores := 8
+		if !a.OldAPU {
+			cores = 0
+			h.Write(dir+"/hwmon/hwmon4/in1_label", "vddnb\n")
+		}
 		h.Write(kfdNodes+"1/properties", fmt.Sprintf(
-			"cpu_cores_count 8\nsimd_count 44\nsimd_per_cu 4\ngfx_target_version 90012\n"+
-				"location_id %d\ndomain 0\ndrm_render_minor %d\nunique_id 0\n", 0x5f00, minor))
+			"cpu_cores_count %d\nsimd_count 44\nsimd_per_cu 4\ngfx_target_version 90012\n"+
+				"location_id %d\ndomain 0\ndrm_render_minor %d\nunique_id 0\n", cores, 0x5f00, h.DRM(dir, "pci-"+address)))
 	}
 }

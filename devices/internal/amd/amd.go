@@ -116,7 +116,10 @@ func (b backend) describe(index int, address string, nodes []node) []devices.Dev
 	gpu.Health = b.health(dir)
 	gpu.Nodes = b.host.DRMNodes(dir)
 	b.host.PlaceOnBus(&gpu, address)
-	if len(nodes) > 0 && nodes[0].properties["cpu_cores_count"] > 0 {
+	isNorthbridge := func(label string) bool { return system.Text(label) == "vddnb" }
+	// KFD gives only older APUs CPU cores. amdgpu shows the northbridge's voltage only on an APU.
+	hasCores := len(nodes) > 0 && nodes[0].properties["cpu_cores_count"] > 0
+	if hasCores || slices.ContainsFunc(system.Glob(dir+"/hwmon/hwmon*/in1_label"), isNorthbridge) {
 		gpu.Properties["integrated"] = "true"
 	}
 	gpu.Abilities = host.Abilities(map[devices.Ability]bool{

@@ -21,14 +21,30 @@ func (h Host) AwaitedCard(f Footprint) string {
 		if slices.Contains(f.Drivers, card.Driver) && inState("coming") {
 			return card.Address
 		}
-		override := h.System.Text(PCIDir(card.Address) + "/driver_override")
-		isOurs := override == "" || override == "(null)" || slices.Contains(f.Drivers, override)
 		// A driver that is up has taken every card that it wants.
-		if card.Driver == "" && isOurs && !inState("live") && !slices.ContainsFunc(f.Drivers, h.isKeptOff) {
+		if !inState("live") && h.lacksItsDriver(card, f.Drivers) {
 			return card.Address
 		}
 	}
 	return ""
+}
+
+// DriverlessCard returns the address of a card that its driver should have, and does not, or "".
+// The driver may be late, missing, or have given up on the card.
+func (h Host) DriverlessCard(f Footprint) string {
+	for _, card := range f.Cards {
+		if h.lacksItsDriver(card, f.Drivers) {
+			return card.Address
+		}
+	}
+	return h.AwaitedCard(f)
+}
+
+// lacksItsDriver is false for a card that is meant for another driver, or whose driver is kept off.
+func (h Host) lacksItsDriver(card PCIFunction, drivers []string) bool {
+	override := h.System.Text(PCIDir(card.Address) + "/driver_override")
+	isOurs := override == "" || override == "(null)" || slices.Contains(drivers, override)
+	return card.Driver == "" && isOurs && !slices.ContainsFunc(drivers, h.isKeptOff)
 }
 
 // CardsOfModules lists the PCI functions for which udev would load one of the modules.

@@ -112,7 +112,7 @@ func (p *planner) davitFlags(kind string) (globals []string, outputDir string, e
 	}
 	own := slices.IndexFunc(all, specdir.File.IsOwn)
 	if own < 0 || rulesOf(all[own].Spec).Kind == "" {
-		return nil, "", fmt.Errorf("a template needs Davit's own spec for %s, with its hook; "+
+		return nil, "", fmt.Errorf("that needs Davit's own spec for %s, with its hook; "+
 			"run `davit generate` without --plain", kind)
 	}
 	globals = []string{"--root=" + cmp.Or(rulesOf(all[own].Spec).SysRoot, "/")}

@@ -10,6 +10,7 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 )
@@ -19,9 +20,6 @@ import (
 const (
 	lacksLimits = `%s lacks the ability "limits"; remove the limit, or use a partition`
 	preloadEnv  = "LD_PRELOAD"
-	// anyGPUKind stands for devices of other kinds, and sets hostGPUsEnv to how many the host has.
-	anyGPUKind  = "davit.dev/gpu"
-	hostGPUsEnv = "DAVIT_HOST_GPUS"
 )
 
 // addLimits hands the container's limits to the limiter of each of its kinds, or refuses them.
@@ -85,11 +83,7 @@ func (p *planner) checkLimitable(asked []request.Share, hooks int) error {
 
 // gotNoOptionalGPU reports whether the container takes a GPU only if the host has one, which this one does not.
 func (p *planner) gotNoOptionalGPU() bool {
-	if p.variable(hostGPUsEnv) == "0" {
-		return true
-	}
-	isOther := func(device string) bool { return !strings.HasPrefix(device, anyGPUKind+"=") }
-	return len(p.edits.Devices) > 0 && !slices.ContainsFunc(p.edits.Devices, isOther) && len(p.edits.Nodes) == 0
+	return p.variable(anygpu.CountVariable) == "0" || p.anyGPUSpecs != nil && len(p.edits.Devices) == 0
 }
 
 // variable returns a value as the container will have it.

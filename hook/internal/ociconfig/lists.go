@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
@@ -51,7 +52,9 @@ func (p *planner) grantedMarkers() (markers []string, foundAll bool) {
 	if len(missing) == 0 {
 		return nil, true
 	}
-	for _, file := range lists.Filter(p.options.SpecDirs.Files(), func(f specdir.File) bool { return f.Err == nil }) {
+	// A name of davit.dev/gpu may have the markers of several kinds.
+	isOfOneKind := func(f specdir.File) bool { return f.Err == nil && f.Spec.Kind != anygpu.Kind }
+	for _, file := range lists.Filter(p.options.SpecDirs.Files(), isOfOneKind) {
 		for _, device := range file.Spec.Devices {
 			for _, mount := range device.ContainerEdits.Mounts {
 				if token, is := envlist.TokenOf(mount.ContainerPath, mount.Options); is && slices.Contains(missing, token) {

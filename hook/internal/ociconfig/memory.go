@@ -23,9 +23,7 @@ type DriverLimits struct {
 	Source string
 }
 
-func hasMemory(kind string) bool {
-	return !strings.EqualFold(kind, devices.RDMAKind) && !strings.EqualFold(kind, anyGPUKind)
-}
+func hasMemory(kind string) bool { return !strings.EqualFold(kind, devices.RDMAKind) }
 
 // AsksForMemoryLimit reports whether the container has a variable or an annotation for one, be it valid or not.
 func (c *Container) AsksForMemoryLimit(kind string) bool {

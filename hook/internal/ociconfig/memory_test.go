@@ -75,7 +75,6 @@ func TestALimitWithoutAHook(t *testing.T) {
 		{limit, "", "has no device"},
 		{limit, "davit.dev/rdma=mlx5_0", "has no device"},
 		{limit + "DAVIT_HOST_GPUS=0", "", "<nil>"},
-		{limit, "davit.dev/gpu=optional", "<nil>"},
 		{limit + "DAVIT_HOST_GPUS=0", "nvidia.com/gpu=0", "nvidia.com/gpu=0 lacks the ability"},
 		{"NVIDIA_GPU_MEMORY_LIMIT=1", "nvidia.com/gpu=0", "NVIDIA_GPU_MEMORY_LIMIT cannot be enforced"},
 		{"NVIDIA_GPU_MEMORY_LIMIT=1", "amd.com/gpu=0", "<nil>"},

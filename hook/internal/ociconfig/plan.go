@@ -22,6 +22,8 @@ type Options struct {
 	SpecDirs specdir.Catalog
 	// EditsConfig says that the runtime has yet to read the config, so variables and hooks can be added.
 	EditsConfig bool
+	// Creator is the process that goes on to create the container. Zero means this one.
+	Creator int
 }
 
 // Edits are what a container lacks of what it asks for.
@@ -68,6 +70,10 @@ type planner struct {
 	taken   map[string]bool
 	calls   []hookcall.Call
 	options Options
+	// anyGPUSpecs are those of davit.dev/gpu, once a request has named it.
+	anyGPUSpecs specdir.Specs
+	// token is that of the container's reservations, once it has one.
+	token string
 	// undo gives back what was made for the container.
 	undo []func()
 }
@@ -94,7 +100,8 @@ func Plan(c *Container, o Options) (*Edits, error) {
 
 func (p *planner) addRequests() error {
 	host := request.Host{
-		Variables: p.policy.variables, Strict: !p.policy.VariablesAllowed(), KindOf: p.options.SpecDirs.KindOf,
+		Variables: p.policy.variables, Strict: !p.policy.VariablesAllowed(),
+		KindOf: p.options.SpecDirs.KindOf, AnyGPU: p.anyGPU,
 	}
 	requests, err := request.Read(p.asking, host)
 	if err != nil {
@@ -126,6 +133,15 @@ func isOperators(q request.Request) bool { return q.Origin == request.Operator }
 // addRequest serves or refuses one request. isChosen says that the operator has asked for devices of its kind.
 func (p *planner) addRequest(q request.Request, isChosen bool) error {
 	before := p.edits
+	// Nothing is reserved for a request that the host refuses.
+	if slices.ContainsFunc(q.Names, request.IsFree) && len(p.reserved(q.Kind)) == 0 {
+		if err := p.permit(q); err != nil {
+			return err
+		}
+	}
+	if err := p.chooseFree(&q); err != nil {
+		return fmt.Errorf("%s: %w", q.Source, err)
+	}
 	if err := p.partition(&q); err != nil {
 		return err
 	}
@@ -154,5 +170,6 @@ func (p *planner) addRequest(q request.Request, isChosen bool) error {
 	}
 	p.edits.LogFile = p.policy.LogFile
 	p.edits.servesGPUsFlag = p.edits.servesGPUsFlag || q.IsGPUsFlag()
-	return cmp.Or(p.permit(q), p.permitManagement(q, p.edits.Devices[len(before.Devices):]))
+	return cmp.Or(p.permit(q), p.permitManagement(q, p.edits.Devices[len(before.Devices):]),
+		p.permitMonitor(q, p.edits.Env[len(before.Env):]))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 )
 
 // policy is what the config lets a container ask for.
@@ -79,11 +80,24 @@ func (p *planner) permitTemplate(q request.Request, template request.Share) erro
 	return nil
 }
 
-// permitManagement goes by the bounding set, which a container's user does not change, and its image cannot.
+// isAdmin goes by the bounding set, which a container's user does not change, and its image cannot.
+func (c *Container) isAdmin() bool {
+	return slices.Contains(c.Process.Capabilities.Bounding, "CAP_SYS_ADMIN")
+}
+
+// permitMonitor keeps an image from getting past the holder of an exclusive device.
+func (p *planner) permitMonitor(q request.Request, addedEnv []string) error {
+	if slices.Contains(addedEnv, hookcall.MonitorMark) && !isOperators(q) && !p.isAdmin() {
+		return fmt.Errorf("%s: the container asks for %s=%s, which includes devices that others hold; "+
+			"add --cap-add SYS_ADMIN, or ask with --device, --gpus or an annotation", q.Source, q.Kind, hookcall.Monitor)
+	}
+	return nil
+}
+
 func (p *planner) permitManagement(q request.Request, devices []string) error {
 	for _, device := range devices {
 		kind, name, _ := strings.Cut(device, "=")
-		if request.IsManagement(kind, name) && !slices.Contains(p.Process.Capabilities.Bounding, "CAP_SYS_ADMIN") {
+		if request.IsManagement(kind, name) && !p.isAdmin() {
 			return fmt.Errorf("%s: the container asks for %s, which manages the device for everyone; "+
 				"add --cap-add SYS_ADMIN, give it with --device, or unset the variable that asks for it", q.Source, device)
 		}

@@ -10,12 +10,15 @@ import (
 	"strings"
 
 	"github.com/moby/sys/userns"
+	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/hook/internal/apply"
 	"github.com/davit-project/davit/hook/internal/devcgroup"
+	"github.com/davit-project/davit/hook/internal/hold"
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -54,6 +57,9 @@ func Run(args []string, stdin io.Reader) error {
 	if s.PID <= 0 {
 		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
 	}
+	if err := hold.Take(s.ID, s.PID, holdCalls(edits)); err != nil {
+		return err
+	}
 	// The hooks that the config has will not know of the nodes that are added here, so their limits are set here too.
 	limited := memlimit.Container{ID: s.ID, PID: s.PID, Config: container, Added: edits, Options: o}
 	for _, r := range container.RulesWith(calls) {
@@ -83,6 +89,9 @@ func checkPossible(container *ociconfig.Container, edits *ociconfig.Edits) ([]ho
 	}
 	var calls []hookcall.Call
 	for _, hook := range edits.Hooks {
+		if hookcall.IsHold(hook.Args) {
+			continue
+		}
 		if !hookcall.Is(hook.Args) {
 			return nil, fmt.Errorf("the devices asked for need the hook %s, which a prestart hook cannot add; %s",
 				hook.Path, otherModes)
@@ -94,6 +103,11 @@ func checkPossible(container *ociconfig.Container, edits *ociconfig.Edits) ([]ho
 		calls = append(calls, call)
 	}
 	return calls, nil
+}
+
+// holdCalls returns the arguments of the hooks that would have taken the exclusive devices.
+func holdCalls(edits *ociconfig.Edits) [][]string {
+	return lists.Filter(lists.Map(edits.Hooks, func(hook specs.Hook) []string { return hook.Args }), hookcall.IsHold)
 }
 
 // unsetVariables lists those of the wanted pairs that the container would miss.

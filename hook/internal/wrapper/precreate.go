@@ -2,6 +2,7 @@ package wrapper
 
 import (
 	"io"
+	"os"
 	"strings"
 
 	"github.com/davit-project/davit/hook/internal/ociconfig"
@@ -15,6 +16,7 @@ func Precreate(args []string, stdin io.Reader, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
+	o.Creator = os.Getppid()
 	config, err := files.ReadAll(stdin, "the container's config", ociconfig.MaxBytes)
 	if err != nil {
 		return err

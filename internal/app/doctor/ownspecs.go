@@ -8,6 +8,7 @@ import (
 	"github.com/davit-project/davit/internal/app/generate"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
@@ -61,7 +62,8 @@ func (e *examination) isGenerated(file specdir.File) bool {
 }
 
 func (e *examination) isOutdated(file specdir.File) bool {
-	if !e.probed || !e.isGenerated(file) {
+	// The spec of davit.dev/gpu follows the others, each of which has a finding of its own.
+	if !e.probed || !e.isGenerated(file) || file.Spec.Kind == anygpu.Kind {
 		return false
 	}
 	o := generate.Options{Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []string{file.Spec.Kind}}

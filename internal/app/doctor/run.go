@@ -62,9 +62,12 @@ func (e *examination) runContainers(ctx context.Context) {
 	}
 	for _, kind := range e.inventory.Kinds {
 		first, found := lists.Find(e.inventory.OfKind(kind.Name), func(d devices.Device) bool {
-			return d.Usable() && !d.Split
+			return d.Usable() && !d.Split && d.Holder == nil
 		})
 		if !found {
+			if slices.ContainsFunc(e.inventory.OfKind(kind.Name), func(d devices.Device) bool { return d.Holder != nil }) {
+				e.report(OK, "run", kind.Name, "it was not tried, because containers hold all of its devices")
+			}
 			continue
 		}
 		nodes := lists.Map(neededNodes(first), first.ContainerPath)

@@ -122,6 +122,10 @@ func (x *Explanation) addHook(hook specs.Hook) {
 	if !host.Exists(hook.Path) {
 		x.Problems = append(x.Problems, "the hook "+hook.Path+" is gone")
 	}
+	if reason, refuses := hookcall.ParseRefusal(hook.Args); refuses {
+		x.Problems = append(x.Problems, reason)
+		return
+	}
 	if !hookcall.Is(hook.Args) {
 		x.addItem("hook", hook.HookName, hook.Path, strings.Join(hook.Args, " "))
 		return

@@ -11,6 +11,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
@@ -34,8 +35,7 @@ func SyncEach(ctx context.Context, folder Folder, prober *probe.Prober, o Option
 	group.Wait()
 	var all Result
 	for _, result := range results {
-		all.Steps = append(all.Steps, result.Steps...)
-		all.Failures = append(all.Failures, result.Failures...)
+		all.Add(result)
 	}
 	return all, cmp.Or(errs...)
 }
@@ -47,7 +47,8 @@ func WarnOfOverridden(c *config.Config) {
 	}
 }
 
-// Kinds returns the kinds for which the folder has a spec of Davit's. It waits for a run that is writing.
+// Kinds returns the kinds for which the folder has a spec of Davit's that was made from an inventory.
+// It waits for a run that is writing.
 func (f Folder) Kinds() ([]string, error) {
 	unlock, err := f.Lock()
 	if err != nil {
@@ -55,5 +56,5 @@ func (f Folder) Kinds() ([]string, error) {
 	}
 	defer unlock()
 	own := lists.Filter(specdir.Catalog{string(f)}.Outlines(), specdir.File.IsOwn)
-	return lists.Map(own, func(file specdir.File) string { return file.Spec.Kind }), nil
+	return slices.DeleteFunc(lists.Map(own, func(file specdir.File) string { return file.Spec.Kind }), anygpu.Is), nil
 }

@@ -14,6 +14,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -88,12 +89,16 @@ type Step struct {
 	wanted   Wanted
 }
 
-// plan compares the folder with what is wanted. Davit's spec for another kind is removed only if gone says so.
-func (f Folder) plan(wanted []Wanted, gone func(kind string) bool) ([]Step, error) {
+func (f Folder) outlines() ([]specdir.File, error) {
 	present, err := specdir.Outlines(string(f))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the specs: %w", err)
 	}
+	return present, nil
+}
+
+// plan compares the folder's files with what is wanted. Davit's spec for another kind is removed only if gone says so.
+func (f Folder) plan(present []specdir.File, wanted []Wanted, gone func(kind string) bool) []Step {
 	rivals := f.rivals(present)
 	origins, _ := f.origins() // apply replaces a damaged record
 	var steps []Step
@@ -123,7 +128,7 @@ func (f Folder) plan(wanted []Wanted, gone func(kind string) bool) ([]Step, erro
 			steps = append(steps, Step{Action: Remove, Kind: kind, Path: file.Path})
 		}
 	}
-	return steps, nil
+	return steps
 }
 
 // rivals returns other tools' specs by kind, from every folder that engines read along with this one.
@@ -158,6 +163,30 @@ func (f Folder) hasFileFor(kind string) bool {
 func hasSpecMode(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().Perm() == specMode
+}
+
+// change carries out a plan, which it has made under the lock.
+func (f Folder) change(makePlan func() (Result, error)) (Result, error) {
+	unlock, err := f.Lock()
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	plan, err := makePlan()
+	result := Result{Failures: plan.Failures}
+	failed := map[string]bool{}
+	for _, step := range plan.Steps {
+		if failed[step.Kind] {
+			continue // its spec in the other format is now the last good one
+		}
+		if err := f.apply(step); err != nil {
+			failed[step.Kind] = true
+			result.Failures = append(result.Failures, devices.FailureOf(step.Kind, err))
+		} else {
+			result.Steps = append(result.Steps, step)
+		}
+	}
+	return result, err
 }
 
 // apply carries out one step. The caller holds the lock.

@@ -16,8 +16,10 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/holds"
 	"github.com/davit-project/davit/internal/limits"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/programs"
@@ -67,19 +69,22 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 	flags := o.kept[kind.Name].With(o.Flags)
 	shape := o.Config.With(flags)
 	wanted := Wanted{Kind: kind.Name, Format: cmp.Or(cdi.Format(shape.Format), cdi.JSON), origin: origin{Flags: flags}}
-	usualHook, err := programs.Sibling(hookcall.Program)
+	if anygpu.Includes(kind.Name) {
+		wanted.GPUs = anygpu.GPUsOf(all)
+	}
+	hook, err := hookPath(shape)
 	if err != nil {
 		return wanted, err
 	}
 	options := cdi.Options{
 		Version:    shape.CDIVersion,
-		HookPath:   cmp.Or(shape.HookPath, usualHook),
+		HookPath:   hook,
 		BindNodes:  shape.BindNodes != nil && *shape.BindNodes,
 		NodeGroups: map[string]uint32{},
 	}
 	log := slog.With("kind", kind.Name)
-	if shape.HookPath == "" && !shape.IsPlain() && !programs.IsExecutable(usualHook) {
-		log.Warn(usualHook + " is missing, so containers will not start; install it, or name it with --hook-path")
+	if shape.HookPath == "" && !shape.IsPlain() && !programs.IsExecutable(hook) {
+		log.Warn(hook + " is missing, so containers will not start; install it, or name it with --hook-path")
 	}
 	if err := limits.CheckDevices(len(all)); err != nil {
 		return wanted, err
@@ -104,6 +109,12 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 	for _, device := range lists.Filter(all, devices.Device.Lost) {
 		log.Warn("device " + device.Name + " is lost, so it is left out; see `davit doctor`")
 	}
+	if shape.IsPlain() && slices.ContainsFunc(all, isExclusive) {
+		log.Warn("a plain spec runs no hook, so it gives exclusive devices to any number of containers")
+	}
+	if shape.IsPlain() && kind.Rules.MemoryLimit != nil {
+		log.Warn("a plain spec runs no hook, so memory_limit and max_memory_limit do not hold for its containers")
+	}
 	if shape.IsPlain() && kind.Rules.CheckLists {
 		log.Warn("devices that are chosen by a variable are in a plain spec only through `all`")
 	}
@@ -115,6 +126,13 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 	}
 	wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format)
 	return wanted, err
+}
+
+func isExclusive(d devices.Device) bool { return d.Exclusive }
+
+func hookPath(shape config.Specs) (string, error) {
+	usual, err := programs.Sibling(hookcall.Program)
+	return cmp.Or(shape.HookPath, usual), err
 }
 
 // CheckDriver resolves a kind's driver as the hook would. The result describes its files, which are closed again.
@@ -160,6 +178,12 @@ type Result struct {
 	Failures []devices.Failure
 }
 
+// Add appends another run's outcome.
+func (r *Result) Add(other Result) {
+	r.Steps = append(r.Steps, other.Steps...)
+	r.Failures = append(r.Failures, other.Failures...)
+}
+
 // Has reports whether a step has one of the actions.
 func (r Result) Has(actions ...Action) bool {
 	return slices.ContainsFunc(r.Steps, func(s Step) bool { return slices.Contains(actions, s.Action) })
@@ -179,12 +203,15 @@ func planFolder(folder Folder, inventory devices.Inventory, o Options) (Result, 
 		}
 	}
 	wanted, failures := Specs(inventory, o)
-	steps, err := folder.plan(wanted, func(kind string) bool {
-		return !o.Recorded && o.covers(kind) && !slices.ContainsFunc(failures, func(f devices.Failure) bool {
-			return f.Kind == kind && f.Cause != devices.NoUsableDevice
-		})
+	present, err := folder.outlines()
+	if err != nil {
+		return Result{Failures: failures}, err
+	}
+	steps := folder.plan(present, wanted, func(kind string) bool {
+		keepsSpec := func(f devices.Failure) bool { return f.Kind == kind && f.Cause != devices.NoUsableDevice }
+		return !o.Recorded && o.covers(kind) && kind != anygpu.Kind && !slices.ContainsFunc(failures, keepsSpec)
 	})
-	return Result{steps, failures}, err
+	return Result{steps, failures}, nil
 }
 
 // Sync brings a folder up to date. It takes the inventory under the kinds' lock, so that of two runs the one
@@ -201,6 +228,9 @@ func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Res
 		for _, kind := range inventory.Kinds {
 			LinkByNumbers(kind, inventory.OfKind(kind.Name))
 		}
+		if slices.ContainsFunc(inventory.Devices, isExclusive) {
+			err = cmp.Or(err, holds.Default.Share())
+		}
 	}
 	return result, err
 }
@@ -211,24 +241,5 @@ func syncFolder(folder Folder, inventory devices.Inventory, o Options) (Result, 
 	if isEmpty && len(o.Kinds) == 1 && !folder.hasFileFor(o.Kinds[0]) {
 		return Result{}, nil
 	}
-	unlock, err := folder.Lock()
-	if err != nil {
-		return Result{}, err
-	}
-	defer unlock()
-	plan, err := planFolder(folder, inventory, o)
-	result := Result{Failures: plan.Failures}
-	failed := map[string]bool{}
-	for _, step := range plan.Steps {
-		if failed[step.Kind] {
-			continue // its spec in the other format is now the last good one
-		}
-		if err := folder.apply(step); err != nil {
-			failed[step.Kind] = true
-			result.Failures = append(result.Failures, devices.FailureOf(step.Kind, err))
-		} else {
-			result.Steps = append(result.Steps, step)
-		}
-	}
-	return result, err
+	return folder.change(func() (Result, error) { return planFolder(folder, inventory, o) })
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -27,6 +28,10 @@ type origin struct {
 	Flags config.Specs `json:"flags"`
 	// NodeNumbers is empty for a spec from a recording.
 	NodeNumbers string `json:"nodeNumbers,omitempty"`
+	// GPUs are the kind's devices that davit.dev/gpu numbers.
+	GPUs []anygpu.GPU `json:"gpus,omitempty"`
+	// Problems are those of the kinds from which the spec of davit.dev/gpu is made.
+	Problems map[string]string `json:"problems,omitempty"`
 }
 
 var recordFormat = files.Versioned[record]{

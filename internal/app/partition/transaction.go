@@ -57,6 +57,11 @@ func (m *Manager) renewSpecs(ctx context.Context) error {
 	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true, Kinds: m.record.Stale}
 	inventory := func() devices.Inventory { return m.prober.Only(o.Kinds).Inventory(ctx) }
 	result, err := generate.Sync(m.SpecDir, inventory, o)
+	if err == nil {
+		var anyGPU generate.Result
+		anyGPU, err = generate.AnyGPU{After: result, Options: o}.Sync(m.SpecDir)
+		result.Add(anyGPU)
+	}
 	for _, step := range result.Steps {
 		if step.Action == generate.Yield {
 			slog.Warn(step.Kind + " is left to another tool's spec, " + step.Path + ", which must be generated again")

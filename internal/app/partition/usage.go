@@ -16,12 +16,15 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/partitionstate"
 	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // usage is one look at who uses which device. It sees other users' processes only when run as root.
 type usage struct {
 	manager *Manager
+	// exceptMonitors passes over the processes of containers that only watch the devices.
+	exceptMonitors bool
 	// containers has a process for each /dev other than the host's.
 	containers []procfs.Proc
 	// opened has a process that has it open for each such character device, by number. It is nil before the scan.
@@ -51,23 +54,29 @@ func (u *usage) userOf(parent, device devices.Device) string {
 	return ""
 }
 
-// Busy returns a test for devices of one kind that have a user, or on which the driver measures work.
-func (m *Manager) Busy(ctx context.Context, all []devices.Device) (func(parent, device devices.Device) bool, error) {
+// Users returns a function that says who uses a device of one kind, or has the driver work on it.
+// That returns "" for an idle device. A monitoring container does not count.
+func (m *Manager) Users(ctx context.Context, all []devices.Device) (func(parent, device devices.Device) string, error) {
 	const noise = 0.05 // the utilization that an idle device may show
 	readings, err := m.prober.Measure(ctx, all)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell which devices are idle: %w", err)
 	}
-	working := map[string]bool{}
-	for _, r := range readings {
-		working[r.Device] = len(r.Processes) > 0 || r.Utilization != nil && *r.Utilization > noise
-	}
-	usage := m.usage()
-	return func(parent, d devices.Device) bool {
-		isWorking, measured := working[d.Name]
+	usage := &usage{manager: m, exceptMonitors: true}
+	usage.scan()
+	return func(parent, d devices.Device) string {
+		r, measured := lists.Find(readings, func(r devices.Reading) bool { return r.Device == d.Name })
+		switch {
+		case len(r.Processes) > 0:
+			return m.processes.Describe(r.Processes[0].PID)
+		case r.Utilization != nil && *r.Utilization > noise:
+			return "work that the driver measures"
 		// Daemons keep idle devices open, so an open node counts only where the driver says nothing.
-		isOpen := !measured && d.Partition == nil && usage.opener(d) != 0
-		return isWorking || isOpen || usage.userOf(parent, d) != ""
+		case !measured && d.Partition == nil && usage.opener(d) != 0:
+			return m.processes.Describe(usage.opener(d))
+		default:
+			return usage.userOf(parent, d)
+		}
 	}, nil
 }
 
@@ -130,6 +139,9 @@ func (u *usage) scan() {
 	for _, process := range table.All() {
 		// Davit's own back ends open whatever they look at.
 		if args, _ := process.CmdLine(); slices.Contains(args, "--davit-backend") {
+			continue
+		}
+		if u.exceptMonitors && slices.Contains(table.Environment(process.PID), hookcall.MonitorMark) {
 			continue
 		}
 		dev, err := os.Stat(table.Path(process.PID, "root/dev"))

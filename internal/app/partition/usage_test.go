@@ -33,10 +33,11 @@ func TestPickAndPartitionAgreeOnWhatIsBusy(t *testing.T) {
 			Partition: partition}
 	}
 	idle, open := device("/dev/full", nil), device("/dev/zero", nil)
-	busy, err := m.Busy(t.Context(), nil)
+	userOf, err := m.Users(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	busy := func(parent, device devices.Device) bool { return userOf(parent, device) != "" }
 	for name, c := range map[string]struct {
 		parent, device devices.Device
 		user           string

@@ -15,8 +15,15 @@ import (
 type Wish struct {
 	Count       int
 	LeastMemory uint64
-	// Busy, if set, rules out what is in use. A whole device is its own parent.
-	Busy func(parent, device devices.Device) bool
+	// UserOf, if set, rules out what is in use, by naming its user. A whole device is its own parent.
+	UserOf func(parent, device devices.Device) string
+}
+
+func (w Wish) userOf(parent, device devices.Device) string {
+	if w.UserOf == nil {
+		return ""
+	}
+	return w.UserOf(parent, device)
 }
 
 // Candidates returns the members of `all` that meet the wish, or says why there are too few.
@@ -40,10 +47,12 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 			passedOver["without a node"]++
 		case d.MemoryBytes < w.LeastMemory:
 			passedOver["with too little or unknown memory"]++
-		case w.Busy != nil && w.Busy(parent, d):
-			passedOver["in use"]++
 		default:
-			candidates = append(candidates, d)
+			if user := w.userOf(parent, d); user != "" {
+				passedOver["in use by "+user]++
+			} else {
+				candidates = append(candidates, d)
+			}
 		}
 	}
 	// Two slices of one card are well joined, but not what someone who asks for two devices hopes for.
@@ -57,6 +66,10 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 		return fmt.Sprint(passedOver[reason], " ", reason)
 	})
 	shortage := fmt.Sprintf("%d devices are wanted, and %d qualify", w.Count, len(candidates))
+	const mostReasons = 8
+	if len(reasons) > mostReasons {
+		reasons = append(reasons[:mostReasons], "and more")
+	}
 	if len(reasons) > 0 {
 		shortage += " (" + strings.Join(reasons, ", ") + ")"
 	}

@@ -20,13 +20,15 @@ func TestCandidates(t *testing.T) {
 		{Name: "2:0", Access: node, Partition: partOf("2")},
 		{Name: "3"},
 	}
+	adaHas0 := func(parent, _ devices.Device) string { return map[string]string{"0": "ada"}[parent.Name] }
 	for want, wish := range map[string]Wish{
 		"[0]":     {Count: 1},
 		"[0 1:0]": {Count: 2},
-		"[1:0]":   {Count: 1, Busy: func(parent, _ devices.Device) bool { return parent.Name == "0" }},
+		"[1:0]":   {Count: 1, UserOf: adaHas0},
 
 		"2 qualify (1 not healthy, 1 without a node)": {Count: 3},
-		"2 with too little or unknown memory":         {Count: 1, LeastMemory: 81},
+		"1 in use by ada":                     {Count: 2, UserOf: adaHas0},
+		"2 with too little or unknown memory": {Count: 1, LeastMemory: 81},
 	} {
 		candidates, err := wish.Candidates(all)
 		var names []string

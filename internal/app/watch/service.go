@@ -40,6 +40,7 @@ type service struct {
 	// reporting makes workers take turns with the Options' callbacks.
 	reporting sync.Mutex
 	settings  atomic.Pointer[settings]
+	gpus      gpuOutcomes
 }
 
 // settings are what the workers go by.
@@ -47,6 +48,8 @@ type settings struct {
 	config *config.Config
 	// salvaged is set if the config lacks its broken files.
 	salvaged bool
+	// withheld are the kinds that get no spec then, because a broken file may hide their devices.
+	withheld []string
 	// state changes with whatever concerns every kind.
 	state string
 }
@@ -54,6 +57,7 @@ type settings struct {
 // Run is the work of `davit watch`. It serves until ctx ends.
 func Run(ctx context.Context, o Options) error {
 	s := &service{Options: o, status: newStatus(notifySystemd), workers: map[string]*worker{}}
+	s.gpus.byKind = map[string]*generate.Result{}
 	// Wrong roots are the command line's mistake, which no change of the config mends.
 	if _, err := s.prober(&config.Config{}, true); err != nil {
 		return err
@@ -88,9 +92,11 @@ func (s *service) signalWorkers(ctx context.Context) {
 			w := &worker{service: s, kind: kind, signals: make(chan struct{}, 1)}
 			s.workers[kind] = w
 			s.status.setKind(kind, kindStatus{pending: true})
+			s.gpus.set(kind, nil)
 			s.running.Go(func() { onNews(ctx, w.signals, w.hasNews, func() bool { return w.renew(ctx) }) })
 		}
 	}
+	s.renewAnyGPU() // its file may have been deleted, and a host may have no worker for it to follow
 	s.status.start()
 	for _, w := range s.workers {
 		select {
@@ -140,6 +146,7 @@ func (s *service) loadConfig(state string) {
 	} else {
 		next.config = c
 		next.salvaged = true
+		next.withheld = withheld
 		outcome = "files with mistakes are left out"
 		if len(withheld) > 0 {
 			outcome += ", and no spec is written for " + strings.Join(withheld, ", ")

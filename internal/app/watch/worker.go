@@ -14,6 +14,7 @@ import (
 	"github.com/davit-project/davit/internal/app/partition"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/anygpu"
 )
 
 // layoutAttempts is small, because each attempt also undoes what was changed by hand on the kind's other devices.
@@ -75,9 +76,18 @@ func (w *worker) renew(ctx context.Context) bool {
 	if w.seen.DriverLoad != before.DriverLoad || w.layoutErr != nil && w.seen.settings != before.settings {
 		w.attemptsLeft = layoutAttempts
 	}
-	err := w.write(ctx)
+	result, err := w.write(ctx)
 	if ctx.Err() != nil {
 		return true
+	}
+	if len(result.Failures) > 0 {
+		err = errors.New(result.Failures[0].Message)
+	} else if err != nil {
+		result.Failures = []devices.Failure{devices.FailureOf(w.kind, err)}
+	}
+	if anygpu.Includes(w.kind) {
+		w.service.gpus.set(w.kind, &result)
+		w.service.renewAnyGPU()
 	}
 	status := kindStatus{hasSpec: len(w.specs) > 0, awaited: w.seen.Awaited, pending: err != nil || w.seen.Awaited != ""}
 	log := slog.With("kind", w.kind)
@@ -94,19 +104,19 @@ func (w *worker) renew(ctx context.Context) bool {
 	return err == nil && !isLate && (w.layoutErr == nil || w.attemptsLeft == 0)
 }
 
-func (w *worker) write(ctx context.Context) error {
+func (w *worker) write(ctx context.Context) (generate.Result, error) {
 	s := w.service
 	conf := w.seen.config
 	if conf == nil {
-		return nil
+		return generate.Result{}, nil
 	}
 	prober, err := s.prober(conf, w.seen.DriverLoad == w.answeredLoad)
 	if err != nil {
-		return err
+		return generate.Result{}, err
 	}
 	defer prober.Close()
 	if w.seen.salvaged && !slices.Contains(prober.Kinds(), w.kind) {
-		return nil
+		return generate.Result{}, nil
 	}
 	if w.attemptsLeft > 0 {
 		w.applyLayouts(ctx, prober, *conf)
@@ -126,10 +136,7 @@ func (w *worker) write(ctx context.Context) error {
 			w.specs = append(w.specs, step.Path)
 		}
 	}
-	if len(result.Failures) > 0 {
-		return errors.New(result.Failures[0].Message)
-	}
-	return err
+	return result, err
 }
 
 // applyLayouts makes one attempt, once the kind has devices. A layout that fails does not cost the kind its spec.

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"tags.cncf.io/container-device-interface/specs-go"
+
 	"github.com/davit-project/davit/devices/rules"
 )
 
@@ -30,6 +32,12 @@ func FirstStageDir(kind string) string { return "/run/davit/" + rules.Slug(kind)
 // Env is the hook's whole environment. Without one, runc would hand it the image's.
 // The hook has work for two threads, and more would only slow its start.
 func Env() []string { return []string{"GOMAXPROCS=2"} }
+
+// Hook returns a spec's entry for one run of the hook. The runtime waits longer than the hook,
+// so that the hook can say why it gave up.
+func Hook(path string, args []string) *specs.Hook {
+	return &specs.Hook{HookName: "createContainer", Path: path, Args: args, Env: Env(), Timeout: new(TimeoutSeconds + 10)}
+}
 
 // StageOptions are the mount options of a kind's tmpfs.
 func StageOptions() []string {

@@ -9,11 +9,16 @@ import (
 // OfAll returns one kind's usable whole devices, with partitions in place of one that is split.
 // A partition that was made for one container is left to that.
 func OfAll(ofKind []devices.Device) []devices.Device {
+	return lists.Filter(WithLost(ofKind), devices.Device.Usable)
+}
+
+// WithLost is OfAll with the devices that would be members if they were not lost.
+func WithLost(ofKind []devices.Device) []devices.Device {
 	split := map[string]bool{}
 	for _, device := range ofKind {
 		split[device.Name] = device.Split
 	}
 	return lists.Filter(ofKind, func(d devices.Device) bool {
-		return d.Usable() && !d.Split && !d.Reserved() && (d.Partition == nil || split[d.Partition.Parent])
+		return (d.Usable() || d.Lost()) && !d.Split && !d.Reserved() && (d.Partition == nil || split[d.Partition.Parent])
 	})
 }

@@ -89,6 +89,7 @@ func editsFor(kind devices.Kind, grants []Grant, found map[string]devices.Device
 		// `all` leaves out some partitions and split devices, and a claim has whatever it was granted.
 		device.Partition = nil
 		device.Split = false
+		device.Exclusive = false // the scheduler sees to that, and several containers may share a claim
 		members = append(members, device)
 	}
 	spec, err := cdi.Make(kind, members, cdi.Options{HookPath: hookPath})
