@@ -84,3 +84,12 @@ func Unknown(noun, word string, known []string) string {
 	return fmt.Sprintf("unknown %s %q%s; the %[1]ss are %[4]s",
 		noun, word, DidYouMean(word, known), strings.Join(known, ", "))
 }
+
+// Choice returns the one of the choices that was typed, in any letter case.
+func Choice[T ~string](typed string, choices ...T) (T, error) {
+	choice := T(strings.ToLower(strings.TrimSpace(typed)))
+	if !slices.Contains(choices, choice) {
+		return "", fmt.Errorf("it takes %s, not %q", strings.Join(lists.Strings(choices), ", "), typed)
+	}
+	return choice, nil
+}

@@ -16,6 +16,7 @@ import (
 	core "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/rig"
@@ -38,7 +39,9 @@ type cluster struct {
 	workload string
 }
 
-func newCluster(t *testing.T) *cluster {
+// newCluster switches some feature gates on.
+func newCluster(t *testing.T, gates ...string) *cluster {
+	features := "--feature-gates=" + strings.Join(lists.Map(gates, func(gate string) string { return gate + "=true" }), ",")
 	bin := filepath.Dir(need.Tool(t, "kube/bin/kube-apiserver"))
 	manifests, err := filepath.Abs("../../packaging/kubernetes")
 	rig.Check(t, err)
@@ -55,14 +58,14 @@ func newCluster(t *testing.T) *cluster {
 	c.StartDaemon(started, "etcd", "--data-dir=/run/cluster/etcd", "--listen-client-urls=http://127.0.0.1:2379",
 		"--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380")
 	c.StartDaemon(func() error { _, err := c.Try("kubectl", "get", "--raw=/readyz"); return err },
-		"kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=/run/cluster", "--bind-address=127.0.0.1",
+		"kube-apiserver", features, "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=/run/cluster", "--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--token-auth-file=/run/cluster/tokens", "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-issuer="+server, "--service-account-key-file=/run/cluster/accounts.key",
 		"--service-account-signing-key-file=/run/cluster/accounts.key",
 		// No kubelet will report the nodes ready.
 		"--disable-admission-plugins=TaintNodesByCondition")
-	alone := []string{"--kubeconfig=" + adminFile, "--leader-elect=false", "--secure-port=0"}
+	alone := []string{"--kubeconfig=" + adminFile, "--leader-elect=false", "--secure-port=0", features}
 	c.StartDaemon(started, append([]string{"kube-controller-manager",
 		"--controllers=daemonset-controller,resourceclaim-controller,serviceaccount-controller"}, alone...)...)
 	c.StartDaemon(started, append([]string{"kube-scheduler"}, alone...)...)

@@ -40,7 +40,8 @@ func TestCluster(t *testing.T) {
 		run  func(big, small *node)
 	}{
 		{"publishing", publishing}, {"scheduling", scheduling}, {"health", health}, {"restarts", restarts},
-		{"lists", lists}, {"partitions", partitions}, {"failed probe", failedProbe}, {"other specs", otherSpecs},
+		{"lists", lists}, {"partitions", partitions}, {"failed probe", failedProbe}, {"hung driver", hungDriver},
+		{"other specs", otherSpecs},
 		{"special claims", specialClaims}, {"rights", rights}, {"wrapper", wrapper},
 	} {
 		t.Log(step.name)

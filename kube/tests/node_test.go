@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"testing"
 
 	core "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -27,6 +29,8 @@ type node struct {
 	// specDir is the node's /run/cdi. The nodes share one containerd, which reads two folders.
 	specDir string
 	stop    func()
+	// flags go after the pod's own.
+	flags []string
 }
 
 // buildImage stands in for the Containerfile: glibc and the programs.
@@ -36,16 +40,33 @@ func (c *cluster) buildImage() *sim.Host {
 		path := filepath.Join("/usr/lib", elfinfo.Native().Triplet(), library)
 		image.Copy(path, path)
 	}
-	hook := rig.Bin(c.t, "davit-hook")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", filepath.Dir(hook)+"/", "../cmd/davit-kube")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	rig.Run(c.t, build).Want(c.t, 0)
-	image.Copy(hook, "/usr/bin/davit-hook")
-	image.Copy(filepath.Join(filepath.Dir(hook), "davit-kube"), "/usr/bin/davit-kube")
+	for _, program := range []string{rig.Bin(c.t, "davit-hook"), rig.Bin(c.t, "davit"), buildDriver(c.t)} {
+		image.Copy(program, "/usr/bin/"+filepath.Base(program))
+	}
 	return image
 }
 
+var driverBuild sync.Mutex
+
+// buildDriver puts davit-kube beside the other programs, and returns its path.
+func buildDriver(t *testing.T) string {
+	driverBuild.Lock()
+	defer driverBuild.Unlock()
+	path := rig.Bin(t, "davit-kube")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", path, "../cmd/davit-kube")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	rig.Run(t, build).Want(t, 0)
+	return path
+}
+
 func (c *cluster) addNode(name, specDir string, image *sim.Host, scenario sim.Scenario) *node {
+	n := c.newNode(name, specDir, image, scenario)
+	n.start()
+	return n
+}
+
+// newNode is addNode without starting the driver.
+func (c *cluster) newNode(name, specDir string, image *sim.Host, scenario sim.Scenario) *node {
 	n := &node{cluster: c, name: name, host: rig.Host(c.t, scenario), image: image, specDir: specDir}
 	n.host.Write("/proc/sys/kernel/random/boot_id", "first\n")
 	c.create(fmt.Sprintf(`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": %q, "labels": {"kubernetes.io/os": "linux"}},
@@ -61,7 +82,6 @@ func (c *cluster) addNode(name, specDir string, image *sim.Host, scenario sim.Sc
 	c.WriteFile(n.own("/account/token"), c.Must("kubectl", "create", "token", "-n=davit", n.pod.Spec.ServiceAccountName,
 		"--bound-object-kind=Pod", "--bound-object-name="+n.pod.Name))
 	c.WriteFile(n.own("/account/ca.crt"), c.ReadFile(serverCA))
-	n.start()
 	return n
 }
 
@@ -99,8 +119,8 @@ func (n *node) command(pidFile string) []string {
 	return slices.Concat([]string{"unshare", "--mount", "sh", "-c", script + `exec "$@"`, "davit-kube",
 		"env", "-u", "KUBECONFIG", container.Env[0].Name + "=" + n.name, "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT=6443",
 		"chroot", ".", "/usr/bin/davit-kube"}, container.Args,
-		// For containerd, the node's files are below the simulated root.
-		[]string{"--host-root=" + n.host.Root, "--interval=1s"})
+		// For containerd, the node's files are below the simulated root. The nodes share one network, and so one port.
+		[]string{"--host-root=" + n.host.Root, "--interval=1s", "--listen="}, n.flags)
 }
 
 func (n *node) start() {

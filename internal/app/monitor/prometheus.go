@@ -82,8 +82,26 @@ func (s Sample) failure(kind string) (devices.Failure, bool) {
 	return lists.Find(s.Failures, func(f devices.Failure) bool { return f.Kind == kind })
 }
 
-// Serve answers scrapes of /metrics until the listener fails. It logs a kind once each time that it goes down.
+// Serve answers scrapes of /metrics until the listener fails.
 func (m *Monitor) Serve(listener net.Listener, timeout time.Duration) error {
+	go m.Sample(0) // so that the first scrape finds the libraries started
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", m.Handler(timeout))
+	return NewServer(mux, timeout).Serve(listener)
+}
+
+// NewServer returns one that no slow client holds up, for scrapes that wait so long for a driver.
+func NewServer(handler http.Handler, timeout time.Duration) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		WriteTimeout:      time.Minute + timeout,
+		IdleTimeout:       5 * time.Minute,
+	}
+}
+
+// Handler takes a sample for each scrape. It logs a kind once each time that it goes down.
+func (m *Monitor) Handler(timeout time.Duration) http.Handler {
 	var down sync.Map
 	registry := Registry(func() Sample {
 		sample := m.Sample(timeout)
@@ -96,16 +114,7 @@ func (m *Monitor) Serve(listener net.Listener, timeout time.Duration) error {
 		}
 		return sample
 	})
-	go m.Sample(0) // so that the first scrape finds the libraries started
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 64}))
-	server := http.Server{
-		Handler:           mux,
-		ReadHeaderTimeout: 10 * time.Second,
-		WriteTimeout:      time.Minute + timeout,
-		IdleTimeout:       5 * time.Minute,
-	}
-	return server.Serve(listener)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 64})
 }
 
 // Describe names nothing, because which series exist depends on the drivers.

@@ -15,7 +15,13 @@ const maxWork = 1 << 30
 // a collective operation. Among those it takes the highest total, and then the lowest indexes. The scores are
 // symmetric and not negative. The result is exact unless the search reached maxWork.
 func Pick(scores [][]Score, count int) (chosen []int, exact bool) {
-	if count < 1 || count > len(scores) {
+	return PickWithFirst(scores, 0, count)
+}
+
+// PickWithFirst is Pick for a set that must have the first indexes. Pairs of those alone do not count.
+// With such indexes, a search that reaches maxWork may find no set at all.
+func PickWithFirst(scores [][]Score, first, count int) (chosen []int, exact bool) {
+	if count < max(first, 1) || count > len(scores) {
 		return nil, true
 	}
 	levels := map[Score]bool{0: true}
@@ -27,10 +33,19 @@ func Pick(scores [][]Score, count int) (chosen []int, exact bool) {
 		}
 	}
 	s := newSearch(scores, everyone, count)
+	s.chosen = slices.Clone(everyone[:first])
+	for _, v := range s.chosen {
+		s.credit(everyone[first:], v, 1)
+	}
 	for _, floor := range slices.Backward(slices.Sorted(maps.Keys(levels))) {
 		s.floor = floor
-		s.seed(everyone)
-		s.extend(everyone, 0)
+		if first == 0 {
+			s.seed(everyone)
+		}
+		isBelowFloor := func(score Score) bool { return score < floor }
+		s.extend(lists.Filter(everyone[first:], func(v index) bool {
+			return !slices.ContainsFunc(scores[v][:first], isBelowFloor)
+		}), 0)
 		if s.best != nil {
 			break
 		}

@@ -10,7 +10,9 @@ import (
 	"github.com/davit-project/davit/devices"
 )
 
-func bruteForce(scores [][]Score, count int) []int {
+func bruteForce(scores [][]Score, count int) []int { return bruteForceWithFirst(scores, 0, count) }
+
+func bruteForceWithFirst(scores [][]Score, first, count int) []int {
 	var best []int
 	bestWeakest, bestTotal := -1, -1
 	var try func(set []int, from int)
@@ -22,8 +24,8 @@ func bruteForce(scores [][]Score, count int) []int {
 			return
 		}
 		weakest, total := math.MaxInt, 0
-		for i, a := range set {
-			for _, b := range set[:i] {
+		for i, a := range set[first:] {
+			for _, b := range set[:first+i] {
 				weakest, total = min(weakest, int(scores[a][b])), total+int(scores[a][b])
 			}
 		}
@@ -31,7 +33,11 @@ func bruteForce(scores [][]Score, count int) []int {
 			best, bestWeakest, bestTotal = slices.Clone(set), weakest, total
 		}
 	}
-	try(nil, 0)
+	var required []int
+	for v := range first {
+		required = append(required, v)
+	}
+	try(required, first)
 	return best
 }
 
@@ -131,5 +137,20 @@ func BenchmarkPick8Of64(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestPickWithFirstIsTheBestSetThatHasThem(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, shape := range shapes {
+		for range 40 {
+			scores := shape.make(r, 9)
+			first := 1 + r.IntN(3)
+			count := first + r.IntN(5)
+			got, exact := PickWithFirst(scores, first, count)
+			if want := bruteForceWithFirst(scores, first, count); !exact || !slices.Equal(got, want) {
+				t.Fatalf("%s, %d of %d: got %v, want %v in %v", shape.name, first, count, got, want, scores)
+			}
+		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 func TestOpenRefusesWhatItCannotRead(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"format": 2, "uid": "a", "grants": 7}`: "upgrade Davit",
+		`{"format": 3, "uid": "a", "grants": 7}`: "upgrade Davit",
 		`{"format": 1, "uid": "b"}`:              "damaged",
 		`{"format": 1,`:                          "damaged",
 	} {
@@ -58,7 +58,7 @@ func TestRankedLists(t *testing.T) {
 // Engines notice a node's new numbers only when the file is replaced.
 func TestSpecIsReplacedForNewNumbersOnly(t *testing.T) {
 	dir := t.TempDir()
-	folder := NewFolder(dir)
+	folder := NewFolder(dir, ClaimSpecs)
 	write := func(numbers string) os.FileInfo {
 		if err := folder.Write("u", "vendor.com/gpu", nil, numbers); err != nil {
 			t.Fatal(err)

@@ -21,7 +21,7 @@ func TestReleasedClaimOpensWhole(t *testing.T) {
 			Access:    devices.Access{Nodes: []string{"/dev/nvidia0", "/dev/nvidia-caps/nvidia-cap12"}},
 			Partition: &devices.Partition{Parent: "1", Type: "mig", Template: "1g.10gb", ID: "1/0"},
 		},
-	}}, false)
+	}}, offer.Policy{})
 	want := []Claim{{
 		UID:       "5f0c2a9e-7b1d-4c3a-9e58-0d6f1b2a3c4d",
 		Namespace: "research",

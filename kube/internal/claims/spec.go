@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
@@ -25,6 +27,7 @@ type Entry struct {
 	Request string
 	// Device is a name from a ResourceSlice.
 	Device   string
+	ShareID  *types.UID
 	CDINames []string
 }
 
@@ -48,7 +51,7 @@ func Render(claim Claim, kinds map[string]devices.Kind, found map[string]devices
 		}
 		for _, alike := range groupBy(grants, func(g Grant) string { return g.Device.Kind }) {
 			kind := kinds[alike[0].Device.Kind]
-			shared, edits, err := editsFor(kind, alike, found, hookPath)
+			shared, edits, err := editsOfGrants(kind, alike, found, hookPath)
 			if err != nil {
 				return r, fmt.Errorf("%s: %w", kind.Name, err)
 			}
@@ -75,23 +78,34 @@ func (r *Rendering) add(claim Claim, grants []Grant, edits specs.ContainerEdits)
 	r.Specs[kind].Devices = append(r.Specs[kind].Devices, specs.Device{Name: name, ContainerEdits: edits})
 	names := []string{specKind + "=" + name}
 	for _, grant := range grants {
-		r.Entries = append(r.Entries, Entry{Request: grant.Request, Device: grant.Device.Name, CDINames: names})
+		r.Entries = append(r.Entries, Entry{grant.Request, grant.Device.Name, grant.ShareID, names})
 		names = nil // a container gets all of a request or none, so once is enough
 	}
 }
 
-// editsFor returns the edits of the kind, and those of `all` on a host with only these devices.
-func editsFor(kind devices.Kind, grants []Grant, found map[string]devices.Device,
+// editsOfGrants adds a limit for each share of memory.
+func editsOfGrants(kind devices.Kind, grants []Grant, found map[string]devices.Device,
 	hookPath string) (shared, own specs.ContainerEdits, err error) {
-	var members []devices.Device
+	shared, own, err = editsFor(kind, lists.Map(grants, func(g Grant) devices.Device { return found[g.Device.Name] }), hookPath)
 	for _, grant := range grants {
-		device := found[grant.Device.Name]
-		// `all` leaves out some partitions and split devices, and a claim has whatever it was granted.
+		if grant.MemoryBytes > 0 && err == nil {
+			var hook *specs.Hook
+			hook, err = limitHook(kind, found[grant.Device.Name], grant.MemoryBytes, hookPath)
+			own.Hooks = append(own.Hooks, hook)
+		}
+	}
+	return shared, own, err
+}
+
+// editsFor returns the edits of the kind, and those of `all` on a host with only these devices.
+func editsFor(kind devices.Kind, given []devices.Device, hookPath string) (shared, own specs.ContainerEdits, err error) {
+	members := lists.Map(given, func(device devices.Device) devices.Device {
+		// `all` leaves out some partitions and split devices, and a pod has whatever it was granted.
 		device.Partition = nil
 		device.Split = false
-		device.Exclusive = false // the scheduler sees to that, and several containers may share a claim
-		members = append(members, device)
-	}
+		device.Exclusive = false // the scheduler sees to that, and several containers may share a device
+		return device
+	})
 	spec, err := cdi.Make(kind, members, cdi.Options{HookPath: hookPath})
 	if err != nil {
 		return shared, own, err

@@ -1,4 +1,5 @@
-// Package claims remembers the claims that are prepared on a node, and makes their CDI specs.
+// Package claims remembers the claims that are prepared on a node, and makes the CDI specs of claims
+// and of the device plugin.
 package claims
 
 import (
@@ -16,8 +17,11 @@ import (
 	"github.com/davit-project/davit/kube/internal/offer"
 )
 
+// Only a claim with a share of memory has the second format, so that an older driver does not give it the whole device.
+const wholeFormat, sharesFormat = 1, 2
+
 var recordFormat = files.Versioned[record]{
-	Newest:    1,
+	Newest:    sharesFormat,
 	Mode:      0o600,
 	IfDamaged: "delete the pods that use that claim, and then the file",
 }
@@ -41,6 +45,10 @@ type Grant struct {
 	Device  offer.Ref `json:"device"`
 	// Admin is access for monitoring, which keeps no other claim from the device.
 	Admin bool `json:"admin,omitempty"`
+	// MemoryBytes is set for a part of the device.
+	MemoryBytes uint64 `json:"memoryBytes,omitempty"`
+	// ShareID is the scheduler's name for a grant of a device that is offered in parts.
+	ShareID *types.UID `json:"shareID,omitempty"`
 }
 
 type record struct {
@@ -99,7 +107,11 @@ func (s *Store) All() []Claim {
 
 // Put stores a claim durably.
 func (s *Store) Put(claim Claim) error {
-	err := recordFormat.Write(s.Path(claim.UID), record{recordFormat.Newest, claim})
+	r := record{wholeFormat, claim}
+	if slices.ContainsFunc(claim.Grants, func(g Grant) bool { return g.MemoryBytes > 0 }) {
+		r.Format = sharesFormat
+	}
+	err := recordFormat.Write(s.Path(claim.UID), r)
 	if err == nil {
 		s.claims[claim.UID] = claim
 	}

@@ -1,57 +1,42 @@
-// Package driver is the running DRA driver: it probes the node, publishes what is on offer,
-// and answers the kubelet.
+// Package driver is the running davit-kube: it probes the node, and keeps one mode, the labels and
+// the status port up to date.
 package driver
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/dynamic-resource-allocation/kubeletplugin"
-	"k8s.io/dynamic-resource-allocation/resourceslice"
 
-	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/files"
-	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/kube/internal/claims"
+	"github.com/davit-project/davit/kube/internal/dra"
+	"github.com/davit-project/davit/kube/internal/node"
 	"github.com/davit-project/davit/kube/internal/offer"
+	"github.com/davit-project/davit/kube/internal/plugin"
 )
 
-// events takes what the driver does. The default logger is quieter, because back ends use it at every probe.
-var events = slog.New(slog.NewTextHandler(os.Stderr, nil))
+// startPatience is how long a slow driver may keep the others' pods waiting at the start.
+const startPatience = 10 * time.Second
 
-// Options are the flags of davit-kube.
-type Options struct {
-	Node                         string
-	Host                         Host
-	KubeletDir, HookDir, SpecDir string
-	Interval                     time.Duration
+// mode is one of the kubelet's two interfaces. Its methods are called one at a time.
+type mode interface {
+	// Update follows each change of the node.
+	Update(context.Context) error
+	// Poll follows each interval.
+	Poll(context.Context)
+	Stop()
 }
 
-// Check fails for options that cannot work anywhere.
-func (o Options) Check() error {
-	switch {
-	case o.Node == "":
-		return errors.New("the node's name is unknown; give --node-name or set NODE_NAME")
-	case o.Interval < time.Second:
-		return fmt.Errorf("--interval %s is too short; give 1s or more", o.Interval)
-	case !filepath.IsAbs(o.HookDir) || !filepath.IsAbs(o.KubeletDir):
-		return errors.New("--hook-dir and --kubelet-dir are passed on to the node; give absolute paths")
-	}
-	return nil
-}
-
-// Run serves until ctx ends. It leaves slices, specs and the hook in place, for the next run.
-func Run(ctx context.Context, client kubernetes.Interface, o Options) error {
+// Run serves until ctx ends. It leaves slices, specs, labels and the hook in place, for the next run.
+// The client is nil unless the options NeedCluster.
+func Run(parent context.Context, client kubernetes.Interface, o Options) error {
 	dir := filepath.Join(o.KubeletDir, "plugins", offer.Driver)
-	// A second driver must not take over the sockets and the claims.
+	// A second driver, in either mode, must not hand out the same devices.
 	lock, err := files.TryLock(filepath.Join(dir, "lock"))
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return fmt.Errorf("%w; stop the other davit-kube on this node", err)
@@ -59,68 +44,62 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options) error {
 		return fmt.Errorf("%w; run as root, and check --kubelet-dir", err)
 	}
 	defer lock.Close()
-	n, err := openNode(ctx, o, dir)
+	ctx, fail := context.WithCancelCause(parent)
+	defer fail(nil)
+	if err := serve(ctx, fail, client, o, dir); parent.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func serve(ctx context.Context, fail context.CancelCauseFunc, client kubernetes.Interface, o Options, dir string) error {
+	hookPath, err := node.InstallHook(o.HookDir)
 	if err != nil {
 		return err
 	}
-	// The helper would only log a wrong name or a missing right, and try again for ever.
-	if _, err := client.CoreV1().Nodes().Get(ctx, o.Node, metav1.GetOptions{}); err != nil {
-		return fmt.Errorf("cannot read this node: %w; check --node-name and the RBAC rules", err)
-	}
-	parent := ctx
-	ctx, stop := context.WithCancelCause(parent)
-	defer stop(nil)
-	helper, err := kubeletplugin.Start(ctx, plugin{n, stop},
-		kubeletplugin.DriverName(offer.Driver), kubeletplugin.KubeClient(client), kubeletplugin.NodeName(o.Node),
-		kubeletplugin.PluginDataDirectoryPath(dir),
-		kubeletplugin.RegistrarDirectoryPath(filepath.Join(o.KubeletDir, "plugins_registry")),
-		// A probe that hangs must not hold up claims of other kinds.
-		kubeletplugin.Serialize(false), kubeletplugin.HealthService(false))
+	store, err := claims.Open(filepath.Join(dir, "claims"))
 	if err != nil {
-		return fmt.Errorf("cannot serve the kubelet: %w; check --kubelet-dir", err)
+		return fmt.Errorf("cannot read the prepared claims: %w", err)
 	}
-	defer helper.Stop()
-	events.Info("serving", "node", o.Node, "driver", offer.Driver)
+	n, err := node.New(o.Host, hookPath)
+	if err != nil {
+		return err
+	}
+	state, err := serveStatus(ctx, n, o)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-n.Poll(ctx):
+	case <-time.After(startPatience):
+	}
+	var m mode
+	if o.Mode == DevicePlugin {
+		m = plugin.New(n, store, plugin.Options{KubeletDir: o.KubeletDir, SpecDir: o.SpecDir, TimeSlicing: o.TimeSlicing})
+		m.Poll(ctx)
+	} else if m, err = dra.Start(ctx, n, store, dra.Options{
+		Client: client, NodeName: o.Node, KubeletDir: o.KubeletDir, PluginDir: dir, SpecDir: o.SpecDir, Fail: fail,
+	}); err != nil {
+		return err
+	}
+	defer m.Stop()
+	node.Events.Info("serving", "node", o.Node, "mode", o.Mode)
+	relabel := keepLabels(ctx, n, client, o)
 
 	ticks := time.Tick(o.Interval)
 	for ctx.Err() == nil {
-		var resources resourceslice.DriverResources
-		if slices := offer.Slices(n.offers()); len(slices) > 0 {
-			resources.Pools = map[string]resourceslice.Pool{o.Node: {Slices: slices}}
-		}
-		if err := helper.PublishResources(ctx, resources); err != nil && ctx.Err() == nil {
+		if err := m.Update(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
+		relabel()
+		state.noteUpdate()
 		select {
 		case <-ctx.Done():
-		case <-n.changed:
+		case <-n.Changed:
 		case <-ticks:
-			n.forgetAbandoned(ctx, client)
-			if err := n.refresh(ctx, nil); ctx.Err() == nil {
-				n.logProblem("probe", err)
-			}
+			n.Poll(ctx)
+			m.Poll(ctx)
 		}
 	}
-	if parent.Err() != nil {
-		return nil
-	}
 	return context.Cause(ctx)
-}
-
-// openNode restores the specs of prepared claims, which needs no API server.
-func openNode(ctx context.Context, o Options, dir string) (*node, error) {
-	source, err := programs.Sibling(hookcall.Program)
-	if err != nil {
-		return nil, err
-	}
-	hookPath, err := installHook(source, o.HookDir)
-	if err != nil {
-		return nil, err
-	}
-	store, err := claims.Open(filepath.Join(dir, "claims"))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the prepared claims: %w", err)
-	}
-	n := newNode(o, hookPath, store)
-	return n, n.refresh(ctx, nil)
 }

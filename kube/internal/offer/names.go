@@ -3,6 +3,7 @@ package offer
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/davit-project/davit/devices"
@@ -36,6 +37,27 @@ func assignNames(all []devices.Device) map[string]string {
 	return names
 }
 
+// assignIDs maps Davit's names to the IDs of the device-plugin API. Those are UUIDs where they can be,
+// because exporters of metrics find a GPU's pod by that.
+func assignIDs(all []devices.Device, names map[string]string) map[string]string {
+	const longestUUID = 56 // the API allows 63 characters, and a replica's number takes some
+	count := map[string]int{}
+	for _, d := range all {
+		count[d.UUID]++
+	}
+	ids := maps.Clone(names)
+	for _, d := range all {
+		isFit := d.UUID == devices.SafeName(d.UUID) && len(d.UUID) <= longestUUID && WithoutReplica(d.UUID) == d.UUID
+		if d.UUID != "" && count[d.UUID] == 1 && isFit {
+			ids[d.Name] = d.UUID
+		}
+	}
+	return ids
+}
+
+// MayBeOf tells from a device's name alone whether it can be of a kind.
+func MayBeOf(name, kind string) bool { return strings.HasPrefix(name, prefixOf(kind)) }
+
 func identity(d devices.Device) string {
 	switch {
 	case d.UUID != "":
@@ -49,7 +71,7 @@ func identity(d devices.Device) string {
 	}
 }
 
-func label(kind string, identity ...string) string {
+func prefixOf(kind string) string {
 	const longestPrefix = 50 // 63 less the hash and its dash
 	prefix := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
@@ -57,6 +79,10 @@ func label(kind string, identity ...string) string {
 		}
 		return '-'
 	}, strings.ToLower(kind))
+	return fmt.Sprintf("%.*s-", longestPrefix, prefix)
+}
+
+func label(kind string, identity ...string) string {
 	hash := sha256.Sum256([]byte(kind + "\x00" + strings.Join(identity, "\x00")))
-	return fmt.Sprintf("%.*s-%x", longestPrefix, prefix, hash[:6])
+	return fmt.Sprintf("%s%x", prefixOf(kind), hash[:6])
 }

@@ -1,5 +1,5 @@
 // Package offer decides which of a node's devices Kubernetes may hand out, and describes them
-// as ResourceSlices. It is pure: data in, data out.
+// as ResourceSlices and as the resources of a device plugin. It is pure: data in, data out.
 package offer
 
 import (
@@ -40,15 +40,26 @@ type Device struct {
 	Device devices.Device
 	// Withheld says why no new claim may have it. It is empty for a device on offer.
 	Withheld string
+	// Unit is set on the devices that the node is divided into, also while one is withheld for its health.
+	Unit bool
+	// Parent is the device that it is a part of, or itself.
+	Parent devices.Device
 
-	parent    devices.Device
+	// ID and Resource are a unit's names in the device-plugin API. Unnamed says why it has no Resource.
+	ID, Resource string
+	Unnamed      error
+	// InParts says that several claims may each have a part of its memory.
+	InParts bool
+
 	linkGroup string
 }
 
+// IsIntegrated reports whether the device is built into the processor.
+func (d Device) IsIntegrated() bool { return d.Parent.Properties["integrated"] == "true" }
+
 // List returns all of a kind's devices. Of a whole device and its partitions, only one side is
-// ever on offer, so the scheduler needs no feature gate to keep them apart. With tiles, parts that
-// are fixed in hardware stand in for their device.
-func List(kind Kind, tiles bool) []Device {
+// ever on offer, so the scheduler needs no feature gate to keep them apart.
+func List(kind Kind, policy Policy) []Device {
 	names := assignNames(kind.Devices)
 	groups := linkGroups(kind, names)
 	wholes := map[string]devices.Device{}
@@ -65,6 +76,7 @@ func List(kind Kind, tiles bool) []Device {
 		}
 	}
 	var all []Device
+	ids := assignIDs(kind.Devices, names)
 	for _, d := range kind.Devices {
 		ref := Ref{Name: names[d.Name], Kind: d.Kind, Nodes: d.Nodes}
 		whole := d
@@ -73,8 +85,11 @@ func List(kind Kind, tiles bool) []Device {
 			ref.PartitionType = d.Partition.Type
 		}
 		ref.Whole = names[whole.Name]
-		entry := Device{Ref: ref, Device: d, parent: whole, linkGroup: groups[d.Name]}
-		divided := whole.Split || made[whole.Name] || tiles && fixed[whole.Name]
+		entry := Device{Ref: ref, Device: d, Parent: whole, ID: ids[d.Name], linkGroup: groups[d.Name]}
+		// A preloaded limiter binds only programs that cooperate, and needs the wrapper.
+		entry.InParts = policy.MemoryShares && d.Can(devices.CanLimit) && kind.Rules.Limiter == nil &&
+			d.MemoryBytes >= shareStep && len(d.Nodes) > 0
+		divided := whole.Split || made[whole.Name] || policy.Tiles && fixed[whole.Name]
 		switch {
 		case d.Partition == nil && divided:
 			entry.Withheld = "it is partitioned"
@@ -85,6 +100,7 @@ func List(kind Kind, tiles bool) []Device {
 		case d.Partition != nil && d.Partition.ID == "" && made[whole.Name]:
 			entry.Withheld = "its parent is partitioned in another way"
 		default:
+			entry.Unit = true
 			entry.Withheld = cmp.Or(problem(d), problem(whole))
 		}
 		if entry.Withheld == "" && !d.Usable() {
@@ -92,6 +108,7 @@ func List(kind Kind, tiles bool) []Device {
 		}
 		all = append(all, entry)
 	}
+	policy.assignResources(all)
 	return all
 }
 

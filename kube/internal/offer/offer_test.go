@@ -53,7 +53,7 @@ func TestWhatIsOffered(t *testing.T) {
 		"a device that nothing can select": {devices: list{with(whole("0"), func(d *devices.Device) { d.Nodes = nil })}},
 	} {
 		var got []string
-		for _, d := range List(Kind{Devices: c.devices, Hidden: c.hidden}, c.tiles) {
+		for _, d := range List(Kind{Devices: c.devices, Hidden: c.hidden}, Policy{Tiles: c.tiles}) {
 			if d.Withheld == "" {
 				got = append(got, d.Device.Name)
 			}
@@ -65,7 +65,7 @@ func TestWhatIsOffered(t *testing.T) {
 }
 
 func refs(all ...devices.Device) (out []Ref) {
-	for _, d := range List(Kind{Devices: all}, false) {
+	for _, d := range List(Kind{Devices: all}, Policy{}) {
 		out = append(out, d.Ref)
 	}
 	return out
@@ -108,7 +108,7 @@ func TestLinkGroups(t *testing.T) {
 	for i := range 6 {
 		kind.Devices = append(kind.Devices, whole(fmt.Sprint(i)))
 	}
-	all := List(kind, false)
+	all := List(kind, Policy{})
 	var got []string
 	for _, d := range all {
 		got = append(got, d.linkGroup)
@@ -124,7 +124,7 @@ func TestAnyTextFitsTheAPI(t *testing.T) {
 		d.Kind = rapid.StringMatching(`[a-zA-Z][a-zA-Z0-9._-]{1,70}/[a-z_]{2,20}`).Draw(t, "kind")
 		d.Model, d.UUID = rapid.StringN(0, 100, -1).Draw(t, "model"), string(rapid.SliceOf(rapid.Byte()).Draw(t, "uuid"))
 		d.MemoryBytes = rapid.Uint64().Draw(t, "memory")
-		got := Slices(List(Kind{Devices: []devices.Device{d}}, false))[0].Devices[0]
+		got := Slices(List(Kind{Devices: []devices.Device{d}}, Policy{}))[0].Devices[0]
 		if problems := validation.IsDNS1123Label(got.Name); len(problems) > 0 {
 			t.Fatal(got.Name, problems)
 		}

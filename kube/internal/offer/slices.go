@@ -13,6 +13,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/deviceattribute"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
+	"github.com/davit-project/davit/internal/limits"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -30,10 +31,11 @@ func Slices(all []Device) []resourceslice.Slice {
 // describe leaves out what the driver does not report. A partition is where its parent is.
 func describe(entry Device) resourceapi.Device {
 	d := entry.Device
-	parent := entry.parent
+	parent := entry.Parent
 	vendor, class, _ := strings.Cut(d.Kind, "/")
 	words := map[resourceapi.QualifiedName]string{
 		"vendor": vendor, "class": class, "name": d.Name, "uuid": d.UUID, "linkGroup": entry.linkGroup,
+		"resourceName":  entry.Resource,
 		"model":         cmp.Or(d.Model, parent.Model),
 		"driverVersion": cmp.Or(d.DriverVersion, parent.DriverVersion),
 	}
@@ -48,7 +50,8 @@ func describe(entry Device) resourceapi.Device {
 	}
 	out := resourceapi.Device{Name: entry.Ref.Name}
 	out.Attributes = map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
-		"partition": {BoolValue: new(d.Partition != nil)},
+		"partition":  {BoolValue: new(d.Partition != nil)},
+		"integrated": {BoolValue: new(entry.IsIntegrated())},
 	}
 	for name, value := range words {
 		if value != "" {
@@ -60,10 +63,34 @@ func describe(entry Device) resourceapi.Device {
 	}
 	if d.MemoryBytes > 0 && d.MemoryBytes <= math.MaxInt64 {
 		out.Capacity = map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{
-			"memory": {Value: *resource.NewQuantity(int64(d.MemoryBytes), resource.BinarySI)},
+			Memory: memoryOf(entry),
+		}
+		if entry.InParts {
+			out.AllowMultipleAllocations = new(true)
 		}
 	}
 	return out
+}
+
+// Memory is the name of a device's capacity.
+const Memory resourceapi.QualifiedName = "memory"
+
+// shareStep is what a share of memory is rounded up to.
+const shareStep = limits.LeastMemory
+
+// ShareableBytes is all that claims can have of a device that is offered in parts.
+func (d Device) ShareableBytes() uint64 { return d.Device.MemoryBytes / shareStep * shareStep }
+
+// memoryOf gives all of it to a claim that asks for no amount.
+func memoryOf(d Device) resourceapi.DeviceCapacity {
+	amount := func(bytes uint64) *resource.Quantity { return resource.NewQuantity(int64(bytes), resource.BinarySI) }
+	if !d.InParts {
+		return resourceapi.DeviceCapacity{Value: *amount(d.Device.MemoryBytes)}
+	}
+	return resourceapi.DeviceCapacity{Value: *amount(d.ShareableBytes()), RequestPolicy: &resourceapi.CapacityRequestPolicy{
+		Default:    amount(d.ShareableBytes()),
+		ValidRange: &resourceapi.CapacityRequestPolicyRange{Min: amount(shareStep), Step: amount(shareStep)},
+	}}
 }
 
 // fit makes a driver's text a valid value: one bad value would cost the whole slice.

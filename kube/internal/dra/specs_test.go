@@ -1,6 +1,7 @@
-package driver
+package dra
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/kube/internal/claims"
+	"github.com/davit-project/davit/kube/internal/node"
 	"github.com/davit-project/davit/kube/internal/offer"
 )
 
@@ -20,10 +22,14 @@ func TestAClaimsSpecHasTheConfigsCDIVersion(t *testing.T) {
 	}
 	for configured, want := range map[string]string{"": "0.5.0", "0.7.0": "0.7.0"} {
 		dir := t.TempDir()
-		n := newNode(Options{SpecDir: dir}, "/hook", nil)
-		n.record(name, probeResult{kind: kind, shape: config.Specs{CDIVersion: configured}}, time.Now())
-		grant := claims.Grant{Request: "gpu", Device: n.kinds[name].devices[0].Ref}
-		if _, err := n.writeSpecs(claims.Claim{UID: "a", Grants: []claims.Grant{grant}}); err != nil {
+		n, err := node.New(node.Host{Root: t.TempDir(), Config: os.DevNull}, "/hook")
+		if err != nil {
+			t.Fatal(err)
+		}
+		n.Record(name, node.Kind{Kind: kind, Shape: config.Specs{CDIVersion: configured}}, time.Now())
+		d := &Driver{node: n, specs: claims.NewFolder(dir, claims.ClaimSpecs)}
+		grant := claims.Grant{Request: "gpu", Device: n.View().Offers()[0].Ref}
+		if _, err := d.writeSpecs(n.View(), claims.Claim{UID: "a", Grants: []claims.Grant{grant}}); err != nil {
 			t.Fatal(err)
 		}
 		if got := (specdir.Catalog{dir}).Files()[0].Spec.Version; got != want {

@@ -1,4 +1,4 @@
-package driver
+package dra
 
 import (
 	"context"
@@ -9,27 +9,27 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
+
+	"github.com/davit-project/davit/kube/internal/node"
 )
 
-// plugin is the node as the kubelet-plugin helper calls it.
-type plugin struct {
-	node *node
-	stop context.CancelCauseFunc
-}
+// kubelet is the driver as the kubelet-plugin helper calls it.
+type kubelet struct{ *Driver }
 
-func (p plugin) PrepareResourceClaims(ctx context.Context,
+func (k kubelet) PrepareResourceClaims(ctx context.Context,
 	all []*resourceapi.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
-	if err := p.node.refresh(ctx, p.node.kindsOf(all)); err != nil {
-		return nil, err
+	k.node.Refresh(ctx, func(kind string) bool { return mayHave(all, kind) })
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	answers := map[types.UID]kubeletplugin.PrepareResult{}
 	for _, claim := range all {
-		entries, err := p.node.prepare(claim)
+		entries, err := k.prepare(claim)
 		answer := kubeletplugin.PrepareResult{Err: err}
 		for _, entry := range entries {
 			answer.Devices = append(answer.Devices, kubeletplugin.Device{
-				Requests: []string{entry.Request}, PoolName: p.node.name,
-				DeviceName: entry.Device, CDIDeviceIDs: entry.CDINames,
+				Requests: []string{entry.Request}, PoolName: k.NodeName,
+				DeviceName: entry.Device, ShareID: entry.ShareID, CDIDeviceIDs: entry.CDINames,
 			})
 		}
 		answers[claim.UID] = answer
@@ -38,25 +38,25 @@ func (p plugin) PrepareResourceClaims(ctx context.Context,
 	return answers, nil
 }
 
-func (p plugin) UnprepareResourceClaims(_ context.Context,
+func (k kubelet) UnprepareResourceClaims(_ context.Context,
 	all []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
 	answers := map[types.UID]error{}
 	for _, claim := range all {
-		answers[claim.UID] = p.node.unprepare(claim.UID)
+		answers[claim.UID] = k.unprepare(claim.UID)
 		logOutcome("unprepare", claim.NamespacedName.String(), answers[claim.UID])
 	}
 	return answers, nil
 }
 
-func (p plugin) HandleError(_ context.Context, err error, what string) {
+func (k kubelet) HandleError(_ context.Context, err error, what string) {
 	if errors.Is(err, kubeletplugin.ErrRecoverable) {
 		slog.Warn(what, "error", err)
 	} else {
-		p.stop(fmt.Errorf("%s: %w", what, err))
+		k.Fail(fmt.Errorf("%s: %w", what, err))
 	}
 }
 
-func (plugin) WatchHealthStatus(context.Context, chan<- kubeletplugin.DeviceHealthReport) error {
+func (kubelet) WatchHealthStatus(context.Context, chan<- kubeletplugin.DeviceHealthReport) error {
 	return kubeletplugin.ErrHealthNotSupported
 }
 
@@ -64,6 +64,6 @@ func logOutcome(call, claim string, err error) {
 	if err != nil {
 		slog.Warn(call+" failed", "claim", claim, "error", err)
 	} else {
-		events.Info(call, "claim", claim)
+		node.Events.Info(call, "claim", claim)
 	}
 }
