@@ -40,7 +40,7 @@ func TestCluster(t *testing.T) {
 		run  func(big, small *node)
 	}{
 		{"publishing", publishing}, {"scheduling", scheduling}, {"health", health}, {"restarts", restarts},
-		{"lists", lists}, {"partitions", partitions}, {"failed probe", failedProbe}, {"hung driver", hungDriver},
+		{"lists", listVariables}, {"partitions", partitions}, {"failed probe", failedProbe}, {"hung driver", hungDriver},
 		{"other specs", otherSpecs},
 		{"special claims", specialClaims}, {"rights", rights}, {"wrapper", wrapper},
 	} {
@@ -223,7 +223,7 @@ func xpu(requestName, device string) string {
 	return request(requestName, 1, fmt.Sprintf("a.class == 'xpu' && a.name == '%s'", device))
 }
 
-func lists(_, small *node) {
+func listVariables(_, small *node) {
 	small.offers("example.com", "0", "1", "2")
 	published := small.published("example.com")
 	visible := func(names ...string) rig.Answers {
