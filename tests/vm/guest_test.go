@@ -4,6 +4,7 @@ package vm
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -56,7 +57,6 @@ func bootKernel(t *testing.T, release int, kernelOptions []string, flags ...stri
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(g.dir, name)})
 		rig.Check(t, err)
 		t.Cleanup(func() { _ = listener.Close() })
-		rig.Check(t, listener.SetDeadline(time.Now().Add(time.Minute)))
 		return listener
 	}
 	jobs := listen("jobs")
@@ -77,7 +77,10 @@ func bootKernel(t *testing.T, release int, kernelOptions []string, flags ...stri
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	var err error
+	// The time counts from here, because building the packages for the share can take minutes.
+	deadline := time.Now().Add(patience)
+	err := errors.Join(jobs.SetDeadline(deadline), monitor.SetDeadline(deadline))
+	rig.Check(t, err)
 	g.jobs, err = jobs.Accept()
 	rig.Check(t, err)
 	g.monitor, err = monitor.Accept()
