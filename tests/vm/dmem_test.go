@@ -19,7 +19,7 @@ const (
 func TestDMem(t *testing.T) {
 	g := bootKernel(t, 13, []string{"root=/dev/vda", "rw"},
 		"-kernel", need.Tool(t, "dmem-kernel/kernel"), "-device", "pci-testdev,addr=11")
-	t.Log(g.must("uname -r; systemctl --version | sed -n 1p; cd /sys/fs/cgroup; tail dmem.capacity cgroup.subtree_control"))
+	t.Log(g.must("uname -r; cat /sys/fs/cgroup/dmem.capacity"))
 	g.must(aptInstall + "/share/new/*.deb")
 	g.says("davit list | grep -c limits", "2")
 	g.importImage("podman")
