@@ -2,12 +2,16 @@
 IMAGE  ?= localhost/davit-kube:$(VERSION)
 ENGINE ?= podman
 
-.PHONY: build-kube image-kube test-kube test-quick-kube lint-kube
+.PHONY: build-kube image-kube manifests test-kube test-quick-kube lint-kube
 build-kube: ## Build the Kubernetes driver into bin/
 	cd kube && $(GOBUILD) -o ../bin/ ./cmd/...
 
 image-kube: ## Build the Kubernetes driver's image, named IMAGE
 	$(ENGINE) build -f packaging/kubernetes/Containerfile --build-arg VERSION=$(VERSION) --build-arg COMMIT=$(COMMIT) -t $(IMAGE) .
+
+manifests: ## Make the plain Kubernetes manifests from the Helm chart
+	@scripts/setup kube
+	packaging/kubernetes/render $(DAVIT_TOOLS)/helm/bin/helm packaging/kubernetes
 
 test-kube: ## Test the Kubernetes driver against a real control plane
 	@scripts/setup containers daemons kube

@@ -1,4 +1,5 @@
-# Any device, GPUs, NPUs, and partitions of either. A claim narrows a class with selectors of its own.
+# Made from the chart by "make manifests". To change it, edit the chart.
+# Any device but a network card.
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata:
@@ -6,8 +7,11 @@ metadata:
 spec:
   selectors:
     - cel:
-        expression: device.driver == 'dra.davit.dev'
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          !(a.vendor == 'davit.dev' && a.class == 'rdma'))
 ---
+# Any GPU, integrated ones and partitions included.
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata:
@@ -15,8 +19,11 @@ metadata:
 spec:
   selectors:
     - cel:
-        expression: device.driver == 'dra.davit.dev' && device.attributes['dra.davit.dev'].class == 'gpu'
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          a.class == 'gpu')
 ---
+# Any NPU, partitions included.
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata:
@@ -24,8 +31,11 @@ metadata:
 spec:
   selectors:
     - cel:
-        expression: device.driver == 'dra.davit.dev' && device.attributes['dra.davit.dev'].class == 'npu'
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          a.class == 'npu')
 ---
+# A partition of any accelerator.
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata:
@@ -33,4 +43,54 @@ metadata:
 spec:
   selectors:
     - cel:
-        expression: device.driver == 'dra.davit.dev' && device.attributes['dra.davit.dev'].partition
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          a.partition && !(a.vendor == 'davit.dev' && a.class == 'rdma'))
+---
+# An RDMA network card.
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata:
+  name: rdma.davit.dev
+spec:
+  selectors:
+    - cel:
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          a.vendor == 'davit.dev' && a.class == 'rdma')
+---
+# A whole, discrete NVIDIA GPU.
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata:
+  name: nvidia-gpu.davit.dev
+spec:
+  selectors:
+    - cel:
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          a.vendor == 'nvidia.com' && a.class == 'gpu' && !a.partition && 'integrated' in a && !a.integrated)
+---
+# A whole, discrete AMD GPU.
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata:
+  name: amd-gpu.davit.dev
+spec:
+  selectors:
+    - cel:
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          a.vendor == 'amd.com' && a.class == 'gpu' && !a.partition && 'integrated' in a && !a.integrated)
+---
+# A whole, discrete Intel GPU.
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata:
+  name: intel-gpu.davit.dev
+spec:
+  selectors:
+    - cel:
+        expression: >-
+          device.driver == 'dra.davit.dev' && cel.bind(a, device.attributes['dra.davit.dev'],
+          a.vendor == 'intel.com' && a.class == 'gpu' && !a.partition && 'integrated' in a && !a.integrated)

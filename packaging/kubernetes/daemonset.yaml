@@ -1,33 +1,67 @@
+# Made from the chart by "make manifests". To change it, edit the chart.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: davit-kube
-  namespace: davit
+  namespace: "davit"
 spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: davit-kube
+  updateStrategy:
+    type: RollingUpdate
   template:
     metadata:
       labels:
         app.kubernetes.io/name: davit-kube
     spec:
       serviceAccountName: davit-kube
+      automountServiceAccountToken: true
       priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
-      # Nodes with accelerators are usually tainted.
       tolerations:
-        - operator: Exists
+      - operator: Exists
       containers:
         - name: davit-kube
-          image: localhost/davit-kube
-          args: [--root=/host, --host-root=/]
+          image: "localhost/davit-kube:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - --mode=dra
+            - --root=/host
+            - --host-root=/
+            - --kubelet-dir=/var/lib/kubelet
+            - --hook-dir=/opt/davit-kube
+            - --listen=:9400
+            - --interval=30s
+            - --mig-strategy=none
+            - --amd-naming=single
+            - --rdma=true
+            - --tiles=false
+            - --fault-events=true
+            - --labels=api
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+          ports:
+            - {name: metrics, containerPort: 9400}
+          livenessProbe:
+            httpGet: {port: metrics, path: /healthz}
+            failureThreshold: 4
+            periodSeconds: 30
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {port: metrics, path: /readyz}
+            failureThreshold: 3
+            periodSeconds: 10
+            timeoutSeconds: 10
+          startupProbe:
+            httpGet: {port: metrics, path: /healthz}
+            failureThreshold: 120
+            periodSeconds: 5
+            timeoutSeconds: 5
           # Vendor libraries open every device.
           securityContext:
             privileged: true
@@ -46,16 +80,18 @@ spec:
             - {name: dev, mountPath: /host/dev}
             - {name: dev, mountPath: /dev}
             - {name: config, mountPath: /etc/davit, readOnly: true}
-            - {name: specs, mountPath: /run/cdi}
-            # The node is told these three paths, so each must equal its hostPath.
-            - {name: hook, mountPath: /opt/davit-kube}
-            - {name: plugin, mountPath: /var/lib/kubelet/plugins/dra.davit.dev}
-            - {name: registry, mountPath: /var/lib/kubelet/plugins_registry}
+            # The node is told paths in these, so each must equal its hostPath.
+            - {name: specs, mountPath: "/run/cdi"}
+            - {name: hook, mountPath: "/opt/davit-kube"}
+            - {name: plugin, mountPath: "/var/lib/kubelet/plugins/dra.davit.dev"}
+            - {name: pod-resources, mountPath: "/var/lib/kubelet/pod-resources"}
+            - {name: registry, mountPath: "/var/lib/kubelet/plugins_registry"}
       volumes:
         - {name: host, hostPath: {path: /, type: Directory}}
         - {name: dev, hostPath: {path: /dev, type: Directory}}
         - {name: config, hostPath: {path: /etc/davit, type: DirectoryOrCreate}}
-        - {name: specs, hostPath: {path: /run/cdi, type: DirectoryOrCreate}}
-        - {name: hook, hostPath: {path: /opt/davit-kube, type: DirectoryOrCreate}}
-        - {name: plugin, hostPath: {path: /var/lib/kubelet/plugins/dra.davit.dev, type: DirectoryOrCreate}}
-        - {name: registry, hostPath: {path: /var/lib/kubelet/plugins_registry, type: Directory}}
+        - {name: specs, hostPath: {path: "/run/cdi", type: DirectoryOrCreate}}
+        - {name: hook, hostPath: {path: "/opt/davit-kube", type: DirectoryOrCreate}}
+        - {name: plugin, hostPath: {path: "/var/lib/kubelet/plugins/dra.davit.dev", type: DirectoryOrCreate}}
+        - {name: pod-resources, hostPath: {path: "/var/lib/kubelet/pod-resources", type: Directory}}
+        - {name: registry, hostPath: {path: "/var/lib/kubelet/plugins_registry", type: Directory}}

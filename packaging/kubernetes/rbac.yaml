@@ -1,15 +1,9 @@
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: davit
-  labels:
-    pod-security.kubernetes.io/enforce: privileged
----
+# Made from the chart by "make manifests". To change it, edit the chart.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: davit-kube
-  namespace: davit
+  namespace: "davit"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -28,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get]
+  # policy.yaml limits this to the driver's labels on the pod's own node.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -40,4 +38,4 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: davit-kube
-    namespace: davit
+    namespace: "davit"

@@ -1,0 +1,95 @@
+# Made from the chart by "make manifests". To change it, edit the chart.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: davit-kube
+  namespace: "davit"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: davit-kube
+  updateStrategy:
+    type: RollingUpdate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: davit-kube
+    spec:
+      serviceAccountName: davit-kube
+      automountServiceAccountToken: true
+      priorityClassName: system-node-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+      - operator: Exists
+      containers:
+        - name: davit-kube
+          image: "localhost/davit-kube:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - --mode=device-plugin
+            - --root=/host
+            - --host-root=/
+            - --kubelet-dir=/var/lib/kubelet
+            - --hook-dir=/opt/davit-kube
+            - --listen=:9400
+            - --interval=30s
+            - --mig-strategy=none
+            - --amd-naming=single
+            - --rdma=true
+            - --tiles=false
+            - --fault-events=true
+            - --labels=api
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - {name: metrics, containerPort: 9400}
+          livenessProbe:
+            httpGet: {port: metrics, path: /healthz}
+            failureThreshold: 4
+            periodSeconds: 30
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {port: metrics, path: /readyz}
+            failureThreshold: 3
+            periodSeconds: 10
+            timeoutSeconds: 10
+          startupProbe:
+            httpGet: {port: metrics, path: /healthz}
+            failureThreshold: 120
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # Vendor libraries open every device.
+          securityContext:
+            privileged: true
+            readOnlyRootFilesystem: true
+          # The default path would leave a file in the node's /dev.
+          terminationMessagePath: /run/termination-log
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 10m
+              memory: 64Mi
+          volumeMounts:
+            # A driver in a container may be mounted after this pod starts.
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            # Davit makes missing nodes in the first, and vendor libraries open the second.
+            - {name: dev, mountPath: /host/dev}
+            - {name: dev, mountPath: /dev}
+            - {name: config, mountPath: /etc/davit, readOnly: true}
+            # The node is told paths in these, so each must equal its hostPath.
+            - {name: specs, mountPath: "/run/cdi"}
+            - {name: hook, mountPath: "/opt/davit-kube"}
+            - {name: plugin, mountPath: "/var/lib/kubelet/plugins/dra.davit.dev"}
+            - {name: device-plugins, mountPath: "/var/lib/kubelet/device-plugins"}
+      volumes:
+        - {name: host, hostPath: {path: /, type: Directory}}
+        - {name: dev, hostPath: {path: /dev, type: Directory}}
+        - {name: config, hostPath: {path: /etc/davit, type: DirectoryOrCreate}}
+        - {name: specs, hostPath: {path: "/run/cdi", type: DirectoryOrCreate}}
+        - {name: hook, hostPath: {path: "/opt/davit-kube", type: DirectoryOrCreate}}
+        - {name: plugin, hostPath: {path: "/var/lib/kubelet/plugins/dra.davit.dev", type: DirectoryOrCreate}}
+        - {name: device-plugins, hostPath: {path: "/var/lib/kubelet/device-plugins", type: Directory}}
