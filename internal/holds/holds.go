@@ -6,10 +6,10 @@
 package holds
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +36,8 @@ const (
 	// maxFileBytes is above a hold of as many devices as a kind can have.
 	maxFileBytes = 1 << 20
 	maxFiles     = 8192
+
+	reservationPrefix = "reservation-"
 )
 
 // Hold is one container's devices.
@@ -162,8 +164,8 @@ func (d Dir) Reserve(creator Process, token string, choose func(Table) ([]Device
 	})
 }
 
-// NewToken returns a token for Reserve.
-func NewToken() string { return rand.Text() }
+// NewToken returns a token for Reserve. It is no secret, and crypto/rand would slow each start of the hook.
+func NewToken() string { return fmt.Sprintf("%016x", rand.Uint64()) }
 
 // Cancel ends the reservations for a container that will not be created. If it fails, they run out.
 func (d Dir) Cancel(token string) {
@@ -173,13 +175,11 @@ func (d Dir) Cancel(token string) {
 	}
 }
 
-const reservationPrefix = "reservation-"
-
 func (d Dir) path(h Hold) string {
 	if h.isReservation() {
-		return filepath.Join(string(d), reservationPrefix+h.Token+"-"+rand.Text()+".json")
+		return filepath.Join(string(d), reservationPrefix+h.Token+"-"+NewToken()+".json")
 	}
-	return filepath.Join(string(d), "hold-"+rand.Text()+".json")
+	return filepath.Join(string(d), "hold-"+NewToken()+".json")
 }
 
 // add writes the hold that decide makes of the present ones, unless it has no device.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/tests/peer"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -47,6 +48,9 @@ func (b bench) generate() {
 	var longest time.Duration
 	for line := range strings.Lines(string(output)) {
 		kind, _, _ := strings.Cut(line, ":")
+		if kind == devices.AnyGPUKind {
+			continue // which has no driver
+		}
 		alone := b.generating(kind+" alone", mixed, "--kind", kind)
 		if _, took := timed(alone.command(b.dir())); took > longest {
 			slowest, longest = alone, took
