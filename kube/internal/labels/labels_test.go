@@ -79,7 +79,7 @@ func TestNeutralLabelsAreOfTheDiscreteCard(t *testing.T) {
 func TestAnyTextGivesValidLabels(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		all := a100s("x")
-		all[0].Model = strings.Repeat(rapid.String().Draw(t, "model"), 4)
+		all[0].Model = rapid.StringMatching(`[a-z ._-]{60,70}[ -~]*`).Draw(t, "model") + rapid.String().Draw(t, "more")
 		all[0].DriverVersion = rapid.String().Draw(t, "version")
 		all[1].Partition.Template = rapid.String().Draw(t, "template")
 		policy := offer.Policy{MIG: offer.Mixed}
