@@ -28,6 +28,7 @@ setup: ## Install what the tests need, saying so first
 
 test: setup ## Run the tests on simulated hosts, real containers included
 	$(AS_ROOT) go test -count=1 -timeout 40m -skip '^TestDocker26' $$(go list ./... | grep -v -e /tests/drivers -e /tests/vm)
+	@scripts/left-out
 
 test-quick: ## Run the unit tests only
 	go test $$(go list ./... | grep -v /tests/)
