@@ -1,6 +1,7 @@
 package host
 
 import (
+	"os"
 	"path"
 	"strings"
 )
@@ -25,7 +26,9 @@ func (h Host) DriverOf(dir string) string {
 	if dir == "" {
 		return ""
 	}
-	_, name := path.Split(h.System.Resolve(dir + "/driver"))
+	// The link's text has the name. Following it would take a call for each directory on the way.
+	link, _ := os.Readlink(h.System.LinkPath(dir + "/driver"))
+	_, name := path.Split(link)
 	return name
 }
 
