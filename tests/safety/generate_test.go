@@ -31,6 +31,9 @@ func wholeSpecs(dir string) error {
 	return nil
 }
 
+// filesOfTwoKinds counts the spec folder's files on a host with two kinds, so that a leftover shows.
+const filesOfTwoKinds = 5
+
 func TestGenerateKilledAtEachStep(t *testing.T) {
 	t.Parallel()
 	strace, dir := need.Program(t, "strace"), t.TempDir()
@@ -42,7 +45,7 @@ func TestGenerateKilledAtEachStep(t *testing.T) {
 		kills := 0
 		for killed := true; killed; kills++ {
 			rig.Davit(t, host, "generate", "--output-dir", dir).Want(t, 0)
-			if entries, _ := os.ReadDir(dir); len(entries) != 4 {
+			if entries, _ := os.ReadDir(dir); len(entries) != filesOfTwoKinds {
 				t.Fatalf("after a kill at %s and a new run, the folder has %v", call, entries)
 			}
 			inject := fmt.Sprintf("--inject=%s:signal=KILL:when=%d", call, kills+1)
@@ -131,7 +134,7 @@ func TestTwentyGeneratesWhileContainersStart(t *testing.T) {
 	for root := bothLoaders(t); !done.Load(); {
 		s.expect(root, rig.Answers{loadCUDA: hostCUDA})
 	}
-	if names := strings.Fields(s.Must("ls", "-A", "/run/cdi")); len(names) != 4 {
+	if names := strings.Fields(s.Must("ls", "-A", "/run/cdi")); len(names) != filesOfTwoKinds {
 		t.Errorf("the folder has %v", names)
 	}
 }

@@ -108,7 +108,7 @@ func (p Policy) resourceOf(d Device) (string, error) {
 		name += "-" + partition.Template
 	}
 	if problems := content.IsPrefixedLabelKey(name); len(problems) > 0 {
-		return "", fmt.Errorf("Kubernetes does not take the resource name %q: %s", name, problems[0])
+		return "", fmt.Errorf("%q cannot be the name of a Kubernetes resource: %s", name, problems[0])
 	}
 	return name, nil
 }
