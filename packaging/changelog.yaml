@@ -1,3 +1,24 @@
+- semver: 0.2.0-1
+  date: 2026-12-29T00:00:00Z
+  packager: The Davit project <davit-project@users.noreply.github.com>
+  deb:
+    urgency: medium
+    distributions: [unstable]
+  changes:
+    - note: Takes the place of nvidia-container-toolkit, with its variables and hooks.
+    - note: The name davit.dev/gpu gives any vendor's GPU, or none if it is optional.
+    - note: Memory limits that NVIDIA's driver or the dmem cgroup enforces.
+    - note: Exclusive devices, and requests for free ones.
+    - note: Finds Jetson, Gaudi, TPUs, RDMA cards and any render node without config.
+    - note: Running containers keep their devices when systemd reloads.
+    - note: The service waits for drivers at boot, and never undoes an rmmod.
+    - note: "Kubernetes: a device plugin, node labels, time-slicing and a Helm chart."
+    - note: "Upgrade: your config, state, specs and containers work as they are."
+    - note: "Upgrade: davit.service is now enabled. systemctl disable switches it off."
+    - note: "Upgrade: NVIDIA_GPU_MEMORY_LIMIT is now enforced, or refuses the start."
+    - note: "Upgrade: set share_parent_node if a provider's partitions need that node."
+    - note: "Upgrade: without a package, run davit-hook adopt before systemd reloads."
+    - note: "Upgrade: in Kubernetes, apply the manifests again with the new image."
 - semver: 0.1.0-1
   date: 2026-12-25T00:00:00Z
   packager: The Davit project <davit-project@users.noreply.github.com>

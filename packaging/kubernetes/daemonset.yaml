@@ -24,7 +24,7 @@ spec:
       - operator: Exists
       containers:
         - name: davit-kube
-          image: "localhost/davit-kube:0.1.0"
+          image: "localhost/davit-kube:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --mode=dra
