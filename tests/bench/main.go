@@ -16,7 +16,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 100, "how often to start each set-up")
-	only   = flag.String("only", "small,large,crowd,requests,memory,generate", "the measurements to make")
+	only   = flag.String("only", "small,large,packaged,podman,crowd,requests,memory,generate", "the measurements to make")
 )
 
 // bench is the folders of one run.
@@ -27,7 +27,10 @@ func main() {
 	log.SetFlags(0)
 	b := bench{bin: must(filepath.Abs("bin")), floor: must(filepath.Abs("out/floor")), work: must(os.MkdirTemp("", "davit-bench"))}
 	defer func() { check(os.RemoveAll(b.work)) }()
-	measurements := map[string]func(){"small": b.small, "large": b.large, "crowd": b.crowd, "requests": b.requests, "memory": b.memory, "generate": b.generate}
+	measurements := map[string]func(){
+		"small": b.small, "large": b.large, "packaged": b.packaged, "podman": b.podman,
+		"crowd": b.crowd, "requests": b.requests, "memory": b.memory, "generate": b.generate,
+	}
 	for name := range strings.SplitSeq(*only, ",") {
 		if measurements[name] == nil {
 			log.Panicf("no measurement is called %q", name)

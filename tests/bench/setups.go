@@ -35,23 +35,30 @@ type setup struct {
 }
 
 const (
-	bare, floor           = "no devices", "floor"
-	peerCDI, davitCDI     = "peer, CDI", "Davit, CDI"
-	peerWrap, davitWrap   = "peer, wrapper", "Davit, wrapper"
-	davitPrecreate        = "Davit, precreate"
-	driverLibrary, loaded = "libcuda.so.1", "libcuda.so.550"
+	bare, floor         = "no devices", "floor"
+	peerCDI, davitCDI   = "peer, CDI", "Davit, CDI"
+	peerIdle, davitIdle = "peer, no devices", "Davit, no devices"
+	peerWrap, davitWrap = "peer, wrapper", "Davit, wrapper"
+	davitPrecreate      = "Davit, precreate"
 )
 
 func (b bench) davit(host *sim.Host, args ...string) *exec.Cmd {
 	return exec.Command(b.bin+"/davit", append([]string{"--root", host.Root, "--config", host.ConfigFile()}, args...)...)
 }
 
-// setups returns those of an engine with CDI, and those that serve a request. Each list starts with its baseline.
-func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
-	ours, theirs := b.dir(), b.dir()
+// specs has each tool write its spec into a folder of its own.
+func (b bench) specs(host *sim.Host) (ours, theirs string) {
+	ours, theirs = b.dir(), b.dir()
 	timed(b.davit(host, "generate", "--output-dir", ours))
 	timed(peer.Generate(host, theirs))
-	plain := func(command ...string) *oci.Spec { return rig.Config("rootfs", command...) }
+	return ours, theirs
+}
+
+func plain(command ...string) *oci.Spec { return rig.Config("rootfs", command...) }
+
+// setups returns those of an engine with CDI, and those that serve a request. Each list starts with its baseline.
+func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
+	ours, theirs := b.specs(host)
 	// An engine does this before it calls the runtime, so it is not timed for either tool.
 	injected := func(dir string) func(...string) *oci.Spec {
 		cache := must(cdi.NewCache(cdi.WithSpecDirs(dir), cdi.WithAutoRefresh(false)))
@@ -87,11 +94,15 @@ func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
 		{peerCDI, injected(theirs), b.run, "", true},
 		{davitCDI, davitConfig, b.run, peerCDI, true},
 	}
+	peerWrapper := b.createAndStart(peer.Program("nvidia-container-runtime"), must(peer.WrapperEnv(theirs)))
+	davitWrapper := b.createAndStart(b.bin+"/davit-runtime", "DAVIT_CONFIG="+host.ConfigFile(), "DAVIT_SPEC_DIRS="+ours)
 	return byCDI, []setup{
 		{bare, plain, b.createAndStart("runc"), "", false},
-		{peerWrap, asking, b.createAndStart(peer.Program("nvidia-container-runtime"), must(peer.WrapperEnv(theirs))), "", true},
-		{davitWrap, asking, b.createAndStart(b.bin+"/davit-runtime", "DAVIT_CONFIG="+host.ConfigFile(), "DAVIT_SPEC_DIRS="+ours), peerWrap, true},
+		{peerWrap, asking, peerWrapper, "", true},
+		{davitWrap, asking, davitWrapper, peerWrap, true},
 		{davitPrecreate, asking, precreate, peerWrap, true},
+		{peerIdle, plain, peerWrapper, "", false},
+		{davitIdle, plain, davitWrapper, peerIdle, false},
 	}
 }
 
@@ -121,11 +132,7 @@ func (b bench) createAndStart(program string, env ...string) func(string) []byte
 
 // bundle makes a fresh root as engines do: an empty overlay on the image.
 func (b bench) bundle(image *sim.Host, config *oci.Spec) (dir string, remove func()) {
-	dir = b.dir()
-	for _, name := range []string{"rootfs", "upper", "work"} {
-		check(os.Mkdir(dir+"/"+name, 0o755))
-	}
-	check(unix.Mount("overlay", dir+"/rootfs", "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", image.Root, dir)))
+	dir = b.overlay(image.Root)
 	check(os.WriteFile(dir+"/config.json", must(json.Marshal(config)), 0o644))
 	return dir, func() {
 		timed(b.runtime("runc", dir, "delete", "--force"))
@@ -134,11 +141,21 @@ func (b bench) bundle(image *sim.Host, config *oci.Spec) (dir string, remove fun
 	}
 }
 
+// overlay returns a new folder, whose rootfs is a writable view of lower.
+func (b bench) overlay(lower string) string {
+	dir := b.dir()
+	for _, name := range []string{"rootfs", "upper", "work"} {
+		check(os.Mkdir(dir+"/"+name, 0o755))
+	}
+	check(unix.Mount("overlay", dir+"/rootfs", "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", lower, dir)))
+	return dir
+}
+
 // verify makes sure that what is timed does its job.
 func (b bench) verify(image *sim.Host, s setup) {
-	dir, remove := b.bundle(image, s.config("/probe", "load", driverLibrary))
+	dir, remove := b.bundle(image, s.config("/probe", "load", "libcuda.so.1"))
 	defer remove()
-	if output := s.start(dir); bytes.Contains(output, []byte(loaded)) != s.hasDriver {
+	if output := s.start(dir); len(output) == 0 || bytes.Contains(output, []byte("missing")) == s.hasDriver {
 		check(fmt.Errorf("%s: the container says %q", s.name, output))
 	}
 }

@@ -7,6 +7,15 @@ import (
 	"github.com/davit-project/davit/tests/need"
 )
 
+// ContainersConf lets podman run without systemd, and without the CAP_SYS_RESOURCE that its default limits need.
+const ContainersConf = `[containers]
+default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
+
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "none"
+`
+
 // Podman is podman on a Machine of its own. Must("podman", …) reaches it.
 type Podman struct{ *Machine }
 
@@ -26,14 +35,7 @@ driver = "vfs"
 graphroot = "/var/lib/containers/storage"
 runroot = "/run/containers/storage"
 `)
-	// Root may lack CAP_SYS_RESOURCE, which the default limits need.
-	p.WriteFile("/etc/containers/containers.conf", `[containers]
-default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
-
-[engine]
-cgroup_manager = "cgroupfs"
-events_logger = "none"
-`)
+	p.WriteFile("/etc/containers/containers.conf", ContainersConf)
 	return p
 }
 
