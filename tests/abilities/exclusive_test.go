@@ -61,8 +61,8 @@ func TestAnExclusiveDeviceHasOneContainerInEveryMode(t *testing.T) {
 	}
 	// In a user namespace the hook may not read the config.
 	r.Must("cp", "-a", r.Host.Path("/dev")+"/.", "/dev")
-	r.WriteFile("/etc/subuid", "containers:300000:65536\n")
-	r.WriteFile("/etc/subgid", "containers:300000:65536\n")
+	r.WriteFile("/etc/subuid", "containers:300000:262144\n")
+	r.WriteFile("/etc/subgid", "containers:300000:262144\n")
 	for _, runtime := range []string{"--runtime=runc", "--runtime=crun"} {
 		id, err := r.Podman("run", "--detach", "--network=none", "--cgroup-parent="+r.Cgroup(), runtime, "--userns=auto",
 			"--device=nvidia.com/gpu=1", r.Import(root), "sleep", "600")

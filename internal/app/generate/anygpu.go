@@ -26,8 +26,16 @@ type AnyGPU struct {
 	Prober *probe.Prober
 }
 
-// Plan says what Sync would do.
-func (a AnyGPU) Plan(folder Folder) (Result, error) { return withPlainSet(folder, a.Options, a.plan) }
+// Plan says what Sync would do to the spec, if there is one. A directory that was filled kind by kind is
+// up to date without it.
+func (a AnyGPU) Plan(folder Folder) (Result, error) {
+	return withPlainSet(folder, a.Options, func(f Folder, o Options) (Result, error) {
+		if !f.hasFileFor(anygpu.Kind) {
+			return Result{}, nil
+		}
+		return a.plan(f, o)
+	})
+}
 
 // Sync brings the spec up to date.
 func (a AnyGPU) Sync(folder Folder) (Result, error) {
