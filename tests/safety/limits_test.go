@@ -76,7 +76,9 @@ func TestCommandsStayUnderACapAtTheLimits(t *testing.T) {
 	host := rig.Host(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: most}})
 	run := func(args ...string) {
 		t.Helper()
-		cmd := exec.Command("prlimit", append([]string{"--data=268435456"}, rig.DavitCommand(t, host, args...).Args...)...)
+		// Each thread's whole stack counts as data, used or not, and the number of threads depends on the machine.
+		limits := []string{"--data=268435456", "--stack=1048576"}
+		cmd := exec.Command("prlimit", append(limits, rig.DavitCommand(t, host, args...).Args...)...)
 		var complaints strings.Builder
 		cmd.Stderr = &complaints
 		if err := cmd.Run(); err != nil {
