@@ -137,7 +137,7 @@ func (d Dir) Take(h Hold) error {
 		isOwn := func(other Hold) bool {
 			return other.Process == h.Process || h.Token != "" && other.isReservation() && other.Token == h.Token
 		}
-		others := Table(slices.DeleteFunc(slices.Clone(table), isOwn))
+		others := slices.DeleteFunc(slices.Clone(table), isOwn)
 		for _, device := range h.Devices {
 			if other, isHeld := others.HoldOn(device); isHeld {
 				return h, fmt.Errorf("%s is exclusive, and %s has it; wait for that to end, "+

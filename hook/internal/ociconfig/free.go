@@ -53,7 +53,7 @@ func (p *planner) chooseFree(q *request.Request) error {
 			return err
 		}
 	}
-	q.Names = append(named, chosen...)
+	q.Names = slices.Concat(named, chosen)
 	return nil
 }
 
