@@ -1,5 +1,5 @@
 // Package vm tests the packages on booted hosts: real systemd, udev, cgroups, SELinux and kernel modules, in QEMU.
-// The guests need no KVM and have no network. guest/build makes them.
+// The guests need no KVM and reach no network. guest/build makes them.
 package vm
 
 import (
@@ -49,6 +49,13 @@ func boot(t *testing.T, release int, kernelOptions ...string) guest {
 
 // bootKernel starts a release's disk with the kernel that QEMU's flags name.
 func bootKernel(t *testing.T, release int, kernelOptions []string, flags ...string) guest {
+	return bootThrough(t, exec.Command, share, release, kernelOptions, flags...)
+}
+
+// bootThrough is bootKernel with another way to run QEMU, and another folder for /share.
+func bootThrough(t *testing.T, command func(string, ...string) *exec.Cmd, share func(*testing.T) string,
+	release int, kernelOptions []string, flags ...string,
+) guest {
 	need.Root(t)
 	qemu := need.Program(t, "qemu-system-x86_64")
 	image := need.Tool(t, fmt.Sprint("guest-", release))
@@ -62,7 +69,7 @@ func bootKernel(t *testing.T, release int, kernelOptions []string, flags ...stri
 	jobs := listen("jobs")
 	monitor := listen("monitor")
 	options := "console=ttyS0 quiet mitigations=off no_timer_check " + strings.Join(kernelOptions, " ")
-	cmd := exec.Command(qemu, "-nodefaults", "-display", "none", "-nic", "none", "-m", "2G", "-smp", "2",
+	cmd := command(qemu, "-nodefaults", "-display", "none", "-nic", "none", "-m", "2G", "-smp", "2",
 		"-accel", "tcg", "-cpu", "max,-avx,-avx2,-la57", "-append", options,
 		"-drive", "if=virtio,format=raw,snapshot=on,file="+image+"/disk",
 		"-virtfs", "local,mount_tag=share,security_model=none,readonly=on,path="+share(t),
