@@ -63,13 +63,13 @@ func startNode(t *testing.T) node {
 	}
 	g := bootThrough(t, onMachine, func(*testing.T) string { return shared }, 12, []string{"net.ifnames=0"},
 		"-kernel", disk+"/kernel", "-initrd", disk+"/initrd",
+		"-drive", "if=virtio,format=raw,snapshot=on,file="+shared+"/images",
 		"-netdev", network, "-device", "virtio-net-pci,netdev=cluster,romfile=")
 	return node{guest: g, cluster: cluster, packaging: packaging}
 }
 
 func joinCluster(n node) {
 	n.must("/share/install")
-	n.must("ctr --namespace k8s.io images import --local /share/images.tar; systemctl start kubelet")
 	n.awaitReady()
 }
 
@@ -92,6 +92,7 @@ func buildImages(t *testing.T, dir string) {
 		need.Tool(t, "drivers/images"), rig.Image(t, sim.Distroless).Root, daemons.BusyboxRoot(t)},
 		strings.Split(strings.TrimSpace(goFolders), "\n")...)
 	podman := daemons.NewPodman(t)
+	podman.PrependPath(need.Tool(t, "containerd"))
 	rig.Run(t, podman.Command(t.Context(), args...)).Want(t, 0)
 	// Its storage is in memory.
 	podman.Must("podman", "rmi", "--all", "--force")
