@@ -63,6 +63,9 @@ func startNode(t *testing.T) node {
 	}
 	g := bootThrough(t, onMachine, func(*testing.T) string { return shared }, 12, []string{"net.ifnames=0"},
 		"-kernel", disk+"/kernel", "-initrd", disk+"/initrd",
+		// While the guest works, its clock counts instructions. With the real time, a busy machine would leave it
+		// no time but for the kubelet's periodic work, and the hook and the probes would run into their timeouts.
+		"-icount", "shift=1", "-smp", "1",
 		"-drive", "if=virtio,format=raw,snapshot=on,file="+shared+"/images",
 		"-netdev", network, "-device", "virtio-net-pci,netdev=cluster,romfile=")
 	return node{guest: g, cluster: cluster, packaging: packaging}
@@ -190,9 +193,10 @@ func (n node) allocatable(resource string, count int) {
 }
 
 // restartKubelet waits until the new kubelet has reported the node. Until then, the API has the old one's word for it.
-func (n node) restartKubelet() {
+// The script runs while there is no kubelet.
+func (n node) restartKubelet(script string) {
 	n.t.Helper()
-	n.must("systemctl stop kubelet")
+	n.must("systemctl stop kubelet; " + script)
 	n.kubectl("patch", "node/"+nodeName, "--subresource=status", "--type=merge",
 		`--patch={"status": {"conditions": null}}`)
 	n.must("systemctl start kubelet")

@@ -41,7 +41,7 @@ func testPluginInstall(n node) {
 	n.allocatable(wholeGPU, 2)
 	n.allocatable(migSlice, 2)
 	address := n.field(driverPod, "{.items[0].status.podIP}")
-	n.says("busybox wget -q -O - http://"+address+":9400/metrics", nodeGPUs.UUID(1))
+	n.eventually("busybox wget -q -O - http://" + address + ":9400/metrics | grep " + nodeGPUs.UUID(1))
 	n.onlyGPUIn(n.example("nvidia-gpu"))
 }
 
@@ -102,7 +102,7 @@ func testRestarts(n node, pod, another string) {
 			n.t.Error("the pod's container was replaced")
 		}
 	}
-	n.restartKubelet()
+	n.restartKubelet("")
 	isUnharmed()
 
 	// Without its node selector's label, the node has no driver. A container that ends then still gets its GPU back.
@@ -207,8 +207,8 @@ func testClaimReboot(n node) {
 
 // switchGatesOn comes late, so that all before it ran on a kubelet with the default gates.
 func switchGatesOn(n node) {
-	n.must("echo 'featureGates: {DRAExtendedResource: true, DRAConsumableCapacity: true}' >>/opt/node/kubelet.yaml")
-	n.restartKubelet()
+	n.restartKubelet("echo 'featureGates: {DRAExtendedResource: true, DRAConsumableCapacity: true}' " +
+		">>/opt/node/kubelet.yaml")
 	n.helm("dra.memoryShares=true", "dra.extendedResources.enabled=true")
 }
 
@@ -233,6 +233,12 @@ func testMemoryShares(n node) {
 }
 
 func testExtendedResource(n node) {
+	// A node that once had a device plugin keeps the resource, at zero, and the scheduler then leaves DRA out.
+	n.staysPending(podSpec(limitOf(wholeGPU), ""))
+	n.restartKubelet("rm /var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")
+	n.kubectl("patch", "node/"+nodeName, "--subresource=status", "--type=merge",
+		`--patch={"status": {"capacity": {"nvidia.com/gpu": null}, "allocatable": {"nvidia.com/gpu": null}}}`)
+
 	n.startPod("unchanged", podSpec(limitOf(wholeGPU), ""))
 	n.gpuOf("unchanged")
 	if n.field("pod/unchanged", "{.status.extendedResourceClaimStatus.resourceClaimName}") == "" {
