@@ -1,7 +1,7 @@
 .PHONY: test-vm test-vm-quick test-kubelet
 test-vm: ## Test the packages on booted Debian 12 and 13 guests, under emulation
 	@scripts/setup nfpm vm
-	$(AS_ROOT) go test -count=1 -timeout 90m -v -skip '^TestKubelet$$' ./tests/vm
+	$(AS_ROOT) go test -count=1 -timeout 240m -v -skip '^TestKubelet$$' ./tests/vm
 
 test-vm-quick: ## A part of test-vm that takes minutes: one Debian 12 guest
 	@DAVIT_GUESTS=12 scripts/setup nfpm vm
