@@ -129,6 +129,11 @@ func TestFreeDevicesAreHealthyAndWellConnected(t *testing.T) {
 	} {
 		r.Refused(root, []string{words}, r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES="+value)
 	}
+	// Another tool's spec for the kind, in the directory that is read first, has no hook to take a path from.
+	r.Must("sh", "-c", "mkdir -p /etc/cdi; mv /run/cdi/davit-* /etc/cdi")
+	r.WriteFile("/run/cdi/other.json", `{"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu",
+		"devices": [{"name": "other", "containerEdits": {"env": ["OTHER=1"]}}]}`)
+	r.Expect(root, rig.Answers{"stat /dev/nvidia4": "ok"}, r.Wrapper(), "--env=NVIDIA_VISIBLE_DEVICES=free")
 	// A start that fails after the choice keeps nothing.
 	r.Refused(root, nil, r.Wrapper(), "--env=NVIDIA_VISIBLE_DEVICES=free:6", "--volume=/dev/null:/probe/x")
 	if held := holders(t, r); len(held) > 0 {

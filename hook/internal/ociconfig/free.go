@@ -60,13 +60,11 @@ func (p *planner) chooseFree(q *request.Request) error {
 // reserve has davit choose, because only a driver knows its devices' health and links.
 // It adds the hook that turns the reservation into the container's hold.
 func (p *planner) reserve(kind string, count int, beside []string) ([]string, error) {
-	all, err := p.options.SpecDirs.Specs(kind)
+	own, err := p.ownSpec(kind)
 	if err != nil {
 		return nil, err
-	} else if len(all) == 0 {
-		return nil, p.options.SpecDirs.UnknownKind(kind)
 	}
-	globals, _, err := p.davitFlags(kind)
+	globals, _, err := p.davitFlags(own)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +77,7 @@ func (p *planner) reserve(kind string, count int, beside []string) ([]string, er
 	command := []string{"reserve", "--", creator, p.token, kind, strconv.Itoa(count)}
 	answer, err := rundavit.Call{Args: slices.Concat([]string{rundavit.Program}, globals, command, beside)}.Run()
 	if err != nil {
-		return nil, fmt.Errorf("cannot have free devices of %s: %w", all[0].Spec.Kind, err)
+		return nil, fmt.Errorf("cannot have free devices of %s: %w", own.Spec.Kind, err)
 	}
 	hold := hookcall.Hold{Token: p.token}
 	var names []string
@@ -91,6 +89,6 @@ func (p *planner) reserve(kind string, count int, beside []string) ([]string, er
 		hold.Devices = append(hold.Devices, device)
 		names = append(names, device.Name)
 	}
-	p.edits.Hooks = append(p.edits.Hooks, *hookcall.Hook(all[0].Spec.ContainerEdits.Hooks[0].Path, hold.Args()))
+	p.edits.Hooks = append(p.edits.Hooks, *hookcall.Hook(own.Spec.ContainerEdits.Hooks[0].Path, hold.Args()))
 	return names, nil
 }

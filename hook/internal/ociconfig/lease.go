@@ -12,6 +12,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/hook/internal/rundavit"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
@@ -68,7 +69,11 @@ func (p *planner) lease(q request.Request, template string) (string, error) {
 	if len(q.Names) == 0 {
 		return "", errors.New("a template needs a device to make a partition of")
 	}
-	globals, outputDir, err := p.davitFlags(q.Kind)
+	own, err := p.ownSpec(q.Kind)
+	if err != nil {
+		return "", err
+	}
+	globals, outputDir, err := p.davitFlags(own)
 	if err != nil {
 		return "", err
 	}
@@ -104,22 +109,29 @@ func runForLease(args []string) (string, error) {
 	return answer, err
 }
 
-// davitFlags make davit look at the host that the kind's spec is of, and write to that spec's directory.
-func (p *planner) davitFlags(kind string) (globals []string, outputDir string, err error) {
+// ownSpec returns Davit's spec for a kind, which has the hook. Another tool's may come before it.
+func (p *planner) ownSpec(kind string) (specdir.File, error) {
 	all, err := p.options.SpecDirs.Specs(kind)
 	if err != nil {
-		return nil, "", err
+		return specdir.File{}, err
+	} else if len(all) == 0 {
+		return specdir.File{}, p.options.SpecDirs.UnknownKind(kind)
 	}
-	own := slices.IndexFunc(all, specdir.File.IsOwn)
-	if own < 0 || rulesOf(all[own].Spec).Kind == "" {
-		return nil, "", fmt.Errorf("that needs Davit's own spec for %s, with its hook; "+
+	own, _ := lists.Find(all, specdir.File.IsOwn)
+	if rulesOf(own.Spec).Kind == "" {
+		return own, fmt.Errorf("that needs Davit's own spec for %s, with its hook; "+
 			"run `davit generate` without --plain", kind)
 	}
-	globals = []string{"--root=" + cmp.Or(rulesOf(all[own].Spec).SysRoot, "/")}
+	return own, nil
+}
+
+// davitFlags make davit look at the host that its spec is of, and write to that spec's directory.
+func (p *planner) davitFlags(own specdir.File) (globals []string, outputDir string, err error) {
+	globals = []string{"--root=" + cmp.Or(rulesOf(own.Spec).SysRoot, "/")}
 	if p.options.ConfigFile != "" {
 		file, _ := filepath.Abs(p.options.ConfigFile)
 		globals = append(globals, "--config="+file)
 	}
-	dir, err := filepath.Abs(filepath.Dir(all[own].Path))
+	dir, err := filepath.Abs(filepath.Dir(own.Path))
 	return globals, "--output-dir=" + dir, err
 }

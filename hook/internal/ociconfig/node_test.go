@@ -133,7 +133,11 @@ func TestAKindWithCapitalLettersServesTemplates(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := planner{options: Options{SpecDirs: []string{dir}}}
-	globals, outputDir, err := p.davitFlags(strings.ToLower(kind))
+	own, err := p.ownSpec(strings.ToLower(kind))
+	if err != nil {
+		t.Fatal(err)
+	}
+	globals, outputDir, err := p.davitFlags(own)
 	if err != nil || !slices.Equal(globals, []string{"--root=/host"}) || outputDir != "--output-dir="+dir {
 		t.Errorf("got %q, %q, %v", globals, outputDir, err)
 	}
