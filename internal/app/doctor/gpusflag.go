@@ -45,8 +45,11 @@ func (e *examination) checkGPUsFlag(n *engine) {
 	}
 }
 
+// callsOtherHooks reports whether a spec has a hook whose work the prestart hook cannot do itself.
 func callsOtherHooks(file specdir.File) bool {
 	return slices.ContainsFunc(specdir.Edits(file.Spec), func(edits specs.ContainerEdits) bool {
-		return slices.ContainsFunc(edits.Hooks, func(hook *specs.Hook) bool { return !hookcall.Is(hook.Args) })
+		return slices.ContainsFunc(edits.Hooks, func(hook *specs.Hook) bool {
+			return !hookcall.Is(hook.Args) && !hookcall.IsHold(hook.Args)
+		})
 	})
 }

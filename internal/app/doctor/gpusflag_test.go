@@ -26,6 +26,7 @@ func TestGPUsFlag(t *testing.T) {
 		{"26.1", "", "", own, "warning gpus-flag", "there is no " + hookcall.GPUsHook},
 		{"26.1", hookcall.GPUsHook, "gone", own, "warning gpus-flag", "there is no " + hookcall.GPUsHook},
 		{"26.1", hookcall.GPUsHook, hookcall.Program, own, "ok gpus-flag", "through"},
+		{"26.1", hookcall.GPUsHook, hookcall.Program, "[davit-hook, hold]", "ok gpus-flag", "through"},
 		{"26.1", hookcall.GPUsHook, hookcall.Program, "", "warning gpus-flag", "no spec defines"},
 		{"26.1", hookcall.GPUsHook, hookcall.Program, foreign, "warning gpus-flag", "cannot add the hooks"},
 		{"26.1", hookcall.GPUsHook, "toolkit", "", "ok gpus-flag", "through"},
