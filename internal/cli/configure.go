@@ -38,7 +38,7 @@ func configureCommand() *cli.Command {
 
 func configure(c *cli.Context) error {
 	names := lists.Strings(engines.All())
-	name := strings.Replace(strings.ToLower(c.Args().First()), "cri-o", "crio", 1)
+	name := engineName(c.Args().First())
 	request := engines.Request{
 		File: c.String("config-file"), DryRun: c.Bool("dry-run"), StateDir: engines.DefaultStateDir(),
 	}

@@ -33,7 +33,7 @@ func doctorCommand() *cli.Command {
 }
 
 func runDoctor(c *cli.Context) error {
-	engine := engines.Engine(c.String("engine"))
+	engine := engines.Engine(engineName(c.String("engine")))
 	if engine != "" && !slices.Contains(engines.All(), engine) {
 		return usagef(c, "--engine takes one of %v, not %q", engines.All(), engine)
 	}

@@ -125,3 +125,8 @@ func splitDevice(c *cli.Context, argument string) (kind, name string, err error)
 	}
 	return kind, name, err
 }
+
+// engineName takes an engine's name in any letter case, and CRI-O's as its makers spell it.
+func engineName(typed string) string {
+	return strings.Replace(strings.ToLower(strings.TrimSpace(typed)), "cri-o", "crio", 1)
+}
