@@ -11,6 +11,9 @@ const (
 	RDMAKind = "davit.dev/rdma"
 )
 
+// Integrated is a key of Properties. It is "true" for a GPU that is built into the processor and shares its memory.
+const Integrated = "integrated"
+
 // Keys of an RDMA card's Properties.
 const (
 	// PortState is "active" if the card has a port that carries traffic.

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // process is one run of a back end.
@@ -46,7 +48,7 @@ func startProcess(s source) (*process, error) {
 		library:  "its back end",
 	}
 	// This path is the running program even after a package upgrade has replaced the file.
-	p.cmd = exec.Command("/proc/self/exe", childArgument, s.Kind)
+	p.cmd = exec.Command("/proc/self/exe", programs.BackendFlag, s.Kind)
 	p.cmd.Args[0] = os.Args[0]
 	p.cmd.ExtraFiles = []*os.File{theirs}
 	p.cmd.Stdout = p.output

@@ -11,10 +11,7 @@ import (
 
 // The parent writes a source, then requests, as JSON. It uses a socket of its own,
 // because vendor libraries write to stdout and stderr.
-const (
-	childArgument = "--davit-backend"
-	socketFD      = 3
-)
+const socketFD = 3
 
 type request struct {
 	Operation string

@@ -9,11 +9,12 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // ServeIfChild turns the process into a back end and never returns, if a Prober started it.
 func ServeIfChild() {
-	if len(os.Args) < 2 || os.Args[1] != childArgument {
+	if len(os.Args) < 2 || os.Args[1] != programs.BackendFlag {
 		return
 	}
 	// Vendor libraries keep state for each thread, and start helpers that must not hold our socket.

@@ -120,7 +120,7 @@ func (b backend) describe(index int, address string, nodes []node) []devices.Dev
 	// KFD gives only older APUs CPU cores. amdgpu shows the northbridge's voltage only on an APU.
 	hasCores := len(nodes) > 0 && nodes[0].properties["cpu_cores_count"] > 0
 	if hasCores || slices.ContainsFunc(system.Glob(dir+"/hwmon/hwmon*/in1_label"), isNorthbridge) {
-		gpu.Properties["integrated"] = "true"
+		gpu.Properties[devices.Integrated] = "true"
 	}
 	gpu.Abilities = host.Abilities(map[devices.Ability]bool{
 		devices.CanPartition: len(nodes) > 0 && len(b.modes(address, nodes)) > 0,

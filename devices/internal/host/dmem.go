@@ -31,7 +31,7 @@ func (m DMem) CanLimit(d devices.Device) bool {
 
 // regions returns the size of each of a device's regions, by its name, or says why it has none.
 func (m DMem) regions(d devices.Device) (map[string]uint64, error) {
-	if d.Properties["integrated"] == "true" {
+	if d.Properties[devices.Integrated] == "true" {
 		return nil, ErrSharedMemory
 	}
 	controllers, err := m.host.Controllers()

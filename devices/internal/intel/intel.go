@@ -178,7 +178,7 @@ func (b *backend) describeFunction(name, address string) devices.Device {
 		return device
 	}
 	flags := b.ze.describe(&device, known.core)
-	device.Properties["integrated"] = strconv.FormatBool(flags&flagIntegrated != 0)
+	device.Properties[devices.Integrated] = strconv.FormatBool(flags&flagIntegrated != 0)
 	device.Properties["ecc"] = strconv.FormatBool(flags&flagECC != 0)
 	if p, ok := b.ze.driverProperties.of(known.driver); ok && p.Version > 0 {
 		device.DriverVersion = b.family.spellVersion(p.Version)

@@ -19,7 +19,6 @@ const (
 	propertyArch        = "computeCapability"
 	propertyCUDA        = "cudaVersion"
 	propertyGPUInstance = "gpuInstance"
-	propertyIntegrated  = "integrated"
 )
 
 // card is a GPU, with what only discovery needs to know of it.
@@ -135,7 +134,7 @@ func (b *backend) describeGPU(index, count int) *card {
 	h := gpu.handle
 	gpu.Model = b.modelOf(h)
 	if isIntegrated(gpu.Device) {
-		gpu.Properties[propertyIntegrated] = "true"
+		gpu.Properties[devices.Integrated] = "true"
 	}
 	gpu.FirmwareVersion, _ = n.vbios.of(h, vbiosBytes)
 	gpu.Split = b.inMIGMode(h)

@@ -28,7 +28,7 @@ func isNVGPU(model string) bool { return strings.Contains(model, "(nvgpu)") }
 
 // isIntegrated goes by the name, as NVIDIA's toolkit does.
 func isIntegrated(gpu devices.Device) bool {
-	return isNVGPU(gpu.Model) || strings.Contains(gpu.Model, "NVIDIA Thor") || gpu.Properties[propertyIntegrated] != ""
+	return isNVGPU(gpu.Model) || strings.Contains(gpu.Model, "NVIDIA Thor") || gpu.Properties[devices.Integrated] != ""
 }
 
 func (b *backend) hasNVGPU() bool {
@@ -71,7 +71,7 @@ func (b *backend) discoverWithoutNVML(nvmlErr error) (devices.Found, error) {
 	gpu := host.NewDevice(0)
 	gpu.Model = strings.TrimRight(b.host.System.Text("/sys/firmware/devicetree/base/model"), "\x00")
 	gpu.DriverVersion = releaseOf(b.host.Driver.Text(releaseFile))
-	gpu.Properties[propertyIntegrated] = "true"
+	gpu.Properties[devices.Integrated] = "true"
 	return b.jetson([]devices.Device{gpu})
 }
 

@@ -5,11 +5,12 @@ import (
 	"path/filepath"
 
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 func (e *examination) checkCgroups() {
-	const top = "/sys/fs/cgroup"
+	const top = hostfs.CgroupDir
 	switch {
 	case !e.system.Exists(top):
 	case e.system.Exists(top + "/cgroup.controllers"):

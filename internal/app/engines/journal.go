@@ -91,3 +91,9 @@ func lock(stateDir string) (*os.File, error) {
 	}
 	return file, nil
 }
+
+// CheckJournal returns the path of the record that --undo goes by, and why it cannot be read, if so.
+func CheckJournal(stateDir string) (path string, err error) {
+	_, err = readJournal(stateDir)
+	return journalPath(stateDir), err
+}

@@ -88,7 +88,7 @@ func (x *Explanation) addEdits(all ...specs.ContainerEdits) {
 		}
 		for _, m := range edits.Mounts {
 			if path.IsAbs(m.HostPath) {
-				x.addHostPath("file", m.ContainerPath, m.HostPath, access[!slices.Contains(m.Options, "ro")])
+				x.addHostPath("file", m.ContainerPath, m.HostPath, access(!slices.Contains(m.Options, "ro")))
 			}
 		}
 		for _, pair := range slices.Backward(edits.Env) {
@@ -115,8 +115,12 @@ func (x *Explanation) addHostPath(itemType, name, source, detail string) {
 	x.addItem(itemType, name, source, detail)
 }
 
-// access words whether a file is writable.
-var access = map[bool]string{true: "writable", false: "read-only"}
+func access(isWritable bool) string {
+	if isWritable {
+		return "writable"
+	}
+	return "read-only"
+}
 
 func (x *Explanation) addHook(hook specs.Hook) {
 	if !host.Exists(hook.Path) {
@@ -155,7 +159,7 @@ func (x *Explanation) addDriver(args []string) error {
 		x.addItem("program", program.Destination, path.Join(r.Root, program.Source), "")
 	}
 	for _, file := range driver.Files {
-		x.addItem("file", file.Destination, path.Join(r.Root, file.Source), access[file.Writable])
+		x.addItem("file", file.Destination, path.Join(r.Root, file.Source), access(file.Writable))
 	}
 	for _, mask := range r.NodeMasks {
 		x.addItem("file", mask.Path, "", "written for the container")

@@ -18,6 +18,7 @@ import (
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // usage is one look at who uses which device. It sees other users' processes only when run as root.
@@ -138,7 +139,7 @@ func (u *usage) scan() {
 	seen := []fs.FileInfo{hostDev}
 	for _, process := range table.All() {
 		// Davit's own back ends open whatever they look at.
-		if args, _ := process.CmdLine(); slices.Contains(args, "--davit-backend") {
+		if args, _ := process.CmdLine(); slices.Contains(args, programs.BackendFlag) {
 			continue
 		}
 		if u.exceptMonitors && slices.Contains(table.Environment(process.PID), hookcall.MonitorMark) {

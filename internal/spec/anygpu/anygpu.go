@@ -47,7 +47,7 @@ type GPU struct {
 func GPUsOf(ofKind []devices.Device) []GPU {
 	integrated := map[string]bool{}
 	for _, device := range ofKind {
-		integrated[device.Name] = device.Properties["integrated"] == "true" ||
+		integrated[device.Name] = device.Properties[devices.Integrated] == "true" ||
 			device.Partition != nil && integrated[device.Partition.Parent]
 	}
 	return lists.Map(members.WithLost(ofKind), func(d devices.Device) GPU { return GPU{d.Name, integrated[d.Name]} })

@@ -11,6 +11,9 @@ import (
 // usualDirs are searched after PATH. podman starts a runtime with hardly any PATH, and a user's lacks the daemons.
 const usualDirs = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 
+// BackendFlag is the first argument of a child process that runs a back end. It marks such a process in /proc too.
+const BackendFlag = "--davit-backend"
+
 // Sibling returns the path of one of Davit's programs, which are installed side by side. It may not exist.
 func Sibling(name string) (string, error) {
 	self, err := os.Executable()

@@ -55,9 +55,12 @@ func isWhole(d offer.Device) bool { return d.Device.Partition == nil }
 
 // mainModel returns the devices of the model that a node is chosen for: discrete before integrated, then by memory.
 func mainModel(all []offer.Device) []offer.Device {
-	rank := func(d offer.Device) int { return map[bool]int{false: 1}[d.IsIntegrated()] }
-	main := slices.MaxFunc(all, func(a, b offer.Device) int {
-		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Device.MemoryBytes, b.Device.MemoryBytes))
+	candidates := slices.DeleteFunc(slices.Clone(all), offer.Device.IsIntegrated)
+	if len(candidates) == 0 {
+		candidates = all
+	}
+	main := slices.MaxFunc(candidates, func(a, b offer.Device) int {
+		return cmp.Compare(a.Device.MemoryBytes, b.Device.MemoryBytes)
 	})
 	return lists.Filter(all, func(d offer.Device) bool {
 		return d.Ref.Kind == main.Ref.Kind && d.Device.Model == main.Device.Model
@@ -71,7 +74,11 @@ func (s Set) addAmounts(prefix string, alike []offer.Device, replicas int) {
 		s.set(prefix+".memory", strconv.FormatUint(memory, 10))
 	}
 	s.set(prefix+".replicas", strconv.Itoa(replicas))
-	s.set(prefix+".sharing-strategy", map[bool]string{false: "none", true: "time-slicing"}[replicas > 1])
+	strategy := "none"
+	if replicas > 1 {
+		strategy = "time-slicing"
+	}
+	s.set(prefix+".sharing-strategy", strategy)
 }
 
 func (s Set) addNeutral(prefix string, alike []offer.Device, slicing offer.TimeSlicing) {

@@ -55,7 +55,7 @@ type Device struct {
 }
 
 // IsIntegrated reports whether the device is built into the processor.
-func (d Device) IsIntegrated() bool { return d.Parent.Properties["integrated"] == "true" }
+func (d Device) IsIntegrated() bool { return d.Parent.Properties[devices.Integrated] == "true" }
 
 // List returns all of a kind's devices. Of a whole device and its partitions, only one side is
 // ever on offer, so the scheduler needs no feature gate to keep them apart.
