@@ -22,9 +22,6 @@ var families = []struct{ model, templates string }{
 	{`Ascend910(A|B|Pro.*|Premium.*)?$`, "vir01 vir02 vir04 vir08 vir16"},
 }
 
-// templateName states AI cores, then maybe AI CPUs and GiB.
-var templateName = regexp.MustCompile(`^vir(\d+)(?:_(\d+)c)?(?:_(\d+)g)?`)
-
 // A name states its share of the nominal memory, a multiple of stepGiB, of which the driver keeps some.
 const stepGiB = 8
 
@@ -108,6 +105,8 @@ func (b *backend) Templates(chip devices.Device) ([]devices.Template, error) {
 
 // fit estimates from the names how many of each template the free resources hold. The driver has the last word.
 func fit(names []string, free, total computeResource, chip devices.Device) []devices.Template {
+	// templateName states AI cores, then maybe AI CPUs and GiB.
+	templateName := regexp.MustCompile(`^vir(\d+)(?:_(\d+)c)?(?:_(\d+)g)?`)
 	var templates []devices.Template
 	for _, name := range names {
 		stated := templateName.FindStringSubmatch(name)

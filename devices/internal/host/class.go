@@ -1,7 +1,6 @@
 package host
 
 import (
-	"os"
 	"path"
 	"strings"
 )
@@ -26,9 +25,7 @@ func (h Host) DriverOf(dir string) string {
 	if dir == "" {
 		return ""
 	}
-	// The link's text has the name. Following it would take a call for each directory on the way.
-	link, _ := os.Readlink(h.System.LinkPath(dir + "/driver"))
-	_, name := path.Split(link)
+	_, name := path.Split(h.System.Readlink(dir, "driver"))
 	return name
 }
 

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
 // Footprint is the part of a host that a kind's spec depends on. Looking at it asks no driver and wakes no device.
@@ -39,11 +37,11 @@ func (h Host) Describe(f Footprint) string {
 		nodes = append(nodes, h.DRMNodes(PCIDir(card.Address))...)
 	}
 	for _, name := range nodes {
-		node := statOf(h.Dev, name)
+		node, _ := h.Dev.Stat(name)
 		fmt.Fprintln(&out, name, node.Ino, node.Rdev, node.Gid)
 	}
 	for _, name := range h.Driver.Glob(f.Files...) {
-		file := statOf(h.Driver, name)
+		file, _ := h.Driver.Stat(name)
 		fmt.Fprintln(&out, name, file.Ino, file.Size, file.Mtim)
 	}
 	return out.String()
@@ -54,12 +52,7 @@ func (h Host) Describe(f Footprint) string {
 func (h Host) DriverLoad(f Footprint) string {
 	return fmt.Sprint(lists.Map(f.Drivers, func(module string) string {
 		dir := "/sys/module/" + module
-		return fmt.Sprint(statOf(h.System, dir).Ino, h.System.Text(dir+"/initstate"))
+		stat, _ := h.System.Stat(dir)
+		return fmt.Sprint(stat.Ino, h.System.Text(dir+"/initstate"))
 	}))
-}
-
-// statOf returns zeros for a file that is missing.
-func statOf(root hostfs.FS, name string) (stat syscall.Stat_t) {
-	_ = syscall.Stat(root.Path(name), &stat)
-	return stat
 }

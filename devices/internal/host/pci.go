@@ -34,15 +34,29 @@ type PCIFunction struct {
 func (h Host) PCIFunctions(vendor uint16) []PCIFunction {
 	var found []PCIFunction
 	for _, address := range h.System.List(pciDevices) {
-		dir := PCIDir(address)
-		if id, _ := h.System.Int(dir + "/vendor"); id != int64(vendor) {
-			continue
+		if id, _ := h.System.Int(PCIDir(address) + "/vendor"); id == int64(vendor) {
+			found = append(found, PCIFunction{Address: address, Class: h.classOf(address), Driver: h.KernelDriver(address)})
 		}
-		class, _ := h.System.Int(dir + "/class")
-		// The subclass and the programming interface take the two lower bytes.
-		found = append(found, PCIFunction{Address: address, Class: uint8(class >> 16), Driver: h.KernelDriver(address)})
 	}
 	return found
+}
+
+// BoundTo lists the functions that a kernel driver has, in bus order. Unlike PCIFunctions, it reads no file
+// of the others, of which a server has hundreds.
+func (h Host) BoundTo(driver string) []PCIFunction {
+	var found []PCIFunction
+	for _, name := range h.System.List("/sys/bus/pci/drivers/" + driver) {
+		if _, isAddress := pciaddress.Parse(name); isAddress {
+			found = append(found, PCIFunction{Address: name, Class: h.classOf(name), Driver: driver})
+		}
+	}
+	return found
+}
+
+func (h Host) classOf(address string) uint8 {
+	class, _ := h.System.Int(PCIDir(address) + "/class")
+	// The subclass and the programming interface take the two lower bytes.
+	return uint8(class >> 16)
 }
 
 // KernelDriver returns the name of the driver that has a function, or "".

@@ -11,7 +11,8 @@ import (
 
 // family is what differs between GPUs and NPUs.
 type family struct {
-	has          func(host.PCIFunction) bool
+	// functions lists the family's PCI functions in bus order, virtual ones included.
+	functions    func(host.Host) []host.PCIFunction
 	class        uint8
 	modules      []string
 	initFlag     uint32
@@ -23,7 +24,7 @@ type family struct {
 }
 
 var gpus = family{
-	has:          func(f host.PCIFunction) bool { return f.Class == host.DisplayClass },
+	functions:    func(h host.Host) []host.PCIFunction { return h.Cards(pciVendor, host.DisplayClass) },
 	class:        host.DisplayClass,
 	modules:      []string{"i915", "xe"},
 	initFlag:     initGPU,
@@ -36,7 +37,7 @@ var gpus = family{
 
 var npus = family{
 	// Other Intel accelerators have the same class.
-	has:          func(f host.PCIFunction) bool { return f.Driver == "intel_vpu" },
+	functions:    func(h host.Host) []host.PCIFunction { return h.BoundTo("intel_vpu") },
 	class:        host.AcceleratorClass,
 	modules:      []string{"intel_vpu"},
 	initFlag:     initNPU,

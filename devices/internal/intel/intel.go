@@ -58,10 +58,7 @@ func (b *backend) open() (err error) {
 
 func (b *backend) Libraries() []string { return append([]string{loaderName}, b.family.drivers...) }
 
-// functions returns the family's PCI functions in bus order, virtual ones included.
-func (b *backend) functions() []host.PCIFunction {
-	return slices.DeleteFunc(b.host.PCIFunctions(pciVendor), func(f host.PCIFunction) bool { return !b.family.has(f) })
-}
+func (b *backend) functions() []host.PCIFunction { return b.family.functions(b.host) }
 
 // ListsOnce is true of Level Zero.
 func (*backend) ListsOnce() {}

@@ -1,14 +1,8 @@
 package nvidia
 
-import (
-	"github.com/davit-project/davit/devices/internal/host"
-	"github.com/davit-project/davit/internal/lists"
-)
-
 // Claims leaves a card that nouveau has to the general kind.
 func (b *backend) Claims() []string {
-	isOurs := func(f host.PCIFunction) bool { return f.Driver == module }
-	nodes := b.host.NodesOfCards(lists.Filter(b.host.PCIFunctions(pciVendor), isOurs))
+	nodes := b.host.NodesOfCards(b.host.BoundTo(module))
 	if !b.isTegra() {
 		return nodes
 	}

@@ -78,11 +78,10 @@ func (b *backend) Templates(gpu devices.Device) (templates []devices.Template, e
 	return templates, err
 }
 
-// templateName states a GPU instance's slices and its memory in GB, then maybe attributes such as +me.
-var templateName = regexp.MustCompile(`^([1-8])g\.(\d+)gb([+-](me|me\.all|gfx))*$`)
-
 // GuessTemplate catches a typo before MIG mode is on, when some drivers do not list the templates yet.
 func (b *backend) GuessTemplate(gpu devices.Device, name string) (devices.Template, error) {
+	// templateName states a GPU instance's slices and its memory in GB, then maybe attributes such as +me.
+	templateName := regexp.MustCompile(`^([1-8])g\.(\d+)gb([+-](me|me\.all|gfx))*$`)
 	t := devices.Template{Name: strings.ToLower(name)}
 	stated := templateName.FindStringSubmatch(t.Name)
 	if stated == nil {

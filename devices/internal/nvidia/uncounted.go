@@ -36,8 +36,8 @@ func (b *backend) kernelInfo(address string) map[string]string {
 
 // boundCards returns the addresses of the GPUs that sysfs shows with NVIDIA's driver.
 func (b *backend) boundCards() (addresses []string) {
-	for _, f := range b.host.PCIFunctions(pciVendor) {
-		if f.Class == host.DisplayClass && f.Driver == "nvidia" {
+	for _, f := range b.host.BoundTo(module) {
+		if f.Class == host.DisplayClass {
 			addresses = append(addresses, f.Address)
 		}
 	}

@@ -118,6 +118,7 @@ func (in injection) run() error {
 		return linkFreeNames(in.container, in.stage, chosen)
 	})
 
+	in.listUsualDir()
 	driver, filesErr := resolve.Rules(in.Rules, resolve.Options{Groups: in.Groups, Skip: resolve.Libraries})
 	if filesErr == nil {
 		defer driver.Close()

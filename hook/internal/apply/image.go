@@ -36,6 +36,8 @@ type image struct {
 	folderFDs []rootfs.FD
 	// placed are the paths that have a driver's file by now. The first file for a path wins.
 	placed map[string]bool
+	// listed has the names that some folders had before the driver went in.
+	listed map[string][]string
 }
 
 func newImage(c Container) (*image, error) {
@@ -49,6 +51,7 @@ func newImage(c Container) (*image, error) {
 		ownMounts: map[mount.ID]bool{},
 		folders:   map[string]*folder{},
 		placed:    map[string]bool{},
+		listed:    map[string][]string{},
 	}, err
 }
 

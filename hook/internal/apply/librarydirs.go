@@ -122,9 +122,25 @@ type staleCopy struct {
 	newer, costly bool
 }
 
+// listUsualDir gets the names that findStaleCopies will need, while the second thread lists the host's libraries.
+// An overlay also lists a folder much faster before anything has been written to it.
+func (in injection) listUsualDir() {
+	if !in.bringsLibraries() {
+		return
+	}
+	dir, _ := findUsualDir(in.root, elfinfo.Native())
+	if names, err := in.root.List(dir, maxListedNames); err == nil {
+		in.listed[dir] = names
+	}
+}
+
 // findStaleCopies looks through one folder. It also removes the symlinks that an earlier driver's version has left.
 func (in injection) findStaleCopies(dir string, byStem map[string][]*library) (map[*library][]staleCopy, error) {
-	names, err := in.root.List(dir, maxListedNames)
+	names, isListed := in.listed[dir]
+	var err error
+	if !isListed {
+		names, err = in.root.List(dir, maxListedNames)
+	}
 	if errors.Is(err, rootfs.ErrTooManyNames) {
 		return nil, fmt.Errorf("cannot look through the image's %s: %w; keep fewer files there", dir, err)
 	}

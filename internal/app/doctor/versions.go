@@ -35,12 +35,11 @@ func (e *examination) checkSpecVersions() {
 	}
 }
 
-// cdiRelease finds the minor release of the CDI library in the text of a build record, unless it is a prerelease.
-var cdiRelease = regexp.MustCompile(`(?m)^dep\t\S+/container-device-interface\tv(\d+\.\d+)\.\d+\s`)
-
 // newestSpec returns the newest CDI version that the engine reads, or "" if that is not known.
 // No engine states it, but it follows from the release of the CDI library that is linked in.
 func (n engine) newestSpec() string {
+	// cdiRelease finds the minor release of the CDI library in the text of a build record, unless it is a prerelease.
+	cdiRelease := regexp.MustCompile(`(?m)^dep\t\S+/container-device-interface\tv(\d+\.\d+)\.\d+\s`)
 	if info, err := buildinfo.ReadFile(n.Path); err == nil {
 		if match := cdiRelease.FindStringSubmatch(info.String()); match != nil {
 			return match[1] + ".0"

@@ -97,8 +97,6 @@ type Installed struct {
 	Path, Version string
 }
 
-var versionPattern = regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
-
 // Find asks the engine's program for its version. file is its config, or empty for the default one.
 func Find(ctx context.Context, engine Engine, file string) Installed {
 	found := Installed{Engine: engine}
@@ -106,6 +104,7 @@ func Find(ctx context.Context, engine Engine, file string) Installed {
 	if engine == Containerd && file != "" {
 		return found
 	}
+	versionPattern := regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
 	if found.Path = programs.Find(dialects[engine].program); found.Path != "" {
 		out, _ := programs.Output(ctx, nil, found.Path, "--version")
 		found.Version = versionPattern.FindString(out)

@@ -42,10 +42,9 @@ type wrapping struct {
 	sharedWith Engine
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
-
 func newWrapping(engine Engine, wrapper Wrapper) (wrapping, error) {
 	w := wrapping{Wrapper: wrapper}
+	validName := regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
 	if w.Name != "" && (!validName.MatchString(w.Name) || w.Name == "runc" || w.Name == "crun") {
 		return w, fmt.Errorf("the wrapper cannot be called %q; choose a name such as davit or nvidia", w.Name)
 	}

@@ -24,10 +24,12 @@ func Manifests(root string, rule rules.Manifests, further bool) ([]manifest.Mani
 	}
 	defer opened.Close()
 	usual, others := manifestPaths(opened, rule)
+	w := newWalker(opened)
+	defer w.close()
 	if further {
-		return newWalker(opened).readManifests(others)
+		return w.readManifests(others)
 	}
-	return newWalker(opened).readManifests(usual)
+	return w.readManifests(usual)
 }
 
 // manifestPaths takes names in any letter case.

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"os"
 	"path"
 
 	"github.com/davit-project/davit/internal/sys/hostfs"
@@ -17,14 +16,12 @@ type NodeLink struct {
 // NodeLinks returns the links in one folder below dev.
 func NodeLinks(dev hostfs.FS, dir string) []NodeLink {
 	var links []NodeLink
-	folder := dev.Path(dir)
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		target, err := os.Readlink(folder + "/" + entry.Name())
-		if err != nil {
+	for _, name := range dev.List(dir) {
+		target := dev.Readlink(dir, name)
+		if target == "" {
 			continue
 		}
-		link := NodeLink{Path: dir + "/" + entry.Name(), Target: target, Node: target}
+		link := NodeLink{Path: dir + "/" + name, Target: target, Node: target}
 		if !path.IsAbs(target) {
 			link.Node = path.Join(dir, target)
 		}

@@ -85,6 +85,7 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 	}
 	driver := &Driver{root: root}
 	s := &searcher{Driver: driver, rules: r, options: options, dirs: map[string]*folder{}, walker: newWalker(root)}
+	defer s.walker.close()
 	driver.Version, err = RunningVersion(r)
 	if err == nil && options.Skip != Libraries {
 		err = s.findLibraries()

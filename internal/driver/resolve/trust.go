@@ -30,6 +30,10 @@ type walker struct {
 	links   int
 	// chain has the paths of the symlinks that the last walk ended with, each of which leads to where it did.
 	chain []string
+	// dir is the folder that was looked into last, or -1. Two mounts of a folder have one ID, but not one path.
+	dir     rootfs.FD
+	dirPath string
+	dirID   rootfs.FileID
 }
 
 // location is where a path leads.
@@ -47,6 +51,7 @@ func newWalker(root rootfs.Root) *walker {
 	top, _ := root.Stat()
 	return &walker{
 		root:     root,
+		dir:      -1,
 		self:     uint32(os.Geteuid()),
 		unmapped: hostRoot.Uid,
 		folders:  map[string]location{"/": {Info: top, path: "/"}},
@@ -116,19 +121,45 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 
 // lstat describes one entry of a folder.
 func (w *walker) lstat(parent location, element string) (rootfs.Info, error) {
-	dir, err := w.root.Dir(parent.path)
-	if err != nil {
+	if err := w.enter(parent); err != nil {
 		return rootfs.Info{}, err
 	}
-	defer dir.Close()
-	if now, _ := dir.Stat(); now.ID != parent.ID {
-		return rootfs.Info{}, fmt.Errorf("%s: %w", parent.path, errPlanted)
+	if info, err := w.dir.StatEntry(element); err != nil || info.Type != unix.S_IFLNK {
+		return info, err
 	}
-	entry, info, err := dir.Describe(element)
+	// Only through one handle are a symlink's owner and its text those of the same symlink.
+	entry, info, err := w.dir.Describe(element)
 	if err == nil {
 		entry.Close()
 	}
 	return info, err
+}
+
+// enter opens a folder, unless it is the one that is open. Most of a driver's files lie side by side.
+func (w *walker) enter(folder location) error {
+	if w.dir >= 0 && w.dirPath == folder.path && w.dirID == folder.ID {
+		return nil
+	}
+	dir, err := w.root.Dir(folder.path)
+	if err != nil {
+		return err
+	}
+	if now, _ := dir.Stat(); now.ID != folder.ID {
+		dir.Close()
+		return fmt.Errorf("%s: %w", folder.path, errPlanted)
+	}
+	w.close()
+	w.dir = dir
+	w.dirPath = folder.path
+	w.dirID = folder.ID
+	return nil
+}
+
+func (w *walker) close() {
+	if w.dir >= 0 {
+		w.dir.Close()
+		w.dir = -1
+	}
 }
 
 // isPlanted reports whether someone whom root has not chosen could have made this entry of parent.

@@ -3,9 +3,8 @@
 package hostfs
 
 import (
-	"errors"
-	"io/fs"
-	"os"
+	"io"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,8 +13,8 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/sys/rootfs"
 )
 
 // CgroupDir is where a host mounts the hierarchy of cgroup v2, or those of v1.
@@ -24,11 +23,13 @@ const CgroupDir = "/sys/fs/cgroup"
 // FS is the absolute, clean path of a root. Its methods take and return paths below it.
 type FS string
 
+func (f FS) isOwnRoot() bool { return f == "/" || f == "" }
+
 // Path returns a path by which this process reaches name, as if its links were followed inside the root.
 func (f FS) Path(name string) string {
 	name = filepath.Join("/", name)
-	if f == "/" || f == "" || f.staysInside(name) {
-		return filepath.Join(string(f), name)
+	if f.isOwnRoot() {
+		return name
 	}
 	if resolved, err := securejoin.SecureJoin(string(f), name); err == nil {
 		return resolved
@@ -36,20 +37,18 @@ func (f FS) Path(name string) string {
 	return filepath.Join(string(f), name)
 }
 
-// staysInside asks the kernel whether the links on the way are all relative and below the root,
-// as they are in sysfs. That takes one walk, where following them here takes a call for each element.
-func (f FS) staysInside(name string) bool {
-	root, err := unix.Open(string(f), unix.O_PATH|unix.O_CLOEXEC, 0)
+// open leaves the links to the kernel. That takes one walk, where Path takes a call for each element.
+func (f FS) open(name string, flags int) (rootfs.FD, error) {
+	if f.isOwnRoot() {
+		fd, err := unix.Open(filepath.Join("/", name), flags|unix.O_CLOEXEC, 0)
+		return rootfs.FD(fd), err
+	}
+	root, err := rootfs.Open(string(f))
 	if err != nil {
-		return false
+		return -1, err
 	}
-	defer unix.Close(root)
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH}
-	fd, err := unix.Openat2(root, "."+name, &how)
-	if err == nil {
-		unix.Close(fd)
-	}
-	return err == nil || errors.Is(err, unix.ENOENT)
+	defer root.Close()
+	return root.OpenWith(filepath.Join("/", name), flags)
 }
 
 // LinkPath is Path without following the last element.
@@ -59,28 +58,64 @@ func (f FS) LinkPath(name string) string {
 
 // Resolve returns the path that name leads to, or "" if there is nothing.
 func (f FS) Resolve(name string) string {
-	resolved, err := securejoin.SecureJoin(filepath.Join("/", string(f)), name)
+	resolved := f.realPath(name)
+	below, isInside := strings.CutPrefix(resolved, f.realPath("/"))
+	if resolved == "" || !isInside {
+		return ""
+	}
+	return filepath.Join("/", below)
+}
+
+// realPath is where this process sees the file that name leads to, or "".
+func (f FS) realPath(name string) string {
+	fd, err := f.open(name, unix.O_PATH)
 	if err != nil {
 		return ""
 	}
-	if _, err := os.Lstat(resolved); err != nil {
-		return ""
-	}
-	return filepath.Join("/", strings.TrimPrefix(resolved, string(f)))
+	defer fd.Close()
+	path, _ := fd.RealPath()
+	return path
 }
 
-// Stat follows links.
-func (f FS) Stat(name string) (fs.FileInfo, error) { return os.Stat(f.Path(name)) }
+// Readlink returns what a symlink in a folder says, or "".
+func (f FS) Readlink(dir, name string) string {
+	fd, err := f.open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return ""
+	}
+	defer fd.Close()
+	target, _ := fd.Readlink(name)
+	return target
+}
+
+// Stat follows links. It gives zeros with an error.
+func (f FS) Stat(name string) (stat unix.Stat_t, err error) {
+	fd, err := f.open(name, unix.O_PATH)
+	if err != nil {
+		return stat, err
+	}
+	defer fd.Close()
+	err = unix.Fstat(int(fd), &stat)
+	return stat, err
+}
 
 // Exists reports whether name leads to something.
 func (f FS) Exists(name string) bool {
-	_, err := f.Stat(name)
+	fd, err := f.open(name, unix.O_PATH)
+	if err == nil {
+		fd.Close()
+	}
 	return err == nil
 }
 
 // Text returns a small file's content without the space around it, or "" if it cannot be read.
 func (f FS) Text(name string) string {
-	data, _ := os.ReadFile(f.Path(name))
+	fd, err := f.open(name, unix.O_RDONLY)
+	if err != nil {
+		return ""
+	}
+	defer fd.Close()
+	data, _ := io.ReadAll(fd)
 	return strings.TrimSpace(string(data))
 }
 
@@ -90,10 +125,16 @@ func (f FS) Int(name string) (int64, bool) {
 	return n, err == nil
 }
 
-// List returns the names in a folder, or none if it cannot be read.
+// List returns the names in a folder in order, or none if it cannot be read.
 func (f FS) List(dir string) []string {
-	entries, _ := os.ReadDir(f.Path(dir))
-	return lists.Map(entries, fs.DirEntry.Name)
+	fd, err := f.open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return nil
+	}
+	defer fd.Close()
+	names, _ := fd.Names(math.MaxInt)
+	slices.Sort(names)
+	return names
 }
 
 // Glob returns what exists and matches the patterns: in their order, then in natural order.
@@ -128,8 +169,7 @@ type Node struct {
 
 // Node describes the device node that name leads to.
 func (f FS) Node(name string) (Node, bool) {
-	var stat unix.Stat_t
-	err := unix.Stat(f.Path(name), &stat)
+	stat, err := f.Stat(name)
 	format := stat.Mode & unix.S_IFMT
 	node := Node{Major: unix.Major(stat.Rdev), Minor: unix.Minor(stat.Rdev), GID: stat.Gid}
 	node.Block = format == unix.S_IFBLK

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/procfs"
 )
@@ -64,7 +65,10 @@ func (t Table) Started(pid int) string {
 }
 
 // containerCgroup matches the names that podman, Docker, containerd and CRI-O give, with either cgroup manager.
-var containerCgroup = regexp.MustCompile(`^(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?$`)
+// It is compiled at its first use, because every run of davit and of a back end starts with this package.
+var containerCgroup = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?$`)
+})
 
 // Container returns the ID of a process's container, or "".
 // It takes the outermost one: a container can name the cgroups below its own.
@@ -81,7 +85,7 @@ func (t Table) Container(pid int) string {
 
 // containerNamed returns the ID in a cgroup's name, or "" if the cgroup is not a container's.
 func containerNamed(name string) string {
-	if match := containerCgroup.FindStringSubmatch(name); match != nil && !strings.Contains(name, "conmon") {
+	if match := containerCgroup().FindStringSubmatch(name); match != nil && !strings.Contains(name, "conmon") {
 		return match[1]
 	}
 	return ""

@@ -1,11 +1,13 @@
 package rootfs
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +20,15 @@ func (fd FD) Close() { unix.Close(int(fd)) }
 
 // ProcPath names this very file to calls that take only a path, whatever was renamed meanwhile.
 func (fd FD) ProcPath() string { return "/proc/self/fd/" + strconv.Itoa(int(fd)) }
+
+// Read reads as a file does.
+func (fd FD) Read(b []byte) (int, error) {
+	n, err := unix.Read(int(fd), b)
+	if err == nil && n == 0 && len(b) > 0 {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
 
 // ReadAt reads as a file does.
 func (fd FD) ReadAt(b []byte, offset int64) (int, error) {
@@ -52,11 +63,22 @@ func (i Info) IsDir() bool { return i.Type == unix.S_IFDIR }
 func (fd FD) Stat() (Info, error) {
 	var stat unix.Stat_t
 	err := unix.Fstat(int(fd), &stat)
+	return infoOf(&stat), err
+}
+
+// StatEntry describes one name in this folder, without following a link or reading it.
+func (fd FD) StatEntry(name string) (Info, error) {
+	var stat unix.Stat_t
+	err := unix.Fstatat(int(fd), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return infoOf(&stat), err
+}
+
+func infoOf(stat *unix.Stat_t) Info {
 	return Info{
 		Type: stat.Mode & unix.S_IFMT, Mode: stat.Mode &^ unix.S_IFMT, UID: stat.Uid, GID: stat.Gid,
 		Links: uint64(stat.Nlink), //nolint:unconvert // it has 32 bits on arm64
 		Size:  stat.Size, ID: FileID{stat.Dev, stat.Ino},
-	}, err
+	}
 }
 
 // Entry returns a handle on one name in this folder, without following a link.
@@ -115,7 +137,22 @@ func (fd FD) Names(limit int) ([]string, error) {
 		if n <= 0 {
 			return names, err
 		}
-		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+		names = appendNames(names, string(buffer[:n]))
 	}
 	return nil, fmt.Errorf("%w, over the limit of %d", ErrTooManyNames, limit)
+}
+
+// appendNames takes the names from what getdents64 returned. They are slices of that one string, where
+// unix.ParseDirent allocates each: a millisecond of a start, for a folder of 5,000 libraries.
+func appendNames(names []string, entries string) []string {
+	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
+	for entries != "" {
+		length := binary.NativeEndian.Uint16([]byte(entries[lengthAt : lengthAt+2]))
+		name, _, _ := strings.Cut(entries[nameAt:length], "\x00")
+		if name != "." && name != ".." {
+			names = append(names, name)
+		}
+		entries = entries[length:]
+	}
+	return names
 }

@@ -25,14 +25,14 @@ func Open(path string) (Root, error) {
 }
 
 // Handle returns a descriptor that names a file without opening it, so a FIFO or a device does nothing.
-func (r Root) Handle(name string) (FD, error) { return r.open(name, unix.O_PATH) }
+func (r Root) Handle(name string) (FD, error) { return r.OpenWith(name, unix.O_PATH) }
 
 // Dir is Handle for a folder.
-func (r Root) Dir(name string) (FD, error) { return r.open(name, unix.O_PATH|unix.O_DIRECTORY) }
+func (r Root) Dir(name string) (FD, error) { return r.OpenWith(name, unix.O_PATH|unix.O_DIRECTORY) }
 
 // OpenTrusted opens a file for reading at once. It is for the host's roots only.
 func (r Root) OpenTrusted(name string) (FD, error) {
-	return r.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	return r.OpenWith(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
 }
 
 // Exists reports whether name leads to something.
@@ -64,7 +64,8 @@ func (r Root) ReadlinkAt(dir, name string) (string, error) {
 	return fd.Readlink(name)
 }
 
-func (r Root) open(name string, flags int) (FD, error) {
+// OpenWith takes the flags of open(2). Any without O_PATH are for the host's roots only.
+func (r Root) OpenWith(name string, flags int) (FD, error) {
 	const inRoot = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS
 	fd, err := unix.Openat2(int(r.FD), name, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: inRoot})
 	// EAGAIN is a mount or a rename somewhere during a walk through "..". EPERM is an old seccomp filter.

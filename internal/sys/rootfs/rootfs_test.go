@@ -32,7 +32,7 @@ func TestPathsResolveInsideTheRoot(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer inside.Close()
-	for kernel, open := range map[string]func(string, int) (FD, error){"new": root.open, "old": root.walk} {
+	for kernel, open := range map[string]func(string, int) (FD, error){"new": root.OpenWith, "old": root.walk} {
 		for _, name := range []string{"/absolute", "/climbing", "/../etc/file"} {
 			fd, err := open(name, unix.O_PATH)
 			if err != nil || !fd.IsSameFile(inside) {
