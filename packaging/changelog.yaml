@@ -13,6 +13,7 @@
     - note: Running containers keep their devices when systemd reloads.
     - note: The service waits for drivers at boot, and never undoes an rmmod.
     - note: "Kubernetes: a device plugin, node labels, time-slicing and a Helm chart."
+    - note: "Security: driver files stay read-only where an image is on a read-only disk."
     - note: "Upgrade: your config, state, specs and containers work as they are."
     - note: "Upgrade: davit.service is now enabled. systemctl disable switches it off."
     - note: "Upgrade: NVIDIA_GPU_MEMORY_LIMIT is now enforced, or refuses the start."

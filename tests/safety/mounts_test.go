@@ -2,6 +2,7 @@ package safety
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
@@ -24,6 +25,23 @@ func TestDriverFilesAreReadOnly(t *testing.T) {
 			want["write "+file] = "read-only"
 		}
 		s.expect(root, want)
+	})
+}
+
+// On a file system that takes no writes, the hook covers a folder with a copy of its mounts. A copy of the tmpfs
+// would not become read-only with the tmpfs itself.
+func TestAReadOnlyRootThatLeadsTheHookToItsTmpfs(t *testing.T) {
+	inEveryMode(t, func(s scene) {
+		for _, steered := range []string{"/usr/share/nvidia", usualDir + "/gbm"} {
+			root, frozen := bothLoaders(s.t), &sim.Host{Root: rig.Dir(s.t)}
+			s.expect(root, nil) // makes the mount points
+			rig.Check(s.t, os.RemoveAll(root.Path(steered)))
+			root.Symlink("/.davit", steered)
+			s.Must("sh", "-ec", `mount -t tmpfs -o mode=755 frozen "$1"; cp -a "$0/." "$1"; mount -o remount,ro "$1"`, root.Root, frozen.Root)
+			want := rig.Answers{"write /.davit/nvidia.com-gpu/lib/libcuda.so.1": "read-only", "write /usr/bin/nvidia-smi": "read-only",
+				"write /etc/OpenCL/vendors/nvidia.icd": "read-only", loadCUDA: hostCUDA}
+			s.expect(frozen, want)
+		}
 	})
 }
 

@@ -19,6 +19,10 @@ func (img *image) shadow(f *folder) error {
 	if img.stage == nil || f.fd.IsSameFile(img.root.FD) {
 		return errVolume
 	}
+	// The container would get a copy of the stage as it is now: half filled, and writable.
+	if img.stage.isBelow(f.fd) {
+		return errSystemFolder
+	}
 	names, err := f.fd.Names(maxShadowNames)
 	if err != nil {
 		return fmt.Errorf("%s is read-only, and cannot be copied: %w", f.path, err)

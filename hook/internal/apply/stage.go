@@ -57,6 +57,20 @@ func isStage(fd rootfs.FD) bool {
 	return err == nil && stat.Type == unix.TMPFS_MAGIC && stat.Blocks*uint64(stat.Bsize) == hookcall.StageKiB<<10
 }
 
+// isBelow is true also where that cannot be told.
+func (s *stage) isBelow(dir rootfs.FD) bool {
+	own, ownErr := s.fd.RealPath()
+	above, err := dir.RealPath()
+	return ownErr != nil || err != nil || strings.HasPrefix(own, above+"/")
+}
+
+// forOtherFolders returns the same stage for another thread, which must use none of this one's folders.
+func (s *stage) forOtherFolders() *stage {
+	other := *s
+	other.folders = map[string]rootfs.FD{}
+	return &other
+}
+
 // holds reports whether a path is in this kind's stage, as an earlier start may have written it into the image.
 func (s *stage) holds(file string) bool {
 	return slices.ContainsFunc(s.places[:], func(place string) bool { return strings.HasPrefix(file, place+"/") })
@@ -100,7 +114,7 @@ func (s *stage) bind(open opener, dir, name string, aliases ...string) error {
 		err = makeMountPoint(fd, name, false)
 	}
 	if err == nil {
-		err = mount.Bind(file, fd, name, mount.SealedLater)
+		err = mount.Bind(file, fd, name, mount.ReadOnly)
 	}
 	for _, alias := range aliases {
 		if err == nil || errors.Is(err, unix.EEXIST) {

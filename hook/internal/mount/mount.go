@@ -21,10 +21,8 @@ var Modern = sync.OnceValue(func() bool {
 type Mode int
 
 const (
-	// ReadOnly is for driver files.
+	// ReadOnly is for driver files. It holds before the mount is attached, so no copy of it can be writable.
 	ReadOnly Mode = iota
-	// SealedLater is ReadOnly for a mount below one that gets a Seal, which saves a call for each.
-	SealedLater
 	// Writable is for what a driver and its daemon share.
 	Writable
 	// AsItIs carries a tree over with its submounts and flags.
@@ -43,7 +41,7 @@ func Bind(source, dir rootfs.FD, name string, mode Mode) error {
 	if !Modern() {
 		return bindOld(source, dir, name, mode)
 	}
-	tree, err := cloneTree(source, mode != SealedLater)
+	tree, err := cloneTree(source, true)
 	if err != nil {
 		return err
 	}
@@ -73,7 +71,7 @@ func Detach(dir rootfs.FD, name string) error {
 	return unix.Unmount(dir.ProcPath()+"/"+name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
 }
 
-// Seal makes a mount read-only, with those below it that were bound as SealedLater.
+// Seal makes a mount read-only, and where the kernel can, those below it too.
 func Seal(mount rootfs.FD) error {
 	if Modern() {
 		return setAll(int(mount), readOnly)
