@@ -110,14 +110,20 @@ func (c Container) giveDriver(call hookcall.Call, checks ...func(injection) erro
 // run is the steps of a start. Making files in the image takes most of its time, so two threads share that.
 func (in injection) run() error {
 	waitForChoice := startAsync(in.container, in.chooseLibraries)
+	libraryStage := in.stage.forOtherFolders()
+	// Whichever thread is free first does this.
+	mountLibraries := sync.OnceValue(func() error {
+		chosen, _ := waitForChoice() // both callers have seen it succeed
+		return chosen.mount(libraryStage)
+	})
 	waitForLinks := startAsync(in.container, func() (map[string]bool, error) {
 		chosen, err := waitForChoice()
 		if err != nil {
 			return nil, err
 		}
-		return linkFreeNames(in.container, in.stage, chosen)
+		linked, err := linkFreeNames(in.container, libraryStage, chosen)
+		return linked, cmp.Or(err, mountLibraries())
 	})
-
 	in.listUsualDir()
 	driver, filesErr := resolve.Rules(in.Rules, resolve.Options{Groups: in.Groups, Skip: resolve.Libraries})
 	if filesErr == nil {
@@ -130,11 +136,13 @@ func (in injection) run() error {
 		return err
 	}
 	defer chosen.driver.Close()
-	if err := chosen.mount(in.stage); err != nil {
-		return err
-	}
 	if err := in.updateLoaders(chosen); err != nil {
 		return err
+	}
+	for _, step := range []func() error{in.placeNodeMasks, in.placeRewrites, mountLibraries} {
+		if err := step(); err != nil {
+			return err
+		}
 	}
 	linked, err := waitForLinks()
 	if err != nil {
@@ -152,7 +160,7 @@ func (in injection) run() error {
 	if err := in.placeFolderLinks(listed.FolderLinks); err != nil {
 		return err
 	}
-	for _, step := range []func() error{in.placeNodeMasks, in.placeRewrites, in.placeNodeLinks, in.seal} {
+	for _, step := range []func() error{in.placeNodeLinks, in.seal} {
 		if err := step(); err != nil {
 			return err
 		}
