@@ -42,6 +42,9 @@ type Options struct {
 	Repair bool
 	// KeepModules keeps a repair from loading kernel modules.
 	KeepModules bool
+	// WithoutHealth is for a caller that only makes specs. Devices that are not lost may then have no Health,
+	// which spares a driver dozens of calls for each.
+	WithoutHealth bool
 	// Listeners, if set, adds the faults that drivers report as events to the devices' health.
 	Listeners *Listeners
 }
@@ -128,6 +131,7 @@ func (s *source) locate(options Options) {
 		StateDir:      options.Config.StateDir,
 		Repair:        options.Repair,
 		KeepModules:   options.KeepModules,
+		WithoutHealth: options.WithoutHealth,
 		HostLibraries: adjust.HostLibraries != nil && *adjust.HostLibraries,
 	}
 	s.onHost = devices.Roots{

@@ -10,6 +10,8 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/tests/need"
+	"github.com/davit-project/davit/tests/sim"
 )
 
 const failingKind = "example.com/failing"
@@ -62,5 +64,26 @@ func TestACauseSurvivesTheChildProcess(t *testing.T) {
 	}
 	if _, err := prober.Devices(t.Context(), failingKind); !errors.Is(err, devices.UpgradePending) {
 		t.Errorf("%v has lost its cause", err)
+	}
+}
+
+func TestWithoutHealthAGPUIsStillKnownToBeLost(t *testing.T) {
+	need.Root(t)
+	need.Program(t, "gcc")
+	machine, err := sim.Build(t.TempDir(), sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 2}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	machine.Remove(fmt.Sprint("/dev/nvidia", sim.NVIDIA{GPUs: 2}.Minor(1)))
+	for _, withoutHealth := range []bool{false, true} {
+		prober, err := New(Options{Root: machine.Root, Kinds: []string{"nvidia.com/gpu"}, WithoutHealth: withoutHealth})
+		if err != nil {
+			t.Fatal(err)
+		}
+		gpus := prober.Inventory(t.Context()).Devices
+		prober.Close()
+		if len(gpus) != 2 || (gpus[0].Health == nil) != withoutHealth || !gpus[1].Lost() {
+			t.Errorf("with WithoutHealth %v, got %+v", withoutHealth, gpus)
+		}
 	}
 }

@@ -43,7 +43,7 @@ func runGenerate(c *cli.Context) error {
 	o := generate.Options{Flags: flags, Kinds: c.StringSlice("kind"), Recorded: c.IsSet("from")}
 	if !o.Recorded {
 		writes := !c.Bool("stdout") && !c.Bool("check")
-		return withHost(c, probe.Options{Repair: writes}, func(h host) error {
+		return withHost(c, probe.Options{Repair: writes, WithoutHealth: true}, func(h host) error {
 			if writes {
 				return writeSpecs(c, h, o)
 			}

@@ -16,6 +16,8 @@ type Host struct {
 	Repair bool
 	// KeepModules keeps a repair from loading a kernel module, which someone may have just unloaded.
 	KeepModules bool
+	// WithoutHealth lets a back end skip the checks that tell only whether a device is unhealthy.
+	WithoutHealth bool
 	// WithoutLibrary tells a back end with an OptionalLibrary that this has crashed.
 	WithoutLibrary bool
 	// HostLibraries asks for the host's user-space driver where images normally bring their own.

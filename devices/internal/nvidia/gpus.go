@@ -45,14 +45,14 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	for index := range cards {
 		cards[index] = b.describeGPU(index, len(cards))
 	}
+	if !b.host.WithoutHealth {
+		b.nvml.checkHealth(cards)
+	}
 	capabilityMinors := sync.OnceValue(b.capabilityMinors)
 	var all []devices.Device
 	for _, gpu := range cards {
-		if !gpu.Lost() {
-			gpu.Health = devices.HealthOf(b.nvml.problems(gpu, cards))
-			if b.isWSL() && count > 1 {
-				gpu.ListItems = []devices.ListItem{{Variable: "CUDA_VISIBLE_DEVICES", Value: gpu.UUID}}
-			}
+		if !gpu.Lost() && count > 1 && b.isWSL() {
+			gpu.ListItems = []devices.ListItem{{Variable: "CUDA_VISIBLE_DEVICES", Value: gpu.UUID}}
 		}
 		all = append(all, gpu.Device)
 		if gpu.Split {
@@ -138,7 +138,6 @@ func (b *backend) describeGPU(index, count int) *card {
 	}
 	gpu.FirmwareVersion, _ = n.vbios.of(h, vbiosBytes)
 	gpu.Split = b.inMIGMode(h)
-	gpu.links = n.activeLinks(h)
 	b.describeSize(&gpu.Device, h)
 	_, hasLinks := n.linkState.of(h, 0)
 	gpu.Abilities = host.Abilities(map[devices.Ability]bool{

@@ -3,6 +3,9 @@ package nvidia
 import (
 	"fmt"
 	"slices"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // recoveryActions is indexed by nvmlDeviceGpuRecoveryAction_t.
@@ -12,6 +15,17 @@ var recoveryActions = []string{
 }
 
 const needsReset = "it needs a reset"
+
+// checkHealth gives each GPU that is not lost its Health. It reads all links first, since GPUs are compared by them.
+func (n *nvml) checkHealth(all []*card) {
+	reachable := lists.Filter(all, func(gpu *card) bool { return !gpu.Lost() })
+	for _, gpu := range reachable {
+		gpu.links = n.activeLinks(gpu.handle)
+	}
+	for _, gpu := range reachable {
+		gpu.Health = devices.HealthOf(n.problems(gpu, all))
+	}
+}
 
 // problems returns what keeps a GPU from being healthy.
 func (n *nvml) problems(gpu *card, all []*card) []string {

@@ -72,6 +72,7 @@ func (s *service) prober(c *config.Config, keepModules bool) (*probe.Prober, err
 	o := s.Probe
 	o.Config = c
 	o.KeepModules = keepModules
+	o.WithoutHealth = true
 	return probe.New(o)
 }
 
