@@ -124,8 +124,11 @@ func (h *Host) PCI(f PCIFunction) string {
 	return dir
 }
 
-// Bind gives the device with this sysfs folder to a driver.
+// Bind gives the device with this sysfs folder to a driver, and takes it from the one that had it.
 func (h *Host) Bind(dir, bus, driver string) {
+	if earlier, err := os.Readlink(h.Path(dir + "/driver")); err == nil {
+		h.Remove(path.Join(dir, earlier, path.Base(dir)))
+	}
 	driverDir := "/sys/bus/" + bus + "/drivers/" + driver
 	h.RelativeLink(dir, driverDir+"/"+path.Base(dir))
 	h.RelativeLink(driverDir, dir+"/driver")

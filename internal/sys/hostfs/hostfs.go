@@ -58,8 +58,12 @@ func (f FS) LinkPath(name string) string {
 
 // Resolve returns the path that name leads to, or "" if there is nothing.
 func (f FS) Resolve(name string) string {
+	root := "/"
+	if !f.isOwnRoot() {
+		root = f.realPath("/")
+	}
 	resolved := f.realPath(name)
-	below, isInside := strings.CutPrefix(resolved, f.realPath("/"))
+	below, isInside := strings.CutPrefix(resolved, root)
 	if resolved == "" || !isInside {
 		return ""
 	}

@@ -15,11 +15,13 @@ func pluginOptions() Options {
 
 func TestOptionsThatCannotWork(t *testing.T) {
 	for want, change := range map[string]func(*Options){
-		"give --node-name":           func(o *Options) { o.Labels = ByAPI },
-		"give 1s or more":            func(o *Options) { o.Interval = time.Millisecond },
-		"give absolute paths":        func(o *Options) { o.HookDir = "hook" },
-		"needs --mode=dra":           func(o *Options) { o.Host.Policy.MemoryShares = true },
-		"needs --mode=device-plugin": func(o *Options) { *o = Options{Mode: DRA, Node: "a", KubeletDir: "/", HookDir: "/", Interval: time.Hour, PluginConfig: "x"} },
+		"give --node-name":    func(o *Options) { o.Labels = ByAPI },
+		"give 1s or more":     func(o *Options) { o.Interval = time.Millisecond },
+		"give absolute paths": func(o *Options) { o.HookDir = "hook" },
+		"needs --mode=dra":    func(o *Options) { o.Host.Policy.MemoryShares = true },
+		"needs --mode=device-plugin": func(o *Options) {
+			*o = Options{Mode: DRA, Node: "a", KubeletDir: "/", HookDir: "/", Interval: time.Hour, PluginConfig: "x"}
+		},
 	} {
 		o := pluginOptions()
 		change(&o)
