@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -130,29 +132,39 @@ func (fd FD) Names(limit int) ([]string, error) {
 		return nil, err
 	}
 	defer unix.Close(dir)
-	var names []string
+	// The list is made once its length is known, because growing it would leave garbage of four times its size.
+	var batches []string
 	var buffer [16 << 10]byte
-	for len(names) <= limit {
+	for count := 0; count <= limit; {
 		n, err := unix.Getdents(dir, buffer[:])
 		if n <= 0 {
+			names := make([]string, 0, count)
+			for _, batch := range batches {
+				names = slices.AppendSeq(names, namesIn(batch))
+			}
 			return names, err
 		}
-		names = appendNames(names, string(buffer[:n]))
+		batch := string(buffer[:n])
+		batches = append(batches, batch)
+		for range namesIn(batch) {
+			count++
+		}
 	}
 	return nil, fmt.Errorf("%w, over the limit of %d", ErrTooManyNames, limit)
 }
 
-// appendNames takes the names from what getdents64 returned. They are slices of that one string, where
+// namesIn yields the names in what getdents64 returned. They are slices of that one string, where
 // unix.ParseDirent allocates each: a millisecond of a start, for a folder of 5,000 libraries.
-func appendNames(names []string, entries string) []string {
+func namesIn(batch string) iter.Seq[string] {
 	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
-	for entries != "" {
-		length := binary.NativeEndian.Uint16([]byte(entries[lengthAt : lengthAt+2]))
-		name, _, _ := strings.Cut(entries[nameAt:length], "\x00")
-		if name != "." && name != ".." {
-			names = append(names, name)
+	return func(yield func(string) bool) {
+		for rest := batch; rest != ""; {
+			length := binary.NativeEndian.Uint16([]byte(rest[lengthAt : lengthAt+2]))
+			name, _, _ := strings.Cut(rest[nameAt:length], "\x00")
+			if name != "." && name != ".." && !yield(name) {
+				return
+			}
+			rest = rest[length:]
 		}
-		entries = entries[length:]
 	}
-	return names
 }
