@@ -107,6 +107,12 @@ func (s *service) roundTrip() {
 	}
 }
 
+// deleteSpecFolder tries again if the service has put a spec back before the folder was empty.
+func (s *service) deleteSpecFolder() {
+	s.t.Helper()
+	s.eventually("the folder of the specs to be deleted", func() bool { return os.RemoveAll(s.dir) == nil })
+}
+
 func (s *service) davit(args ...string) {
 	s.t.Helper()
 	rig.Davit(s.t, s.Host, append(args[:2:2], append([]string{"--output-dir", s.dir}, args[2:]...)...)...).Want(s.t, 0)
@@ -242,7 +248,7 @@ func TestSpecsComeBackAndGo(t *testing.T) {
 	s.start()
 	s.tells(ready)
 	s.roundTrip()
-	rig.Check(t, os.RemoveAll(s.dir))
+	s.deleteSpecFolder()
 	s.writes(nvidia, "/dev/nvidia0")
 	s.writes(vendor, "/dev/vendor0")
 	s.Remove("/etc/davit/config.d/vendor.toml")
@@ -314,7 +320,7 @@ func TestOptionalIsNeverEmptyOnAHostWithAGPU(t *testing.T) {
 	}
 	// While the deleted specs come back, the name is complete or refused.
 	s.roundTrip()
-	rig.Check(t, os.RemoveAll(s.dir))
+	s.deleteSpecFolder()
 	s.eventually("the spec of any GPU", func() bool {
 		spec := s.spec(anyGPU)
 		if spec != "" && !strings.Contains(spec, "is refused") && !strings.Contains(spec, "DAVIT_GPU_0=nvidia") {
