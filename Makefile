@@ -6,9 +6,10 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/out/lint-cache
 VERSION ?= 0.2.0
 COMMIT  ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
 MODULE  := github.com/davit-project/davit
-LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION) -X $(MODULE)/internal/version.Commit=$(COMMIT)
+LDFLAGS := -s -w -X $(MODULE)/internal/sys/programs.Version=$(VERSION) -X $(MODULE)/internal/sys/programs.Commit=$(COMMIT)
 # The tag leaves out a Markdown library that would be initialised at every start.
 GOBUILD := CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -buildvcs=false -ldflags '$(LDFLAGS)'
+PROGRAMS := ./cmd/davit ./cmd/davit-hook ./cmd/davit-runtime
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,DAVIT_TOOLS env "PATH=$$PATH:/usr/sbin:/sbin")
 
 # The groups in scripts/setup.d that `make test` needs. Files in make/ add theirs.
@@ -16,7 +17,7 @@ TEST_SETUP := containers
 
 .PHONY: build help setup test test-quick lint clean
 build: ## Build the programs into bin/
-	$(GOBUILD) -o bin/ ./cmd/...
+	$(GOBUILD) -o bin/ $(PROGRAMS)
 
 include $(sort $(wildcard make/*.mk))
 

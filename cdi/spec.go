@@ -15,11 +15,10 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/holds"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/spec/members"
+	"github.com/davit-project/davit/internal/state/holds"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -63,7 +62,7 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 			spec.Devices = append(spec.Devices, entry)
 		}
 	}
-	if everyone := members.OfAll(all); len(everyone) > 0 {
+	if everyone := MembersOfAll(all); len(everyone) > 0 {
 		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.heldEdits(everyone...)})
 		if kind.IsVendors() && !hasName(kind, spec, hookcall.Monitor) {
 			edits := m.deviceEdits(everyone...)

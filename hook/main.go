@@ -10,15 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/davit-project/davit/hook/internal/apply"
 	"github.com/davit-project/davit/hook/internal/devcgroup"
 	"github.com/davit-project/davit/hook/internal/hold"
 	"github.com/davit-project/davit/hook/internal/nvidiahook"
 	"github.com/davit-project/davit/hook/internal/prestart"
 	"github.com/davit-project/davit/hook/internal/report"
+	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/hook/internal/wrapper"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/version"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 const usage = `usage: davit-hook apply --rules JSON
@@ -58,7 +58,7 @@ func Main(args []string) int {
 	case hookcall.NVIDIAProgram:
 		err = nvidiahook.Run(args[1:], os.Stdin)
 	case "apply":
-		err = apply.Run(args, os.Stdin)
+		err = rootfs.Run(args, os.Stdin)
 	case "prestart", "createRuntime":
 		err = prestart.Run(args[2:], os.Stdin)
 	case "precreate":
@@ -73,7 +73,7 @@ func Main(args []string) int {
 	case "adopt":
 		err = devcgroup.Adopt()
 	case "--version":
-		fmt.Println(hookcall.Program, "version", version.String())
+		fmt.Println(hookcall.Program, "version", programs.Release())
 	case "--help", "-h":
 		fmt.Print(usage)
 	default:

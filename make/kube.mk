@@ -1,10 +1,10 @@
-# kube/ is a module of its own, which ./... does not reach.
+# cmd/davit-kube is a module of its own, which ./... does not reach.
 IMAGE  ?= localhost/davit-kube:$(VERSION)
 ENGINE ?= podman
 
 .PHONY: build-kube image-kube manifests test-kube test-quick-kube lint-kube
 build-kube: ## Build the Kubernetes driver into bin/
-	cd kube && $(GOBUILD) -o ../bin/ ./cmd/...
+	cd cmd/davit-kube && $(GOBUILD) -o ../../bin/ .
 
 image-kube: ## Build the Kubernetes driver's image, named IMAGE
 	$(ENGINE) build -f packaging/kubernetes/Containerfile --build-arg VERSION=$(VERSION) --build-arg COMMIT=$(COMMIT) -t $(IMAGE) .
@@ -15,14 +15,14 @@ manifests: ## Make the plain Kubernetes manifests from the Helm chart
 
 test-kube: ## Test the Kubernetes driver against a real control plane
 	@scripts/setup containers daemons kube
-	cd kube && $(AS_ROOT) env CGO_ENABLED=0 go test -count=1 -timeout 20m ./...
+	cd cmd/davit-kube && $(AS_ROOT) env CGO_ENABLED=0 go test -count=1 -timeout 20m ./...
 
 test-quick-kube:
-	cd kube && CGO_ENABLED=0 go test ./internal/...
+	cd cmd/davit-kube && CGO_ENABLED=0 go test ./internal/...
 
 lint-kube:
 	@scripts/setup lint
-	cd kube && export CGO_ENABLED=0 && go vet ./... && $(DAVIT_TOOLS)/lint/bin/golangci-lint run ./...
+	cd cmd/davit-kube && export CGO_ENABLED=0 && go vet ./... && $(DAVIT_TOOLS)/lint/bin/golangci-lint run ./...
 
 test: test-kube
 test-quick: test-quick-kube

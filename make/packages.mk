@@ -25,7 +25,7 @@ packages: ## Build deb, rpm and tarball, with SBOM and checksums, into dist/
 	rm -rf "$(PACKAGE_WORK)" "$(DIST)"/davit*
 	mkdir -p "$(DIST)"
 	set -e; for arch in $(ARCHES); do \
-		GOOS=linux GOARCH=$$arch $(GOBUILD) -o "$(PACKAGE_WORK)/$$arch/bin/" ./cmd/...; \
+		GOOS=linux GOARCH=$$arch $(GOBUILD) -o "$(PACKAGE_WORK)/$$arch/bin/" $(PROGRAMS); \
 		VERSION=$(VERSION) SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) WORK="$(PACKAGE_WORK)" DIST="$(DIST)" \
 			NFPM="$(DAVIT_TOOLS)/nfpm/nfpm" packaging/build $$arch; \
 	done
@@ -33,7 +33,7 @@ packages: ## Build deb, rpm and tarball, with SBOM and checksums, into dist/
 
 install: build ## Install below PREFIX (/usr/local), inside DESTDIR
 	rm -rf out/generated
-	VERSION=$(VERSION) go run ./packaging/generate bin out/generated
+	VERSION=$(VERSION) go run ./cmd/davit/internal/packagefiles bin out/generated
 	packaging/stage bin out/generated "$(PREFIX)" "$(DESTDIR)"
 ifneq ($(SYSTEM_WIDE),)
 	test -e "$(ETC_CONFIG)" || install -D -m 644 packaging/config.toml "$(ETC_CONFIG)"

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"runtime/debug"
 
+	"github.com/davit-project/davit/cmd/davit/internal/cli"
+	"github.com/davit-project/davit/cmd/davit/internal/nvidiactk"
 	"github.com/davit-project/davit/devices/probe"
-	"github.com/davit-project/davit/internal/cli"
-	"github.com/davit-project/davit/internal/cli/nvidiactk"
 )
 
 func main() {

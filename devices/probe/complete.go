@@ -11,7 +11,6 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -111,8 +110,8 @@ func add(kind *devices.Kind, additions config.Additions, h host.Host) {
 
 func exclude(access *devices.Access, adjust config.Kind) {
 	nodes := append([]string{}, access.Nodes...) // never null in JSON
-	access.Nodes = slices.DeleteFunc(nodes, func(node string) bool { return glob.MatchAny(adjust.ExcludeNodes, node) })
-	maps.DeleteFunc(access.Env, func(name, _ string) bool { return glob.MatchAny(adjust.ExcludeEnv, name) })
+	access.Nodes = slices.DeleteFunc(nodes, func(node string) bool { return text.MatchAnyGlob(adjust.ExcludeNodes, node) })
+	maps.DeleteFunc(access.Env, func(name, _ string) bool { return text.MatchAnyGlob(adjust.ExcludeEnv, name) })
 }
 
 // hide drops those of the hideable devices that a name or pattern matches, and their partitions.

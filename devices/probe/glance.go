@@ -8,7 +8,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Glance is what files say of a kind. Taking one starts no back end and wakes no device.
@@ -68,6 +68,6 @@ func footprintOf(backend devices.Backend, h host.Host) host.Footprint {
 	}
 	return host.Footprint{Nodes: lists.Filter(h.Dev.Nodes("/dev/*", "/dev/*/*"), func(name string) bool {
 		node, _ := h.Dev.Node(name)
-		return !node.Block && !glob.MatchAny(everydayNodes, name)
+		return !node.Block && !text.MatchAnyGlob(everydayNodes, name)
 	})}
 }

@@ -4,7 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/holds"
+	"github.com/davit-project/davit/internal/state/holds"
 )
 
 // markHolders names the holder of each device that is held, or whose parent is.

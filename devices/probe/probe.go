@@ -18,9 +18,8 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/limits"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/partitionstate"
+	"github.com/davit-project/davit/internal/state/partitionstate"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -198,7 +197,7 @@ func (p *Prober) markReserved(all []devices.Device) {
 
 func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) {
 	found, err := discover.call(ctx, c, struct{}{})
-	if err := cmp.Or(err, limits.CheckDevices(len(found.Devices))); err != nil || len(found.Devices) == 0 {
+	if err := cmp.Or(err, config.CheckDeviceCount(len(found.Devices))); err != nil || len(found.Devices) == 0 {
 		return devices.Found{}, err
 	}
 	found.Kind.Rules.LogFile = p.config.Requests.LogFile

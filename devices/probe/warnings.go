@@ -11,7 +11,7 @@ import (
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -129,6 +129,6 @@ func (w *warnings) checkFiles(kind devices.Kind, s source, adjust config.Kind) {
 
 func matchesOneOf(subjects []string) func(pattern string) bool {
 	return func(pattern string) bool {
-		return slices.ContainsFunc(subjects, func(subject string) bool { return glob.MatchAny([]string{pattern}, subject) })
+		return slices.ContainsFunc(subjects, func(subject string) bool { return text.MatchAnyGlob([]string{pattern}, subject) })
 	}
 }

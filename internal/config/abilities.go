@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/davit-project/davit/internal/text/quantity"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // MaxPartitions limits one device's partitions, far above any hardware.
@@ -20,7 +20,7 @@ func (c *checker) providerAbilities(at key, p *Provider) {
 		c.template(at.with("templates", strconv.Itoa(i)), template)
 	}
 	c.path(at.with("limiter"), &p.LimiterLibrary)
-	_, unitErr := quantity.ParseBytes("1" + p.MemoryLimitUnit)
+	_, unitErr := text.ParseBytes("1" + p.MemoryLimitUnit)
 	switch hasVariable := p.MemoryLimitEnv+p.ComputeLimitEnv != ""; {
 	case strings.ContainsAny(p.LimiterLibrary, ": "):
 		c.failf(at.with("limiter"), "a path with a colon or a space cannot be preloaded; move the limiter")

@@ -9,7 +9,7 @@ import (
 
 	"tags.cncf.io/container-device-interface/pkg/parser"
 
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // checker normalizes and checks one file's values, and keeps the first fault.
@@ -169,7 +169,7 @@ func (c *checker) path(at key, p *string) {
 func (c *checker) patterns(at key, patterns []string) {
 	for i := range patterns {
 		patterns[i] = strings.TrimSpace(patterns[i])
-		if patterns[i] == "" || !glob.Valid(patterns[i]) {
+		if patterns[i] == "" || !text.IsValidGlob(patterns[i]) {
 			c.failf(at.with(strconv.Itoa(i)), `%q is not a valid pattern; use *, ? and closed ranges like [0-9]`,
 				patterns[i])
 		}

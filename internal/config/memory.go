@@ -9,18 +9,17 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/limits"
-	"github.com/davit-project/davit/internal/text/quantity"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Memory is an amount of a device's memory, written like "8GiB".
 type Memory struct{ Bytes uint64 }
 
-// UnmarshalText reads what quantity.ParseBytes does.
-func (m *Memory) UnmarshalText(text []byte) (err error) {
-	m.Bytes, err = quantity.ParseBytes(string(text))
-	if err == nil && m.Bytes < limits.LeastMemory {
-		return fmt.Errorf("%q is less than 1MiB; write it with a unit, like \"8GiB\"", text)
+// UnmarshalText reads what text.ParseBytes does.
+func (m *Memory) UnmarshalText(spelled []byte) (err error) {
+	m.Bytes, err = text.ParseBytes(string(spelled))
+	if err == nil && m.Bytes < LeastMemoryLimit {
+		return fmt.Errorf("%q is less than 1MiB; write it with a unit, like \"8GiB\"", spelled)
 	}
 	return err
 }
@@ -43,7 +42,7 @@ func (c *Config) checkMemoryLimits() error {
 			return kind.Origin.Errorf("%s has no memory to limit; remove memory_limit and max_memory_limit", name)
 		case limit.MaxBytes != 0 && limit.DefaultBytes > limit.MaxBytes:
 			return kind.Origin.Errorf("the memory_limit of %s, %s, is above its max_memory_limit, %s; change one of them",
-				name, quantity.SpellBytes(limit.DefaultBytes), quantity.SpellBytes(limit.MaxBytes))
+				name, text.SpellBytes(limit.DefaultBytes), text.SpellBytes(limit.MaxBytes))
 		}
 	}
 	return nil

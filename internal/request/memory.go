@@ -6,7 +6,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/text/quantity"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // MemoryLimit is what holds for one kind's devices in a container.
@@ -37,7 +37,7 @@ func (c Container) MemoryLimit(kind string, allowed *rules.MemoryLimit, trustsAn
 	for _, wish := range []struct {
 		Share
 		parse func(string) (uint64, error)
-	}{{own, quantity.ParseBytes}, {vendors, parseMebibytes}} {
+	}{{own, text.ParseBytes}, {vendors, parseMebibytes}} {
 		if wish.Value == "" {
 			continue
 		}
@@ -85,7 +85,7 @@ func checkAllowed(wish Share, bytes uint64, allowed *rules.MemoryLimit, isOperat
 		return nil
 	case allowed.MaxBytes != 0 && bytes > allowed.MaxBytes:
 		return fmt.Errorf("%s is over this host's ceiling of %s; ask for less, or raise max_memory_limit in Davit's config",
-			quantity.SpellBytes(bytes), quantity.SpellBytes(allowed.MaxBytes))
+			text.SpellBytes(bytes), text.SpellBytes(allowed.MaxBytes))
 	case isOperators:
 		return nil
 	}
@@ -94,7 +94,7 @@ func checkAllowed(wish Share, bytes uint64, allowed *rules.MemoryLimit, isOperat
 		fix = "use podman 4.5 or later, which lets no image set an annotation"
 	}
 	return fmt.Errorf("%s is over this host's default of %s, and an image may have set it; ask for less, or %s",
-		quantity.SpellBytes(bytes), quantity.SpellBytes(allowed.DefaultBytes), fix)
+		text.SpellBytes(bytes), text.SpellBytes(allowed.DefaultBytes), fix)
 }
 
 func (l *MemoryLimit) guarantee(wish Share) error {
@@ -107,7 +107,7 @@ func (l *MemoryLimit) guarantee(wish Share) error {
 	}
 	if bytes > l.Bytes {
 		return fmt.Errorf("%s: %s is over %s, which is %s; ask for less",
-			wish.Source(), quantity.SpellBytes(bytes), l.Source, quantity.SpellBytes(l.Bytes))
+			wish.Source(), text.SpellBytes(bytes), l.Source, text.SpellBytes(l.Bytes))
 	}
 	l.GuaranteedBytes = &bytes
 	l.Asked = append(l.Asked, wish)

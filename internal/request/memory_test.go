@@ -7,19 +7,19 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/text/quantity"
+	"github.com/davit-project/davit/internal/text"
 )
 
 func describeLimit(limit MemoryLimit, err error) string {
 	if err != nil {
 		return "error: " + err.Error()
 	}
-	amount := quantity.SpellBytes(limit.Bytes)
+	amount := text.SpellBytes(limit.Bytes)
 	if limit.Bytes == devices.NoLimit {
 		amount = "none"
 	}
 	if limit.GuaranteedBytes != nil {
-		amount += " with " + quantity.SpellBytes(*limit.GuaranteedBytes)
+		amount += " with " + text.SpellBytes(*limit.GuaranteedBytes)
 	}
 	return fmt.Sprintf("%s by %q", amount, limit.Source)
 }

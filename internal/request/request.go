@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/spec/anygpu"
+	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
 const (
@@ -96,7 +96,7 @@ func Read(c Container, h Host) ([]Request, error) {
 	}
 	// These ways, and a --device of davit.dev/gpu, are meant to name all that a container gets,
 	// whatever its image asks for by default.
-	namesAll := len(r.all) > 0 || r.variable(Variable) != "" || r.variable(anygpu.CountVariable) != ""
+	namesAll := len(r.all) > 0 || r.variable(Variable) != "" || r.variable(specdir.GPUCountVariable) != ""
 	r.readGPUsFlag()
 	r.readSwarm()
 	chosen := slices.Concat(c.Granted, lists.Map(r.all, func(q Request) string { return q.Kind }))
@@ -161,7 +161,7 @@ func (r *reader) inOwnKinds(source string, entries []string) []string {
 	var replaced []string
 	for _, entry := range entries {
 		kind, name, _ := strings.Cut(entry, "=")
-		if !anygpu.Is(kind) || name == "" {
+		if !specdir.IsAnyGPU(kind) || name == "" {
 			replaced = append(replaced, entry)
 			continue
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/text/quantity"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Share is an annotation or variable that asks for a part of a device.
@@ -67,7 +67,7 @@ type Limits struct {
 // Limits reads Memory and Compute.
 func (c Container) Limits() (l Limits, err error) {
 	if memory := c.Memory(); memory.Value != "" {
-		if l.MemoryBytes, err = quantity.ParseBytes(memory.Value); err != nil {
+		if l.MemoryBytes, err = text.ParseBytes(memory.Value); err != nil {
 			return l, fmt.Errorf("%s: %w", memory.Source(), err)
 		}
 	}

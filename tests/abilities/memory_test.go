@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/spec/limitcall"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/rig"
@@ -49,16 +49,16 @@ func setLimit(t *testing.T, h *sim.Host, device string, limit devices.MemoryLimi
 	d, err := devices.Find(inventory.Devices, kindName, name)
 	rig.Check(t, err)
 	kind, _ := lists.Find(inventory.Kinds, func(k devices.Kind) bool { return k.Name == kindName })
-	return callLimit(t, h, kind.Rules, limitcall.Limit{MemoryLimit: limit, Nodes: append(d.Nodes, kind.Shared.Nodes...)})
+	return callLimit(t, h, kind.Rules, hookcall.Limit{MemoryLimit: limit, Nodes: append(d.Nodes, kind.Shared.Nodes...)})
 }
 
-func callLimit(t *testing.T, h *sim.Host, r rules.Rules, limit limitcall.Limit) rig.Result {
+func callLimit(t *testing.T, h *sim.Host, r rules.Rules, limit hookcall.Limit) rig.Result {
 	t.Helper()
-	input, err := json.Marshal(limitcall.Call{Rules: r, Cgroup: limitedCgroup, Limits: []limitcall.Limit{limit}})
+	input, err := json.Marshal(hookcall.LimitCall{Rules: r, Cgroup: limitedCgroup, Limits: []hookcall.Limit{limit}})
 	rig.Check(t, err)
 	cmd := rig.DavitCommand(t, h)
 	// The hook names no root and no config.
-	cmd.Args = []string{cmd.Path, limitcall.Command}
+	cmd.Args = []string{cmd.Path, hookcall.LimitCommand}
 	cmd.Stdin = bytes.NewReader(input)
 	return rig.Run(t, cmd)
 }
@@ -158,7 +158,7 @@ func TestAGPUThatIsNotFoundIsNotLeftUnlimited(t *testing.T) {
 	nvidia := sim.NVIDIA{GPUs: 2, Limits: true}
 	h := withCgroups(rig.Host(t, sim.Scenario{NVIDIA: &nvidia}), "misc")
 	r := inventoryOf(t, h).Kinds[0].Rules
-	limit := limitcall.Limit{MemoryLimit: devices.MemoryLimit{Bytes: 1 << 30}, Nodes: []string{"/dev/nvidiactl"}}
+	limit := hookcall.Limit{MemoryLimit: devices.MemoryLimit{Bytes: 1 << 30}, Nodes: []string{"/dev/nvidiactl"}}
 	callLimit(t, h, r, limit).Want(t, 0)
 	h.Set("nvidia", "gpu0.lost", "1")
 	limit.Nodes = append(limit.Nodes, fmt.Sprint("/dev/nvidia", nvidia.Minor(0)))

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/app/monitor"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -28,7 +27,12 @@ func TestMIGDevicesInTopAndMetrics(t *testing.T) {
 	if strings.Count(metrics, "4242") != 1 || strings.Count(top, "4242") != 1 {
 		t.Errorf("the process is not there once:\n%s\n%s", top, metrics)
 	}
-	sample := rig.JSON[monitor.Sample](t, b.davit("top", "--json"))
+	sample := rig.JSON[struct {
+		Devices []struct {
+			Reading devices.Reading
+			Users   []struct{ Container string }
+		}
+	}](t, b.davit("top", "--json"))
 	if mig := sample.Devices[2]; *mig.Reading.MemoryUsedBytes != 2<<30 || mig.Users[0].Container != containerID {
 		t.Errorf("got %+v", mig)
 	}

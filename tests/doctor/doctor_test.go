@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -44,16 +43,16 @@ func (p patient) program(name, script string) {
 	p.Must("chmod", "755", "/run/bin/"+name)
 }
 
-func (p patient) examine(flags ...string) doctor.Report {
+func (p patient) examine(flags ...string) doctorReport {
 	p.t.Helper()
 	result := p.Davit(append([]string{"doctor", "--json"}, flags...)...)
-	var report doctor.Report
+	var report doctorReport
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
 		p.t.Fatalf("%v: %+v", err, result)
 	}
-	result.Want(p.t, min(report.Count(doctor.Broken), 1))
+	result.Want(p.t, min(report.Count(levelBroken), 1))
 	for _, finding := range report.Findings {
-		if finding.Level != doctor.OK && len(finding.Fixes) == 0 {
+		if finding.Level != levelOK && len(finding.Fixes) == 0 {
 			p.t.Errorf("no fix: %+v", finding)
 		}
 	}
@@ -61,30 +60,30 @@ func (p patient) examine(flags ...string) doctor.Report {
 }
 
 // finds wants a finding whose subject, message or fixes have the word.
-func (p patient) finds(level doctor.Level, id, word string, flags ...string) doctor.Finding {
+func (p patient) finds(level level, id, word string, flags ...string) finding {
 	p.t.Helper()
 	report := p.examine(flags...)
 	for _, f := range report.Findings {
 		if f.Level == level && f.ID == id && (strings.Contains(f.Subject+": "+f.Message, word) ||
-			slices.ContainsFunc(f.Fixes, func(fix doctor.Fix) bool { return strings.Contains(fix.Command+fix.Note, word) })) {
+			slices.ContainsFunc(f.Fixes, func(fix fix) bool { return strings.Contains(fix.Command+fix.Note, word) })) {
 			return f
 		}
 	}
 	p.t.Fatalf("want %s %s with %q in %+v", level, id, word, report.Findings)
-	return doctor.Finding{}
+	return finding{}
 }
 
 func (p patient) lacks(id string, flags ...string) {
 	p.t.Helper()
 	for _, f := range p.examine(flags...).Findings {
-		if f.Level == doctor.Broken || f.Level == doctor.Warning && f.ID == id {
+		if f.Level == levelBroken || f.Level == levelWarning && f.ID == id {
 			p.t.Fatalf("unwanted: %+v", f)
 		}
 	}
 }
 
 // cures runs a finding's first fix as it is printed, which must leave nothing broken.
-func (p patient) cures(level doctor.Level, id, word string, flags ...string) {
+func (p patient) cures(level level, id, word string, flags ...string) {
 	p.t.Helper()
 	p.Must("sh", "-c", p.finds(level, id, word, flags...).Fixes[0].Command)
 	p.lacks(id, flags...)

@@ -3,17 +3,16 @@ package doctor
 import (
 	"testing"
 
-	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/tests/sim"
 )
 
 func TestConfigAndEmptyHost(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, sim.Scenario{})
-	p.finds(doctor.Warning, "no-devices", "lspci")
+	p.finds(levelWarning, "no-devices", "lspci")
 	p.lacks("config")
 	p.Host.Configure("zz", "probe_timout = 1\n")
-	p.finds(doctor.Broken, "config", "sudoedit "+p.Host.Path("/etc/davit/config.d/zz.toml"))
+	p.finds(levelBroken, "config", "sudoedit "+p.Host.Path("/etc/davit/config.d/zz.toml"))
 }
 
 func TestDriverUpgradeAwaitsAReboot(t *testing.T) {
@@ -23,14 +22,14 @@ func TestDriverUpgradeAwaitsAReboot(t *testing.T) {
 	driver.RemoveDriver(p.Host, driver.DriverVersion())
 	driver.InstallDriver(p.Host, "570.86.15")
 	for _, word := range []string{driver.DriverVersion(), "570.86.15", "sudo reboot"} {
-		p.finds(doctor.Broken, "probe-failed", word)
+		p.finds(levelBroken, "probe-failed", word)
 	}
 	driver.LoadModule(p.Host, "570.86.15")
 	p.lacks("probe-failed")
 
 	p.Host.Write("/proc/sys/kernel/osrelease", "6.1.0-1\n")
 	p.Host.Mkdir("/lib/modules/6.1.0-2")
-	p.finds(doctor.Warning, "kernel-modules", "6.1.0-1")
+	p.finds(levelWarning, "kernel-modules", "6.1.0-1")
 	p.Host.Mkdir("/lib/modules/6.1.0-1")
 	p.lacks("kernel-modules")
 }
@@ -39,18 +38,18 @@ func TestDriverFilesThatCannotBeGiven(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, declared())
 	p.Host.Write("/opt/vendor/share/libc.so.6", "")
-	p.finds(doctor.Broken, "driver-files", "C library")
+	p.finds(levelBroken, "driver-files", "C library")
 }
 
 func TestHealth(t *testing.T) {
 	t.Parallel()
 	driver := sim.NVIDIA{GPUs: 3, Lost: []int{1}}
 	p := newPatient(t, sim.Scenario{NVIDIA: &driver})
-	p.finds(doctor.Broken, "device-lost", "nvidia.com/gpu=1")
+	p.finds(levelBroken, "device-lost", "nvidia.com/gpu=1")
 	p.Host.Set("nvidia", "gpu2.ecc", "3")
 	p.Host.Write("/sys/bus/pci/devices/"+driver.Address(2)+"/reset", "")
-	p.finds(doctor.Warning, "device-unhealthy", "3 uncorrectable")
-	p.finds(doctor.Warning, "device-unhealthy", driver.Address(2)+"/reset")
+	p.finds(levelWarning, "device-unhealthy", "3 uncorrectable")
+	p.finds(levelWarning, "device-unhealthy", driver.Address(2)+"/reset")
 }
 
 func TestFabricManager(t *testing.T) {
@@ -58,7 +57,7 @@ func TestFabricManager(t *testing.T) {
 	p := newPatient(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 2, Fabric: true}})
 	p.Host.Write("/proc/2/comm", "kthreadd\n")
 	p.Host.Write("/run/nvidia-fabricmanager/socket", "")
-	p.finds(doctor.Broken, "fabric-manager", "systemctl start nvidia-fabricmanager")
+	p.finds(levelBroken, "fabric-manager", "systemctl start nvidia-fabricmanager")
 	p.Host.Write("/proc/812/comm", "nv-fabricmanage\n")
 	p.lacks("fabric-manager")
 }
@@ -67,27 +66,27 @@ func TestNumberLinks(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, declared())
 	p.Host.Remove("/dev/char/240:1")
-	p.cures(doctor.Warning, "node-links", "/dev/vendor1")
+	p.cures(levelWarning, "node-links", "/dev/vendor1")
 }
 
 func TestCgroups(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, declared())
 	p.Host.Mkdir("/sys/fs/cgroup/memory")
-	p.finds(doctor.Broken, "cgroup-devices", "mount -t cgroup")
+	p.finds(levelBroken, "cgroup-devices", "mount -t cgroup")
 	p.Host.Write("/sys/fs/cgroup/devices/devices.list", "a *:* rwm\n")
-	p.finds(doctor.OK, "cgroups", "version 1")
+	p.finds(levelOK, "cgroups", "version 1")
 	p.Host.Write("/sys/fs/cgroup/unified/cgroup.controllers", "")
-	p.finds(doctor.Warning, "cgroup-hybrid", "--runtime runc")
+	p.finds(levelWarning, "cgroup-hybrid", "--runtime runc")
 	p.Host.Write("/sys/fs/cgroup/cgroup.controllers", "")
-	p.finds(doctor.OK, "cgroups", "version 2")
+	p.finds(levelOK, "cgroups", "version 2")
 }
 
 func TestHookFolders(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, declared())
 	p.WriteFile("/etc/containers/oci/hooks.d/davit.json", `{"hook": {"path": "/run/bin/davit-hook"}, "stages": ["prestart"]}`)
-	p.finds(doctor.Broken, "hook-missing", "/run/bin/davit-hook")
+	p.finds(levelBroken, "hook-missing", "/run/bin/davit-hook")
 	p.program("davit-hook", "")
 	p.lacks("hook-missing")
 }
@@ -97,12 +96,12 @@ func TestDamagedStateFiles(t *testing.T) {
 	p := newPatient(t, declared())
 	for _, name := range []string{"partitions.json", "providers/a.json"} {
 		p.Host.Write("/var/lib/davit/"+name, "{")
-		p.cures(doctor.Broken, "state-damaged", name)
+		p.cures(levelBroken, "state-damaged", name)
 	}
 	p.WriteFile("/var/lib/davit/configure.json", "{}")
-	p.cures(doctor.Broken, "state-damaged", "configure.json")
+	p.cures(levelBroken, "state-damaged", "configure.json")
 	p.WriteFile("/run/cdi/.davit-specs", "{")
-	p.cures(doctor.Warning, "state-damaged", ".davit-specs")
+	p.cures(levelWarning, "state-damaged", ".davit-specs")
 }
 
 func TestLayouts(t *testing.T) {
@@ -110,9 +109,9 @@ func TestLayouts(t *testing.T) {
 	p := newPatient(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}})
 	const layout = "[[layout]]\nkind = 'nvidia.com/gpu'\npartitions = {'3g.40gb' = 1}\n"
 	p.Host.Configure("layout", layout+"devices = ['7']")
-	p.finds(doctor.Broken, "layout", "layout.toml:2")
+	p.finds(levelBroken, "layout", "layout.toml:2")
 	p.Host.Configure("layout", layout+"devices = ['0']")
-	p.cures(doctor.Warning, "layout", "3g.40gb")
+	p.cures(levelWarning, "layout", "3g.40gb")
 }
 
 func TestAUserNeedsNoDisplayNode(t *testing.T) {
@@ -122,5 +121,5 @@ func TestAUserNeedsNoDisplayNode(t *testing.T) {
 	p.Must("chmod", "600", p.Host.Path("/dev/dri/card1"), p.Host.Path("/dev/dri/renderD128"))
 	p.lacks("node-permissions", "--user=nobody")
 	p.Must("chmod", "600", p.Host.Path("/dev/nvidia0"))
-	p.finds(doctor.Broken, "node-permissions", "/dev/nvidia0", "--user=nobody")
+	p.finds(levelBroken, "node-permissions", "/dev/nvidia0", "--user=nobody")
 }

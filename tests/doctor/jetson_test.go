@@ -4,7 +4,6 @@ import (
 	"os"
 	"testing"
 
-	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -23,17 +22,17 @@ func TestJetsonFindings(t *testing.T) {
 	orin := sim.Jetson{Board: sim.Orin}
 	p := newPatient(t, sim.Scenario{Jetson: &orin})
 	p.Host.Write(list, "lib /usr/lib/libx.so\n")
-	p.finds(doctor.Warning, "jetson-list", "l4t.csv:1")
+	p.finds(levelWarning, "jetson-list", "l4t.csv:1")
 	rig.Check(t, os.Chmod(p.Host.Path(list), 0o666))
-	p.finds(doctor.Broken, "probe-failed", "unprivileged user")
+	p.finds(levelBroken, "probe-failed", "unprivileged user")
 	p.Host.Remove(list)
 
 	p.Host.Set("nvidia", "init_answer", "999")
-	p.finds(doctor.Warning, "jetson-nvml", "libnvidia-ml.so.1")
+	p.finds(levelWarning, "jetson-nvml", "libnvidia-ml.so.1")
 	p.Host.Remove("/sim/nvidia/init_answer")
 
 	p.Host.Write(orin.LibraryDir()+"/libcuda.so.1.1", "")
-	p.finds(doctor.Broken, "driver-files", "libcuda.so.1")
+	p.finds(levelBroken, "driver-files", "libcuda.so.1")
 	p.Host.Remove(orin.LibraryDir() + "/libcuda.so.1.1")
-	p.finds(doctor.Warning, "driver-part", "libcuda")
+	p.finds(levelWarning, "driver-part", "libcuda")
 }

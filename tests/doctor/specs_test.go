@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/davit-project/davit/internal/app/doctor"
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -25,14 +24,14 @@ func TestARenumberedOrRemovedNodeIsNamed(t *testing.T) {
 	p.Host.Node("/dev/vendor5", 240, 5)
 	root := rig.Image(t, sim.Glibc)
 	p.Refused(root, []string{"vendor1"}, "--device=vendor.com/gpu=1")
-	p.cures(doctor.Broken, "spec-stale", "/dev/vendor1, which is gone")
+	p.cures(levelBroken, "spec-stale", "/dev/vendor1, which is gone")
 	p.Expect(root, rig.Answers{"numbers /dev/vendor5": "240:5"}, "--device=vendor.com/gpu=all")
 
 	p.Generate("--format=yaml", "--plain")
 	p.Host.Node("/dev/vendor5", 241, 5)
-	p.cures(doctor.Broken, "spec-outdated", "--format yaml --plain")
+	p.cures(levelBroken, "spec-outdated", "--format yaml --plain")
 	p.Host.Node("/dev/vendor6", 240, 6)
-	p.cures(doctor.Broken, "spec-outdated", "have changed")
+	p.cures(levelBroken, "spec-outdated", "have changed")
 }
 
 func TestOtherToolsStaleSpecs(t *testing.T) {
@@ -48,7 +47,7 @@ func TestOtherToolsStaleSpecs(t *testing.T) {
 		{"spec-invalid", "{", "not a CDI spec"},
 	} {
 		p.WriteFile("/etc/cdi/it's a card.yaml", otherSpec("0.5.0", "example.com/card", c.edits))
-		p.cures(doctor.Broken, c.id, c.word)
+		p.cures(levelBroken, c.id, c.word)
 	}
 }
 
@@ -59,7 +58,7 @@ func TestTextFromASpecStaysText(t *testing.T) {
 	if out := p.Davit("doctor").Want(t, 1, "which is gone").Stdout; strings.Contains(out, "\x1b") {
 		t.Errorf("%q", out)
 	}
-	p.Must("bash", "-c", p.finds(doctor.Broken, "spec-stale", "gone").Fixes[0].Command)
+	p.Must("bash", "-c", p.finds(levelBroken, "spec-stale", "gone").Fixes[0].Command)
 	p.lacks("spec-stale")
 }
 
@@ -67,21 +66,21 @@ func TestMissingUnreadableAndConflictingSpecs(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, declared())
 	p.Must("rm", ownSpec)
-	p.cures(doctor.Broken, "spec-missing", "vendor.com/gpu")
+	p.cures(levelBroken, "spec-missing", "vendor.com/gpu")
 	p.Generate("--hook-path=/run/gone/davit-hook")
-	p.cures(doctor.Broken, "hook-missing", "/run/gone/davit-hook")
+	p.cures(levelBroken, "hook-missing", "/run/gone/davit-hook")
 	p.Must("chmod", "600", ownSpec)
-	p.cures(doctor.Warning, "spec-unreadable", ownSpec)
+	p.cures(levelWarning, "spec-unreadable", ownSpec)
 	p.Must("chmod", "750", "/run/cdi")
-	p.cures(doctor.Warning, "spec-unreadable", "folder")
+	p.cures(levelWarning, "spec-unreadable", "folder")
 	p.WriteFile("/etc/cdi", "")
-	p.cures(doctor.Broken, "spec-unreadable", "not a folder")
+	p.cures(levelBroken, "spec-unreadable", "not a folder")
 	p.WriteFile("/etc/cdi/other.yaml", otherSpec("0.5.0", "vendor.com/gpu", setsCard))
-	p.cures(doctor.Warning, "spec-conflict", "overridden")
+	p.cures(levelWarning, "spec-conflict", "overridden")
 	p.WriteFile("/run/cdi/other.yaml", otherSpec("0.5.0", "vendor.com/gpu", setsCard))
 	root := rig.Image(t, sim.Glibc)
 	p.Refused(root, []string{"unresolvable"}, vendor0)
-	p.cures(doctor.Broken, "spec-conflict", "vendor.com/gpu=0")
+	p.cures(levelBroken, "spec-conflict", "vendor.com/gpu=0")
 	p.Expect(root, rig.Answers{"nodes /dev": "/dev/vendor0 /dev/vendorctl"}, vendor0)
 }
 
@@ -96,11 +95,11 @@ func TestSpecsThatAreTooNewForTheEngine(t *testing.T) {
 			root := rig.Image(t, sim.Glibc)
 			p.WriteFile("/etc/cdi/card.yaml", otherSpec(c.version, "example.com/card", setsCard))
 			p.Refused(root, []string{"unresolvable CDI devices"}, "--device=example.com/card=0")
-			p.cures(doctor.Broken, "spec-too-new", "CDI version "+c.version)
+			p.cures(levelBroken, "spec-too-new", "CDI version "+c.version)
 			p.Expect(root, rig.Answers{"env CARD": "yes"}, "--device=example.com/card=0")
 
 			p.Generate("--cdi-version=" + c.version)
-			p.cures(doctor.Broken, "spec-too-new", ownSpec)
+			p.cures(levelBroken, "spec-too-new", ownSpec)
 			p.Expect(root, rig.Answers{"nodes /dev": "/dev/vendor0 /dev/vendorctl"}, vendor0)
 		})
 	}

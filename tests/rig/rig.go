@@ -27,7 +27,8 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	// One folder for each checkout, where an unchanged program is not linked again.
 	dir := filepath.Join(need.ToolsDir(), "builds", fmt.Sprintf("%.6x", sha256.Sum256(module)))
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", dir+"/", "./cmd/...")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", dir+"/",
+		"./cmd/davit", "./cmd/davit-hook", "./cmd/davit-runtime")
 	cmd.Dir, cmd.Env = strings.TrimSpace(string(module)), append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/internal/driver/elfinfo"
-	"github.com/davit-project/davit/internal/driver/manifest"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/peer"
 	"github.com/davit-project/davit/tests/rig"
@@ -104,7 +104,7 @@ func withExceptions(host *sim.Host, board sim.Jetson, gpu string, nodes []string
 		firstGPU:  {"/dev/dri/card3", "/dev/dri/renderD130"},
 		secondGPU: {"/dev/dri/card2", "/dev/dri/renderD129", "/dev/nvgpu/*/*", "/dev/nvhost-*gpu"},
 	}
-	return slices.DeleteFunc(nodes, func(node string) bool { return glob.MatchAny(otherGPUs[gpu], node) })
+	return slices.DeleteFunc(nodes, func(node string) bool { return text.MatchAnyGlob(otherGPUs[gpu], node) })
 }
 
 // answered returns the questions whose subject a container has, with their answers.
@@ -121,13 +121,13 @@ func answered(t *testing.T, r *rig.Rig, questions rig.Answers, gpu string) rig.A
 	return answers
 }
 
-func listsOf(t *testing.T, host *sim.Host) (all []manifest.Manifest) {
+func listsOf(t *testing.T, host *sim.Host) (all []resolve.Manifest) {
 	files, err := filepath.Glob(host.Path(sim.JetsonLists + "/*.csv"))
 	rig.Check(t, err)
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		rig.Check(t, err)
-		list, err := manifest.Parse(file, content)
+		list, err := resolve.ParseManifest(file, content)
 		rig.Check(t, err)
 		if len(list.Mistakes) > 0 {
 			t.Error(list.Mistakes)
@@ -194,7 +194,7 @@ const spareMajor = 240
 // makeListed makes what the lists name and the host lacks. The lists do not say where a symlink leads,
 // so it leads to the first listed file whose name starts with its own, or else to libcuda.
 func makeListed(t *testing.T, host *sim.Host, board sim.Jetson) {
-	var entries []manifest.Entry
+	var entries []resolve.ManifestEntry
 	for _, list := range listsOf(t, host) {
 		entries = append(entries, list.Entries...)
 	}
@@ -206,21 +206,21 @@ func makeListed(t *testing.T, host *sim.Host, board sim.Jetson) {
 			continue
 		}
 		switch stem, version, _ := strings.Cut(name, ".so"); {
-		case entry.Type == manifest.Node:
+		case entry.Type == resolve.NodeEntry:
 			host.Node(entry.Pattern, spareMajor+1, i)
-		case entry.Type == manifest.Symlink:
+		case entry.Type == resolve.SymlinkEntry:
 			target := board.LibraryDir() + "/libcuda.so.1.1"
-			isTarget := func(e manifest.Entry) bool {
-				return e.Type == manifest.File && strings.HasPrefix(path.Base(e.Pattern), name)
+			isTarget := func(e resolve.ManifestEntry) bool {
+				return e.Type == resolve.FileEntry && strings.HasPrefix(path.Base(e.Pattern), name)
 			}
 			if at := slices.IndexFunc(entries, isTarget); at >= 0 {
 				target = entries[at].Pattern
 			}
 			host.RelativeLink(target, entry.Pattern)
-		case entry.Type == manifest.File && libraryName.MatchString(name):
+		case entry.Type == resolve.FileEntry && libraryName.MatchString(name):
 			parts := strings.Split(version, ".")
 			host.Stub(entry.Pattern, stem+".so"+strings.Join(parts[:min(2, len(parts))], "."))
-		case entry.Type == manifest.File:
+		case entry.Type == resolve.FileEntry:
 			host.Write(entry.Pattern, name+"\n")
 		}
 	}

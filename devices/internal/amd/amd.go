@@ -13,7 +13,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Kind is what this back end serves.
@@ -40,7 +40,7 @@ func (b backend) cards() map[string][]node {
 	}
 	for _, n := range gpuNodes(b.host.System) {
 		// The render node of a card, or of an SR-IOV function, leads to its PCI function. A partition's does not.
-		address, isFunction := pciaddress.Parse(path.Base(b.sysfsDir(n)))
+		address, isFunction := text.ParsePCIAddress(path.Base(b.sysfsDir(n)))
 		if !isFunction {
 			address = n.cardAddress()
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // kfdDir is where KFD, the compute half of the amdgpu kernel driver, shows its nodes and processes.
@@ -39,7 +39,7 @@ func gpuNodes(system hostfs.FS) []node {
 // cardAddress leaves out the function, in which partitions count up.
 func (n node) cardAddress() string {
 	const functionMask = 0x7
-	return pciaddress.OfID(uint32(n.properties["domain"]), uint32(n.properties["location_id"]&^functionMask))
+	return text.PCIAddressOfID(uint32(n.properties["domain"]), uint32(n.properties["location_id"]&^functionMask))
 }
 
 func (n node) renderName() string { return fmt.Sprint("renderD", n.properties["drm_render_minor"]) }

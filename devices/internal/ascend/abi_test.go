@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/davit-project/davit/devices/internal/abitest"
+	"github.com/davit-project/davit/tests/abitest"
 )
 
 func TestDCMIHeader(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // describe merges what the two libraries know of one chip.
@@ -91,7 +91,7 @@ func (b *backend) describeFromCANN(chip *devices.Device, logic uint32) {
 
 // addressOfID serves older runtimes, whose answer lacks the domain. It is "" unless exactly one Huawei device fits.
 func (b *backend) addressOfID(id uint32) string {
-	suffix := strings.TrimPrefix(pciaddress.OfID(0, id), "0000")
+	suffix := strings.TrimPrefix(text.PCIAddressOfID(0, id), "0000")
 	differs := func(f host.PCIFunction) bool { return !strings.HasSuffix(f.Address, suffix) }
 	matches := slices.DeleteFunc(b.host.PCIFunctions(pciVendor), differs)
 	if id == 0 || len(matches) != 1 {
@@ -121,7 +121,7 @@ func (b *backend) describeFromDCMI(chip *devices.Device, at place) {
 	}
 	// A chip that is the host's own SoC answers with zeros.
 	if p, ok := get(d.pcie, at); ok && p != (pcieInfo{}) {
-		b.host.PlaceOnBus(chip, pciaddress.Of(p.Domain, p.Bus, p.Device, p.Function))
+		b.host.PlaceOnBus(chip, text.PCIAddress(p.Domain, p.Bus, p.Device, p.Function))
 	}
 	// The die's ID stays a name when a toolkit brings a UUID, so installing one breaks no script.
 	if die, ok := getPart(d.die, at, dieVirtual); ok && die != (dieID{}) {

@@ -7,9 +7,7 @@ import (
 
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/glob"
 	"github.com/davit-project/davit/internal/text"
-	"github.com/davit-project/davit/internal/text/pciaddress"
 )
 
 // vfioClass has an entry for each IOMMU group whose devices are bound to VFIO.
@@ -39,7 +37,7 @@ func (e entry) place() string {
 func (b bySysfs) units() []unit {
 	main := b.entries(b.block.Classes)
 	if len(b.block.Nodes) > 0 {
-		main = lists.Filter(main, func(e entry) bool { return glob.MatchAny(b.block.Nodes, e.node) })
+		main = lists.Filter(main, func(e entry) bool { return text.MatchAnyGlob(b.block.Nodes, e.node) })
 	}
 	if len(main) == 0 {
 		return nil // which spares most hosts the look at other kinds
@@ -68,8 +66,8 @@ func (b bySysfs) units() []unit {
 
 // compareOnBus orders PCI functions by address, and before other devices.
 func compareOnBus(a, b string) int {
-	addressA, aIsPCI := pciaddress.Parse(path.Base(a))
-	addressB, bIsPCI := pciaddress.Parse(path.Base(b))
+	addressA, aIsPCI := text.ParsePCIAddress(path.Base(a))
+	addressB, bIsPCI := text.ParsePCIAddress(path.Base(b))
 	switch {
 	case aIsPCI && bIsPCI:
 		return strings.Compare(addressA, addressB)
@@ -89,7 +87,7 @@ func (b bySysfs) entries(classes []string) []entry {
 	seen := map[string]bool{}
 	add := func(class, dir, parent string) {
 		e := entry{class: class, dir: dir, node: b.host.NodeOf(class, dir), parent: parent, hardware: parent}
-		if address, ok := pciaddress.Parse(b.expand(b.block.Address, e, 0)); ok {
+		if address, ok := text.ParsePCIAddress(b.expand(b.block.Address, e, 0)); ok {
 			e.hardware = system.Resolve(host.PCIDir(address))
 		}
 		if e.node != "" && !seen[e.node] && b.matches(e.hardware) {
@@ -100,7 +98,7 @@ func (b bySysfs) entries(classes []string) []entry {
 	patterns := entryPatterns(classes)
 	for _, hardware := range b.hardware() {
 		for _, pattern := range patterns {
-			for _, dir := range system.Glob(glob.Escape(hardware) + "/" + pattern) {
+			for _, dir := range system.Glob(text.EscapeGlob(hardware) + "/" + pattern) {
 				if system.Resolve(dir) == dir { // a link, such as "driver", leads to other hardware
 					add(path.Base(path.Dir(dir)), dir, hardware)
 				}
@@ -154,12 +152,12 @@ func (b bySysfs) parentOf(class, dir string) string {
 }
 
 func (b bySysfs) matches(hardware string) bool {
-	if len(b.block.Drivers) > 0 && !glob.MatchAny(b.block.Drivers, b.host.DriverOf(hardware)) {
+	if len(b.block.Drivers) > 0 && !text.MatchAnyGlob(b.block.Drivers, b.host.DriverOf(hardware)) {
 		return false
 	}
 	return len(b.block.PCIIDs) == 0 || b.hasPCIID(hardware)
 }
 
 func (b bySysfs) hasPCIID(hardware string) bool {
-	return glob.MatchAny(b.block.PCIIDs, b.host.PCIID(hardware))
+	return text.MatchAnyGlob(b.block.PCIIDs, b.host.PCIID(hardware))
 }

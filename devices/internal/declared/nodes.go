@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // byNodes is the back end of a block without matchers: each node that matches is a device.
@@ -47,7 +47,7 @@ func (b byNodes) number() []match {
 	next := 0
 	for _, pattern := range b.block.Nodes {
 		paths := b.host.Dev.Glob(pattern)
-		if len(paths) == 0 && !glob.HasMeta(pattern) {
+		if len(paths) == 0 && !text.IsGlob(pattern) {
 			next++ // a node that is missing keeps its place
 		}
 		for _, p := range paths {
@@ -60,7 +60,7 @@ func (b byNodes) number() []match {
 			}
 		}
 	}
-	if len(b.block.Nodes) > 1 || !glob.HasMeta(b.block.Nodes[0]) {
+	if len(b.block.Nodes) > 1 || !text.IsGlob(b.block.Nodes[0]) {
 		return matches
 	}
 	if numbers, ok := ownNumbers(lists.Map(matches, func(m match) string { return m.path })); ok {

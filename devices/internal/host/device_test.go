@@ -9,7 +9,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/sys/hostfs"
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/tests/sim"
 )
 
@@ -32,8 +32,8 @@ func TestPlaceOnBus(t *testing.T) {
 			Address: "0000:83:00.0", Generation: 5, Width: 16,
 			Root: "pci0000:80", Bridges: []string{"0000:80:01.0"}, CPUs: "32-63",
 		},
-		pciaddress.OfID(2, 0x3bf9): {Address: "0002:3b:1f.1"},
-		"":                         nil,
+		text.PCIAddressOfID(2, 0x3bf9): {Address: "0002:3b:1f.1"},
+		"":                             nil,
 	} {
 		var device devices.Device
 		h.PlaceOnBus(&device, spelled)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // AwaitedCard returns the address of a card whose driver is still to come, or "".
@@ -66,7 +66,7 @@ func (h Host) CardsOfModules(modules []string) (cards []PCIFunction) {
 		return nil
 	}
 	for _, address := range h.System.List(pciDevices) {
-		if glob.MatchAny(patterns, h.System.Text(PCIDir(address)+"/modalias")) {
+		if text.MatchAnyGlob(patterns, h.System.Text(PCIDir(address)+"/modalias")) {
 			cards = append(cards, PCIFunction{Address: address, Driver: h.KernelDriver(address)})
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const pciDevices = "/sys/bus/pci/devices"
@@ -46,7 +46,7 @@ func (h Host) PCIFunctions(vendor uint16) []PCIFunction {
 func (h Host) BoundTo(driver string) []PCIFunction {
 	var found []PCIFunction
 	for _, name := range h.System.List("/sys/bus/pci/drivers/" + driver) {
-		if _, isAddress := pciaddress.Parse(name); isAddress {
+		if _, isAddress := text.ParsePCIAddress(name); isAddress {
 			found = append(found, PCIFunction{Address: name, Class: h.classOf(name), Driver: driver})
 		}
 	}
@@ -64,7 +64,7 @@ func (h Host) KernelDriver(address string) string { return h.DriverOf(PCIDir(add
 
 // PCIID spells the IDs of the function with this sysfs folder as vendor:device. It is "" for other hardware.
 func (h Host) PCIID(dir string) string {
-	if _, isPCI := pciaddress.Parse(path.Base(dir)); !isPCI {
+	if _, isPCI := text.ParsePCIAddress(path.Base(dir)); !isPCI {
 		return ""
 	}
 	vendor, _ := h.System.Int(dir + "/vendor")
@@ -75,7 +75,7 @@ func (h Host) PCIID(dir string) string {
 // PlaceOnBus gives a device its PCI address, with what sysfs knows of that place.
 // It takes any vendor's spelling, and leaves the device as it is for text that is no address.
 func (h Host) PlaceOnBus(device *devices.Device, spelled string) {
-	address, ok := pciaddress.Parse(spelled)
+	address, ok := text.ParsePCIAddress(spelled)
 	if !ok {
 		return
 	}
@@ -95,7 +95,7 @@ func (h Host) PlaceOnBus(device *devices.Device, spelled string) {
 	pci.Generation = generation(h.System.Text(dir + "/max_link_speed"))
 	pci.CPUs = h.System.Text(dir + "/local_cpulist")
 	for element := range strings.SplitSeq(path.Dir(dir), "/") {
-		if _, isBridge := pciaddress.Parse(element); isBridge {
+		if _, isBridge := text.ParsePCIAddress(element); isBridge {
 			pci.Bridges = append(pci.Bridges, element)
 		} else if pci.Root == "" && strings.HasPrefix(element, "pci") && strings.Contains(element, ":") {
 			pci.Root = element

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/davit-project/davit/devices/internal/abitest"
+	"github.com/davit-project/davit/tests/abitest"
 )
 
 func TestLevelZeroHeader(t *testing.T) {

@@ -3,7 +3,7 @@ package intel
 import (
 	"reflect"
 
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // The types and constants of Level Zero. A `c` tag names a field in ze_api.h or zes_api.h, and blank fields are
@@ -125,7 +125,7 @@ type queueGroupProperties struct {
 
 type pciAddress struct{ Domain, Bus, Device, Function uint32 }
 
-func (a pciAddress) String() string { return pciaddress.Of(a.Domain, a.Bus, a.Device, a.Function) }
+func (a pciAddress) String() string { return text.PCIAddress(a.Domain, a.Bus, a.Device, a.Function) }
 
 type pciProperties struct {
 	header

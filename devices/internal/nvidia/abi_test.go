@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/internal/abitest"
+	"github.com/davit-project/davit/tests/abitest"
 )
 
 func TestNVMLHeader(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const gbmBackEnd = "/gbm/nvidia-drm_gbm.so"
@@ -118,7 +118,7 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 	// A sandbox may hide /sys/module. The rules then name today's version, and need renewing.
 	version := rules.VersionVar
 	if !b.host.System.Exists(versionFile) {
-		version = glob.Escape(devices.SafeName(b.nvml.version()))
+		version = text.EscapeGlob(devices.SafeName(b.nvml.version()))
 	}
 	p := b.places()
 	dirs := p.libraries
@@ -161,7 +161,7 @@ func forwardCompatibility(noteKey string) *rules.Newer {
 // hasFile takes a name with a wildcard, and counts a symlink that leads nowhere.
 func (b *backend) hasFile(dirs []string, name string) bool {
 	return slices.ContainsFunc(below(dirs, name), func(pattern string) bool {
-		return len(glob.Expand(pattern, b.host.Driver.List)) > 0
+		return len(text.ExpandGlob(pattern, b.host.Driver.List)) > 0
 	})
 }
 

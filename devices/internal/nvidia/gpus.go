@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
-	"github.com/davit-project/davit/internal/limits"
+	"github.com/davit-project/davit/internal/config"
 )
 
 // Keys of a device's Properties.
@@ -38,7 +38,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	if r := b.nvml.count(&count); r != success {
 		return nil, fmt.Errorf("%s cannot count the GPUs: %s; see dmesg", b.nvml.Path, b.nvml.describe(r))
 	}
-	if err := limits.CheckDevices(int(count)); err != nil {
+	if err := config.CheckDeviceCount(int(count)); err != nil {
 		return nil, err
 	}
 	cards := make([]*card, count)

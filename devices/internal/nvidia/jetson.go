@@ -9,7 +9,6 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/driver/manifest"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
 )
@@ -22,7 +21,7 @@ var manifestRule = rules.Manifests{Dir: manifestDir, Names: words("devices.csv d
 
 // manifests are all of a host's.
 type manifests struct {
-	usual, further []manifest.Manifest
+	usual, further []resolve.Manifest
 }
 
 func (b *backend) readManifests() (m manifests, err error) {
@@ -38,10 +37,10 @@ func (b *backend) readManifests() (m manifests, err error) {
 	return m, err
 }
 
-func (m manifests) all() []manifest.Manifest { return slices.Concat(m.usual, m.further) }
+func (m manifests) all() []resolve.Manifest { return slices.Concat(m.usual, m.further) }
 
 // patternsIn returns the paths of the entries that match.
-func patternsIn(all []manifest.Manifest, matches func(manifest.Entry) bool) (patterns []string) {
+func patternsIn(all []resolve.Manifest, matches func(resolve.ManifestEntry) bool) (patterns []string) {
 	for _, m := range all {
 		for _, entry := range lists.Filter(m.Entries, matches) {
 			patterns = append(patterns, entry.Pattern)
@@ -50,7 +49,7 @@ func patternsIn(all []manifest.Manifest, matches func(manifest.Entry) bool) (pat
 	return patterns
 }
 
-func isNode(e manifest.Entry) bool { return e.InDev() && e.Type != manifest.Folder }
+func isNode(e resolve.ManifestEntry) bool { return e.InDev() && e.Type != resolve.DirEntry }
 
 // jetson completes the GPUs with what the manifests list.
 func (b *backend) jetson(all []devices.Device) (devices.Found, error) {
@@ -78,7 +77,7 @@ func (b *backend) needsUVM() bool { return !b.hasNVGPU() || len(b.boundCards()) 
 
 // jetsonRules have no Groups: the manifests do not say what a file is for, and CUDA may need any of their nodes.
 func (b *backend) jetsonRules(all []devices.Device, m manifests) rules.Rules {
-	isLinkFolder := func(e manifest.Entry) bool { return e.InDev() && e.Type == manifest.Folder }
+	isLinkFolder := func(e resolve.ManifestEntry) bool { return e.InDev() && e.Type == resolve.DirEntry }
 	r := rules.Rules{
 		Format:    rules.ManifestFormat,
 		Manifests: new(manifestRule),
@@ -127,7 +126,7 @@ func (b *backend) addJetsonFootprint(f *host.Footprint) {
 	m, _ := b.readManifests() // discovery reports that
 	f.Drivers = append(f.Drivers, nvgpuModule)
 	f.Nodes = slices.Concat(f.Nodes, nvgpuNodes, patternsIn(m.all(), isNode))
-	isFile := func(e manifest.Entry) bool { return !e.InDev() }
+	isFile := func(e resolve.ManifestEntry) bool { return !e.InDev() }
 	f.Files = slices.Concat(f.Files, []string{releaseFile, manifestDir + "/*"}, patternsIn(m.usual, isFile))
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // addListedNodes shares out the nodes that the manifests list. They do not say whose each is, and their
@@ -29,7 +29,9 @@ func (b *backend) addListedNodes(kind *devices.Kind, all []devices.Device, m man
 	}
 	listed = without(listed, taken)
 	// Of the rest, these can only be the board's own GPU.
-	opensGPU := func(node string) bool { return glob.MatchAny(append(words("/dev/nvidia[0-9]*"), nvgpuNodes...), node) }
+	opensGPU := func(node string) bool {
+		return text.MatchAnyGlob(append(words("/dev/nvidia[0-9]*"), nvgpuNodes...), node)
+	}
 	own := lists.Filter(listed, opensGPU)
 	common := without(listed, own)
 

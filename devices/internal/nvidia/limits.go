@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
-	"github.com/davit-project/davit/internal/text/quantity"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // limitControllers returns those by which the kernel driver may find a process's cgroup: dmem if it has that, and
@@ -49,7 +49,7 @@ func (b *backend) LimitMemory(gpu devices.Device, cgroup string, limit devices.M
 	}
 	if guarantee := limit.GuaranteedBytes; guarantee != nil && *guarantee > gpu.MemoryBytes {
 		return fmt.Errorf("it has %s, and cannot guarantee %s; ask for less",
-			quantity.SpellBytes(gpu.MemoryBytes), quantity.SpellBytes(*guarantee))
+			text.SpellBytes(gpu.MemoryBytes), text.SpellBytes(*guarantee))
 	}
 	controllers, _ := b.limitControllers()
 	for _, controller := range controllers {

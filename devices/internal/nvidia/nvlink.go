@@ -6,7 +6,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 )
 
 var (
@@ -30,7 +30,7 @@ func (n *nvml) activeLinks(h handle) map[string][]uint32 {
 		end := toSwitch
 		if remote, ok := n.linkRemoteType.of(h, link); !ok || remote != remoteSwitch {
 			info, _ := n.linkRemotePCI.of(h, link)
-			end, _ = pciaddress.Parse(dl.String(info.BusID[:]))
+			end, _ = text.ParsePCIAddress(dl.String(info.BusID[:]))
 		}
 		active[end] = append(active[end], link)
 	}

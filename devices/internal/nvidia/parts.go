@@ -6,7 +6,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/driver/resolve"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // expectedParts are files of the driver, each with a library that comes with it and what containers lack without it.
@@ -35,7 +35,7 @@ func (b *backend) checkParts() []devices.Concern {
 		files = append(files, library.File)
 	}
 	has := func(pattern string) bool {
-		return slices.ContainsFunc(files, func(f resolve.File) bool { return glob.MatchAny([]string{pattern}, f.Source) })
+		return slices.ContainsFunc(files, func(f resolve.File) bool { return text.MatchAnyGlob([]string{pattern}, f.Source) })
 	}
 	var concerns []devices.Concern
 	for _, part := range expectedParts {

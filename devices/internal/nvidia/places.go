@@ -8,7 +8,7 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const (
@@ -129,7 +129,7 @@ func below(dirs []string, names ...string) []string {
 // patterns match only these paths, each once.
 func patterns(paths []string) []string {
 	var distinct []string
-	for _, pattern := range lists.Map(paths, glob.Escape) {
+	for _, pattern := range lists.Map(paths, text.EscapeGlob) {
 		if !slices.Contains(distinct, pattern) {
 			distinct = append(distinct, pattern)
 		}

@@ -18,8 +18,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/sys/glob"
-	"github.com/davit-project/davit/internal/text/quantity"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const maxDevices, maxMounts = 1024, 256
@@ -213,14 +212,14 @@ func mountRules(mounts []mountPath) (rules.Rules, error) {
 }
 
 // exactly requires one file, whatever wildcards its path seems to have.
-func exactly(file string) rules.Search { return host.Require(glob.Escape(file)) }
+func exactly(file string) rules.Search { return host.Require(text.EscapeGlob(file)) }
 
 // addLimiter tells the hook how to pass limits on, and for which devices it may not.
 func (b *backend) addLimiter(found *devices.Found) {
 	if b.block.LimiterLibrary == "" {
 		return
 	}
-	unit, _ := quantity.ParseBytes("1" + b.block.MemoryLimitUnit)
+	unit, _ := text.ParseBytes("1" + b.block.MemoryLimitUnit)
 	found.Kind.Rules.Limiter = &rules.Limiter{
 		Library: b.block.LimiterLibrary, ComputeEnv: b.block.ComputeLimitEnv,
 		MemoryEnv: b.block.MemoryLimitEnv, MemoryUnit: unit,

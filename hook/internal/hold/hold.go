@@ -11,8 +11,8 @@ import (
 
 	"github.com/davit-project/davit/hook/internal/ancestry"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
-	"github.com/davit-project/davit/internal/holds"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/state/holds"
 )
 
 // Run is a createContainer hook. The runtime starts that from the process that becomes the container's first.

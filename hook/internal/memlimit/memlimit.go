@@ -17,7 +17,7 @@ import (
 	"github.com/davit-project/davit/hook/internal/ancestry"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/rundavit"
-	"github.com/davit-project/davit/internal/spec/limitcall"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
@@ -39,7 +39,7 @@ type Container struct {
 func (c Container) Enforce(r rules.Rules) error {
 	limits, err := c.known().DriverLimits(r, c.Added, c.Options)
 	if err == nil && len(limits.All) > 0 {
-		if err = c.set(limitcall.Call{Rules: r, Limits: limits.All}); err != nil {
+		if err = c.set(hookcall.LimitCall{Rules: r, Limits: limits.All}); err != nil {
 			err = fmt.Errorf("%s cannot be enforced: %w", limits.Source, err)
 		}
 	}
@@ -59,7 +59,7 @@ func (c Container) known() *ociconfig.Container {
 	return &ociconfig.Container{Annotations: state.Annotations}
 }
 
-func (c Container) set(call limitcall.Call) error {
+func (c Container) set(call hookcall.LimitCall) error {
 	var hierarchy unix.Statfs_t
 	switch {
 	case os.Geteuid() != 0 || userns.RunningInUserNS():
@@ -81,7 +81,7 @@ func (c Container) set(call limitcall.Call) error {
 
 // setFromInside runs davit where the runtime is. The container's cgroup namespace hides the cgroup's real path, and its
 // cgroup has a device filter that hides GPUs from the vendor's library, and limits that are not meant for davit.
-func (c Container) setFromInside(call limitcall.Call) error {
+func (c Container) setFromInside(call hookcall.LimitCall) error {
 	first := ancestry.Parent(ancestry.Self)
 	starter := ancestry.Parent(first)
 	return inCgroupNamespace(starter, func() error {
@@ -118,10 +118,10 @@ func inCgroupNamespace(process string, work func() error) error {
 	return <-done
 }
 
-func runDavit(call limitcall.Call, cgroup *os.File) error {
+func runDavit(call hookcall.LimitCall, cgroup *os.File) error {
 	input, err := json.Marshal(call)
 	if err == nil {
-		_, err = rundavit.Call{Args: []string{rundavit.Program, limitcall.Command}, Stdin: input, Cgroup: cgroup}.Run()
+		_, err = rundavit.Call{Args: []string{rundavit.Program, hookcall.LimitCommand}, Stdin: input, Cgroup: cgroup}.Run()
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // Modern reports whether the kernel has the new calls, and lets this process use them.
@@ -37,7 +37,7 @@ const (
 )
 
 // Bind mounts source onto the entry name of dir. It does not follow a link there, but covers it.
-func Bind(source, dir rootfs.FD, name string, mode Mode) error {
+func Bind(source, dir pathfd.FD, name string, mode Mode) error {
 	if !Modern() {
 		return bindOld(source, dir, name, mode)
 	}
@@ -67,12 +67,12 @@ func setAll(tree int, attributes uint64) error {
 }
 
 // Detach takes back the mount on the entry name of dir.
-func Detach(dir rootfs.FD, name string) error {
+func Detach(dir pathfd.FD, name string) error {
 	return unix.Unmount(dir.ProcPath()+"/"+name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
 }
 
 // Seal makes a mount read-only, and where the kernel can, those below it too.
-func Seal(mount rootfs.FD) error {
+func Seal(mount pathfd.FD) error {
 	if Modern() {
 		return setAll(int(mount), readOnly)
 	}
@@ -80,11 +80,11 @@ func Seal(mount rootfs.FD) error {
 }
 
 // SealTop makes one mount read-only, and leaves those below it alone.
-func SealTop(mount rootfs.FD) error { return remount(mount, unix.MS_RDONLY, 0) }
+func SealTop(mount pathfd.FD) error { return remount(mount, unix.MS_RDONLY, 0) }
 
 // WritableClone returns a private view of a mount that takes writes. With AsItIs it has the mounts below too,
 // and with Writable it shows what lies beneath them. On old kernels it is made, for a moment, inside scratch.
-func WritableClone(mount, scratch rootfs.FD, mode Mode) (rootfs.FD, error) {
+func WritableClone(mount, scratch pathfd.FD, mode Mode) (pathfd.FD, error) {
 	if !Modern() {
 		return writableCloneOld(mount, scratch, mode)
 	}
@@ -93,10 +93,10 @@ func WritableClone(mount, scratch rootfs.FD, mode Mode) (rootfs.FD, error) {
 		return -1, err
 	}
 	writable := unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
-	return rootfs.FD(tree), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &writable)
+	return pathfd.FD(tree), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &writable)
 }
 
-func cloneTree(source rootfs.FD, recursive bool) (int, error) {
+func cloneTree(source pathfd.FD, recursive bool) (int, error) {
 	flags := uint(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_EMPTY_PATH)
 	if recursive {
 		flags |= unix.AT_RECURSIVE
@@ -105,7 +105,7 @@ func cloneTree(source rootfs.FD, recursive bool) (int, error) {
 }
 
 // IsReadOnly reports whether the file's mount or file system refuses writes.
-func IsReadOnly(fd rootfs.FD) bool {
+func IsReadOnly(fd pathfd.FD) bool {
 	var stat unix.Statfs_t
 	return unix.Fstatfs(int(fd), &stat) == nil && stat.Flags&unix.ST_RDONLY != 0
 }

@@ -5,10 +5,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
-func bindOld(source, dir rootfs.FD, name string, mode Mode) error {
+func bindOld(source, dir pathfd.FD, name string, mode Mode) error {
 	target, err := dir.Entry(name, 0)
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func bindOld(source, dir rootfs.FD, name string, mode Mode) error {
 
 // remount repeats the flags that the mount has, because a user namespace may not drop them.
 // The kernel keeps the atime flags by itself.
-func remount(mount rootfs.FD, set, unset uintptr) error {
+func remount(mount pathfd.FD, set, unset uintptr) error {
 	var stat unix.Statfs_t
 	if err := unix.Fstatfs(int(mount), &stat); err != nil {
 		return err
@@ -56,7 +56,7 @@ func remount(mount rootfs.FD, set, unset uintptr) error {
 	return unix.Mount("", mount.ProcPath(), "", unix.MS_BIND|unix.MS_REMOUNT|kept&^unset|set, "")
 }
 
-func writableCloneOld(mount, scratch rootfs.FD, mode Mode) (rootfs.FD, error) {
+func writableCloneOld(mount, scratch pathfd.FD, mode Mode) (pathfd.FD, error) {
 	const name = "clone"
 	if err := unix.Mkdirat(int(scratch), name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
 		return -1, err
@@ -77,6 +77,6 @@ func writableCloneOld(mount, scratch rootfs.FD, mode Mode) (rootfs.FD, error) {
 }
 
 // Tmpfs mounts a new tmpfs onto dir.
-func Tmpfs(dir rootfs.FD, options string) error {
+func Tmpfs(dir pathfd.FD, options string) error {
 	return unix.Mount("tmpfs", dir.ProcPath(), "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options)
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // ID names a mount of this namespace.
 type ID int
 
 // IDOf returns the mount that a file is on.
-func IDOf(fd rootfs.FD) (ID, error) {
+func IDOf(fd pathfd.FD) (ID, error) {
 	var stat unix.Statx_t
 	err := unix.Statx(int(fd), "", unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW, unix.STATX_MNT_ID, &stat)
 	if err == nil && stat.Mask&unix.STATX_MNT_ID != 0 {

@@ -11,16 +11,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/davit-project/davit/hook/internal/apply"
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/text"
 )
 
 type container struct {
-	apply.Container
+	rootfs.Container
 	// pid is that of its first process, or 0 where this hook runs inside it, as that one's child.
 	pid int
 }
@@ -58,14 +58,14 @@ func Run(args []string, stdin io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the container's config: %w", err)
 	}
-	c := container{Container: apply.Container{ID: state.ID}}
+	c := container{Container: rootfs.Container{ID: state.ID}}
 	if state.PID != os.Getppid() {
 		c.pid = state.PID
 	}
 	if c.Config, err = ociconfig.Parse(data); err != nil {
 		return err
 	}
-	if c.Root, err = apply.OpenRoot(state.RootPath(c.Config.Root.Path)); err != nil {
+	if c.Root, err = rootfs.OpenRoot(state.RootPath(c.Config.Root.Path)); err != nil {
 		return fmt.Errorf("cannot find the container's root: %w", err)
 	}
 	defer c.Root.Close()

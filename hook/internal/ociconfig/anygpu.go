@@ -3,8 +3,9 @@ package ociconfig
 import (
 	"strings"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/request"
-	"github.com/davit-project/davit/internal/spec/anygpu"
+	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
 // anyGPU returns the qualified names that a name of davit.dev/gpu stands for.
@@ -19,11 +20,11 @@ func (p *planner) anyGPU(name string) ([]string, error) {
 		return first, err
 	}
 	if p.anyGPUSpecs == nil {
-		all, err := p.options.SpecDirs.Specs(anygpu.Kind)
+		all, err := p.options.SpecDirs.Specs(devices.AnyGPUKind)
 		if err != nil {
 			return nil, err
 		} else if len(all) == 0 {
-			return nil, p.options.SpecDirs.UnknownKind(anygpu.Kind)
+			return nil, p.options.SpecDirs.UnknownKind(devices.AnyGPUKind)
 		}
 		p.anyGPUSpecs = all
 	}
@@ -31,5 +32,5 @@ func (p *planner) anyGPU(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return anygpu.Members(device)
+	return specdir.GPUsBehind(device)
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/hook/internal/rundavit"
-	"github.com/davit-project/davit/internal/holds"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/state/holds"
 )
 
 // HoldCalls returns the arguments of the config's hooks that take exclusive devices.

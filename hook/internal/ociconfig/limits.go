@@ -10,9 +10,9 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
-	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
 // This file serves the limits that a preloaded library enforces. Those of a driver are left to the kind's hook.
@@ -83,7 +83,7 @@ func (p *planner) checkLimitable(asked []request.Share, hooks int) error {
 
 // gotNoOptionalGPU reports whether the container takes a GPU only if the host has one, which this one does not.
 func (p *planner) gotNoOptionalGPU() bool {
-	return p.variable(anygpu.CountVariable) == "0" || p.anyGPUSpecs != nil && len(p.edits.Devices) == 0
+	return p.variable(specdir.GPUCountVariable) == "0" || p.anyGPUSpecs != nil && len(p.edits.Devices) == 0
 }
 
 // variable returns a value as the container will have it.

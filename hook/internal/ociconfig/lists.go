@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/spec/anygpu"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
@@ -53,7 +53,7 @@ func (p *planner) grantedMarkers() (markers []string, foundAll bool) {
 		return nil, true
 	}
 	// A name of davit.dev/gpu may have the markers of several kinds.
-	isOfOneKind := func(f specdir.File) bool { return f.Err == nil && f.Spec.Kind != anygpu.Kind }
+	isOfOneKind := func(f specdir.File) bool { return f.Err == nil && f.Spec.Kind != devices.AnyGPUKind }
 	for _, file := range lists.Filter(p.options.SpecDirs.Files(), isOfOneKind) {
 		for _, device := range file.Spec.Devices {
 			for _, mount := range device.ContainerEdits.Mounts {

@@ -13,12 +13,11 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/spec/limitcall"
 )
 
 // DriverLimits are the memory limits that a kind's driver has to be given for a container.
 type DriverLimits struct {
-	All []limitcall.Limit
+	All []hookcall.Limit
 	// Source names what asks for them.
 	Source string
 }
@@ -62,7 +61,7 @@ func (c *Container) DriverLimits(r rules.Rules, added *Edits, o Options) (Driver
 	add := func(allowed *rules.MemoryLimit, nodes []string) error {
 		limit, err := p.memoryLimit(r.Kind, allowed)
 		if err == nil && limit.Source != "" {
-			limits.All = append(limits.All, limitcall.Limit{MemoryLimit: limit.MemoryLimit, Nodes: nodes})
+			limits.All = append(limits.All, hookcall.Limit{MemoryLimit: limit.MemoryLimit, Nodes: nodes})
 			limits.Source = cmp.Or(limits.Source, limit.Source)
 		}
 		return err

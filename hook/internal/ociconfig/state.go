@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/internal/sys/files"
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // MaxBytes limits a container's state and config.json. A large real one has 100 KiB.
@@ -49,7 +49,7 @@ func ReadConfig(bundle string) ([]byte, error) {
 // ReplaceConfig keeps the file's mode and owner. It does not wait for the disk:
 // after a crash no container is running, and engines write the config anew.
 func ReplaceConfig(bundle string, content []byte) error {
-	dir, err := rootfs.Open(bundle)
+	dir, err := pathfd.Open(bundle)
 	if err != nil {
 		return err
 	}

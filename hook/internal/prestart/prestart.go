@@ -12,12 +12,12 @@ import (
 	"github.com/moby/sys/userns"
 	"tags.cncf.io/container-device-interface/specs-go"
 
-	"github.com/davit-project/davit/hook/internal/apply"
 	"github.com/davit-project/davit/hook/internal/devcgroup"
 	"github.com/davit-project/davit/hook/internal/hold"
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/ociconfig"
 	"github.com/davit-project/davit/hook/internal/report"
+	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
@@ -136,10 +136,10 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 	if err := enterMounts(s.PID, container.HasUserNamespace()); err != nil {
 		return fmt.Errorf("cannot enter the container's namespaces: %w; %s", err, otherModes)
 	}
-	root, err := apply.OpenRoot(s.RootPath(container.Root.Path))
+	root, err := rootfs.OpenRoot(s.RootPath(container.Root.Path))
 	if err != nil {
 		return fmt.Errorf("cannot find the container's root: %w; %s", err, otherModes)
 	}
-	joined := apply.Container{ID: s.ID, Root: root, Config: container, OneThread: true}
+	joined := rootfs.Container{ID: s.ID, Root: root, Config: container, OneThread: true}
 	return joined.Edits(edits, calls, rootless || container.HasUserNamespace())
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Library is one shared library, under however many names it was found.
@@ -164,10 +164,10 @@ func (c *collection) addLinks() {
 }
 
 func (c *collection) noteNeeds(m match, info elfinfo.Library) {
-	dirs := append([]string{glob.Escape(path.Dir(m.RealPath))}, c.rules.NeededDirs...)
+	dirs := append([]string{text.EscapeGlob(path.Dir(m.RealPath))}, c.rules.NeededDirs...)
 	for _, name := range info.Needed {
 		if name != "" && !elfinfo.IsCLibrary(name) {
-			c.needed = append(c.needed, rules.Search{Dirs: dirs, Names: []string{glob.Escape(name)}, General: true})
+			c.needed = append(c.needed, rules.Search{Dirs: dirs, Names: []string{text.EscapeGlob(name)}, General: true})
 		}
 	}
 }

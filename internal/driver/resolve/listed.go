@@ -9,9 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/driver/manifest"
-	"github.com/davit-project/davit/internal/sys/glob"
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // programDirs are where a listed file is a program, which then goes on the container's PATH too.
@@ -74,14 +73,14 @@ func (s *searcher) findListed() error {
 	return l.checkWitness()
 }
 
-func (l *listing) addEntry(entry manifest.Entry) error {
+func (l *listing) addEntry(entry ManifestEntry) error {
 	if entry.InDev() {
 		return nil
 	}
-	for _, source := range glob.Expand(entry.Pattern, l.list) {
+	for _, source := range text.ExpandGlob(entry.Pattern, l.list) {
 		m := match{File: File{Source: source}}
 		err := l.open(&m, l.root.Handle, "file")
-		if _, passedOver := errors.AsType[unsuitable](err); passedOver || rootfs.IsAbsent(err) {
+		if _, passedOver := errors.AsType[unsuitable](err); passedOver || pathfd.IsAbsent(err) {
 			continue
 		} else if err != nil {
 			return err
@@ -93,12 +92,12 @@ func (l *listing) addEntry(entry manifest.Entry) error {
 }
 
 // addMatch takes the symlinks that led to a file.
-func (l *listing) addMatch(listedAs manifest.Type, file File, chain []string) {
+func (l *listing) addMatch(listedAs EntryType, file File, chain []string) {
 	if l.isLeftOut(file.Source) || l.isLeftOut(file.RealPath) {
 		l.excluded = append(l.excluded, Stem(path.Base(file.RealPath)))
 		return
 	}
-	if file.IsDir() && listedAs != manifest.Folder {
+	if file.IsDir() && listedAs != DirEntry {
 		for _, name := range chain {
 			if link := (FolderLink{name, file.RealPath}); !slices.Contains(l.FolderLinks, link) {
 				l.FolderLinks = append(l.FolderLinks, link)

@@ -10,15 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/driver/manifest"
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 const maxManifestBytes = 1 << 20
 
 // Manifests reads the usual manifests below a driver's root, or else the further ones.
-func Manifests(root string, rule rules.Manifests, further bool) ([]manifest.Manifest, error) {
-	opened, err := rootfs.Open(cmp.Or(root, "/"))
+func Manifests(root string, rule rules.Manifests, further bool) ([]Manifest, error) {
+	opened, err := pathfd.Open(cmp.Or(root, "/"))
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +32,7 @@ func Manifests(root string, rule rules.Manifests, further bool) ([]manifest.Mani
 }
 
 // manifestPaths takes names in any letter case.
-func manifestPaths(root rootfs.Root, rule rules.Manifests) (usual, further []string) {
+func manifestPaths(root pathfd.Root, rule rules.Manifests) (usual, further []string) {
 	names, _ := root.List(rule.Dir, maxFolderNames)
 	slices.Sort(names)
 	for _, name := range names {
@@ -49,12 +48,12 @@ func manifestPaths(root rootfs.Root, rule rules.Manifests) (usual, further []str
 	return usual, further
 }
 
-func (w *walker) readManifests(paths []string) ([]manifest.Manifest, error) {
-	var all []manifest.Manifest
+func (w *walker) readManifests(paths []string) ([]Manifest, error) {
+	var all []Manifest
 	for _, file := range paths {
 		m, err := w.readManifest(file)
 		switch {
-		case rootfs.IsAbsent(err) || errors.Is(err, rootfs.ErrNotPlain):
+		case pathfd.IsAbsent(err) || errors.Is(err, pathfd.ErrNotPlain):
 		case errors.Is(err, errPlanted):
 			return nil, fmt.Errorf("an unprivileged user could change %s, and so give containers any file of the host; "+
 				"let only root write to it and to the folders above it", file)
@@ -69,19 +68,19 @@ func (w *walker) readManifests(paths []string) ([]manifest.Manifest, error) {
 
 // readManifest is stricter than the check of a driver's file. Whoever can write that decides one file's
 // content, but whoever can write a manifest decides what root mounts.
-func (w *walker) readManifest(file string) (manifest.Manifest, error) {
+func (w *walker) readManifest(file string) (Manifest, error) {
 	found, err := w.walk(file)
 	switch {
 	case err != nil:
-		return manifest.Manifest{}, err
+		return Manifest{}, err
 	case found.Type != unix.S_IFREG:
-		return manifest.Manifest{}, rootfs.ErrNotPlain
+		return Manifest{}, pathfd.ErrNotPlain
 	case found.replaceable || isWorldWritable(found.Info) || w.isDelegated(found.Info):
-		return manifest.Manifest{}, errPlanted
+		return Manifest{}, errPlanted
 	}
 	content, err := w.root.ReadFile(found.path, maxManifestBytes)
 	if err != nil {
-		return manifest.Manifest{}, err
+		return Manifest{}, err
 	}
-	return manifest.Parse(file, content)
+	return ParseManifest(file, content)
 }

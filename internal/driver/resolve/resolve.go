@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/sys/glob"
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Options narrow or widen what a container gets.
@@ -46,12 +46,12 @@ type Driver struct {
 	// UnreadManifests are the paths of those that count only with AllManifests.
 	UnreadManifests []string
 
-	root rootfs.Root
+	root pathfd.Root
 }
 
 // File is one of the host's files or folders.
 type File struct {
-	rootfs.Info
+	pathfd.Info
 	// Source is its path below the driver's root, and RealPath is the same without symlinks.
 	Source, RealPath string
 	Destination      string
@@ -66,7 +66,7 @@ type File struct {
 func (d *Driver) Close() { d.root.Close() }
 
 // Open returns a descriptor for a file, unless an upgrade has replaced it since it was found.
-func (d *Driver) Open(file File) (rootfs.FD, error) {
+func (d *Driver) Open(file File) (pathfd.FD, error) {
 	fd, err := d.root.Handle(file.RealPath)
 	if err == nil {
 		if now, _ := fd.Stat(); now.ID == file.ID {
@@ -79,7 +79,7 @@ func (d *Driver) Open(file File) (rootfs.FD, error) {
 
 // Rules resolves a kind's rules.
 func Rules(r rules.Rules, options Options) (*Driver, error) {
-	root, err := rootfs.Open(cmp.Or(r.Root, "/"))
+	root, err := pathfd.Open(cmp.Or(r.Root, "/"))
 	if err != nil {
 		return nil, fmt.Errorf("the driver's root is gone: %w; start the driver, or run `davit generate`", err)
 	}
@@ -110,7 +110,7 @@ func Wanted(r rules.Rules, groups []string, file string) bool {
 	}
 	grouped := false
 	for group, patterns := range r.Groups {
-		if glob.MatchAny(patterns, file) {
+		if text.MatchAnyGlob(patterns, file) {
 			if slices.Contains(groups, group) {
 				return true
 			}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/sys/glob"
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Limits, far above real use.
@@ -35,7 +35,7 @@ type searcher struct {
 // folder is listed at most once, and only if a wildcard needs it.
 type folder struct {
 	path   string
-	id     rootfs.FileID
+	id     pathfd.FileID
 	names  []string
 	listed bool
 }
@@ -46,7 +46,7 @@ type match struct {
 	search  rules.Search
 	pattern string
 	// fd is open while the match is looked at.
-	fd rootfs.FD
+	fd pathfd.FD
 }
 
 // unsuitable says why a match is passed over. It stops the start only if a required search finds nothing else.
@@ -97,9 +97,9 @@ func (s *searcher) expand(pattern string) string {
 	if strings.Contains(pattern, rules.KernelVar) {
 		var name unix.Utsname
 		_ = unix.Uname(&name) // fails only for a bad pointer
-		pattern = strings.ReplaceAll(pattern, rules.KernelVar, glob.Escape(unix.ByteSliceToString(name.Release[:])))
+		pattern = strings.ReplaceAll(pattern, rules.KernelVar, text.EscapeGlob(unix.ByteSliceToString(name.Release[:])))
 	}
-	return strings.ReplaceAll(pattern, rules.VersionVar, glob.Escape(s.Version))
+	return strings.ReplaceAll(pattern, rules.VersionVar, text.EscapeGlob(s.Version))
 }
 
 // folders returns those of the searches that exist, each once: /lib is often /usr/lib.
@@ -108,7 +108,7 @@ func (s *searcher) folders(searches ...rules.Search) []string {
 	var seen []*folder
 	for _, search := range searches {
 		for _, pattern := range search.Dirs {
-			for _, dir := range glob.Expand(s.expand(pattern), s.list) {
+			for _, dir := range text.ExpandGlob(s.expand(pattern), s.list) {
 				if f := s.folder(dir); f != nil && !slices.Contains(seen, f) {
 					dirs = append(dirs, dir)
 					seen = append(seen, f)
@@ -121,10 +121,10 @@ func (s *searcher) folders(searches ...rules.Search) []string {
 
 // isLeftOut reports whether the config excludes a file, or the container asked for other groups.
 func (s *searcher) isLeftOut(file string) bool {
-	return glob.MatchAny(s.rules.Exclude, file) || !Wanted(s.rules, s.options.Groups, file)
+	return text.MatchAnyGlob(s.rules.Exclude, file) || !Wanted(s.rules, s.options.Groups, file)
 }
 
-type opener func(name string) (rootfs.FD, error)
+type opener func(name string) (pathfd.FD, error)
 
 // each opens what the searches find, and hands it to use. The noun is for messages.
 func (s *searcher) each(searches []rules.Search, noun string, open opener, use func(match) error) error {
@@ -143,7 +143,7 @@ func (s *searcher) each(searches []rules.Search, noun string, open opener, use f
 			}
 			if reason, ok := errors.AsType[unsuitable](err); ok {
 				passedOver = fmt.Sprintf(" (%s is there, but %s)", m.Source, reason)
-			} else if err != nil && !rootfs.IsAbsent(err) {
+			} else if err != nil && !pathfd.IsAbsent(err) {
 				return err
 			}
 			found = found || err == nil
@@ -164,7 +164,7 @@ func (s *searcher) candidates(search rules.Search) []match {
 	for _, dir := range s.folders(search) {
 		into := cmp.Or(s.withVersion(search.Into), dir)
 		for _, pattern := range search.Names {
-			sources := glob.Expand(path.Join(glob.Escape(dir), s.expand(pattern)), s.list)
+			sources := text.ExpandGlob(path.Join(text.EscapeGlob(dir), s.expand(pattern)), s.list)
 			for _, source := range slices.Backward(sources) {
 				file := File{
 					Source:      source,
@@ -196,7 +196,7 @@ func (s *searcher) open(m *match, open opener, noun string) (err error) {
 		fix = "keep it in a folder that only root can write"
 	}
 	switch {
-	case err == nil || rootfs.IsAbsent(err):
+	case err == nil || pathfd.IsAbsent(err):
 		return err
 	case !m.Required && (errors.Is(err, errPlanted) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENXIO)):
 		return unsuitable(err.Error())

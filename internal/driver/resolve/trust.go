@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // maxLinks is the kernel's own limit for one path.
@@ -20,7 +20,7 @@ var errPlanted = errors.New("an unprivileged user could have planted it")
 // walker follows a path of the host one element at a time, to see who could have put each one there.
 // The hook mounts with root's rights, so a planted symlink would hand any folder to a container.
 type walker struct {
-	root rootfs.Root
+	root pathfd.Root
 	// self is trusted like root: under a rootless engine it is the user who starts the container.
 	self uint32
 	// unmapped is the owner that a user namespace shows for root and for other users alike. It is 0 outside one.
@@ -31,21 +31,21 @@ type walker struct {
 	// chain has the paths of the symlinks that the last walk ended with, each of which leads to where it did.
 	chain []string
 	// dir is the folder that was looked into last, or -1. Two mounts of a folder have one ID, but not one path.
-	dir     rootfs.FD
+	dir     pathfd.FD
 	dirPath string
-	dirID   rootfs.FileID
+	dirID   pathfd.FileID
 }
 
 // location is where a path leads.
 type location struct {
-	rootfs.Info
+	pathfd.Info
 	// path holds no symlink.
 	path string
 	// replaceable says that an unprivileged user could make the path lead elsewhere later.
 	replaceable bool
 }
 
-func newWalker(root rootfs.Root) *walker {
+func newWalker(root pathfd.Root) *walker {
 	var hostRoot unix.Stat_t
 	_ = unix.Stat("/", &hostRoot) // a process can always see its own root
 	top, _ := root.Stat()
@@ -120,9 +120,9 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 }
 
 // lstat describes one entry of a folder.
-func (w *walker) lstat(parent location, element string) (rootfs.Info, error) {
+func (w *walker) lstat(parent location, element string) (pathfd.Info, error) {
 	if err := w.enter(parent); err != nil {
-		return rootfs.Info{}, err
+		return pathfd.Info{}, err
 	}
 	if info, err := w.dir.StatEntry(element); err != nil || info.Type != unix.S_IFLNK {
 		return info, err
@@ -163,7 +163,7 @@ func (w *walker) close() {
 }
 
 // isPlanted reports whether someone whom root has not chosen could have made this entry of parent.
-func (w *walker) isPlanted(parent, entry rootfs.Info, last bool) bool {
+func (w *walker) isPlanted(parent, entry pathfd.Info, last bool) bool {
 	// The owner of a hard link says nothing about who made it.
 	hardLink := !entry.IsDir() && entry.Links > 1
 	if !isWorldWritable(parent) {
@@ -185,8 +185,8 @@ func (w *walker) isUnprivileged(uid uint32) bool {
 }
 
 // isDelegated reports whether root has given a folder to one user or group, as to a daemon's account.
-func (w *walker) isDelegated(dir rootfs.Info) bool {
+func (w *walker) isDelegated(dir pathfd.Info) bool {
 	return w.isUnprivileged(dir.UID) || dir.Mode&unix.S_IWGRP != 0 && w.isUnprivileged(dir.GID)
 }
 
-func isWorldWritable(dir rootfs.Info) bool { return dir.Mode&unix.S_IWOTH != 0 }
+func isWorldWritable(dir pathfd.Info) bool { return dir.Mode&unix.S_IWOTH != 0 }

@@ -7,20 +7,20 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 func TestWhoCouldHavePlantedAnEntry(t *testing.T) {
 	const self, user, unmapped = 1000, 2000, 65534
-	entry := func(kind, mode, owner uint32, links uint64) rootfs.Info {
-		return rootfs.Info{Type: kind, Mode: mode, UID: owner, GID: owner, Links: links}
+	entry := func(kind, mode, owner uint32, links uint64) pathfd.Info {
+		return pathfd.Info{Type: kind, Mode: mode, UID: owner, GID: owner, Links: links}
 	}
-	dir := func(mode, owner uint32) rootfs.Info { return entry(unix.S_IFDIR, mode, owner, 2) }
-	file := func(owner uint32, links uint64) rootfs.Info { return entry(unix.S_IFREG, 0o644, owner, links) }
-	link := func(owner uint32) rootfs.Info { return entry(unix.S_IFLNK, 0o777, owner, 1) }
+	dir := func(mode, owner uint32) pathfd.Info { return entry(unix.S_IFDIR, mode, owner, 2) }
+	file := func(owner uint32, links uint64) pathfd.Info { return entry(unix.S_IFREG, 0o644, owner, links) }
+	link := func(owner uint32) pathfd.Info { return entry(unix.S_IFLNK, 0o777, owner, 1) }
 	tmp := dir(0o1777, 0)
 	for name, c := range map[string]struct {
-		parent, entry rootfs.Info
+		parent, entry pathfd.Info
 		last, planted bool
 	}{
 		"a user's file that root installed":        {dir(0o755, 0), file(user, 1), true, false},
@@ -56,7 +56,7 @@ func TestWalkFollowsLinksAndChecksEveryFolder(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	root, err := rootfs.Open(".")
+	root, err := pathfd.Open(".")
 	if err != nil {
 		t.Fatal(err)
 	}

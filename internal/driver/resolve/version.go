@@ -9,7 +9,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/sys/glob"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // RunningVersion returns the version of the loaded driver, or "" if the rules know of none.
@@ -63,7 +63,7 @@ func (s *searcher) installedVersions(library string) []string {
 	prefix, suffix, _ := strings.Cut(library, rules.VersionVar)
 	var installed []string
 	for _, dir := range dirs {
-		for _, name := range glob.Filter(prefix+"*.*"+suffix, s.list(dir)) {
+		for _, name := range text.FilterGlob(prefix+"*.*"+suffix, s.list(dir)) {
 			// An upgrade may leave a symlink behind that leads nowhere.
 			if s.root.Exists(dir + "/" + name) {
 				installed = append(installed, strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix))

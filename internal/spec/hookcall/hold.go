@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/davit-project/davit/internal/holds"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/holds"
 )
 
 // A container with the device Monitor has every device of a kind, holds none, and does not make one look busy.

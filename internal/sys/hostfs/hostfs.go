@@ -13,8 +13,8 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/sys/glob"
-	"github.com/davit-project/davit/internal/sys/rootfs"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // CgroupDir is where a host mounts the hierarchy of cgroup v2, or those of v1.
@@ -38,12 +38,12 @@ func (f FS) Path(name string) string {
 }
 
 // open leaves the links to the kernel. That takes one walk, where Path takes a call for each element.
-func (f FS) open(name string, flags int) (rootfs.FD, error) {
+func (f FS) open(name string, flags int) (pathfd.FD, error) {
 	if f.isOwnRoot() {
 		fd, err := unix.Open(filepath.Join("/", name), flags|unix.O_CLOEXEC, 0)
-		return rootfs.FD(fd), err
+		return pathfd.FD(fd), err
 	}
-	root, err := rootfs.Open(string(f))
+	root, err := pathfd.Open(string(f))
 	if err != nil {
 		return -1, err
 	}
@@ -146,7 +146,7 @@ func (f FS) Glob(patterns ...string) []string {
 	var found []string
 	seen := map[string]bool{}
 	for _, pattern := range patterns {
-		for _, name := range glob.Expand(pattern, f.List) {
+		for _, name := range text.ExpandGlob(pattern, f.List) {
 			if !seen[name] && f.Exists(name) {
 				seen[name] = true
 				found = append(found, name)

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/text/pciaddress"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // ManagementSuffix follows an RDMA card's name to name its nodes for management datagrams.
@@ -34,7 +34,7 @@ func Parse(typed string) Name {
 	// Drivers before 470 named a MIG device MIG-GPU-UUID/1/0, and CDI allows no slash.
 	name := strings.ReplaceAll(strings.ToLower(typed), "/", "_")
 	n := Name{typed: typed, spellings: []string{name}}
-	if address, ok := pciaddress.Parse(name); ok {
+	if address, ok := text.ParsePCIAddress(name); ok {
 		n.spellings = append(n.spellings, address)
 	}
 	prefix, digits := cutPrefix(name)

@@ -1,0 +1,35 @@
+package claims
+
+import (
+	"slices"
+
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/spec/envlist"
+)
+
+// pluginKind is that of the device plugin's specs. The kubelet stores names of it for as long as a pod lives.
+const pluginKind = "plugin.davit.dev/device"
+
+// CDIName returns a device's name in the spec of RenderEach.
+func CDIName(d offer.Device) string { return pluginKind + "=" + d.Ref.Name }
+
+// RenderEach returns a spec with a name for each of a kind's devices. They set no list variable,
+// which the plugin's answer has merged, and which an engine would replace with the last device's.
+func RenderEach(kind devices.Kind, all []offer.Device, hookPath string) (*specs.Spec, error) {
+	spec := &specs.Spec{Version: cdi.DefaultVersion, Kind: pluginKind}
+	for _, d := range all {
+		shared, edits, err := editsFor(kind, []devices.Device{d.Device}, hookPath)
+		if err != nil {
+			return nil, err
+		}
+		lists := envlist.Merge(edits.Env)
+		edits.Env = slices.DeleteFunc(edits.Env, func(pair string) bool { return slices.Contains(lists, pair) })
+		spec.ContainerEdits = shared
+		spec.Devices = append(spec.Devices, specs.Device{Name: d.Ref.Name, ContainerEdits: edits})
+	}
+	return spec, nil
+}

@@ -1,0 +1,109 @@
+// Package dra is the mode that serves Dynamic Resource Allocation: it publishes what is on offer as ResourceSlices,
+// and prepares claims for the kubelet.
+package dra
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/dynamic-resource-allocation/kubeletplugin"
+	"k8s.io/dynamic-resource-allocation/resourceslice"
+
+	"github.com/davit-project/davit/cmd/davit-kube/internal/claims"
+	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
+	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
+)
+
+// Options say where the cluster, the kubelet and the engine are.
+type Options struct {
+	Client   kubernetes.Interface
+	NodeName string
+	// PluginDir is the driver's own directory below KubeletDir.
+	KubeletDir, PluginDir, SpecDir string
+	// Fail ends the driver.
+	Fail context.CancelCauseFunc
+}
+
+// Driver is the running mode.
+type Driver struct {
+	Options
+	node   *node.Node
+	helper *kubeletplugin.Helper
+
+	// mutex guards the next three. Whoever holds it waits for no driver, no lock and no server.
+	mutex sync.Mutex
+	store *claims.Store
+	specs *claims.Folder
+	// plugged has the pod that a device plugin has given each device to, by the device's ID.
+	plugged map[string]string
+}
+
+// Start restores the specs of prepared claims, which needs no API server, and then serves the kubelet.
+func Start(ctx context.Context, n *node.Node, store *claims.Store, o Options) (*Driver, error) {
+	d := &Driver{Options: o, node: n, store: store, specs: claims.NewFolder(o.SpecDir, claims.ClaimSpecs)}
+	d.syncSpecs()
+	// The helper would only log a wrong name or a missing right, and try again for ever.
+	if _, err := o.Client.CoreV1().Nodes().Get(ctx, o.NodeName, metav1.GetOptions{}); err != nil {
+		return nil, fmt.Errorf("cannot read this node: %w; check --node-name and the RBAC rules", err)
+	}
+	d.findPlugged(ctx)
+	var err error
+	d.helper, err = kubeletplugin.Start(ctx, kubelet{d},
+		kubeletplugin.DriverName(offer.Driver), kubeletplugin.KubeClient(o.Client), kubeletplugin.NodeName(o.NodeName),
+		kubeletplugin.PluginDataDirectoryPath(o.PluginDir),
+		kubeletplugin.RegistrarDirectoryPath(filepath.Join(o.KubeletDir, "plugins_registry")),
+		// A probe that hangs must not hold up claims of other kinds.
+		kubeletplugin.Serialize(false), kubeletplugin.HealthService(false))
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve the kubelet: %w; check --kubelet-dir", err)
+	}
+	return d, nil
+}
+
+// Stop leaves slices and specs in place, for the next run.
+func (d *Driver) Stop() { d.helper.Stop() }
+
+// Poll looks for what changes without a word to the driver.
+func (d *Driver) Poll(ctx context.Context) {
+	d.forgetAbandoned(ctx)
+	d.findPlugged(ctx)
+}
+
+// Update brings the specs and the slices up to date.
+func (d *Driver) Update(ctx context.Context) error {
+	d.syncSpecs()
+	// The slices of the last run stay until it is known what has become of their devices.
+	if !d.node.View().IsComplete() {
+		return nil
+	}
+	all := d.offers()
+	d.node.LogWithheld(all)
+	var resources resourceslice.DriverResources
+	if slices := offer.Slices(all); len(slices) > 0 {
+		resources.Pools = map[string]resourceslice.Pool{d.NodeName: {Slices: slices}}
+	}
+	return d.helper.PublishResources(ctx, resources)
+}
+
+// offers withholds also the devices that overlap with a prepared one, or that a device plugin has handed out.
+func (d *Driver) offers() []offer.Device {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	view := d.node.View()
+	all := view.Offers()
+	holds := d.store.Holds(view.Find)
+	for i, device := range all {
+		if device.Withheld != "" {
+			continue
+		}
+		all[i].Withheld = d.pluggedReason(device)
+		if hold, overlaps := holds.Overlapping(device.Ref); overlaps {
+			all[i].Withheld = fmt.Sprintf("it overlaps with a device of claim %s", hold.Claim)
+		}
+	}
+	return all
+}

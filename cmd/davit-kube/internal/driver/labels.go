@@ -1,0 +1,56 @@
+package driver
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/davit-project/davit/cmd/davit-kube/internal/labels"
+	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
+)
+
+// relabelTime is when labels are written although they have not changed, in case someone has removed them.
+const relabelTime = 10 * time.Minute
+
+// keepLabels returns a function that has the node's labels brought up to date. That happens in the background,
+// so that a slow API server delays no word to the kubelet.
+func keepLabels(ctx context.Context, n *node.Node, client kubernetes.Interface, o Options) (relabel func()) {
+	write := labels.ToFeatureFile(o.FeaturesDir)
+	switch o.Labels {
+	case NoLabels:
+		return func() {}
+	case ByAPI:
+		write = labels.ToNode(client, o.Node)
+	}
+	due := make(chan struct{}, 1)
+	go func() {
+		var written labels.Set
+		var when time.Time
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-due:
+			}
+			// The labels of the last run stay until it is known what has become of their devices.
+			view := n.View()
+			wanted := labels.Of(view.Offers(), o.Host.Policy, o.TimeSlicing)
+			if !view.IsComplete() || maps.Equal(wanted, written) && time.Since(when) < relabelTime {
+				continue
+			}
+			err := write(ctx, wanted)
+			if n.Log("labels", err); err == nil {
+				written = wanted
+				when = time.Now()
+			}
+		}
+	}()
+	return func() {
+		select {
+		case due <- struct{}{}:
+		default: // it has yet to see the last one
+		}
+	}
+}

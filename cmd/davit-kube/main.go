@@ -1,0 +1,131 @@
+// Davit-kube gives a node's accelerators to Kubernetes, as a device plugin or through Dynamic Resource Allocation.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/davit-project/davit/cmd/davit-kube/internal/driver"
+	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
+	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
+	"github.com/davit-project/davit/internal/text"
+)
+
+func main() {
+	probe.ServeIfChild()
+	o := driver.Options{Mode: driver.DRA, Labels: driver.NoLabels}
+	policy := &o.Host.Policy
+	flags := flag.NewFlagSet("davit-kube", flag.ExitOnError)
+	choiceFlag(flags, &o.Mode, "mode", "what the kubelet is served", driver.DRA, driver.DevicePlugin)
+	choiceFlag(flags, &policy.MIG, "mig-strategy", "how MIG devices are named", offer.None, offer.Single, offer.Mixed)
+	choiceFlag(flags, &policy.AMD, "amd-naming", "how AMD's partitions are named", offer.Single, offer.Mixed)
+	choiceFlag(flags, &o.Labels, "labels", "who labels the node", driver.NoLabels, driver.ByAPI, driver.ByNFD)
+	flags.StringVar(&o.FeaturesDir, "features-dir", "/etc/kubernetes/node-feature-discovery/features.d",
+		"the `folder` that Node Feature Discovery reads, for --labels=nfd")
+	flags.StringVar(&o.PluginConfig, "plugin-config", "", "a config `file` of NVIDIA's device plugin, for time-slicing")
+	flags.BoolVar(&o.Host.RDMA, "rdma", false, "offer RDMA network cards too")
+	flags.BoolVar(&policy.MemoryShares, "memory-shares", false,
+		"offer parts of a device's memory, where its driver enforces them; this needs the gate DRAConsumableCapacity")
+	flags.StringVar(&o.Listen, "listen", "", "serve /metrics, /healthz and /readyz at this `address`, such as :9400")
+	flags.StringVar(&o.Node, "node-name", os.Getenv("NODE_NAME"),
+		"this node's `name` in the cluster (default $NODE_NAME)")
+	flags.StringVar(&o.Host.Root, "root", "/", "the `folder` that holds the node's /dev, /sys, /proc and drivers")
+	flags.StringVar(&o.Host.HostRoot, "host-root", "", "what the node calls that `folder` (default the same)")
+	flags.StringVar(&o.Host.Config, "config", "",
+		"Davit's config `file` (default /etc/davit/config.toml, if there is one)")
+	flags.StringVar(&o.KubeletDir, "kubelet-dir", "/var/lib/kubelet",
+		"the kubelet's `folder`, at the same path as on the node")
+	flags.StringVar(&o.HookDir, "hook-dir", "/opt/davit-kube",
+		"the `folder` to put davit-hook into, at the same path as on the node")
+	flags.StringVar(&o.SpecDir, "cdi-dir", specdir.Dynamic,
+		"the `folder` in which the container engine looks for specs")
+	flags.DurationVar(&o.Interval, "interval", 30*time.Second, "the `time` between looks at the devices")
+	flags.BoolVar(&policy.Tiles, "tiles", false, "offer a device's fixed parts, such as tiles, in place of the device")
+	faultEvents := flags.Bool("fault-events", true,
+		"withdraw a GPU at a fault event, such as an Xid; this keeps its driver in use")
+	kubeconfig := flags.String("kubeconfig", "", "a kubeconfig `file` (default the pod's service account)")
+	verbose := flags.Bool("verbose", false, "log more, including what vendor libraries print")
+	showVersion := flags.Bool("version", false, "print the version")
+	_ = flags.Parse(os.Args[1:]) // it exits at an error
+
+	switch {
+	case *showVersion:
+		fmt.Println("davit-kube", programs.Release())
+		return
+	case flags.NArg() > 0:
+		exit(2, fmt.Errorf("unexpected argument %q; see --help", flags.Arg(0)))
+	}
+	if *faultEvents {
+		o.Host.Listeners = new(probe.Listeners)
+	}
+	level := slog.LevelWarn
+	if *verbose {
+		level = slog.LevelDebug
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+	klog.SetSlogLogger(slog.Default())
+	if err := o.Complete(); err != nil {
+		exit(2, err)
+	}
+	if err := run(*kubeconfig, o); err != nil {
+		exit(1, err)
+	}
+}
+
+// choiceFlag takes one of the choices, the first of which is the default.
+func choiceFlag[T ~string](flags *flag.FlagSet, value *T, name, usage string, choices ...T) {
+	usage += fmt.Sprintf(": `%s` (default %s)", strings.Join(lists.Strings(choices), "|"), choices[0])
+	flags.Func(name, usage, func(typed string) (err error) {
+		*value, err = text.Choice(typed, choices...)
+		return err
+	})
+}
+
+func run(kubeconfig string, o driver.Options) (err error) {
+	var client kubernetes.Interface
+	if o.NeedCluster() {
+		if client, err = connect(kubeconfig); err != nil {
+			return fmt.Errorf("cannot reach the cluster: %w", err)
+		}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	return driver.Run(ctx, client, o)
+}
+
+func connect(kubeconfig string) (kubernetes.Interface, error) {
+	// Without a file, this falls back to the service account.
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		err = errors.New("this is not a pod with a service account; give --kubeconfig")
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Each pod's start reads its claims, and a node may start many at once.
+	config.QPS = 50
+	config.Burst = 100
+	return kubernetes.NewForConfig(config)
+}
+
+func exit(status int, err error) {
+	fmt.Fprintln(os.Stderr, "davit-kube:", err)
+	os.Exit(status)
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/davit-project/davit/cmd/davit/internal/partition"
+	"github.com/davit-project/davit/cmd/internal/topology"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/text"
+)
+
+func pickCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "pick",
+		Usage: "print --device flags for the best-connected healthy devices",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "kind", Usage: "pick devices of `KIND`", DefaultText: "the host's main kind"},
+			&cli.IntFlag{Name: "count", Value: 1, Usage: "pick `N` devices"},
+			stringFlag("min-memory", "only devices with at least `SIZE` of memory, such as 40GiB"),
+			boolFlag("idle", "only devices that no process uses and no container has"),
+			boolFlag("with-nics", "add the closest RDMA card of each device, and NCCL_IB_HCA"),
+			boolFlag("json", "print the devices as JSON"),
+		},
+		Action: pick,
+	}
+}
+
+func pick(c *cli.Context) error {
+	wish := topology.Wish{Count: c.Int("count")}
+	if wish.Count < 1 {
+		return usagef(c, "--count takes a number from 1 up")
+	}
+	if c.IsSet("min-memory") {
+		var err error
+		if wish.LeastMemory, err = text.ParseBytes(c.String("min-memory")); err != nil {
+			return usagef(c, "--min-memory: %v", err)
+		}
+	}
+	var options probe.Options
+	if c.Bool("with-nics") && c.IsSet("kind") {
+		if strings.EqualFold(strings.TrimSpace(c.String("kind")), devices.RDMAKind) {
+			return usagef(c, "--with-nics adds cards to accelerators; name their kind with --kind")
+		}
+		options.Kinds = []string{devices.RDMAKind}
+	}
+	return withHost(c, options, func(h host) error { return pickDevices(c, h, wish) })
+}
+
+func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
+	inventory := h.Inventory(c.Context)
+	kinds := inventory.Kinds
+	if !c.IsSet("kind") || c.Bool("with-nics") {
+		kinds = topology.MainKinds(kinds, h.config)
+	}
+	if len(kinds) > 1 {
+		return usagef(c, "this host has devices of several kinds; choose one with --kind")
+	}
+	var ofKind []devices.Device
+	if len(kinds) == 1 {
+		ofKind = inventory.OfKind(kinds[0].Name)
+	}
+	graph := topology.Survey(c.Context, h.Prober, &inventory)
+	if len(inventory.Failures) > 0 {
+		return reportFailures(c, inventory.Failures)
+	}
+	if c.Bool("idle") {
+		table, err := holds.Default.Read()
+		if err != nil {
+			return err
+		}
+		if wish.UserOf, err = usersOf(c, h, ofKind); err != nil {
+			return err
+		}
+		wish = wish.Unheld(table)
+	}
+	candidates, err := wish.Candidates(ofKind)
+	if err != nil {
+		return err
+	}
+	chosen, exact := topology.Pick(graph.Scores(candidates), wish.Count)
+	if !exact {
+		notef(c, "there are too many sets to try, so this is the best of those tried")
+	}
+	picked := choice{Version: 1, Exact: exact}
+	picked.Devices = lists.Map(chosen, func(at int) devices.Device { return candidates[at] })
+	if c.Bool("with-nics") {
+		if picked.NICs, err = graph.ClosestNICs(picked.Devices); err != nil {
+			return err
+		}
+		picked.Env = []string{topology.NCCLEnv(picked.NICs)}
+	}
+	printResult(c, picked, printDeviceFlags)
+	return nil
+}
+
+// usersOf returns a function that says who uses one of a kind's devices.
+func usersOf(c *cli.Context, h host, ofKind []devices.Device) (func(parent, device devices.Device) string, error) {
+	m, err := partition.New(h.Prober, h.config, partition.Options{Root: c.String("root")})
+	if err != nil {
+		return nil, err
+	}
+	return m.Users(c.Context, ofKind)
+}
+
+// choice is what `davit pick --json` prints.
+type choice struct {
+	Version int              `json:"version"`
+	Devices []devices.Device `json:"devices"`
+	Exact   bool             `json:"exact"`
+	NICs    []devices.Device `json:"nics,omitempty"`
+	// Env has NAME=value pairs.
+	Env []string `json:"env,omitempty"`
+}
+
+func printDeviceFlags(out io.Writer, picked choice) {
+	all := slices.Concat(picked.Devices, picked.NICs)
+	flags := lists.Map(all, func(d devices.Device) string { return "--device " + d.QualifiedName() })
+	for _, pair := range picked.Env {
+		flags = append(flags, "--env "+pair)
+	}
+	fmt.Fprintln(out, strings.Join(flags, " "))
+}

@@ -1,0 +1,146 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/davit-project/davit/cmd/davit/internal/engines"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/programs"
+)
+
+// engine is a container engine, and what the checks have found out about it.
+type engine struct {
+	engines.Installed
+	// byCDI, byWrapper and byGPUs say how it can give a device now.
+	byCDI, byWrapper, byGPUs bool
+	// offeredAs is the runtime to ask for, where the wrapper is not the default.
+	offeredAs string
+}
+
+func (n engine) ready() bool { return n.byCDI || n.byWrapper || n.byGPUs }
+
+func (e *examination) checkEngines(ctx context.Context) {
+	for _, name := range []engines.Engine{engines.Podman, engines.Docker, engines.Containerd, engines.CRIO} {
+		if e.Engine != "" && e.Engine != name {
+			continue
+		}
+		n := engine{Installed: engines.Find(ctx, name, e.EngineFile)}
+		if n.Path == "" && e.EngineFile == "" {
+			continue
+		}
+		e.checkEngine(ctx, &n)
+		e.engines = append(e.engines, n)
+	}
+	if len(e.engines) == 0 {
+		sought := cmp.Or(string(e.Engine), "podman, Docker, containerd or CRI-O")
+		fix := e.davit("doctor", "--engine", string(cmp.Or(e.Engine, engines.Containerd)), "--engine-config", "FILE")
+		e.report(Warning, "no-engine", "engines", "found no "+sought+" on PATH",
+			fix.withNote("for one that is built into another program"))
+	}
+	// A host with a working engine often has others that nobody uses for devices.
+	withoutCDI := []string{"engine-too-old", "engine-cdi-off", "engine-spec-dirs"}
+	for i, finding := range e.findings {
+		if slices.Contains(withoutCDI, finding.ID) && slices.ContainsFunc(e.engines, engine.ready) {
+			e.findings[i].Level = Warning
+		}
+	}
+}
+
+func (e *examination) checkEngine(ctx context.Context, n *engine) {
+	status, err := engines.Inspect(n.Installed, e.EngineFile)
+	if errors.Is(err, fs.ErrPermission) {
+		e.report(Warning, "engine-config", n.String(), "its settings were not checked: "+err.Error(), e.davit("doctor"))
+		return
+	} else if err != nil {
+		e.report(Broken, "engine-config", n.String(), err.Error(),
+			command("sudoedit", cmp.Or(e.EngineFile, n.Engine.DefaultFile())))
+		return
+	}
+	configure := func(flags ...string) Fix {
+		args := slices.Concat([]string{"configure", string(n.Engine)}, flags, valueFlag("--config-file", e.EngineFile))
+		return e.davit(args...).withNote(cmp.Or(status.Generated, n.Engine.AfterChange()))
+	}
+	if status.CRIDisabled {
+		e.report(OK, "engine", n.String(), "its CRI plugin is off, so it has no setting for devices")
+		return
+	}
+	if status.Ignored != "" {
+		e.report(Warning, "engine-config", n.String(), status.Ignored,
+			command("sudoedit", cmp.Or(e.EngineFile, n.Engine.DefaultFile())))
+	}
+	if status.Wrapper != "" {
+		addAgain := configure("--wrapper")
+		if status.OfferedAs != "" {
+			addAgain = configure("--add-runtime", status.OfferedAs)
+		}
+		if err := checkWrapper(ctx, n.Engine, status.Wrapper); err != nil {
+			fixes := []Fix{configure("--undo").then(addAgain), configure("--undo")}
+			if n.Engine != engines.Podman && programs.Find(status.Wrapper) != "" {
+				edit := command("sudoedit", "/etc/davit/config.toml").withNote("set program under [runtime]")
+				fixes = slices.Insert(fixes, 0, edit)
+			}
+			e.report(Broken, "wrapper-broken", n.String(),
+				"its containers go through "+status.Wrapper+", which does not work: "+err.Error(), fixes...)
+			return
+		}
+		n.byWrapper = true
+		n.offeredAs = status.OfferedAs
+	}
+	id, problem := e.cdiProblem(*n, status)
+	n.byCDI = problem == ""
+	e.checkGPUsFlag(n)
+	requests := "requests by variable"
+	if n.offeredAs != "" {
+		requests += " under the runtime " + n.offeredAs
+	}
+	caveat := ""
+	if n.Caveat() != "" {
+		caveat = "; " + n.Caveat()
+	}
+	switch {
+	case n.byCDI && n.byWrapper:
+		e.report(OK, "engine", n.String(), "it takes CDI devices, and "+requests+caveat)
+	case n.byCDI:
+		e.report(OK, "engine", n.String(), "it takes CDI devices"+caveat)
+	case n.byWrapper:
+		e.report(OK, "engine", n.String(), "it takes only "+requests+": "+problem)
+	case n.Release().CDI == engines.NoCDI:
+		e.report(Broken, id, n.String(), problem, configure("--wrapper"))
+	default:
+		e.report(Broken, id, n.String(), problem, configure(), configure("--wrapper"))
+	}
+}
+
+// cdiProblem says why an engine would not find Davit's specs. It returns empty strings if it would.
+func (e *examination) cdiProblem(n engine, status engines.Status) (id, problem string) {
+	switch {
+	case n.Release().CDI == engines.NoCDI:
+		return "engine-too-old", "it has no CDI, which came with version " + n.Engine.CDISince()
+	case !status.CDIOn:
+		return "engine-cdi-off", "CDI is switched off"
+	case !status.ReadsSpecs() && !slices.Contains(status.SpecDirs, e.outputDir()):
+		return "engine-spec-dirs", fmt.Sprintf("it reads specs only from %q", status.SpecDirs)
+	}
+	return "", ""
+}
+
+func checkWrapper(ctx context.Context, name engines.Engine, wrapper string) error {
+	if name != engines.Podman {
+		// The wrapper passes this flag on to the real runtime, so it shows a missing runtime too.
+		_, err := programs.Output(ctx, nil, wrapper, "--version")
+		return err
+	}
+	hooks := davitHooks(wrapper)
+	if len(hooks) == 0 {
+		return errors.New("it holds no hook of Davit's")
+	}
+	if hook, found := lists.Find(hooks, hookFile.isMissing); found {
+		return fmt.Errorf("%s is missing", hook.Hook.Path)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/davit-project/davit/cmd/internal/generate"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
+)
+
+// checkOwnSpecs compares Davit's specs with what it would write now.
+func (e *examination) checkOwnSpecs() {
+	for _, kind := range e.inventory.Kinds {
+		hasSpec := slices.ContainsFunc(e.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name })
+		// Lost devices have a finding of their own, and generate would not help.
+		reachable := slices.DeleteFunc(e.inventory.OfKind(kind.Name), devices.Device.Lost)
+		if !hasSpec && len(reachable) > 0 {
+			e.report(Broken, "spec-missing", kind.Name,
+				"no usable spec has its devices, so engines call them unresolvable", e.generate(),
+				sudo("systemctl", "restart", "davit").withNote("the service also keeps the specs up to date"))
+		}
+	}
+	for _, file := range lists.Filter(e.specs, e.isOutdated) {
+		e.findings = slices.DeleteFunc(e.findings, isAbout(file, OK))
+		if !slices.ContainsFunc(e.findings, isAbout(file, Broken)) {
+			e.report(Broken, "spec-outdated", file.Path,
+				"the devices, their numbers or the config have changed since it was written", e.renew(file))
+		}
+	}
+	e.checkPlainSet()
+}
+
+func (e *examination) checkPlainSet() {
+	if !e.probed || e.Probe.Config.Specs.PlainDir == "" {
+		return
+	}
+	dir := e.Probe.Config.Specs.PlainDir
+	o := generate.Options{Config: e.Probe.Config.Specs, KeepFlags: true}
+	plan, err := generate.Plan(generate.Folder(e.outputDir()), e.inventory, o)
+	if err != nil {
+		e.report(Broken, "plain-set", dir, err.Error(), e.generate().withNote("after doing as the message says"))
+	}
+	for _, step := range plan.Steps {
+		if filepath.Dir(step.Path) == dir && (step.Action == generate.Write || step.Action == generate.Remove) {
+			e.report(Broken, "plain-set", step.Path, "this plain spec is missing or out of date", e.generate())
+		}
+	}
+}
+
+func isAbout(file specdir.File, level Level) func(Finding) bool {
+	return func(f Finding) bool { return f.Level == level && f.Subject == file.Path }
+}
+
+// isGenerated reports whether `davit generate` keeps a spec up to date.
+func (e *examination) isGenerated(file specdir.File) bool {
+	return file.IsOwn() && filepath.Dir(file.Path) == e.outputDir()
+}
+
+func (e *examination) isOutdated(file specdir.File) bool {
+	// The spec of davit.dev/gpu follows the others, each of which has a finding of its own.
+	if !e.probed || !e.isGenerated(file) || file.Spec.Kind == devices.AnyGPUKind {
+		return false
+	}
+	o := generate.Options{Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []string{file.Spec.Kind}}
+	plan, _ := generate.Plan(generate.Folder(e.outputDir()), e.inventory, o)
+	// An unreadable directory, a wrong mode and another tool's spec for the kind each have a check of their own.
+	return !plan.Has(generate.Yield) && slices.ContainsFunc(plan.Steps, func(s generate.Step) bool {
+		return s.Path == file.Path && s.Action != generate.Keep && !s.ModeOnly
+	})
+}
+
+// flagsOf returns the flags that one of Davit's specs was written with.
+func flagsOf(file specdir.File) config.Specs {
+	all, _ := generate.Folder(filepath.Dir(file.Path)).Flags() // a damaged record counts as none
+	return all[file.Spec.Kind]
+}
+
+// generateAgain is a fix that makes one change to a spec's flags, and keeps the user's other choices.
+func (e *examination) generateAgain(file specdir.File, change config.Specs) Fix {
+	flags := flagsOf(file).With(change)
+	if !programs.IsExecutable(flags.HookPath) {
+		flags.HookPath = ""
+	}
+	return e.generate(slices.Concat(
+		valueFlag("--format", flags.Format), valueFlag("--cdi-version", flags.CDIVersion),
+		valueFlag("--hook-path", flags.HookPath),
+		boolFlag("--plain", flags.Plain), boolFlag("--bind-nodes", flags.BindNodes))...)
+}
+
+// valueFlag spells a flag for a command line, or nothing if it has no value.
+func valueFlag(name, value string) []string {
+	if value == "" {
+		return nil
+	}
+	return []string{name, value}
+}
+
+func boolFlag(name string, value *bool) []string {
+	switch {
+	case value == nil:
+		return nil
+	case *value:
+		return []string{name}
+	}
+	return []string{name + "=false"}
+}

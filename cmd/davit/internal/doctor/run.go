@@ -1,0 +1,217 @@
+package doctor
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+	library "tags.cncf.io/container-device-interface/pkg/cdi"
+
+	"github.com/davit-project/davit/cmd/davit/internal/engines"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/programs"
+)
+
+// trial is one container. Its root holds only the static hook, so no image is pulled.
+type trial struct {
+	dir, root string
+	device    string
+	// ask are the engine's flags that ask for the device.
+	ask, command []string
+}
+
+// waysToAsk returns the flags of each trial for a device. --gpus gets one of its own, because only
+// a container shows whether Docker has been restarted since its hook was installed.
+// It leaves out the requests that the config refuses.
+func (n engine) waysToAsk(device devices.Device, policy config.Requests) (ways [][]string) {
+	byVariable := "--env=" + request.Variable + "=" + device.QualifiedName()
+	switch {
+	case n.byWrapper && !n.byCDI && (!policy.Allowed(false) || !policy.VariablesAllowed()):
+	case n.byWrapper && !n.byCDI && n.offeredAs != "":
+		ways = append(ways, []string{"--runtime=" + n.offeredAs, byVariable})
+	case n.byWrapper && !n.byCDI:
+		ways = append(ways, []string{byVariable})
+	case n.byCDI || !n.byGPUs:
+		ways = append(ways, []string{"--device=" + device.QualifiedName()})
+	}
+	if n.byGPUs && device.Kind == hookcall.NVIDIAKind && policy.Allowed(false) {
+		ways = append(ways, []string{"--gpus=device=" + device.Name})
+	}
+	return ways
+}
+
+// runContainers opens one device of each kind from a container of each engine that is ready.
+func (e *examination) runContainers(ctx context.Context) {
+	starters := e.starters(ctx)
+	if len(starters) == 0 {
+		e.report(Broken, "run", "--run", "it needs podman or Docker set up for devices, or else root and runc or crun",
+			e.davit("doctor", "--run"))
+	}
+	for _, kind := range e.inventory.Kinds {
+		first, found := lists.Find(e.inventory.OfKind(kind.Name), func(d devices.Device) bool {
+			return d.Usable() && !d.Split && d.Holder == nil
+		})
+		if !found {
+			if slices.ContainsFunc(e.inventory.OfKind(kind.Name), func(d devices.Device) bool { return d.Holder != nil }) {
+				e.report(OK, "run", kind.Name, "it was not tried, because containers hold all of its devices")
+			}
+			continue
+		}
+		nodes := lists.Map(neededNodes(first), first.ContainerPath)
+		// Opening a shared node that serves one purpose may start it, as with a display. So one is the last resort.
+		if len(nodes) == 0 && len(kind.Shared.Nodes) > 0 {
+			nodes = []string{kind.Shared.ContainerPath(kind.Shared.Nodes[0])}
+		}
+		for _, n := range starters {
+			ways := n.waysToAsk(first, e.Probe.Config.Requests)
+			if len(ways) == 0 {
+				e.report(OK, "run", first.QualifiedName(),
+					n.String()+" was not tried, because it would ask by a variable, which the config refuses")
+			}
+			for _, ask := range ways {
+				t := trial{device: first.QualifiedName(), ask: ask}
+				e.reportTrial(n, t, nodes, e.runTrial(ctx, n, t, nodes))
+			}
+		}
+	}
+}
+
+func (e *examination) reportTrial(n engine, t trial, nodes []string, err error) {
+	container := "a container of " + n.String()
+	fixes := []Fix{e.davit("explain", t.device).withNote("shows what it was to get; fix the other findings first")}
+	if strings.HasPrefix(t.ask[0], "--gpus") {
+		container += " with --gpus"
+		fixes = slices.Insert(fixes, 0, restartDocker)
+	}
+	if err != nil {
+		e.report(Broken, "run", t.device, container+" failed: "+err.Error(), fixes...)
+	} else {
+		e.report(OK, "run", t.device, container+" opened "+strings.Join(nodes, ", "))
+	}
+}
+
+// starters returns the engines that can start a trial or, if there is none, a bare OCI runtime in the place of one.
+// containerd and CRI-O start only pods, from images that a registry would have to serve.
+func (e *examination) starters(ctx context.Context) []engine {
+	ready := lists.Filter(e.engines, func(n engine) bool {
+		return n.ready() && (n.Engine == engines.Podman || n.Engine == engines.Docker && e.mayUseDocker(ctx, n))
+	})
+	configured, _ := config.RuntimeProgram(e.Probe.ConfigFile) // a broken config is a finding already
+	runtime, err := programs.Runtime(configured)
+	if len(ready) == 0 && err == nil && os.Geteuid() == 0 {
+		bare := engines.Installed{Engine: engines.Engine("bare " + filepath.Base(runtime)), Path: runtime}
+		return []engine{{Installed: bare}}
+	}
+	return ready
+}
+
+// mayUseDocker is false for a user outside the docker group, which is no fault.
+func (e *examination) mayUseDocker(ctx context.Context, docker engine) bool {
+	_, err := programs.Output(ctx, nil, "docker", "version")
+	if os.Geteuid() == 0 || err == nil || !strings.Contains(err.Error(), "permission denied") {
+		return true
+	}
+	e.report(OK, "run", docker.String(), "it was not tried, because this user may not use its socket")
+	return false
+}
+
+func (e *examination) runTrial(ctx context.Context, n engine, t trial, nodes []string) error {
+	// /tmp is often mounted noexec.
+	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "davit-doctor-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	t.dir = dir
+	t.root = filepath.Join(dir, "root")
+	t.command = append([]string{"/" + hookcall.Program, "open"}, nodes...)
+	if err := t.makeRoot(); err != nil {
+		return err
+	}
+	switch n.Engine {
+	case engines.Podman:
+		return n.run(ctx, t, e.rootlessFlags)
+	case engines.Docker:
+		return n.run(ctx, t, nil)
+	}
+	return e.runBare(ctx, n.Path, t)
+}
+
+func (t trial) makeRoot() error {
+	hook, siblingErr := programs.Sibling(hookcall.Program)
+	program, err := os.ReadFile(hook)
+	if err != nil {
+		return cmp.Or(siblingErr, err)
+	}
+	return errors.Join(os.MkdirAll(filepath.Join(t.root, "etc"), 0o755),
+		os.WriteFile(filepath.Join(t.root, hookcall.Program), program, 0o755))
+}
+
+// run starts a trial with the client that has the engine's name. The root goes in as an image,
+// because SELinux lets no container run a program from a temporary directory.
+func (n engine) run(ctx context.Context, t trial, flags []string) error {
+	client := string(n.Engine)
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	if err := errors.Join(writer.AddFS(os.DirFS(t.root)), writer.Close()); err != nil {
+		return err
+	}
+	image, err := programs.Output(ctx, &archive, client, "import", "-")
+	if err != nil {
+		return err
+	}
+	args := slices.Concat([]string{"run", "--rm", "--network=none"}, t.ask, flags, []string{image}, t.command)
+	_, err = programs.Output(ctx, nil, client, args...)
+	_, removeErr := programs.Output(context.WithoutCancel(ctx), nil, client, "rmi", image)
+	return cmp.Or(err, removeErr)
+}
+
+// runBare applies the specs with the library that the engines use.
+func (e *examination) runBare(ctx context.Context, runtime string, t trial) error {
+	spec := &oci.Spec{
+		Version: "1.0.2",
+		Root:    &oci.Root{Path: t.root},
+		Process: &oci.Process{Args: t.command, Cwd: "/", NoNewPrivileges: true},
+		Mounts: []oci.Mount{
+			{Destination: "/proc", Type: "proc", Source: "proc"},
+			{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755"}},
+		},
+		Linux: &oci.Linux{
+			Namespaces: []oci.LinuxNamespace{{Type: "pid"}, {Type: "network"}, {Type: "mount"}},
+			Resources:  &oci.LinuxResources{Devices: []oci.LinuxDeviceCgroup{{Access: "rwm"}}},
+		},
+	}
+	if slices.ContainsFunc(e.findings, func(f Finding) bool { return f.ID == "spec-invalid" && f.Level == Broken }) {
+		return errors.New("it was not started, because a spec is invalid")
+	}
+	cache, err := library.NewCache(library.WithSpecDirs(e.SpecDirs...), library.WithAutoRefresh(false))
+	if err != nil {
+		return err
+	}
+	if _, err := cache.InjectDevices(spec, t.device); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(spec)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(t.dir, "config.json"), encoded, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write its config: %w", err)
+	}
+	stateDir := filepath.Join(t.dir, "state")
+	_, err = programs.Output(ctx, nil, runtime, "--root", stateDir, "run", "--bundle", t.dir, filepath.Base(t.dir))
+	return err
+}

@@ -1,0 +1,172 @@
+package engines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/internal/lists"
+)
+
+// Request says which config to change.
+type Request struct {
+	Installed
+	// File is the engine's main config; empty stands for the default one.
+	File     string
+	StateDir string
+	DryRun   bool
+}
+
+// Result says what was changed, or on a dry run what would be.
+type Result struct {
+	// Diff is in unified form, and empty if no file changes.
+	Diff  string
+	Notes []string
+}
+
+// header begins each TOML file that Davit creates.
+const header = "# Written by `davit configure`, and taken out again by its --undo.\n"
+
+// EnableCDI makes the smallest change that lets the engine use Davit's specs.
+func EnableCDI(r Request) (Result, error) {
+	since := r.Engine.CDISince()
+	if r.Release().CDI == NoCDI {
+		return Result{}, fmt.Errorf("%s has no CDI, which came with version %s; use --wrapper", r.Installed, since)
+	}
+	result, err := configure(r, config.enableCDI)
+	if caveat := r.Caveat(); err == nil && caveat != "" {
+		result.Notes = append(result.Notes, "Note: "+caveat+".")
+	}
+	if r.Version == "" && result.Diff != "" {
+		result.Notes = append(result.Notes,
+			fmt.Sprintf("Note: %s has CDI from version %s. For an older one, use --wrapper.", r.Engine, since))
+	}
+	return result, err
+}
+
+// AddWrapper puts davit-runtime into the engine's config, or the precreate hook into podman's.
+// It writes nothing before it has seen that program work.
+func AddWrapper(ctx context.Context, r Request, wrapper Wrapper) (Result, error) {
+	w, err := newWrapping(r.Engine, wrapper)
+	if err != nil {
+		return Result{}, err
+	}
+	propose := func(c config) (proposal, error) { return c.addWrapper(w) }
+	// What is wrong with the config comes first, since its fix may be what the wrapper lacks.
+	if _, _, err := plan(r, propose); err != nil {
+		return Result{}, err
+	}
+	if err := w.try(ctx, r.Engine); err != nil {
+		return Result{}, err
+	}
+	return configure(r, propose)
+}
+
+func configure(r Request, propose func(config) (proposal, error)) (Result, error) {
+	steps, result, err := plan(r, propose)
+	if err != nil || r.DryRun || len(steps) == 0 {
+		return result, err
+	}
+	locked, err := lock(r.StateDir)
+	if err != nil {
+		return Result{}, err
+	}
+	defer locked.Close()
+	// Another run may have had its turn in between.
+	if steps, result, err = plan(r, propose); err != nil {
+		return Result{}, err
+	}
+	j, err := readJournal(r.StateDir)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, s := range steps {
+		// The record comes first: undoing a step that never happened changes nothing.
+		s.NewDirs = missingDirs(s.Path)
+		recorded := journal{j.Version, append(slices.Clone(j.Steps), s)}
+		if err := recorded.write(r.StateDir); err != nil {
+			return Result{}, err
+		}
+		if err := writeFile(s.Path, s.After); err != nil {
+			return Result{}, errors.Join(err, j.write(r.StateDir))
+		}
+		j = recorded
+	}
+	return result, nil
+}
+
+// plan works out the steps and their diff. It refuses a file that another program generates.
+func plan(r Request, propose func(config) (proposal, error)) ([]step, Result, error) {
+	c, err := load(r.Installed, r.File)
+	if err != nil {
+		return nil, Result{}, err
+	}
+	if ignored := c.status().Ignored; ignored != "" {
+		return nil, Result{}, errors.New(ignored)
+	}
+	main := c.allLayers().main
+	proposed, err := propose(c)
+	if err != nil {
+		return nil, Result{}, fmt.Errorf("%s: %w", main.path, err)
+	}
+	var steps []step
+	result := Result{Notes: proposed.notes}
+	touched := []*layer{main}
+	for _, e := range proposed.edits {
+		s, err := e.perform()
+		if err != nil {
+			return nil, Result{}, fmt.Errorf("%s: %w", e.file.path, err)
+		}
+		if len(s.Changes) == 0 {
+			continue
+		}
+		s.Engine = r.Engine
+		s.Main = realPath(main.path)
+		steps = append(steps, s)
+		result.Diff += diff(s.Path, e.file.content, content{s.After, true})
+		touched = append(touched, e.file)
+	}
+	if file, found := lists.Find(touched, func(l *layer) bool { return generatedBy(l) != "" }); found {
+		needed := "It needs no change for this."
+		if result.Diff != "" {
+			needed = "This is the change that it needs:\n" + strings.TrimSuffix(result.Diff, "\n")
+		}
+		return nil, Result{}, fmt.Errorf("%s is left alone, because %s\n%s", file.path, generatedBy(file), needed)
+	}
+	return steps, result, nil
+}
+
+// perform makes the edit in the file's Document, and returns it as a step of the journal.
+func (e edit) perform() (step, error) {
+	s := step{Path: realPath(e.file.path), Format: e.file.format, Created: !e.file.exists, Before: e.file.data}
+	for _, c := range e.changes {
+		if changed, err := c.apply(e.file.Document); err != nil {
+			return s, err
+		} else if changed {
+			s.Changes = append(s.Changes, c)
+		}
+	}
+	s.After = e.file.Bytes()
+	if s.Created && s.Format == document.TOML {
+		s.After = append([]byte(header), s.After...)
+	}
+	if len(s.After) > maxFileSize {
+		return s, errors.New("the change would take it over 1 MiB, the limit for an engine's config")
+	}
+	return s, nil
+}
+
+func diff(path string, before, after content) string {
+	label := func(c content) string {
+		if c.exists {
+			return path
+		}
+		return "/dev/null"
+	}
+	return udiff.Unified(label(before), label(after), string(before.data), string(after.data))
+}

@@ -1,0 +1,116 @@
+package engines
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/sys/procs"
+)
+
+const dockerFile = "/etc/docker/daemon.json"
+
+var (
+	dockerCDI      = document.Key{"features", "cdi"}
+	dockerSpecDirs = document.Key{"cdi-spec-dirs"}
+	dockerDefault  = document.Key{"default-runtime"}
+)
+
+// docker is daemon.json, which has no drop-ins.
+type docker struct {
+	runtimeList
+	installed Installed
+}
+
+func loadDocker(installed Installed, path string, _ bool) (config, error) {
+	file, err := readLayer(path, document.JSON,
+		example{dockerCDI, true}, example{dockerSpecDirs, []any{}}, example{dockerDefault, ""})
+	return newDocker(installed, layers{files: []*layer{file}, main: file, target: path}), err
+}
+
+func newDocker(installed Installed, only layers) docker {
+	list := runtimeList{
+		layers: only, runtimes: document.Key{"runtimes"}, defaultKey: dockerDefault,
+		programKey: document.Key{"path"}, builtIn: "runc",
+	}
+	return docker{list, installed}
+}
+
+func (d docker) status() Status {
+	return d.withWrapper(Status{
+		CDIOn:    d.installed.isCDIOn(d.get(dockerCDI)),
+		SpecDirs: asStrings(d.get(dockerSpecDirs)),
+	})
+}
+
+func (d docker) enableCDI() (proposal, error) {
+	changes := addSpecDir(dockerSpecDirs, d.get(dockerSpecDirs))
+	if !d.status().CDIOn || d.installed.Version == "" {
+		changes = slices.Insert(changes, 0, change{Key: dockerCDI, New: true})
+	}
+	return d.propose(changes)
+}
+
+func (d docker) addWrapper(w wrapping) (proposal, error) {
+	name := d.defaultName()
+	// Docker takes a name with dots for that of one of containerd's shims.
+	shim := d.setting(name, "runtimeType")
+	if d.program(name) == "" && strings.Contains(name, ".") {
+		shim = name
+	}
+	current := cmp.Or(d.program(name), name)
+	if name == runcShim {
+		current = "runc"
+	} else if shim != "" {
+		return proposal{}, fmt.Errorf("the default runtime %q is the shim %s, "+
+			"which the wrapper cannot stand in front of; use CDI", name, shim)
+	}
+	changes, notes, err := d.listWrapper(w, current)
+	if err != nil {
+		return proposal{}, err
+	}
+	return d.propose(changes, notes...)
+}
+
+// dockerFlags gives dockerd's flag for each top-level setting that Davit makes. Only runtimes may be in both places.
+var dockerFlags = map[string]string{
+	"default-runtime": "--default-runtime", "features": "--feature", "cdi-spec-dirs": "--cdi-spec-dir",
+}
+
+// propose refuses a setting that the running daemon has on its command line, because it does not start with both.
+func (d docker) propose(changes []change, notes ...string) (proposal, error) {
+	flags := runningDockerFlags(d.main.path)
+	for _, c := range changes {
+		if flag := dockerFlags[c.Key[0]]; slices.Contains(flags, flag) {
+			return proposal{}, fmt.Errorf("dockerd runs with %s, and would not start again with %q in this file too; "+
+				"move that flag into the file (`systemctl cat docker` shows where it is set), and restart Docker",
+				flag, c.Key[0])
+		}
+	}
+	return d.place(changes, notes...)
+}
+
+// runningDockerFlags returns the flags and values of the dockerd that reads a config, if one is running.
+func runningDockerFlags(file string) []string {
+	table := procs.Below("/")
+	for _, process := range table.All() {
+		// One inside a container has its own files.
+		if table.Name(process.PID) != "dockerd" || !files.Same(table.Path(process.PID, "root"), "/") {
+			continue
+		}
+		commandLine, _ := os.ReadFile(table.Path(process.PID, "cmdline"))
+		words := strings.FieldsFunc(string(commandLine), func(r rune) bool { return r == 0 || r == '=' })
+		reads := dockerFile
+		if at := slices.Index(words, "--config-file") + 1; at > 0 && at < len(words) {
+			reads = words[at]
+		}
+		if realPath(reads) == realPath(file) {
+			return words
+		}
+	}
+	return nil
+}

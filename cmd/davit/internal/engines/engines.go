@@ -1,0 +1,133 @@
+// Package engines owns what Davit knows of container engines' configs. It turns CDI on, puts Davit's
+// wrapper in, keeps a journal from which it takes both out again, and says what a config does today.
+package engines
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/internal/spec/specdir"
+)
+
+// Engine names a container engine as the command line does.
+type Engine string
+
+// The engines whose configs Davit knows.
+const (
+	Containerd Engine = "containerd"
+	Docker     Engine = "docker"
+	CRIO       Engine = "crio"
+	Podman     Engine = "podman"
+)
+
+// All lists the engines.
+func All() []Engine { return []Engine{Containerd, Docker, CRIO, Podman} }
+
+// DefaultFile returns the engine's main config file on a usual host.
+func (e Engine) DefaultFile() string { return dialects[e].file }
+
+// AfterChange says what makes the engine read a changed config.
+func (e Engine) AfterChange() string { return dialects[e].afterChange }
+
+// A dialect is what Davit knows of one engine's config.
+type dialect struct {
+	program     string
+	file        string
+	afterChange string
+	load        func(installed Installed, file string, named bool) (config, error)
+}
+
+var dialects = map[Engine]dialect{
+	Containerd: {"containerd", containerdFile, "Restart containerd: systemctl restart containerd", loadContainerd},
+	Docker:     {"dockerd", dockerFile, "Restart Docker: systemctl restart docker", loadDocker},
+	CRIO:       {"crio", "/etc/crio/crio.conf", "Restart CRI-O: systemctl restart crio", loadCRIO},
+	Podman: {"podman", podmanFile,
+		"podman reads this at its next run; restart podman.service if you use it.", loadPodman},
+}
+
+// config is one engine's config, read from all its files. Its methods change nothing.
+type config interface {
+	allLayers() layers
+	status() Status
+	enableCDI() (proposal, error)
+	addWrapper(wrapping) (proposal, error)
+	// references lists what points at Davit's programs in one file, whoever wrote it.
+	references(*layer) []change
+}
+
+// proposal is what one run should change.
+type proposal struct {
+	edits []edit
+	notes []string
+}
+
+type edit struct {
+	file    *layer
+	changes []change
+}
+
+// Status is what an engine's config says about devices. It takes no account of the engine's
+// command line, nor of whether the running engine has read the files.
+type Status struct {
+	// CDIOn is the config's switch, or else the default of the engine's version.
+	CDIOn bool
+	// SpecDirs are the folders that the engine reads specs from; nil stands for /etc/cdi and /run/cdi.
+	SpecDirs []string
+	// Wrapper is the davit-runtime that containers can run through. For podman
+	// it is the folder that holds Davit's precreate hook. It is empty without either.
+	Wrapper string
+	// OfferedAs is the runtime that a container has to ask for, if the wrapper is not the default.
+	OfferedAs string
+	// Ignored, if the engine passes over a part of the config that matters here, says which and what to do.
+	Ignored string
+	// CRIDisabled is set for a containerd that serves no Kubernetes, so that no setting here has an effect.
+	CRIDisabled bool
+	// Generated, if another program writes the main file, says where to make changes instead.
+	Generated string
+}
+
+// ReadsSpecs reports whether the engine looks in the folder that Davit writes specs to.
+func (s Status) ReadsSpecs() bool {
+	return s.SpecDirs == nil || slices.ContainsFunc(s.SpecDirs, func(dir string) bool {
+		return filepath.Clean(dir) == specdir.Dynamic || filepath.Clean(dir) == "/var"+specdir.Dynamic
+	})
+}
+
+// Inspect reads an engine's config. An empty file stands for the default one.
+func Inspect(installed Installed, file string) (Status, error) {
+	c, err := load(installed, file)
+	if err != nil {
+		return Status{}, err
+	}
+	status := c.status()
+	status.Generated = generatedBy(c.allLayers().main)
+	return status, nil
+}
+
+func load(installed Installed, file string) (config, error) {
+	d, ok := dialects[installed.Engine]
+	if !ok {
+		return nil, fmt.Errorf("unknown engine %q", installed.Engine)
+	}
+	main, err := filepath.Abs(cmp.Or(file, d.file))
+	if err != nil {
+		return nil, err
+	}
+	return d.load(installed, main, file != "")
+}
+
+// isCDIOn reads the config's switch, which is nil if the config has none.
+func (i Installed) isCDIOn(setting any) bool {
+	return setting == true || setting == nil && i.Release().CDI == CDIOnByDefault
+}
+
+// addSpecDir proposes Davit's folder for a list of spec folders that lacks it.
+func addSpecDir(key document.Key, list any) []change {
+	if (Status{SpecDirs: asStrings(list)}).ReadsSpecs() {
+		return nil
+	}
+	return []change{appendTo(key, list, specdir.Dynamic)}
+}

@@ -1,0 +1,117 @@
+package partition
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/partitionstate"
+)
+
+// createAll runs steps that only create. If one fails, it rolls the others back.
+func (m *Manager) createAll(ctx context.Context, state DeviceState, steps []Step) ([]devices.Device, error) {
+	var made []devices.Device
+	for _, step := range steps {
+		more, err := m.run(ctx, step)
+		if err != nil {
+			return nil, errors.Join(err, m.rollBack(ctx, state.creation(step.Template)))
+		}
+		made = append(made, more...)
+	}
+	return made, nil
+}
+
+// creation returns what is needed to roll back the partitions of a template that are made from now on.
+func (d DeviceState) creation(template string) partitionstate.Pending {
+	return partitionstate.Pending{ParentRef: partitionstate.ParentOf(d.Device), RollBack: true,
+		Template: template, Before: idsOf(d.Partitions), WasWhole: d.whole()}
+}
+
+// begin adds a pending change to the record, until done is called. Neither saves the record.
+func (m *Manager) begin(p partitionstate.Pending) (done func()) {
+	at := len(m.record.Pending)
+	m.record.Pending = append(m.record.Pending, p)
+	return func() { m.record.Pending = slices.Delete(m.record.Pending, at, at+1) }
+}
+
+// run records one step, makes it, and returns the partitions that it created.
+func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) {
+	parent := partitionstate.ParentOf(step.Parent)
+	m.markStale(parent.Kind)
+	done := m.begin(partitionstate.Pending{ParentRef: parent})
+	if err := m.save(); err != nil {
+		return nil, err
+	}
+	made, err := m.callDriver(ctx, step)
+	if err != nil {
+		err = fmt.Errorf("cannot %v: %w", step, err)
+		// The back end may have died half way. If it cannot mend that now, the change stays pending.
+		if m.driver.Mend(ctx, step.Parent) != nil {
+			return nil, err
+		}
+	} else if step.Count == 0 {
+		m.record.Leases = slices.DeleteFunc(m.record.Leases, func(l partitionstate.Lease) bool {
+			return l.ParentRef == parent && (step.Delete == nil || step.Delete.Partition.ID == l.ID)
+		})
+	}
+	done()
+	return made, errors.Join(err, m.save())
+}
+
+// markStale records that a kind's spec has to be renewed.
+func (m *Manager) markStale(kind string) {
+	if !slices.Contains(m.record.Stale, kind) {
+		m.record.Stale = append(m.record.Stale, kind)
+	}
+}
+
+func (m *Manager) callDriver(ctx context.Context, step Step) (made []devices.Device, err error) {
+	if step.Delete != nil {
+		return nil, m.driver.DeletePartition(ctx, step.Parent, *step.Delete)
+	}
+	if step.Count == 0 {
+		if err := m.driver.Rejoin(ctx, step.Parent); err != nil {
+			return nil, err
+		}
+		return nil, m.waitFor(ctx, step.Parent, func(now []devices.Device) bool { return len(now) == 0 })
+	}
+	var before []string
+	err = m.waitFor(ctx, step.Parent, func(now []devices.Device) bool {
+		before = idsOf(now)
+		return true
+	})
+	if err == nil {
+		err = m.driver.CreatePartitions(ctx, step.Parent, step.Template, step.Count)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = m.waitFor(ctx, step.Parent, func(now []devices.Device) bool {
+		made = lists.Filter(now, func(d devices.Device) bool { return !slices.Contains(before, d.Partition.ID) })
+		return len(made) >= step.Count && !slices.ContainsFunc(made, devices.Device.Lost)
+	})
+	// A function that is meant for a virtual machine never gets a node.
+	if len(made) >= step.Count {
+		return made, nil
+	}
+	return made, err
+}
+
+// waitFor polls a device's partitions until done accepts them. Kernels make nodes a moment after they answer.
+func (m *Manager) waitFor(ctx context.Context, parent devices.Device, done func([]devices.Device) bool) error {
+	const timeout = 5 * time.Second
+	for deadline := time.Now().Add(timeout); ; time.Sleep(50 * time.Millisecond) {
+		all, err := m.driver.Devices(ctx, parent.Kind)
+		if err == nil && done(partitionsOf(parent.Name, all)) {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			late := fmt.Errorf("the driver accepted the change, but does not show it after %s; see dmesg", timeout)
+			return errors.Join(late, err)
+		}
+	}
+}

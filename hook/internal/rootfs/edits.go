@@ -1,0 +1,122 @@
+package rootfs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+)
+
+// Edits does what the runtime would have done with a spec's nodes and mounts, and then what its hooks would.
+// It is for a container whose config the runtime has already read.
+func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userNamespace bool) error {
+	unix.Umask(0)
+	img, err := newImage(c)
+	if err != nil {
+		return err
+	}
+	for _, node := range edits.Nodes {
+		if err := required(node.Path, img.placeNode(node, userNamespace)); err != nil {
+			return err
+		}
+	}
+	for _, call := range calls {
+		if err := img.mountStage(call.Rules.Kind, c.Config.Linux.MountLabel); err != nil {
+			return required(rules.Dir(call.Rules.Kind), err)
+		}
+	}
+	for _, m := range edits.Mounts {
+		if err := required(m.ContainerPath, img.placeSpecMount(m)); err != nil {
+			return err
+		}
+	}
+	img.closeFolders()
+	for _, call := range calls {
+		if err := c.giveDriver(call); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// placeNode mounts the host's node where a user namespace would make a new one useless.
+func (img *image) placeNode(node ociconfig.Node, userNamespace bool) error {
+	t, err := img.target(node.Path, ifWritable)
+	if err != nil || t.Type == unix.S_IFCHR || t.Type == unix.S_IFBLK {
+		return err
+	}
+	if userNamespace || t.exists() || t.dir.owner == theImage {
+		return img.placeHostPath(node.HostPath, node.Path, mount.Node)
+	}
+	numbers := int(unix.Mkdev(node.Major, node.Minor))
+	format := uint32(unix.S_IFCHR)
+	if node.Type == ociconfig.BlockDevice {
+		format = unix.S_IFBLK
+	}
+	return img.create(t.dir, ifWritable, func(dir pathfd.FD) error {
+		if err := unix.Mknodat(int(dir), t.name, format|node.Mode, numbers); err != nil {
+			return err
+		}
+		id := func(owner *uint32) int { return int(*cmp.Or(owner, new(uint32))) }
+		return unix.Fchownat(int(dir), t.name, id(node.UID), id(node.GID), unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
+// placeSpecMount does a spec's bind mounts. Its tmpfs mounts serve only the apply hook.
+func (img *image) placeSpecMount(m specs.Mount) error {
+	mode := mount.Writable
+	switch {
+	case m.Type == "tmpfs":
+		return nil
+	case slices.Contains(m.Options, "ro"):
+		mode = mount.ReadOnly
+	case !slices.Contains(m.Options, "nodev"):
+		mode = mount.Node
+	}
+	return img.placeHostPath(m.HostPath, m.ContainerPath, mode)
+}
+
+func (img *image) placeHostPath(hostPath, destination string, mode mount.Mode) error {
+	opened, err := unix.Open(hostPath, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return staleSpec(hostPath + " (" + err.Error() + ")")
+	}
+	fd := pathfd.FD(opened)
+	defer fd.Close()
+	info, err := fd.Stat()
+	if err != nil {
+		return err
+	}
+	return img.placeMount(destination, fd, info.IsDir(), mode)
+}
+
+// mountStage mounts the tmpfs that a spec would have had the runtime mount, unless an earlier run has.
+func (img *image) mountStage(kind, label string) error {
+	if hasStage(img.root, kind) {
+		return nil
+	}
+	f, err := img.folder(rules.Dir(kind), ifWritable)
+	if err != nil {
+		return err
+	}
+	if f.owner.isVolume() {
+		return errVolume
+	}
+	t, err := img.targetOf(f)
+	if err != nil {
+		return err
+	}
+	options := fmt.Sprintf("mode=755,size=%dk", hookcall.StageKiB)
+	if label != "" {
+		options += fmt.Sprintf(",context=%q", label)
+	}
+	return img.coverFolder(t, func() error { return mount.Tmpfs(f.fd, options) })
+}

@@ -1,0 +1,105 @@
+package rootfs
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+)
+
+// programDirs are on the usual PATH. A program goes into the first that takes it.
+var programDirs = [...]string{"/usr/bin", "/usr/local/bin", "/bin"}
+
+func (img *image) placeFilesAndPrograms(driver *resolve.Driver) error {
+	// Folders first, so that a file inside one is not hidden by it.
+	slices.SortStableFunc(driver.Files, func(a, b resolve.File) int {
+		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
+	})
+	for _, file := range driver.Files {
+		if err := img.placeDriverFile(file, openerOf(driver, file)); err != nil {
+			return err
+		}
+	}
+	for _, program := range driver.Programs {
+		if err := img.placeProgram(program, openerOf(driver, program)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func openerOf(driver *resolve.Driver, file resolve.File) opener {
+	return func() (pathfd.FD, error) { return driver.Open(file) }
+}
+
+// outcome passes over what is in a file's way, unless the file is a required one.
+func outcome(file resolve.File, path string, err error) error {
+	if file.Required {
+		return required(path, err)
+	}
+	return optional(path, err)
+}
+
+func (img *image) placeDriverFile(file resolve.File, open opener) error {
+	// A socket works on a read-only mount too.
+	if writable := file.Writable && file.Type != unix.S_IFSOCK; writable || file.IsDir() {
+		fd, err := open()
+		if err != nil {
+			return err
+		}
+		defer fd.Close()
+		mode := mount.ReadOnly
+		if writable {
+			mode = mount.Writable
+		}
+		return outcome(file, file.Destination, img.placeMount(file.Destination, fd, file.IsDir(), mode))
+	}
+	name := flatten(file.Destination)
+	if err := img.stage.bind(open, "files", name); err != nil {
+		return err
+	}
+	src := img.stage.source("files", name, open)
+	err := img.placeFile(file.Destination, src, shadowIfReadOnly)
+	if err == nil && strings.HasPrefix(file.Destination, "/etc/") {
+		err = img.coverOwnLink(file.Destination, src)
+	}
+	return outcome(file, file.Destination, err)
+}
+
+// coverOwnLink makes a symlink into the stage look like the file itself. dpkg follows a symlink at the
+// path of a configuration file, and would fail to write beside its target in the read-only stage.
+func (img *image) coverOwnLink(file string, src source) error {
+	t, err := img.target(file, ifWritable)
+	if err != nil || t.Link != src.staged || !img.mayReplace(t) {
+		return err
+	}
+	return src.cover(t)
+}
+
+func (img *image) placeProgram(program resolve.File, open opener) error {
+	name := program.Destination
+	if err := img.stage.bind(open, "bin", name); err != nil {
+		return err
+	}
+	src := img.stage.source("bin", name, open)
+	var err error
+	for _, dir := range programDirs {
+		// /usr/bin is large, so a read-only one is not worth a shadow.
+		policy := shadowIfReadOnly
+		if dir == programDirs[0] {
+			policy = ifWritable
+		}
+		if err = img.placeFile(dir+"/"+name, src, policy); err == nil {
+			break
+		}
+	}
+	if err := outcome(program, programDirs[0]+"/"+name, err); err != nil {
+		return err
+	}
+	// Scripts also call a program by the path that it has on the host.
+	return optional(program.Source, img.placeFile(program.Source, src, ifWritable))
+}

@@ -1,0 +1,61 @@
+package rootfs
+
+import (
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/hook/internal/memlimit"
+	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+)
+
+// This file has the steps that other tools' specs ask of their own hooks.
+
+// AddDriver gives a driver to a container whose spec has no stage for it. A container that has the stage
+// has the driver already, or has Davit's own hook still to come.
+func (c Container) AddDriver(call hookcall.Call) error {
+	if hasStage(c.Root, call.Rules.Kind) {
+		return nil
+	}
+	if err := c.Edits(&ociconfig.Edits{}, []hookcall.Call{call}, false); err != nil {
+		return err
+	}
+	return memlimit.Container{ID: c.ID, Config: c.Config}.Enforce(call.Rules)
+}
+
+// Symlink makes a symlink in the container. It replaces a file of a writable image, and leaves volumes alone.
+func (c Container) Symlink(to, file string) error {
+	unix.Umask(0)
+	img, err := newImage(c)
+	if err != nil {
+		return err
+	}
+	defer img.closeFolders()
+	file = path.Join("/", file)
+	if t, err := img.target(file, ifWritable); err == nil && t.exists() && t.Link != to && img.mayReplace(t) {
+		_ = unix.Unlinkat(int(t.dir.fd), t.name, 0) // what cannot go stays, as a directory does
+	}
+	return optional(file, img.link(file, to, ifWritable))
+}
+
+// ChmodDir sets the mode of a directory that ends with the container, such as one in its /dev. It leaves any other.
+func (c Container) ChmodDir(dir string, mode uint32) error {
+	img, err := newImage(c)
+	if err != nil {
+		return err
+	}
+	fd, err := c.Root.Dir(dir)
+	if pathfd.IsAbsent(err) {
+		return nil
+	} else if err != nil {
+		return required(dir, err)
+	}
+	defer fd.Close()
+	owner, err := img.ownerOf(fd)
+	if err == nil && owner == theContainer {
+		err = unix.Chmod(fd.ProcPath(), mode)
+	}
+	return optional(dir, err)
+}

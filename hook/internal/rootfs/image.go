@@ -1,0 +1,268 @@
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+)
+
+// maxListedNames limits every folder of the image that is listed.
+const maxListedNames = 1 << 16
+
+// image is the container's file tree. It decides where the hook may write and mount.
+type image struct {
+	root      pathfd.Root
+	rootMount mount.ID
+	// readOnly roots may be shared by containers, so their files are covered, never replaced.
+	readOnly bool
+	// sealed says that the runtime has already made the root read-only.
+	sealed bool
+	// stage is nil while the prestart hook does the runtime's part.
+	stage *stage
+
+	table mount.Table
+	// ownMounts are known to end with the container, without a look at the table.
+	ownMounts map[mount.ID]bool
+	// clone is a writable view of a sealed root, made at its first use.
+	clone   *pathfd.Root
+	shadows []pathfd.FD
+	folders map[string]*folder
+	// folderFDs are those of the folders, also of ones that have been dropped from the map.
+	folderFDs []pathfd.FD
+	// placed are the paths that have a driver's file by now. The first file for a path wins.
+	placed map[string]bool
+	// listed has the names that some folders had before the driver went in.
+	listed map[string][]string
+}
+
+func newImage(c Container) (*image, error) {
+	id, err := mount.IDOf(c.Root.FD)
+	sealed := mount.IsReadOnly(c.Root.FD)
+	return &image{
+		root:      c.Root,
+		rootMount: id,
+		readOnly:  sealed || c.Config != nil && c.Config.Root.Readonly,
+		sealed:    sealed,
+		ownMounts: map[mount.ID]bool{},
+		folders:   map[string]*folder{},
+		placed:    map[string]bool{},
+		listed:    map[string][]string{},
+	}, err
+}
+
+// seal makes the stage and the shadows read-only.
+func (img *image) seal() error {
+	for _, shadow := range img.shadows {
+		if err := mount.SealTop(shadow); err != nil {
+			return fmt.Errorf("cannot make a folder read-only again: %w", err)
+		}
+	}
+	if err := mount.Seal(img.stage.fd); err != nil {
+		return fmt.Errorf("cannot make the driver's files read-only: %w", err)
+	}
+	return nil
+}
+
+// owner says whose a file is.
+type owner int
+
+const (
+	// theImage is the root mount, and any bind mount of a part of it.
+	theImage owner = iota
+	// theContainer is a tmpfs that ends with it.
+	theContainer
+	// aVolume is the user's. The hook does not write to it.
+	aVolume
+	// aSharedVolume would also pass a mount on to the host.
+	aSharedVolume
+)
+
+func (o owner) isVolume() bool { return o == aVolume || o == aSharedVolume }
+
+func (img *image) ownerOf(fd pathfd.FD) (owner, error) {
+	id, err := mount.IDOf(fd)
+	switch {
+	case err != nil:
+		return 0, err
+	case id == img.rootMount:
+		return theImage, nil
+	case img.ownMounts[id]:
+		return theContainer, nil
+	case img.stage != nil && id == img.stage.mount:
+		return 0, errSystemFolder
+	case fd.IsKernelInterface():
+		return 0, errKernelInterface
+	}
+	if img.table[id] == nil {
+		if img.table, err = mount.ReadTable(); err != nil {
+			return 0, err
+		}
+	}
+	switch {
+	case img.table.IsOwnTmpfs(id, img.rootMount):
+		return theContainer, nil
+	case img.table.Spreads(id):
+		return aSharedVolume, nil
+	case mount.IsReadOnly(fd) && img.table.IsPartOf(id, img.rootMount):
+		return theImage, nil
+	default:
+		return aVolume, nil
+	}
+}
+
+// isImagesFile reports whether a path leads to a file of the image itself, and not into a stage or a volume.
+func (img *image) isImagesFile(file string) bool {
+	fd, err := img.root.Handle(file)
+	if err != nil {
+		return false
+	}
+	defer fd.Close()
+	owner, err := img.ownerOf(fd)
+	return err == nil && owner == theImage
+}
+
+// writePolicy is how far the hook goes to make an entry where it cannot simply write.
+type writePolicy int
+
+const (
+	// ifWritable gives up.
+	ifWritable writePolicy = iota
+	// shadowIfReadOnly shadows a read-only folder, and leaves a writable volume to its owner.
+	shadowIfReadOnly
+	// shadowAlways is for what the libraries cannot load without.
+	shadowAlways
+	// intoVolume also writes to a volume.
+	intoVolume
+)
+
+// folder is a folder of the container.
+type folder struct {
+	path string
+	// fd is the container's own view, for mounting.
+	fd pathfd.FD
+	// writeFD is the view through which entries are made, or -1 until there is one.
+	writeFD pathfd.FD
+	owner   owner
+	// shadowErr keeps a shadow that failed from being tried for each further entry.
+	shadowErr error
+}
+
+// folder opens a folder, and makes it if it is missing.
+func (img *image) folder(name string, policy writePolicy) (*folder, error) {
+	if f := img.folders[name]; f != nil {
+		return f, nil
+	}
+	fd, err := img.root.Dir(name)
+	if errors.Is(err, unix.ENOENT) && name != "/" {
+		fd, err = img.makeFolder(name, policy)
+	}
+	if err != nil {
+		return nil, err
+	}
+	img.folderFDs = append(img.folderFDs, fd)
+	f := &folder{path: name, fd: fd, writeFD: -1}
+	if f.owner, err = img.ownerOf(fd); err != nil {
+		return nil, err
+	}
+	img.folders[name] = f
+	return f, nil
+}
+
+// trimFolders keeps the process below 64 descriptors, for the reason that resolve.Driver gives.
+// No folder or target may be in use when it is called.
+func (img *image) trimFolders() {
+	const most = 24
+	if len(img.folderFDs) >= most {
+		img.closeFolders()
+	}
+}
+
+func (img *image) closeFolders() {
+	for _, fd := range img.folderFDs {
+		fd.Close()
+	}
+	img.folderFDs = nil
+	clear(img.folders)
+}
+
+func (img *image) makeFolder(name string, policy writePolicy) (pathfd.FD, error) {
+	parent, err := img.folder(path.Dir(name), policy)
+	if err != nil {
+		return -1, err
+	}
+	if err := img.create(parent, policy, mountPoint(path.Base(name), true)); err != nil {
+		return -1, err
+	}
+	return parent.fd.Entry(path.Base(name), unix.O_DIRECTORY)
+}
+
+// create makes an entry in f. Another container on the same root may have made it first, which is as good.
+func (img *image) create(f *folder, policy writePolicy, makeEntry func(dir pathfd.FD) error) error {
+	err := errVolume
+	if dir := img.writeFD(f, policy); dir >= 0 {
+		err = makeEntry(dir)
+	}
+	// A rootless container may be root of an image that it does not own.
+	refused := errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) ||
+		errors.Is(err, unix.EPERM) || errors.Is(err, unix.EOVERFLOW)
+	if refused || errors.Is(err, errVolume) {
+		readOnly := refused || mount.IsReadOnly(f.fd)
+		if policy != shadowAlways && (policy != shadowIfReadOnly || !readOnly) {
+			return errVolume
+		}
+		if f.shadowErr == nil {
+			f.shadowErr = img.shadow(f)
+		}
+		if f.shadowErr != nil {
+			return f.shadowErr
+		}
+		err = makeEntry(f.writeFD)
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
+}
+
+// writeFD returns the descriptor through which entries of f may be made, or -1.
+func (img *image) writeFD(f *folder, policy writePolicy) pathfd.FD {
+	switch {
+	case f.writeFD >= 0:
+	case f.owner.isVolume() && policy == intoVolume:
+		return f.fd
+	case f.owner == theContainer || f.owner == theImage && !img.sealed:
+		f.writeFD = f.fd
+	case f.owner == theImage:
+		f.writeFD = img.throughClone(f)
+	}
+	return f.writeFD
+}
+
+// throughClone finds the same folder in a writable view of the root, or returns -1.
+func (img *image) throughClone(f *folder) pathfd.FD {
+	if img.clone == nil {
+		scratch := pathfd.FD(-1)
+		if img.stage != nil {
+			scratch = img.stage.fd
+		}
+		fd, err := mount.WritableClone(img.root.FD, scratch, mount.AsItIs)
+		if err != nil {
+			fd = -1
+		}
+		img.clone = &pathfd.Root{FD: fd}
+	}
+	dir, err := img.clone.Dir(f.path)
+	if err != nil {
+		return -1
+	}
+	img.folderFDs = append(img.folderFDs, dir)
+	if !dir.IsSameFile(f.fd) {
+		return -1
+	}
+	return dir
+}

@@ -1,0 +1,179 @@
+package rootfs
+
+import (
+	"path"
+	"slices"
+
+	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/driver/ldcache"
+	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/text"
+)
+
+// library is one that the container gets: the host's, or the image's newer one under the host's names.
+type library struct {
+	resolve.Library
+	open opener
+}
+
+// The stage's folders for libraries. General ones are apart, so that the image's own win once it installs them.
+const (
+	nativeDir  = "lib"
+	i386Dir    = "lib32"
+	generalDir = "general"
+)
+
+func (l *library) stageDir() string {
+	switch {
+	case l.General:
+		return generalDir
+	case l.Machine == elfinfo.Native():
+		return nativeDir
+	default:
+		return i386Dir
+	}
+}
+
+// source is the library under one of its names.
+func (l *library) source(s *stage, name string) source { return s.source(l.stageDir(), name, l.open) }
+
+// named returns the library that has a name, or nil.
+func named(all []*library, name string) *library {
+	found, _ := lists.Find(all, func(l *library) bool { return l.Name == name || slices.Contains(l.Aliases, name) })
+	return found
+}
+
+// libraries are those that one container gets, with what the choice has read of its image.
+type libraries struct {
+	driver *resolve.Driver
+	all    []*library
+	// usualDirs has the image's library folder for each machine that it runs.
+	usualDirs map[elfinfo.Machine]string
+	cache     loaderCache
+}
+
+func (in injection) bringsLibraries() bool {
+	return len(in.Rules.Libraries) > 0 || in.Rules.Manifests != nil
+}
+
+// chooseLibraries only reads the image.
+func (in injection) chooseLibraries() (*libraries, error) {
+	native := elfinfo.Native()
+	usualDir, libc := findUsualDir(in.root, native)
+	chosen := &libraries{usualDirs: map[elfinfo.Machine]string{native: usualDir}}
+	runs32Bit := len(in.Rules.Libraries32) > 0 && in.root.Exists(glibcLoaders[elfinfo.I386])
+	if runs32Bit {
+		chosen.usualDirs[elfinfo.I386], _ = findUsualDir(in.root, elfinfo.I386)
+	}
+	var err error
+	options := resolve.Options{
+		Groups: in.Groups, With32Bit: runs32Bit, AllManifests: in.AllManifests, Skip: resolve.ProgramsAndFiles,
+	}
+	if chosen.driver, err = resolve.Rules(in.Rules, options); err != nil {
+		return nil, err
+	}
+	if err := in.checkUnreadManifests(chosen.driver); err != nil {
+		return nil, err
+	}
+	if in.bringsLibraries() {
+		if chosen.cache, err = readCache(in.root); err != nil {
+			return nil, err
+		}
+	}
+	for _, found := range chosen.driver.Libraries {
+		l := &library{Library: *found, open: openerOf(chosen.driver, found.File)}
+		if !l.General || chosen.needsHostsCopy(in.root, l, libc) {
+			chosen.all = append(chosen.all, l)
+		}
+	}
+	if in.Rules.Newer != nil {
+		chosen.all = in.preferNewer(chosen.all, chosen.driver.Version)
+	}
+	return chosen, nil
+}
+
+func (ls *libraries) mount(into *stage) error {
+	for _, l := range ls.all {
+		if err := into.bind(l.open, l.stageDir(), l.Name, l.Aliases...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findUsualDir returns the folder in which the image's distribution keeps a machine's libraries, and the
+// path of its glibc, if it has one. That shows the layout, where an empty folder may be any tool's leftover.
+func findUsualDir(root pathfd.Root, machine elfinfo.Machine) (dir, libc string) {
+	for _, dir := range [...]string{"/lib/" + machine.Triplet(), "/lib64", "/lib32", "/lib"} {
+		for _, libc := range [...]string{"/usr" + dir + "/libc.so.6", dir + "/libc.so.6"} {
+			if info, err := readLibrary(root, libc); err == nil && info.Machine == machine {
+				return "/usr" + dir, libc
+			}
+		}
+	}
+	if machine != elfinfo.Native() {
+		return "/usr/lib32", ""
+	}
+	return "/usr/lib", ""
+}
+
+func readLibrary(root pathfd.Root, file string) (elfinfo.Library, error) {
+	fd, _, err := root.OpenPlain(file)
+	if err != nil {
+		return elfinfo.Library{}, err
+	}
+	defer fd.Close()
+	return elfinfo.Read(fd)
+}
+
+// needsHostsCopy reports whether a general library goes in: if the image has none, or has
+// an older one and a glibc that the host's copy can run on. The image's own programs use it too.
+func (ls *libraries) needsHostsCopy(root pathfd.Root, l *library, libc string) bool {
+	theirs, found := ls.imagesCopy(root, l)
+	if !found {
+		return true
+	}
+	// A file that is named for its SONAME does not tell its version.
+	if theirs == l.SONAME || text.CompareNatural(theirs, l.Name) >= 0 {
+		return false
+	}
+	offered, _, err := root.OpenPlain(libc)
+	if err != nil {
+		return false
+	}
+	defer offered.Close()
+	handle, err := l.open()
+	if err != nil {
+		return true // mounting it reports that
+	}
+	defer handle.Close()
+	ours, err := handle.OpenForReading()
+	if err != nil {
+		return false
+	}
+	defer ours.Close()
+	return elfinfo.NewestGlibc(ours) <= elfinfo.NewestGlibc(offered)
+}
+
+// imagesCopy returns the name of the file that the image's loader would take for a library.
+func (ls *libraries) imagesCopy(root pathfd.Root, l *library) (name string, found bool) {
+	candidates := ls.cache.Lookup(l.SONAME, ldcache.FlagsFor(l.Machine))
+	usual := ls.usualDirs[l.Machine]
+	for _, dir := range [...]string{usual, usual[len("/usr"):], "/usr/lib", "/lib"} {
+		candidates = append(candidates, dir+"/"+l.SONAME)
+	}
+	for _, file := range candidates {
+		fd, _, err := root.OpenPlain(file)
+		if err != nil {
+			continue
+		}
+		defer fd.Close()
+		if info, err := elfinfo.Read(fd); err == nil && info.Machine == l.Machine {
+			realPath, _ := fd.RealPath()
+			return nameBeforeAside(path.Base(realPath)), true
+		}
+	}
+	return "", false
+}

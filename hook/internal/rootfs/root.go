@@ -1,0 +1,49 @@
+package rootfs
+
+import (
+	"fmt"
+
+	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/internal/sys/pathfd"
+)
+
+// findRoot takes the first place that has the kind's tmpfs. The last resort is the working
+// directory, which runc sets to the root, and which needs no right to the folders above it.
+func findRoot(s ociconfig.State, config *ociconfig.Container, kind string) (pathfd.Root, error) {
+	var candidates []string
+	if config != nil && config.Root.Path != "" {
+		candidates = append(candidates, s.RootPath(config.Root.Path))
+	}
+	if s.Root != "" {
+		candidates = append(candidates, s.RootPath(s.Root))
+	}
+	for _, path := range append(candidates, ".") {
+		root, err := OpenRoot(path)
+		if err != nil {
+			continue
+		}
+		if hasStage(root, kind) {
+			return root, nil
+		}
+		root.Close()
+	}
+	return pathfd.Root{}, fmt.Errorf("the container lacks the spec's tmpfs at %s; "+
+		"remove any volume that covers it, or run `davit generate`", rules.Dir(kind))
+}
+
+// OpenRoot opens a container's root. It refuses the hook's own, which has
+// a stage too where the runtime itself runs in a container with the same device.
+func OpenRoot(path string) (pathfd.Root, error) {
+	host, err := pathfd.Open("/")
+	if err != nil {
+		return pathfd.Root{}, err
+	}
+	defer host.Close()
+	root, err := pathfd.Open(path)
+	if err == nil && root.IsSameFile(host.FD) {
+		root.Close()
+		return pathfd.Root{}, fmt.Errorf("%s is the host's root", path)
+	}
+	return root, err
+}
