@@ -2,7 +2,6 @@
 package abilities
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -285,22 +283,10 @@ func TestConcurrentCreationsGetTheirOwn(t *testing.T) {
 	})
 }
 
-// playKernel acts on writes to sysfs until the test ends.
-func playKernel(t *testing.T, host *sim.Host) {
-	ctx, stop := context.WithCancel(context.Background())
-	var group sync.WaitGroup
-	group.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-			host.Settle()
-		}
-	})
-	t.Cleanup(func() { stop(); group.Wait() })
-}
-
 func TestPartitionsThatComeTogether(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, sim.Scenario{AMD: &sim.AMD{Modes: []string{"SPX"}}, Intel: &sim.Intel{Devices: []sim.IntelDevice{{MaxFunctions: 7}, {Tiles: 2}}}}).Generate()
-	playKernel(t, r.Host)
+	rig.PlayKernel(t, r.Host)
 	id := start(t, r, "--device=amd.com/gpu=0")
 	r.Davit("partition", "create", "amd.com/gpu=0", "DPX").Want(t, 1, "amd.com/gpu=0 is in use")
 	remove(t, r, id)

@@ -14,7 +14,7 @@ func withStoredConfig(t *testing.T) machine {
 	m := newMachine(t, mixed())
 	host := m.Host
 	host.Remove("/etc/davit/config.d")
-	host.Write("/etc/davit/config.toml", stored(t, host, "config.toml"))
+	host.Write("/etc/davit/config.toml", stored(t, host, "v1/config.toml"))
 	host.Node("/dev/vendorsw", 240, 100)
 	host.Node("/dev/extra-ctl", 243, 0)
 	host.Node("/dev/extra-switch", 243, 1)

@@ -54,7 +54,7 @@ const (
 func TestHookedSpecs(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, mixed())
-	m.installSpecs("specs/hooked")
+	m.installSpecs("v1/specs/hooked")
 	want := hookedDrivers()
 	want["link /dev/dri/by-path/pci-0000:1a:00.0-card"] = "../card1"
 	want["load libGLX_nvidia.so.0"] = "libGLX_nvidia.so." + nvidiaVersion
@@ -74,7 +74,7 @@ func TestHookedSpecs(t *testing.T) {
 func TestHookedSpecsWithListVariables(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, mixed())
-	m.installSpecs("specs/hooked")
+	m.installSpecs("v1/specs/hooked")
 	root := rig.Image(t, sim.Glibc)
 	const tile0, tile1 = "--device=intel.com/gpu=0:0", "--device=intel.com/gpu=0:1"
 	m.Expect(root, rig.Answers{"env ZE_AFFINITY_MASK": "0.1"}, tile1)
@@ -86,7 +86,7 @@ func TestHookedSpecsWithListVariables(t *testing.T) {
 func TestHookedSpecsServeRequests(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, mixed())
-	m.installSpecs("specs/hooked")
+	m.installSpecs("v1/specs/hooked")
 	for _, mode := range []string{m.Precreate(), m.Wrapper(), m.Prestart()} {
 		t.Log(mode)
 		want := hookedDrivers()
@@ -102,27 +102,33 @@ func TestHookedSpecsServeRequests(t *testing.T) {
 func TestYAMLSpec(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, mixed())
-	m.installSpecs("specs/yaml")
+	m.installSpecs("v1/specs/yaml")
 	m.Expect(rig.Image(t, sim.Glibc), vendorDriver(), m.Precreate(), "--env=VENDOR_VISIBLE_DEVICES=0")
 }
 
 func TestPlainSpecs(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, mixed())
-	m.installSpecs("specs/plain")
+	m.installSpecs("v1/specs/plain")
 	m.Expect(rig.Image(t, sim.Glibc), bothDrivers(), gpu0, vendor0)
 	m.Expect(rig.Image(t, sim.Glibc), bothDrivers(), m.Precreate(),
 		"--env=DAVIT_DEVICES=nvidia.com/gpu=0,vendor.com/gpu=0")
 }
 
-// expectOfStored starts a stored container, with the probe's questions as its command.
-func (m machine) expectOfStored(name, runtime string, root *sim.Host, want rig.Answers) {
+// storedContainer returns a container's stored OCI config, with another root and command.
+func (m machine) storedContainer(name string, root *sim.Host, command ...string) *oci.Spec {
 	m.t.Helper()
 	var config oci.Spec
 	content := strings.ReplaceAll(stored(m.t, m.Host, name), "@IMAGE@", root.Root)
 	rig.Check(m.t, json.Unmarshal([]byte(content), &config))
-	config.Process.Args = want.Command()
-	output, err := m.RunBundle(runtime, &config)
+	config.Process.Args = command
+	return &config
+}
+
+// expectOfStored starts a stored container, with the probe's questions as its command.
+func (m machine) expectOfStored(name, runtime string, root *sim.Host, want rig.Answers) {
+	m.t.Helper()
+	output, err := m.RunBundle(runtime, m.storedContainer(name, root, want.Command()...))
 	rig.Check(m.t, err)
 	want.Compare(m.t, output)
 }
@@ -140,7 +146,7 @@ func TestStoredContainerStartsAgain(t *testing.T) {
 		root := rig.Image(t, sim.Glibc)
 		for _, runtime := range []string{"runc", "crun", "davit-runtime"} {
 			t.Log(name, runtime)
-			m.expectOfStored("containers/"+name+".json", runtime, root, want)
+			m.expectOfStored("v1/containers/"+name+".json", runtime, root, want)
 		}
 	}
 }

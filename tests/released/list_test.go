@@ -73,7 +73,7 @@ func wantSubset(t *testing.T, released, today map[string]bool) {
 func TestListStillHasEveryField(t *testing.T) {
 	t.Parallel()
 	host := rig.Host(t, mixed())
-	released := values(t, stored(t, host, "list.json"))
+	released := values(t, stored(t, host, "v1/list.json"))
 	today := values(t, rig.Davit(t, host, "list", "--json").Want(t, 0).Stdout)
 	wantSubset(t, withoutRuleValues(released), withoutRuleValues(today))
 }
@@ -108,7 +108,7 @@ func namesAndNodes(t *testing.T, document string) map[string]bool {
 func TestGenerateFromSavedList(t *testing.T) {
 	t.Parallel()
 	host := rig.Host(t, mixed())
-	host.Write("/list.json", stored(t, host, "list.json"))
+	host.Write("/list.json", stored(t, host, "v1/list.json"))
 	// Without sysfs and the simulated drivers' state, the devices can only come from the list.
 	host.Remove("/sys/bus")
 	host.Remove("/sim")
@@ -120,7 +120,7 @@ func TestGenerateFromSavedList(t *testing.T) {
 	for _, entry := range entries {
 		generated, err := os.ReadFile(filepath.Join(output, entry.Name()))
 		rig.Check(t, err)
-		released := namesAndNodes(t, stored(t, host, "specs/hooked/"+entry.Name()))
+		released := namesAndNodes(t, stored(t, host, "v1/specs/hooked/"+entry.Name()))
 		today := namesAndNodes(t, string(generated))
 		wantSubset(t, released, today)
 		for line := range today {

@@ -1,11 +1,14 @@
 // Package released checks that what a release stored still opens whole, through today's programs.
 //
-// The files in testdata/v1 are NEVER rewritten. The programs of commit 3ce1e97 wrote them on a simulated host
-// (config.toml is a user's file that they accept), and users have files like them. If a test here fails,
-// fix the reader. A new format gets a new directory.
+// The files in testdata are NEVER rewritten. The programs of commit 3ce1e97 wrote those in v1, and the programs of
+// commit 73276d2 those in v2, on simulated hosts (v1/config.toml is a user's file that they accept). Users have files
+// like them. If a test here fails, fix the reader. A new release gets a new directory.
 //
-// The only edits are two placeholders for temporary directories: @HOST@ for the simulated host, and @IMAGE@ for
-// the container's root.
+// The only edits are placeholders for what differs in each run:
+//
+//	@HOST@, @IMAGE@           the directories of the simulated host and of the container's root
+//	@PID@, @STARTED@, @BOOT@  the process of a hold or a reservation
+//	@UNTIL@, @SINCE@          when a reservation ends, and when a lease without a container was made
 package released
 
 import (
@@ -37,10 +40,10 @@ func newMachine(t *testing.T, scenario sim.Scenario) machine {
 	return machine{r, t}
 }
 
-// stored returns a file of testdata/v1 as the release would have written it for this host.
+// stored returns a file of testdata as the release would have written it for this host.
 func stored(t *testing.T, host *sim.Host, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("testdata/v1", name))
+	data, err := os.ReadFile(filepath.Join("testdata", name))
 	rig.Check(t, err)
 	content := strings.ReplaceAll(string(data), "@HOST@", host.Root)
 	if runtime.GOARCH == "arm64" {
@@ -52,7 +55,7 @@ func stored(t *testing.T, host *sim.Host, name string) string {
 // installSpecs copies a directory of stored specs to /run/cdi.
 func (m machine) installSpecs(dir string) {
 	m.t.Helper()
-	entries, err := os.ReadDir(filepath.Join("testdata/v1", dir))
+	entries, err := os.ReadDir(filepath.Join("testdata", dir))
 	rig.Check(m.t, err)
 	for _, entry := range entries {
 		m.WriteFile("/run/cdi/"+entry.Name(), stored(m.t, m.Host, dir+"/"+entry.Name()))
@@ -66,7 +69,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-// mixed is the host of the stored specs and list: the scenario "mixed" as it was at the release.
+// mixed is the host of v1's specs and list: the scenario "mixed" as it was at the release.
 func mixed() sim.Scenario {
 	return sim.Scenario{
 		NVIDIA: &sim.NVIDIA{GPUs: 2, Fabric: true, Version: nvidiaVersion},

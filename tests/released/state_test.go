@@ -46,20 +46,23 @@ func (m machine) wantLeaseEnded() {
 
 func TestLeaseLastsAsLongAsItsProcess(t *testing.T) {
 	t.Parallel()
-	m := withMIG(t, "state/lease/partitions.json", 1)
-	m.Davit("partition", "apply").Want(t, 0)
-	m.Davit("partition", "list").Want(t, 0, "nvidia.com/gpu=1:0", "one container")
-	m.Davit("partition", "delete", "nvidia.com/gpu=1:0").Want(t, 1, "the container that it was made for")
-	m.Host.Remove("/proc/42")
-	m.Davit("partition", "apply").Want(t, 0)
-	m.wantLeaseEnded()
+	for _, release := range []string{"v1", "v2"} {
+		t.Log(release)
+		m := withMIG(t, release+"/state/lease/partitions.json", 1)
+		m.Davit("partition", "apply").Want(t, 0)
+		m.Davit("partition", "list").Want(t, 0, "nvidia.com/gpu=1:0", "one container")
+		m.Davit("partition", "delete", "nvidia.com/gpu=1:0").Want(t, 1, "the container that it was made for")
+		m.Host.Remove("/proc/42")
+		m.Davit("partition", "apply").Want(t, 0)
+		m.wantLeaseEnded()
+	}
 }
 
 // The container's own hooks call `davit partition bind` and `release`, with the lease's token.
 func TestStoredContainerReleasesItsLease(t *testing.T) {
 	t.Parallel()
-	m := withMIG(t, "state/lease/partitions.json", 1)
-	m.expectOfStored("containers/lease.json", "runc", rig.Image(t, sim.Glibc), rig.Answers{
+	m := withMIG(t, "v1/state/lease/partitions.json", 1)
+	m.expectOfStored("v1/containers/lease.json", "runc", rig.Image(t, sim.Glibc), rig.Answers{
 		"nodes /dev/nvidia-caps": "/dev/nvidia-caps/nvidia-cap12 /dev/nvidia-caps/nvidia-cap13",
 		"load libcuda.so.1":      "libcuda.so." + nvidiaVersion,
 	})
@@ -69,7 +72,7 @@ func TestStoredContainerReleasesItsLease(t *testing.T) {
 // The release was killed just after it had made the second partition, for a container that never started.
 func TestInterruptedCreationIsUndone(t *testing.T) {
 	t.Parallel()
-	m := withMIG(t, "state/killed/partitions.json", 1, 2)
+	m := withMIG(t, "v1/state/killed/partitions.json", 1, 2)
 	m.Davit("partition", "apply").Want(t, 0)
 	equal(t, "partitions", m.partitions("nvidia.com/gpu"), "1:0 1g.10gb")
 	m.Exec("cat", "/run/cdi/davit-nvidia.com-gpu.json").Want(t, 0, `"1:0"`)
@@ -84,7 +87,7 @@ func TestProviderRecord(t *testing.T) {
 	m.Host.Set("provider", "partition.1.1", "quarter")
 	m.Host.Node("/dev/xpu1p0", 242, 4)
 	m.Host.Node("/dev/xpu1p1", 242, 5)
-	m.Host.Write(stateDir+record, stored(t, m.Host, "state/"+record))
+	m.Host.Write(stateDir+record, stored(t, m.Host, "v1/state/"+record))
 
 	equal(t, "partitions", m.partitions("example.com/xpu"), "1:0 half, 1:1 quarter")
 	m.Generate().Expect(rig.Image(t, sim.Glibc), rig.Answers{
@@ -107,7 +110,7 @@ func TestSnapshotRecord(t *testing.T) {
 	m.Host.Process(1, "python", "")
 	m.Host.Set("nvidia", "process1", checkpointed)
 	record := "snapshots/" + driver.UUID(1) + ".json"
-	m.Host.Write(stateDir+record, stored(t, m.Host, "state/"+record))
+	m.Host.Write(stateDir+record, stored(t, m.Host, "v1/state/"+record))
 
 	m.Davit("resume", "nvidia.com/gpu=1").Want(t, 0)
 	equal(t, "the process's state", m.Host.Get("nvidia", "process1"), running)
@@ -122,18 +125,18 @@ func TestConfigureRecord(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t, sim.Scenario{})
-			m.WriteFile(stateDir+"configure.json", stored(t, m.Host, "state/configure.json"))
+			m.WriteFile(stateDir+"configure.json", stored(t, m.Host, "v1/state/configure.json"))
 			edited := os.DirFS("testdata/v1/engines/after")
 			rig.Check(t, fs.WalkDir(edited, ".", func(name string, entry fs.DirEntry, err error) error {
 				if err == nil && !entry.IsDir() {
-					m.WriteFile("/etc/"+name, stored(t, m.Host, "engines/after/"+name)+edit)
+					m.WriteFile("/etc/"+name, stored(t, m.Host, "v1/engines/after/"+name)+edit)
 				}
 				return err
 			}))
 
 			m.Exec("davit", "configure", "all", "--undo").Want(t, 0)
 			for _, name := range []string{"docker/daemon.json", "containerd/config.toml"} {
-				equal(t, name, m.ReadFile("/etc/"+name), stored(t, m.Host, "engines/before/"+name)+edit)
+				equal(t, name, m.ReadFile("/etc/"+name), stored(t, m.Host, "v1/engines/before/"+name)+edit)
 			}
 			m.Exec("ls", "/etc/crio").Want(t, 2, "No such file")
 		})

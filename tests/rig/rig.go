@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/need"
@@ -88,6 +89,18 @@ func Host(tb testing.TB, scenario sim.Scenario) *sim.Host {
 	need.Program(tb, "gcc")
 	host, err := sim.Build(Dir(tb), scenario)
 	return watched(tb, host, err)
+}
+
+// PlayKernel acts on writes to a simulated host's sysfs until the test ends.
+func PlayKernel(tb testing.TB, host *sim.Host) {
+	ctx, stop := context.WithCancel(context.Background())
+	var group sync.WaitGroup
+	group.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+			host.Settle()
+		}
+	})
+	tb.Cleanup(func() { stop(); group.Wait() })
 }
 
 // Image builds a fresh container root.
