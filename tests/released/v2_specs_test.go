@@ -109,7 +109,10 @@ func TestRecordOfFlags(t *testing.T) {
 		NVIDIA: &sim.NVIDIA{GPUs: 2, Version: nvidiaVersion}, Declared: &sim.Declared{Numbers: []int{0}},
 	})
 	m.installSpecs("v2/specs/flags")
-	m.Expect(rig.Image(t, sim.Glibc), bothDrivers(), m.Precreate(), "--env=DAVIT_DEVICES=nvidia.com/gpu=0,vendor.com/gpu=0")
+	want := vendorDriver()
+	want["numbers /dev/nvidia1"] = "195:1"
+	want["load libcuda.so.1"] = "libcuda.so." + nvidiaVersion
+	m.Expect(rig.Image(t, sim.Glibc), want, m.Precreate(), "--env=DAVIT_DEVICES=nvidia.com/gpu=0,vendor.com/gpu=0")
 
 	m.Davit("partition", "create", "nvidia.com/gpu=1", "1g.10gb").Want(t, 0)
 	m.Exec("cat", "/run/cdi/davit-nvidia.com-gpu.yaml").Want(t, 0, "1:0", "0.6.0", "- nosuid")
