@@ -1,6 +1,7 @@
 package cdi
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ import (
 // maxNumbered keeps the spec small, since each number may carry a driver's rules.
 const maxNumbered = 256
 
-// GPU is a device that gets a number.
+// GPU is a device that gets a number in davit.dev/gpu.
 type GPU struct {
 	Name       string `json:"name"`
 	Integrated bool   `json:"integrated,omitempty"`
@@ -39,17 +40,11 @@ type GPUSource struct {
 	GPUs []GPU
 }
 
-// AnyGPUOptions is what the spec has beside its sources.
-type AnyGPUOptions struct {
-	Version string
-	// HookPath is empty for a plain spec. That cannot give a reason, so it lacks the names that are refused.
-	HookPath string
-}
-
-// MakeAnyGPU returns the spec, or nil if it would have no name. The sources are ordered by kind. If there is a problem,
-// every name is refused with it: a GPU may be missing, so neither `all` nor any number would mean what it did before.
-func MakeAnyGPU(sources []GPUSource, problem string, shape AnyGPUOptions) *specs.Spec {
-	m := anyGPUMaker{&specs.Spec{Version: shape.Version, Kind: devices.AnyGPUKind}, shape}
+// MakeAnyGPU returns the spec of davit.dev/gpu, or nil if it would have no name. The sources are ordered by kind.
+// If there is a problem, every name is refused with it: a GPU may be missing, so neither `all` nor any number would
+// mean what it did before. Refusing takes a hook, so without a HookPath the spec lacks those names.
+func MakeAnyGPU(sources []GPUSource, problem string, options Options) *specs.Spec {
+	m := anyGPUMaker{&specs.Spec{Version: cmp.Or(options.Version, DefaultVersion), Kind: devices.AnyGPUKind}, options.HookPath}
 	gpus := numbered(sources)
 	if problem != "" {
 		for number := range min(len(gpus)+1, maxNumbered) {
@@ -98,8 +93,8 @@ func numbered(sources []GPUSource) []member {
 }
 
 type anyGPUMaker struct {
-	spec *specs.Spec
-	AnyGPUOptions
+	spec     *specs.Spec
+	hookPath string
 }
 
 func (m anyGPUMaker) add(name string, edits ...specs.ContainerEdits) {
@@ -107,8 +102,8 @@ func (m anyGPUMaker) add(name string, edits ...specs.ContainerEdits) {
 }
 
 func (m anyGPUMaker) refuse(name, reason string) {
-	if m.HookPath != "" {
-		hook := hookcall.Hook(m.HookPath, hookcall.RefusalArgs(devices.AnyGPUKind+"="+name+" is refused: "+reason))
+	if m.hookPath != "" {
+		hook := hookcall.Hook(m.hookPath, hookcall.RefusalArgs(devices.AnyGPUKind+"="+name+" is refused: "+reason))
 		m.add(name, specs.ContainerEdits{Hooks: []*specs.Hook{hook}})
 	}
 }

@@ -34,7 +34,7 @@ func TestDiscreteCardsComeFirst(t *testing.T) {
 		source("amd.com/gpu", GPU{"0", true}, GPU{"1", false}),
 		source(devices.RenderKind, GPU{Name: "0"}),
 		source("nvidia.com/gpu", GPU{Name: "0:1"}),
-	}, "", AnyGPUOptions{HookPath: "/hook"}))
+	}, "", Options{HookPath: "/hook"}))
 	const everything = "[amd.com/gpu=1 nvidia.com/gpu=0:1 amd.com/gpu=0 davit.dev/render=0] <nil>"
 	want := "0[amd.com/gpu=1] <nil>\n1[nvidia.com/gpu=0:1] <nil>\n2[amd.com/gpu=0] <nil>\n3[davit.dev/render=0] <nil>\n" +
 		"all" + everything + "\noptional" + everything
@@ -44,17 +44,17 @@ func TestDiscreteCardsComeFirst(t *testing.T) {
 }
 
 func TestAHostsOnlyDriverStandsOnce(t *testing.T) {
-	spec := MakeAnyGPU([]GPUSource{source("a.com/gpu", GPU{Name: "0"}, GPU{Name: "1"})}, "", AnyGPUOptions{})
+	spec := MakeAnyGPU([]GPUSource{source("a.com/gpu", GPU{Name: "0"}, GPU{Name: "1"})}, "", Options{})
 	if got := fmt.Sprint(spec); strings.Count(got, "DRIVER=") != 1 || len(spec.ContainerEdits.Env) != 1 {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestAPlainSpecLacksWhatItWouldRefuse(t *testing.T) {
-	if got := describe(MakeAnyGPU(nil, "", AnyGPUOptions{})); got != "optional[] <nil>" {
+	if got := describe(MakeAnyGPU(nil, "", Options{})); got != "optional[] <nil>" {
 		t.Errorf("without a GPU: %s", got)
 	}
-	if spec := MakeAnyGPU([]GPUSource{source("a.com/gpu", GPU{Name: "0"})}, "b.com/gpu: it hangs", AnyGPUOptions{}); spec != nil {
+	if spec := MakeAnyGPU([]GPUSource{source("a.com/gpu", GPU{Name: "0"})}, "b.com/gpu: it hangs", Options{}); spec != nil {
 		t.Errorf("with a broken GPU: %s", describe(spec))
 	}
 }

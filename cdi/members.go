@@ -11,7 +11,7 @@ func MembersOfAll(ofKind []devices.Device) []devices.Device {
 	return lists.Filter(membersWithLost(ofKind), devices.Device.Usable)
 }
 
-// membersWithLost is OfAll with the devices that would be members if they were not lost.
+// membersWithLost is MembersOfAll with the devices that would be members if they were not lost.
 func membersWithLost(ofKind []devices.Device) []devices.Device {
 	split := map[string]bool{}
 	for _, device := range ofKind {

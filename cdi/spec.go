@@ -3,6 +3,7 @@ package cdi
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -20,6 +21,7 @@ import (
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/state/holds"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // DefaultVersion is the newest that podman 4.3 takes.
@@ -77,12 +79,36 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 		edits := m.accessEdits(optional.Access)
 		spec.Devices = append(spec.Devices, specs.Device{Name: optional.Name, ContainerEdits: edits})
 	}
-	edits, err := m.kindEdits()
-	spec.ContainerEdits = edits
-	if err := cmp.Or(err, validate(spec)); err != nil {
-		return nil, fmt.Errorf("cannot make a valid spec: %w", err)
+	if err := m.finish(spec); err != nil {
+		return nil, err
 	}
 	return spec, nil
+}
+
+// Edits returns what a container needs to have exactly the given devices of a kind: the edits that all containers
+// with that kind share, and those of the devices. The caller decides who may have a device,
+// so the edits do not keep an exclusive one from other containers.
+func Edits(kind devices.Kind, given []devices.Device, options Options) (shared, own specs.ContainerEdits, err error) {
+	if unusable, found := lists.Find(given, func(d devices.Device) bool { return !d.Usable() }); found {
+		return shared, own, fmt.Errorf("%s cannot be used", unusable.QualifiedName())
+	}
+	options.Version = cmp.Or(options.Version, DefaultVersion)
+	m := maker{kind, options}
+	own = m.deviceEdits(given...)
+	spec := &specs.Spec{Version: options.Version, Kind: kind.Name, Devices: []specs.Device{{Name: All, ContainerEdits: own}}}
+	err = m.finish(spec)
+	return spec.ContainerEdits, own, err
+}
+
+// finish adds the edits that a spec's devices share, and validates the spec.
+func (m maker) finish(spec *specs.Spec) (err error) {
+	if spec.ContainerEdits, err = m.kindEdits(); err == nil {
+		err = validate(spec)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot make a valid spec: %w", err)
+	}
+	return nil
 }
 
 // hasName reports whether a driver or the config has given a name to something already.
@@ -197,18 +223,17 @@ func (m maker) annotations(device devices.Device) map[string]string {
 
 // validate applies the library's checks, which it offers as a whole only for a file.
 func validate(spec *specs.Spec) error {
-	vendor, class := parser.ParseQualifier(spec.Kind)
-	if len(vendor) < 2 || len(class) < 2 {
-		return fmt.Errorf("%q is not a kind like vendor.com/gpu", spec.Kind)
+	if err := devicename.CheckKind(spec.Kind); err != nil {
+		return err
 	}
-	if err := cmp.Or(specs.ValidateVersion(spec), parser.ValidateVendorName(vendor), parser.ValidateClassName(class),
-		(&library.ContainerEdits{ContainerEdits: &spec.ContainerEdits}).Validate()); err != nil {
+	shared := library.ContainerEdits{ContainerEdits: &spec.ContainerEdits}
+	if err := errors.Join(specs.ValidateVersion(spec), shared.Validate()); err != nil {
 		return err
 	}
 	seen := map[string]bool{}
 	for _, device := range spec.Devices {
 		edits := library.ContainerEdits{ContainerEdits: &device.ContainerEdits}
-		if err := cmp.Or(parser.ValidateDeviceName(device.Name), edits.Validate()); err != nil {
+		if err := errors.Join(parser.ValidateDeviceName(device.Name), edits.Validate()); err != nil {
 			return err
 		}
 		if seen[device.Name] {

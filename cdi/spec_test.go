@@ -203,3 +203,19 @@ func TestExclusiveDevices(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestEditsGiveExactlyTheDevicesThatAreNamed(t *testing.T) {
+	const name = "vendor.com/gpu"
+	kind := devices.Kind{Name: name, Rules: rules.Rules{Format: rules.Format, Kind: name}}
+	// `all` would leave this one out, and a spec would add a hook for it.
+	part := devices.Device{Kind: name, Name: "0:1", Exclusive: true, Partition: &devices.Partition{Parent: "0"}}
+	part.Nodes = []string{"/dev/part1"}
+	shared, own, err := Edits(kind, []devices.Device{part}, Options{HookPath: "/hook"})
+	if err != nil || len(shared.Hooks) != 1 || len(own.Hooks) != 0 || len(own.DeviceNodes) != 1 {
+		t.Errorf("got %+v, %+v, %v", shared, own, err)
+	}
+	lost := devices.Device{Kind: name, Name: "1", Health: &devices.Health{State: devices.Lost}}
+	if _, _, err := Edits(kind, []devices.Device{part, lost}, Options{HookPath: "/hook"}); err == nil {
+		t.Error("a lost device is left out without a word")
+	}
+}

@@ -3,11 +3,11 @@ package probe
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 type creation struct {
@@ -110,8 +110,9 @@ func change[In any](ctx context.Context, p *Prober, kind string, o operation[In,
 }
 
 func (p *Prober) child(kind string) (*child, error) {
+	wanted := devicename.KindOf(kind)
 	for _, c := range p.children {
-		if strings.EqualFold(c.source.Kind, kind) {
+		if wanted.Is(c.source.Kind) {
 			return c, nil
 		}
 	}

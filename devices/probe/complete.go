@@ -16,7 +16,7 @@ import (
 )
 
 // complete does for every back end what is the same for all: names, roots, order and the config's additions.
-func complete(found *devices.Found, s source, adjust config.Kind) {
+func complete(found *devices.Found, s source, adjust config.KindSettings) {
 	kind := &found.Kind
 	kind.Name = s.Kind
 	kind.Roots = devices.Roots{System: string(s.Host.System), Driver: string(s.Host.Driver), Dev: string(s.Host.Dev)}
@@ -39,7 +39,7 @@ func complete(found *devices.Found, s source, adjust config.Kind) {
 }
 
 // reduce takes out what the config excludes, and those of the hideable devices that it hides.
-func reduce(found *devices.Found, adjust config.Kind, hideable func(devices.Device) bool) {
+func reduce(found *devices.Found, adjust config.KindSettings, hideable func(devices.Device) bool) {
 	kind := &found.Kind
 	kind.Rules.Exclude = append(kind.Rules.Exclude, adjust.ExcludeFiles...)
 	exclude(&kind.Shared, adjust)
@@ -70,7 +70,7 @@ func reduce(found *devices.Found, adjust config.Kind, hideable func(devices.Devi
 
 // exclusiveNames returns the devices that the config makes exclusive, with their partitions and their parents.
 // A container that had the whole device could reach the partition.
-func exclusiveNames(all []devices.Device, adjust config.Kind) map[string]bool {
+func exclusiveNames(all []devices.Device, adjust config.KindSettings) map[string]bool {
 	patterns := adjust.ExclusiveDevices
 	if adjust.Exclusive != nil && *adjust.Exclusive {
 		patterns = []string{"*"}
@@ -108,7 +108,7 @@ func add(kind *devices.Kind, additions config.Additions, h host.Host) {
 	kind.Rules.RequestEnv = cmp.Or(additions.RequestEnv, kind.Rules.RequestEnv)
 }
 
-func exclude(access *devices.Access, adjust config.Kind) {
+func exclude(access *devices.Access, adjust config.KindSettings) {
 	nodes := append([]string{}, access.Nodes...) // never null in JSON
 	access.Nodes = slices.DeleteFunc(nodes, func(node string) bool { return text.MatchAnyGlob(adjust.ExcludeNodes, node) })
 	maps.DeleteFunc(access.Env, func(name, _ string) bool { return text.MatchAnyGlob(adjust.ExcludeEnv, name) })

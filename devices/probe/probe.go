@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/davit-project/davit/devices"
@@ -22,6 +21,7 @@ import (
 	"github.com/davit-project/davit/internal/state/partitionstate"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Options say which host to look at.
@@ -107,16 +107,15 @@ func (e UnknownKindError) Error() string { return text.Unknown("kind", e.kind, e
 
 func selectKinds(all []source, kinds []string) ([]source, error) {
 	known := lists.Map(all, func(s source) string { return s.Kind })
-	var wanted []string
 	for _, kind := range kinds {
-		isKind := func(name string) bool { return strings.EqualFold(name, strings.TrimSpace(kind)) }
-		name, found := lists.Find(known, isKind)
-		if !found {
+		if !slices.ContainsFunc(known, devicename.KindOf(kind).Is) {
 			return nil, UnknownKindError{kind, known}
 		}
-		wanted = append(wanted, name)
 	}
-	return lists.Filter(all, func(s source) bool { return len(kinds) == 0 || slices.Contains(wanted, s.Kind) }), nil
+	wanted := lists.Map(kinds, devicename.KindOf)
+	return lists.Filter(all, func(s source) bool {
+		return len(kinds) == 0 || slices.Contains(wanted, devicename.KindOf(s.Kind))
+	}), nil
 }
 
 // locate says where the kind's driver is, as Davit sees it and as the hook will.
@@ -150,7 +149,7 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 			if c.outdated.Swap(false) {
 				c.close()
 			}
-			if checker, ok := c.source.backend().(devices.AbsenceChecker); !ok || !checker.Absent() {
+			if !c.source.isAbsent() {
 				answers[i], errs[i] = p.discover(ctx, c)
 			}
 		})
@@ -223,6 +222,15 @@ func (p *Prober) Close() {
 
 // Only returns a view of some of the kinds. It shares their children, and needs no Close of its own.
 func (p *Prober) Only(kinds []string) *Prober {
-	isWanted := func(c *child) bool { return slices.Contains(kinds, c.source.Kind) }
+	wanted := lists.Map(kinds, devicename.KindOf)
+	isWanted := func(c *child) bool { return slices.Contains(wanted, devicename.KindOf(c.source.Kind)) }
 	return &Prober{config: p.config, children: lists.Filter(p.children, isWanted)}
+}
+
+// Lacks reports whether Inventory would have nothing to say of a kind, as far as a few files can tell.
+// It starts no back end.
+func (p *Prober) Lacks(kind string) bool {
+	c, err := p.child(kind)
+	// A block of the config that finds no device gets a warning.
+	return err != nil || c.source.ownBlock() == nil && c.source.isAbsent()
 }

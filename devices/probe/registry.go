@@ -102,6 +102,11 @@ func (s source) ownBlock() *config.Declared {
 	return s.Declared
 }
 
+func (s source) isAbsent() bool {
+	checker, ok := s.backend().(devices.AbsenceChecker)
+	return ok && checker.Absent()
+}
+
 func (s source) backend() devices.Backend {
 	h := s.Host
 	for _, other := range s.Before {

@@ -68,14 +68,14 @@ func (w *warnings) checkKind(found devices.Found, s source) {
 	w.checkFiles(found.Kind, s, adjust)
 }
 
-func (w *warnings) checkMemoryLimit(found devices.Found, adjust config.Kind) {
+func (w *warnings) checkMemoryLimit(found devices.Found, adjust config.KindSettings) {
 	if adjust.MemoryRule() != nil && len(able(found.Devices, devices.CanLimit)) == 0 {
 		w.add(adjust.Origin, fmt.Sprintf("no device of %s has the ability %q, so its memory limit refuses every container; "+
 			"start one to see why, or remove the limit", found.Kind.Name, devices.CanLimit))
 	}
 }
 
-func (w *warnings) checkRemovals(found devices.Found, adjust config.Kind) {
+func (w *warnings) checkRemovals(found devices.Found, adjust config.KindSettings) {
 	accesses := []devices.Access{found.Kind.Shared}
 	for _, optional := range found.Kind.Optional {
 		accesses = append(accesses, optional.Access)
@@ -98,7 +98,7 @@ func (w *warnings) checkRemovals(found devices.Found, adjust config.Kind) {
 }
 
 // checkFiles compares the settings about the driver's files with those that the kind takes.
-func (w *warnings) checkFiles(kind devices.Kind, s source, adjust config.Kind) {
+func (w *warnings) checkFiles(kind devices.Kind, s source, adjust config.KindSettings) {
 	if len(adjust.ExcludeFiles)+len(adjust.DriverDirs) == 0 {
 		return
 	}

@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // maxBytes keeps encoded rules below the kernel's limit for one argument.
@@ -76,8 +78,8 @@ func (r Rules) validateFields() error {
 			return errors.New("the memory limit has no default, or one above its maximum")
 		}
 	}
-	if vendor, class, _ := strings.Cut(r.Kind, "/"); !isElement(vendor) || !isElement(class) {
-		return errors.New("the kind is not vendor/class")
+	if err := devicename.CheckKind(r.Kind); err != nil {
+		return err
 	}
 	for _, search := range r.searches() {
 		if search.As != "" && !isElement(search.As) {

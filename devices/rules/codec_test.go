@@ -27,7 +27,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 }
 
 func TestFormat3OpensWhole(t *testing.T) {
-	const stored = `{"format":3,"kind":"a/b","memoryLimit":{"defaultBytes":1,"maxBytes":2,"nodes":["/dev/a"]}}`
+	const stored = `{"format":3,"kind":"a.com/gpu","memoryLimit":{"defaultBytes":1,"maxBytes":2,"nodes":["/dev/a"]}}`
 	r, err := Decode(stored)
 	if again, _ := r.Encode(); err != nil || again != stored {
 		t.Errorf("got %s, %v", again, err)
@@ -46,7 +46,7 @@ func TestFormat3OpensWhole(t *testing.T) {
 }
 
 func TestFormat2OpensWhole(t *testing.T) {
-	const stored = `{"format":2,"kind":"a/b","manifests":{"dir":"/etc/x.d","names":["x.csv"],"witness":"libx.so.1"},` +
+	const stored = `{"format":2,"kind":"a.com/gpu","manifests":{"dir":"/etc/x.d","names":["x.csv"],"witness":"libx.so.1"},` +
 		`"newer":{"dir":"/compat","library":"libx.so.{version}","above":"12.6"}}`
 	r, err := Decode(stored)
 	if again, _ := r.Encode(); err != nil || again != stored {
@@ -56,15 +56,15 @@ func TestFormat2OpensWhole(t *testing.T) {
 
 func TestBadRulesAreRefused(t *testing.T) {
 	for encoded, want := range map[string]string{
-		`{"format":1,"kind":"a/b","manifests":{"dir":"/a"}}`:                   "fields of format 2",
-		`{"format":1,"kind":"a/b","newer":{"dir":"/a","above":"1"}}`:           "fields of format 2",
-		`{"format":2,"kind":"a/b","manifests":{"dir":"a"}}`:                    "absolute",
-		`{"format":4,"kind":{"new":"shape"}}`:                                  "upgrade Davit",
-		`{"kind":"a.com/b"}`:                                                   "no format",
-		`{"format":1,"kind":"../.."}`:                                          "vendor/class",
-		`{"format":1,"kind":"a/b","root":"here"}`:                              "absolute",
-		`{"format":1,"kind":"a/b","files":[{"dirs":["/a"],"names":["../b"]}]}`: "absolute",
-		`{"format":1,"kind":"a/b","links":[{"path":"x","target":"../y"}]}`:     "link target",
+		`{"format":1,"kind":"a.com/gpu","manifests":{"dir":"/a"}}`:                   "fields of format 2",
+		`{"format":1,"kind":"a.com/gpu","newer":{"dir":"/a","above":"1"}}`:           "fields of format 2",
+		`{"format":2,"kind":"a.com/gpu","manifests":{"dir":"a"}}`:                    "absolute",
+		`{"format":4,"kind":{"new":"shape"}}`:                                        "upgrade Davit",
+		`{"kind":"a.com/b"}`:                                                         "no format",
+		`{"format":1,"kind":"../.."}`:                                                "not a kind",
+		`{"format":1,"kind":"a.com/gpu","root":"here"}`:                              "absolute",
+		`{"format":1,"kind":"a.com/gpu","files":[{"dirs":["/a"],"names":["../b"]}]}`: "absolute",
+		`{"format":1,"kind":"a.com/gpu","links":[{"path":"x","target":"../y"}]}`:     "link target",
 		`{"format":1`:                "damaged",
 		strings.Repeat(" ", 200_000): "over the limit",
 	} {

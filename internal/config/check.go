@@ -10,6 +10,7 @@ import (
 	"tags.cncf.io/container-device-interface/pkg/parser"
 
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // checker normalizes and checks one file's values, and keeps the first fault.
@@ -86,13 +87,13 @@ func (c *checker) config(config *Config) error {
 	config.Kinds = nil
 	for _, name := range slices.Sorted(maps.Keys(asWritten)) {
 		kind := asWritten[name]
-		c.kind(key{"kind", name}, &kind)
-		merge(&config.Kinds, map[string]Kind{strings.ToLower(strings.TrimSpace(name)): kind})
+		c.kind(key{"kind", string(name)}, &kind)
+		merge(&config.Kinds, map[devicename.Kind]KindSettings{devicename.KindOf(string(name)): kind})
 	}
 	return c.err
 }
 
-func (c *checker) kind(at key, kind *Kind) {
+func (c *checker) kind(at key, kind *KindSettings) {
 	kind.Origin = c.kindName(at, new(at[1]))
 	c.path(at.with("driver_root"), &kind.DriverRoot)
 	c.path(at.with("dev_root"), &kind.DevRoot)
@@ -144,10 +145,8 @@ func (c *checker) variable(at key, name string) {
 // kindName returns where the kind is written.
 func (c *checker) kindName(at key, kind *string) Origin {
 	*kind = strings.TrimSpace(*kind)
-	vendor, class := parser.ParseQualifier(*kind)
-	// The CDI library cannot take a part of one character.
-	if len(vendor) < 2 || len(class) < 2 || len(*kind) > 200 || parser.ValidateVendorName(vendor) != nil ||
-		parser.ValidateClassName(class) != nil || strings.Contains(class, ".") {
+	// A dot in the class needs CDI 0.6.0, which is newer than the specs' default version.
+	if _, class, _ := strings.Cut(*kind, "/"); devicename.CheckKind(*kind) != nil || strings.Contains(class, ".") {
 		c.failf(at, `%q is not a kind; write vendor/class in letters, digits and dashes, like kind = "vendor.com/gpu"`,
 			*kind)
 	}

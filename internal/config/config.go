@@ -2,8 +2,9 @@
 package config
 
 import (
-	"strings"
 	"time"
+
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Defaults.
@@ -22,11 +23,10 @@ type Config struct {
 	ProbeTimeout *Duration `toml:"probe_timeout"`
 	StateDir     string    `toml:"state_dir"`
 
-	Declared  []Declared `toml:"declared"`
-	Providers []Provider `toml:"provider"`
-	Layouts   []Layout   `toml:"layout"`
-	// Kinds is keyed by the kind in lower case.
-	Kinds map[string]Kind `toml:"kind"`
+	Declared  []Declared                       `toml:"declared"`
+	Providers []Provider                       `toml:"provider"`
+	Layouts   []Layout                         `toml:"layout"`
+	Kinds     map[devicename.Kind]KindSettings `toml:"kind"`
 
 	Specs    Specs    `toml:"specs"`
 	Requests Requests `toml:"requests"`
@@ -81,8 +81,8 @@ type Layout struct {
 	Origin     Origin         `toml:"-"`
 }
 
-// Kind adjusts a kind, whichever back end serves it.
-type Kind struct {
+// KindSettings adjusts a kind, whichever back end serves it.
+type KindSettings struct {
 	Enabled *bool `toml:"enabled"`
 	// Hide lists devices by any of their names.
 	Hide []string `toml:"hide"`
@@ -107,8 +107,8 @@ type Kind struct {
 	Origin       Origin   `toml:"-"`
 }
 
-// Kind returns the adjustments for a kind, which may be none.
-func (c *Config) Kind(name string) Kind { return c.Kinds[strings.ToLower(name)] }
+// Kind returns the settings for a kind, which may be none.
+func (c *Config) Kind(name string) KindSettings { return c.Kinds[devicename.KindOf(name)] }
 
 // Timeout is how long a back end may take to answer.
 func (c *Config) Timeout() time.Duration {
@@ -119,4 +119,4 @@ func (c *Config) Timeout() time.Duration {
 }
 
 // IsEnabled is true unless the config switches the kind off.
-func (k Kind) IsEnabled() bool { return isOn(k.Enabled) }
+func (k KindSettings) IsEnabled() bool { return isOn(k.Enabled) }

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // definition is a block that makes a kind.
@@ -32,7 +32,7 @@ func (c *Config) definitions() []definition {
 func (c *Config) checkDistinctKinds() error {
 	first := map[string]definition{}
 	for _, d := range c.definitions() {
-		slug := strings.ToLower(rules.Slug(d.kind))
+		slug := rules.Slug(string(devicename.KindOf(d.kind)))
 		if earlier, ok := first[slug]; ok {
 			return d.origin.Errorf("%s is already defined as %s at %s; merge the two blocks or rename one",
 				d.kind, earlier.kind, earlier.origin)
@@ -52,29 +52,30 @@ type BuiltIn struct {
 
 // Defines reports whether a block of the config makes the kind.
 func (c *Config) Defines(kind string) bool {
-	return slices.ContainsFunc(c.definitions(), func(d definition) bool { return strings.EqualFold(d.kind, kind) })
+	return slices.ContainsFunc(c.definitions(), func(d definition) bool { return devicename.KindOf(kind).Is(d.kind) })
 }
 
 // CheckKinds compares the config with the built-in kinds.
 func (c *Config) CheckKinds(builtIn BuiltIn) error {
 	known := slices.Concat(builtIn.Fixed, builtIn.Replaceable)
 	for _, d := range c.definitions() {
-		if slices.Contains(builtIn.Fixed, strings.ToLower(d.kind)) {
+		kind := devicename.KindOf(d.kind)
+		if slices.ContainsFunc(builtIn.Fixed, kind.Is) {
 			return d.origin.Errorf("%s is built in; adjust it under [kind.%[1]q], or choose another name", d.kind)
 		}
-		if strings.EqualFold(d.kind, devices.AnyGPUKind) {
+		if kind == devices.AnyGPUKind {
 			return d.origin.Errorf("%s stands for the GPUs of all other kinds; choose another name", d.kind)
 		}
-		known = append(known, strings.ToLower(d.kind))
+		known = append(known, string(kind))
 	}
 	for _, layout := range c.Layouts {
-		if !slices.Contains(known, strings.ToLower(layout.Kind)) {
+		if !slices.ContainsFunc(known, devicename.KindOf(layout.Kind).Is) {
 			return layout.Origin.Errorf("%s", text.Unknown("kind", layout.Kind, known))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
-		if !slices.Contains(known, name) {
-			return c.Kinds[name].Origin.Errorf("%s", text.Unknown("kind", name, known))
+	for _, kind := range slices.Sorted(maps.Keys(c.Kinds)) {
+		if !slices.ContainsFunc(known, kind.Is) {
+			return c.Kinds[kind].Origin.Errorf("%s", text.Unknown("kind", string(kind), known))
 		}
 	}
 	return nil
@@ -90,7 +91,7 @@ func (c *Config) Overridden() []Error {
 	}
 	winners := c.RequestVariables()
 	for _, d := range c.requestEnvs() {
-		if winner := winners[d.requestEnv]; !strings.EqualFold(winner, d.kind) {
+		if winner := winners[d.requestEnv]; !devicename.KindOf(winner).Is(d.kind) {
 			message := fmt.Sprintf("request_env has no effect on %s, because %s takes %s too", d.kind, winner, d.requestEnv)
 			idle = append(idle, Error{d.origin, message})
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Limits, far above real use.
@@ -21,32 +22,54 @@ const (
 	maxFiles     = 256
 )
 
-// Load reads a config file and the config.d folder beside it.
+// file is one of a config's files, as it was read.
+type file struct {
+	Path string `json:"path"`
+	Text string `json:"text"`
+}
+
+// Load reads a config file and the config.d directory beside it.
 // An empty path means the default one, which need not exist.
 func Load(path string) (*Config, error) {
+	all, err := readFiles(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseFiles(all)
+}
+
+func readFiles(path string) (all []file, _ error) {
 	paths, err := filesOf(path)
 	if err != nil {
 		return nil, err
 	}
-	merged := &Config{StateDir: defaultStateDir, Kinds: map[string]Kind{}}
-	for _, file := range paths {
-		data, err := files.ReadText(file, maxFileBytes)
+	for _, path := range paths {
+		data, err := files.ReadText(path, maxFileBytes)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the config: %w", err)
 		}
-		one, err := parse(file, data)
+		all = append(all, file{path, string(data)})
+	}
+	return all, nil
+}
+
+func parseFiles(all []file) (*Config, error) {
+	merged := &Config{StateDir: defaultStateDir, Kinds: map[devicename.Kind]KindSettings{}}
+	for _, f := range all {
+		one, err := parse(f.Path, []byte(f.Text))
 		if err != nil {
 			return nil, err
 		}
 		merge(merged, *one)
 	}
-	return merged, merged.checkMerged()
+	// These mistakes may be spread over several files.
+	if err := merged.checkDistinctKinds(); err != nil {
+		return merged, err
+	}
+	return merged, merged.checkMemoryLimits()
 }
 
-// checkMerged finds the mistakes that may be spread over several files.
-func (c *Config) checkMerged() error { return cmp.Or(c.checkDistinctKinds(), c.checkMemoryLimits()) }
-
-// filesOf returns a config's files in the order in which they count. With an error, it returns those that it could.
+// filesOf returns a config's files in the order in which they count.
 func filesOf(path string) ([]string, error) {
 	main := cmp.Or(path, DefaultPath)
 	var paths []string
@@ -56,7 +79,7 @@ func filesOf(path string) ([]string, error) {
 	dir := filepath.Join(filepath.Dir(main), "config.d")
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return paths, fmt.Errorf("cannot read the config: %w", err)
+		return nil, fmt.Errorf("cannot read the config: %w", err)
 	}
 	var dropIns []string
 	for _, entry := range entries {
@@ -66,7 +89,7 @@ func filesOf(path string) ([]string, error) {
 		}
 	}
 	if len(dropIns) > maxFiles {
-		return paths, fmt.Errorf("%s has %d files, over the limit of %d; merge some", dir, len(dropIns), maxFiles)
+		return nil, fmt.Errorf("%s has %d files, over the limit of %d; merge some", dir, len(dropIns), maxFiles)
 	}
 	return append(paths, dropIns...), nil
 }

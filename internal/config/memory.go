@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
@@ -25,7 +24,7 @@ func (m *Memory) UnmarshalText(spelled []byte) (err error) {
 }
 
 // MemoryRule returns the kind's default and ceiling, or nil if it has neither. A ceiling alone is the default too.
-func (k Kind) MemoryRule() *rules.MemoryLimit {
+func (k KindSettings) MemoryRule() *rules.MemoryLimit {
 	byDefault := cmp.Or(k.MemoryLimit, k.MaxMemoryLimit)
 	if byDefault == nil {
 		return nil
@@ -38,7 +37,7 @@ func (c *Config) checkMemoryLimits() error {
 		kind := c.Kinds[name]
 		switch limit := kind.MemoryRule(); {
 		case limit == nil:
-		case strings.EqualFold(name, devices.RDMAKind):
+		case name == devices.RDMAKind:
 			return kind.Origin.Errorf("%s has no memory to limit; remove memory_limit and max_memory_limit", name)
 		case limit.MaxBytes != 0 && limit.DefaultBytes > limit.MaxBytes:
 			return kind.Origin.Errorf("the memory_limit of %s, %s, is above its max_memory_limit, %s; change one of them",

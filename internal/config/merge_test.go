@@ -3,6 +3,8 @@ package config
 import (
 	"reflect"
 	"testing"
+
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 func TestALaterFilesValuesWinAndItsListsAdd(t *testing.T) {
@@ -31,7 +33,7 @@ func TestALaterFilesValuesWinAndItsListsAdd(t *testing.T) {
 		}
 		merge(merged, *one)
 	}
-	want := &Config{StateDir: "/a", Requests: Requests{Allow: new(false)}, Kinds: map[string]Kind{"x.com/gpu": {
+	want := &Config{StateDir: "/a", Requests: Requests{Allow: new(false)}, Kinds: map[devicename.Kind]KindSettings{"x.com/gpu": {
 		Enabled: new(false), Hide: []string{"1", "0", "2"}, Origin: Origin{"file", 3},
 		Additions: Additions{
 			Env:           map[string]string{"KEPT": "1", "EMPTIED": ""},

@@ -47,7 +47,7 @@ func (c *Config) RequestVariables() map[string]string {
 func (c *Config) requestEnvs() []definition {
 	all := c.definitions()
 	for _, name := range slices.Sorted(maps.Keys(c.Kinds)) {
-		all = append(all, definition{name, c.Kinds[name].RequestEnv, c.Kinds[name].Origin})
+		all = append(all, definition{string(name), c.Kinds[name].RequestEnv, c.Kinds[name].Origin})
 	}
 	return lists.Filter(all, func(d definition) bool { return d.requestEnv != "" })
 }

@@ -3,12 +3,9 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
-	"unicode"
 
-	"github.com/davit-project/davit/internal/sys/files"
-	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Runtime says what davit-runtime hands over to.
@@ -16,69 +13,42 @@ type Runtime struct {
 	Program string `toml:"program"`
 }
 
-// RuntimeProgram reads that one setting, past any mistake elsewhere, so that a typo stops no container.
-// It fails where the mistake may be in the setting itself: the runtime that was meant may be a sandbox.
+// RuntimeProgram returns that one setting even from a broken config, so that a typo stops no container.
+// It then goes by the last good config or, if that names no runtime, by the files without a mistake.
+// It fails if a broken file may be the first to name one, since that runtime may be a sandbox.
 func RuntimeProgram(path string) (string, error) {
-	program, err := readRuntimeProgram(path)
-	if err != nil {
-		return "", fmt.Errorf("cannot tell which runtime to hand over to: %w", err)
+	if c, err := Load(path); err == nil {
+		return c.Runtime.Program, nil
 	}
-	return program, nil
-}
-
-func readRuntimeProgram(path string) (program string, _ error) {
-	paths, err := filesOf(path)
-	if err != nil {
-		return "", err
+	last, lastErr := LastGood(path)
+	if lastErr == nil && last.Runtime.Program != "" {
+		return last.Runtime.Program, nil
 	}
-	for _, file := range paths {
-		data, err := files.ReadText(file, maxFileBytes)
+	const unknown = "cannot tell which runtime to hand over to: %w"
+	all, err := readFiles(path)
+	if err != nil && lastErr != nil {
+		return "", fmt.Errorf(unknown, err)
+	}
+	program := ""
+	for _, f := range lists.Filter(all, mentionsRuntime) {
+		one, err := parse(f.Path, []byte(f.Text))
 		if err != nil {
-			return "", err
-		}
-		if !slices.ContainsFunc(strings.Split(string(data), "\n"), resemblesRuntimeSetting) {
-			continue
-		}
-		one, err := parse(file, data)
-		if err == nil {
-			program = cmp.Or(one.Runtime.Program, program)
-		} else if program = programByLines(string(data)); program == "" {
-			return "", err
-		}
-	}
-	return program, nil
-}
-
-// resemblesRuntimeSetting reports whether a line's key or table is "runtime" or "program", or a typo of one.
-func resemblesRuntimeSetting(line string) bool {
-	line, _, _ = strings.Cut(line, "#")
-	line, _, _ = strings.Cut(line, "=")
-	words := strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) })
-	return slices.ContainsFunc(words, func(word string) bool {
-		// A kind's `programs` is another key.
-		return !strings.EqualFold(word, "programs") && text.DidYouMean(word, []string{"runtime", "program"}) != ""
-	})
-}
-
-// programByLines reads each line of a broken file by itself, below the table that it stands in.
-// It returns "" unless every line that resembles the setting is understood.
-func programByLines(content string) (program string) {
-	table := ""
-	for line := range strings.Lines(content) {
-		if strings.HasPrefix(strings.TrimSpace(line), "[") {
-			table = line
-		}
-		if !resemblesRuntimeSetting(line) {
-			continue
-		}
-		if line != table {
-			line = table + line
-		}
-		one, err := parse("", []byte(line))
-		if err != nil {
-			return ""
+			return "", fmt.Errorf(unknown, err)
 		}
 		program = cmp.Or(one.Runtime.Program, program)
 	}
-	return program
+	return program, nil
+}
+
+// mentionsRuntime reports whether a key or table of the file has either word of the setting.
+func mentionsRuntime(f file) bool {
+	for line := range strings.Lines(strings.ToLower(f.Text)) {
+		line, _, _ = strings.Cut(line, "#")
+		key, _, _ := strings.Cut(line, "=")
+		// A kind's `programs` is another key.
+		if strings.Contains(key, "runtime") || strings.Contains(key, "program") && !strings.Contains(key, "programs") {
+			return true
+		}
+	}
+	return false
 }

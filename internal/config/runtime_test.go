@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,41 +9,50 @@ import (
 
 func TestATypoNeverChangesTheRuntime(t *testing.T) {
 	const sandbox, refused = "[runtime]\nprogram = \"runsc\"\n", "refused"
-	for content, want := range map[string]string{
-		"":                                      "earlier",
-		sandbox:                                 "runsc",
-		"[requests]\nallow = flase\n" + sandbox: "runsc",
-		"[requests\r\nallow = false\r\n" + sandbox:            "runsc",
-		"version = \"1\n" + sandbox + "[broken\n":             "runsc",
-		"runtime.program = 'runsc'\nverson = 1\n":             "runsc",
-		"[[declared]]\nprograms = [\"/a\"]\nkind =\n":         "earlier",
-		"#[runtime]\n#program = \"crun\"\nprobe_timout = 1\n": "earlier",
-		"[runtme]\nprogram = \"runsc\"\n":                     refused,
-		"[runtime]\nprogramm = \"runsc\"\n":                   refused,
-		"[runtime]\nprograms = \"runsc\"\n":                   refused,
-		"[runtime]\npath = \"runsc\"\n":                       refused,
-		"[runtime]\nprogram = runsc\n":                        refused,
-		"[runtime\nprogram = \"runsc\"\n":                     refused,
-		"program = \"runsc\"\n":                               refused,
-		"runtime = \"runsc\"\n":                               refused,
-		"[runtime]\nprogram = \"crun\"\nprogam = \"runsc\"\n": refused,
+	const elsewhere = "[[declared]]\nprograms = [\"/runtime\"]\nkind =\n"
+	const none = "no last good config"
+	for _, c := range []struct{ lastGood, now, want string }{
+		{none, "", "earlier"},
+		{none, sandbox, "runsc"},
+		{none, elsewhere, "earlier"},
+		{none, "#[runtime]\n#program = \"crun\"\nprobe_timout = 1\n", "earlier"},
+		{none, "[requests]\nallow = flase\n" + sandbox, refused},
+		{none, "[runtme]\nprogram = \"runsc\"\n", refused},
+		{none, "[runtime]\nprograms = \"runsc\"\n", refused},
+		{none, "runtime = \"runsc\"\n", refused},
+		{sandbox, "[requests]\nallow = flase\n" + sandbox, "runsc"},
+		{sandbox, "[runtme]\nprogram = \"crun\"\n", "runsc"},
+		{sandbox, "[", "runsc"},
+		{sandbox, "", "earlier"},
+		{"", elsewhere, "earlier"},
+		{"", "[runtime]\nprogam = \"runsc\"\n", refused},
 	} {
-		dir := t.TempDir()
-		main := filepath.Join(dir, "config.toml")
-		err := errors.Join(os.WriteFile(main, []byte("[runtime]\nprogram = \"earlier\"\n"), 0o644),
-			os.Mkdir(dir+"/config.d", 0o755), os.WriteFile(dir+"/config.d/later.toml", []byte(content), 0o644))
-		if err != nil {
-			t.Fatal(err)
+		main := filepath.Join(t.TempDir(), "config.toml")
+		if c.lastGood != none {
+			keep(t, main, c.lastGood)
 		}
+		writeFile(t, main, "[runtime]\nprogram = \"earlier\"\n")
+		writeFile(t, filepath.Dir(main)+"/config.d/later.toml", c.now)
 		got, err := RuntimeProgram(main)
 		if err != nil && strings.Contains(err.Error(), "later.toml:") {
 			got = refused
 		}
-		if got != want {
-			t.Errorf("%q: got %q (%v), want %q", content, got, err, want)
+		if got != c.want {
+			t.Errorf("%q after %q: got %q (%v), want %q", c.now, c.lastGood, got, err, c.want)
 		}
 	}
-	if got, err := RuntimeProgram(filepath.Join(t.TempDir(), "missing.toml")); err == nil {
-		t.Errorf("a config that cannot be read gives %q", got)
+}
+
+func TestAnUnreadableConfigNeedsALastGoodOne(t *testing.T) {
+	main := filepath.Join(t.TempDir(), "config.toml")
+	if got, err := RuntimeProgram(main); err == nil {
+		t.Errorf("without one, got %q", got)
+	}
+	keep(t, main, "")
+	if err := os.Remove(main); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := RuntimeProgram(main); got != "" || err != nil {
+		t.Errorf("with one, got %q, %v", got, err)
 	}
 }

@@ -74,10 +74,10 @@ func TestCommandsStayUnderACapAtTheLimits(t *testing.T) {
 	t.Parallel()
 	const most = 4096
 	host := rig.Host(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: most}})
+	// Each thread's whole stack counts as data, used or not, and the number of threads depends on the machine.
+	limits := []string{"--data=268435456", "--stack=1048576"}
 	run := func(args ...string) {
 		t.Helper()
-		// Each thread's whole stack counts as data, used or not, and the number of threads depends on the machine.
-		limits := []string{"--data=268435456", "--stack=1048576"}
 		cmd := exec.Command("prlimit", append(limits, rig.DavitCommand(t, host, args...).Args...)...)
 		var complaints strings.Builder
 		cmd.Stderr = &complaints
@@ -91,8 +91,9 @@ func TestCommandsStayUnderACapAtTheLimits(t *testing.T) {
 	host.Write("/run/cdi/other.yaml", otherYAML(31<<20))
 	host.Write("/run/cdi/third.json", `{"kind": "third.com/card", "devices": [`+strings.Repeat(`{"name": "d"},`, 2<<20)+`{}]}`)
 	generate("json")
-	// With the simulated host's long paths, half of the devices fill what YAML allows for `all`.
-	host.Configure("fewer", "[kind.\"nvidia.com/gpu\"]\nhide = [\"[2-4][0-9][0-9][0-9]\"]\n")
+	asYAML := rig.DavitCommand(t, host, "generate", "--output-dir", host.Path("/run/cdi"), "--format=yaml").Args
+	rig.Run(t, exec.Command("prlimit", append(limits, asYAML...)...)).Want(t, 1, "over the limit of 1 MiB for YAML; use JSON")
+	host.Configure("fewer", "[kind.\"nvidia.com/gpu\"]\nhide = [\"[1-9][0-9][0-9]*\"]\n")
 	generate("yaml")
 	generate("json")
 	// Its JSON grows with the square, to 700 MB at the limit.

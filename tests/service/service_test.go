@@ -43,7 +43,10 @@ func newService(t *testing.T, scenario sim.Scenario) *service {
 }
 
 // start gives the boot an hour, so that the service is ready only if it has nothing to wait for.
-func (s *service) start(flags ...string) {
+func (s *service) start(flags ...string) (stop func()) {
+	s.mutex.Lock()
+	s.told = ""
+	s.mutex.Unlock()
 	socket, err := net.ListenPacket("unixgram", fmt.Sprintf("@davit-test-%d-%p", os.Getpid(), s))
 	rig.Check(s.t, err)
 	go func() {
@@ -59,11 +62,13 @@ func (s *service) start(flags ...string) {
 	cmd.Env = append(os.Environ(), "DAVIT_BOOT_WAIT=1h", "NOTIFY_SOCKET="+socket.LocalAddr().String())
 	cmd.Stderr = s.t.Output()
 	rig.Check(s.t, cmd.Start())
-	s.t.Cleanup(func() {
+	stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(os.Interrupt)
 		rig.Check(s.t, cmd.Wait())
 		_ = socket.Close()
 	})
+	s.t.Cleanup(stop)
+	return stop
 }
 
 func (s *service) eventually(what string, holds func() bool) {
@@ -107,10 +112,10 @@ func (s *service) roundTrip() {
 	}
 }
 
-// deleteSpecFolder tries again if the service has put a spec back before the folder was empty.
-func (s *service) deleteSpecFolder() {
+// deleteSpecDir tries again if the service has put a spec back before the directory was empty.
+func (s *service) deleteSpecDir() {
 	s.t.Helper()
-	s.eventually("the folder of the specs to be deleted", func() bool { return os.RemoveAll(s.dir) == nil })
+	s.eventually("the directory of the specs to be deleted", func() bool { return os.RemoveAll(s.dir) == nil })
 }
 
 func (s *service) davit(args ...string) {
@@ -220,27 +225,42 @@ func TestOnlyAnEventThatConcernsAKindStartsItsLibrary(t *testing.T) {
 	}
 }
 
-func TestABrokenConfigAtBoot(t *testing.T) {
+func TestABootWithABrokenConfigGoesByTheLastGoodOne(t *testing.T) {
 	s := newService(t, oneGPU())
+	hidesOne := func() {
+		t.Helper()
+		s.tells("the last good config stays in force: " + s.Path("/etc/davit/config.d/hide.toml:2"))
+		s.roundTrip()
+		if spec := s.spec(vendor); strings.Contains(spec, "/dev/vendor0") || s.spec(nvidia) == "" {
+			t.Errorf("a device is lost, or the hidden one uncovered:\n%s\n%s", spec, s.spec(nvidia))
+		}
+	}
 	s.Configure("hide", "[kind.'vendor.com/gpu']\nhide = ['0']")
+	stop := s.start()
+	s.tells(ready)
+	s.Configure("hide", "[kind.'vendor.com/gpu']\nhdie = ['0']")
+	hidesOne()
+
+	stop()
+	s.deleteSpecDir()
+	s.start()
+	s.tells(ready)
+	hidesOne()
+}
+
+func TestWithoutALastGoodConfigNothingIsOffered(t *testing.T) {
+	s := newService(t, oneGPU())
+	rig.Davit(t, s.Host, "generate", "--output-dir", s.dir).Want(t, 0)
 	s.Configure("typo", "[kind.'nvidia.com/gpu']\nhdie = ['0']")
 	s.start()
-	s.tells(ready + "\nSTATUS=the config is broken")
-	s.tells("no spec is written for nvidia.com/gpu: " + s.Path("/etc/davit/config.d/typo.toml:2"))
-	spec := s.spec(vendor)
-	if !strings.Contains(spec, "vendor1") || strings.Contains(spec, "vendor0") || s.spec(nvidia) != "" {
-		t.Errorf("a device is lost, or a hidden one uncovered:\n%s\n%s", spec, s.spec(nvidia))
+	s.tells(ready + "\nSTATUS=the config is broken, so no device is offered: " + s.Path("/etc/davit/config.d/typo.toml:2"))
+	anyGPU := s.spec("davit.dev-gpu")
+	if s.spec(nvidia)+s.spec(vendor) != "" || strings.Contains(anyGPU, "/dev/") || !strings.Contains(anyGPU, "the config is broken") {
+		t.Errorf("a device is on offer, or the reason is not given:\n%s\n%s\n%s", s.spec(nvidia), s.spec(vendor), anyGPU)
 	}
 	s.Configure("typo", "")
 	s.tells("STATUS=up to date: nvidia.com/gpu, vendor.com/gpu")
-
-	// Later on, the last good config stays.
-	s.Configure("hide", "[kind.'vendor.com/gpu']\nhide = ['0'")
-	s.tells("the last good config stays in force")
-	s.roundTrip()
-	if strings.Contains(s.spec(vendor), "/dev/vendor0") {
-		t.Error("the hidden device is uncovered")
-	}
+	s.writes("davit.dev-gpu", "DAVIT_GPU_0=nvidia.com/gpu=0")
 }
 
 func TestSpecsComeBackAndGo(t *testing.T) {
@@ -248,7 +268,7 @@ func TestSpecsComeBackAndGo(t *testing.T) {
 	s.start()
 	s.tells(ready)
 	s.roundTrip()
-	s.deleteSpecFolder()
+	s.deleteSpecDir()
 	s.writes(nvidia, "/dev/nvidia0")
 	s.writes(vendor, "/dev/vendor0")
 	s.Remove("/etc/davit/config.d/vendor.toml")
@@ -298,6 +318,9 @@ func TestAFailingKindLeavesAnotherKindsPartitionsAlone(t *testing.T) {
 func TestALayoutIsAppliedOnceItsTypoIsCorrected(t *testing.T) {
 	s := newService(t, oneGPU())
 	correct := fmt.Sprintf(layout, "nvidia.com/gpu", "3g.40gb")
+	stop := s.start()
+	s.tells(ready)
+	stop()
 	s.Configure("layout", strings.Replace(correct, "devices", "devics", 1))
 	s.start()
 	s.tells(ready)
@@ -320,7 +343,7 @@ func TestOptionalIsNeverEmptyOnAHostWithAGPU(t *testing.T) {
 	}
 	// While the deleted specs come back, the name is complete or refused.
 	s.roundTrip()
-	s.deleteSpecFolder()
+	s.deleteSpecDir()
 	s.eventually("the spec of any GPU", func() bool {
 		spec := s.spec(anyGPU)
 		if spec != "" && !strings.Contains(spec, "is refused") && !strings.Contains(spec, "DAVIT_GPU_0=nvidia") {

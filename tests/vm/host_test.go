@@ -185,11 +185,12 @@ func testRootless(g guest) {
 func testBootWithoutWaiting(g guest) {
 	g.must(`echo 'blacklist nvidia' >/etc/modprobe.d/off.conf; printf 'modprobe nvidia' >/sim/nvidia/modprobe
 		printf '[[declared]]\nkind = "vendor.com/gpu"\nnodes = ["/dev/fuse"]\n' >/etc/davit/config.d/good.toml
+		until grep -q good.toml /var/lib/davit/last-good-config.json; do sleep 1; done
 		printf '[kind."amd.com/gpu"]\nhdie = ["0"]\n' >/etc/davit/config.d/typo.toml`)
 	g.reboot()
 	g.must("test -e /run/cdi/davit-vendor.com-gpu.json; test ! -e /sys/module/nvidia")
 	g.says("systemctl status --full davit",
-		`Status: "the config is broken`, "typo.toml:2", "no spec is written for amd.com/gpu")
+		`Status: "the config is broken`, "typo.toml:2", "the last good config stays in force")
 	if status := g.must(serviceStatus); strings.Contains(status, "waits") {
 		g.t.Error(status)
 	}

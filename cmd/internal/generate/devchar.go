@@ -1,7 +1,6 @@
 package generate
 
 import (
-	"cmp"
 	"log/slog"
 	"maps"
 	"os"
@@ -23,7 +22,11 @@ func LinkByNumbers(kind devices.Kind, all []devices.Device) {
 		link := dev.LinkPath(devChar + "/" + node.Numbers())
 		target, _ := filepath.Rel(devChar, name) // both are absolute
 		_ = os.Remove(link)                      // a stale one, if any
-		if err := cmp.Or(files.MkdirAll(dev.Path(devChar)), os.Symlink(target, link)); err != nil {
+		err := files.MkdirAll(dev.Path(devChar))
+		if err == nil {
+			err = os.Symlink(target, link)
+		}
+		if err != nil {
 			slog.With("kind", kind.Name).Warn("containers may lose their devices when systemd reloads: " + err.Error())
 			return
 		}

@@ -1,16 +1,14 @@
-// Package generate owns the way from an inventory to an up-to-date directory of specs: making each kind's spec,
+// Package generate keeps a directory of specs up to date: the loop that probes each kind, making its spec,
 // deciding which files to write or remove, and the record of what each was written from.
 package generate
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
-	"maps"
-	"os"
 	"slices"
-	"strings"
+
+	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
@@ -19,9 +17,9 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/state/holds"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/programs"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Options say which specs to make, and in which shape.
@@ -31,18 +29,28 @@ type Options struct {
 	// KeepFlags makes Plan and Sync also use the flags that each spec was written with.
 	// Those override Config, and Flags override them.
 	KeepFlags bool
-	kept      map[string]config.Specs
+	kept      map[string]origin
 	// Kinds limits what is written and removed, if there are any.
-	Kinds []string
+	Kinds []devicename.Kind
 	// Recorded says that the inventory is not of this host as it is now.
 	Recorded bool
+	// Refusal, if set, is the reason with which every name of davit.dev/gpu is refused.
+	Refusal string
 	// isPlainSet marks the second pass over one inventory.
 	isPlainSet bool
 }
 
 func (o Options) covers(kind string) bool {
-	isKind := func(typed string) bool { return strings.EqualFold(strings.TrimSpace(typed), kind) }
-	return len(o.Kinds) == 0 || slices.ContainsFunc(o.Kinds, isKind)
+	return len(o.Kinds) == 0 || slices.Contains(o.Kinds, devicename.KindOf(kind))
+}
+
+// Wanted is a spec that the directory should have.
+type Wanted struct {
+	Kind    string
+	Format  cdi.Format
+	Spec    *specs.Spec
+	Content []byte
+	origin
 }
 
 // Specs makes the spec of each kind. The failures include those of the inventory.
@@ -65,7 +73,7 @@ func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure)
 }
 
 func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error) {
-	flags := o.kept[kind.Name].With(o.Flags)
+	flags := o.kept[kind.Name].Flags.With(o.Flags)
 	shape := o.Config.With(flags)
 	wanted := Wanted{Kind: kind.Name, Format: cmp.Or(cdi.Format(shape.Format), cdi.JSON), origin: origin{Flags: flags}}
 	if specdir.HasGPUs(kind.Name) {
@@ -160,85 +168,4 @@ func Nodes(kind devices.Kind, all []devices.Device) map[string]hostfs.Node {
 		}
 	}
 	return nodes
-}
-
-// Digest changes whenever one of the nodes gets other numbers.
-func Digest(nodes map[string]hostfs.Node) string {
-	digest := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		fmt.Fprintln(digest, name, nodes[name].Numbers())
-	}
-	return fmt.Sprintf("%x", digest.Sum(nil)[:16])
-}
-
-// Result is what became of a folder, or would.
-type Result struct {
-	Steps    []Step
-	Failures []devices.Failure
-}
-
-// Add appends another run's outcome.
-func (r *Result) Add(other Result) {
-	r.Steps = append(r.Steps, other.Steps...)
-	r.Failures = append(r.Failures, other.Failures...)
-}
-
-// Has reports whether a step has one of the actions.
-func (r Result) Has(actions ...Action) bool {
-	return slices.ContainsFunc(r.Steps, func(s Step) bool { return slices.Contains(actions, s.Action) })
-}
-
-// Plan compares a folder with the inventory. A kind that failed keeps its spec,
-// unless it is known to have no usable device: the nodes in that spec lead to nothing, or to other devices.
-func Plan(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
-	return withPlainSet(folder, o, func(f Folder, o Options) (Result, error) { return planFolder(f, inventory, o) })
-}
-
-func planFolder(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
-	if o.KeepFlags {
-		var err error
-		if o.kept, err = folder.Flags(); err != nil {
-			return Result{}, err
-		}
-	}
-	wanted, failures := Specs(inventory, o)
-	present, err := folder.outlines()
-	if err != nil {
-		return Result{Failures: failures}, err
-	}
-	steps := folder.plan(present, wanted, func(kind string) bool {
-		keepsSpec := func(f devices.Failure) bool { return f.Kind == kind && f.Cause != devices.NoUsableDevice }
-		return !o.Recorded && o.covers(kind) && kind != devices.AnyGPUKind && !slices.ContainsFunc(failures, keepsSpec)
-	})
-	return Result{steps, failures}, nil
-}
-
-// Sync brings a folder up to date. It takes the inventory under the kinds' lock, so that of two runs the one
-// with the later look at the host writes last. The folder's lock comes after that, so a hung driver never holds it.
-func Sync(folder Folder, takeInventory func() devices.Inventory, o Options) (Result, error) {
-	unlockKinds, err := folder.lockKinds(o.Kinds)
-	if err != nil {
-		return Result{}, err
-	}
-	defer unlockKinds()
-	inventory := takeInventory()
-	result, err := withPlainSet(folder, o, func(f Folder, o Options) (Result, error) { return syncFolder(f, inventory, o) })
-	if !o.Recorded && os.Geteuid() == 0 {
-		for _, kind := range inventory.Kinds {
-			LinkByNumbers(kind, inventory.OfKind(kind.Name))
-		}
-		if slices.ContainsFunc(inventory.Devices, isExclusive) {
-			err = cmp.Or(err, holds.Default.Share())
-		}
-	}
-	return result, err
-}
-
-func syncFolder(folder Folder, inventory devices.Inventory, o Options) (Result, error) {
-	// A host has few of the known kinds. The others need neither the lock nor a look at every spec.
-	isEmpty := len(inventory.Kinds)+len(inventory.Failures)+len(inventory.Warnings) == 0
-	if isEmpty && len(o.Kinds) == 1 && !folder.hasFileFor(o.Kinds[0]) {
-		return Result{}, nil
-	}
-	return folder.change(func() (Result, error) { return planFolder(folder, inventory, o) })
 }

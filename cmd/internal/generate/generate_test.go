@@ -2,7 +2,6 @@ package generate
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -30,20 +29,20 @@ func hostWith(count int) devices.Inventory {
 	return inventory
 }
 
-// written runs Sync, and returns the name and content of each spec that is left.
-func written(t *testing.T, folder Folder, inventory devices.Inventory, o Options) (all string) {
+// written writes the specs of an inventory, and returns the name and content of each spec that is left.
+func written(t *testing.T, dir Dir, inventory devices.Inventory, o Options) (all string) {
 	t.Helper()
-	if _, err := Sync(folder, func() devices.Inventory { return inventory }, o); err != nil {
+	if _, err := dir.write(inventory, o); err != nil {
 		t.Fatal(err)
 	}
-	for _, file := range (specdir.Catalog{string(folder)}).Files() {
+	for _, file := range (specdir.Catalog{string(dir)}).Files() {
 		all += filepath.Base(file.Path) + "\n" + string(file.Data)
 	}
 	return all
 }
 
 func TestAFlagWinsOverTheConfig(t *testing.T) {
-	got := written(t, Folder(t.TempDir()), hostWith(1), Options{
+	got := written(t, Dir(t.TempDir()), hostWith(1), Options{
 		Config: config.Specs{Format: "yaml", CDIVersion: "0.6.0", Plain: new(true), HookPath: "/opt/hook"},
 		Flags:  config.Specs{CDIVersion: "0.7.0", Plain: new(false)},
 	})
@@ -60,32 +59,25 @@ func TestRenewingASpecKeepsItsShape(t *testing.T) {
 		{Format: "yaml", HookPath: "/opt/hook"},
 		{BindNodes: new(true)},
 	} {
-		want := written(t, Folder(t.TempDir()), hostWith(2), Options{Flags: flags})
-		for _, byFirstRelease := range []bool{false, true} {
-			folder := Folder(t.TempDir())
-			written(t, folder, hostWith(1), Options{Flags: flags})
-			if byFirstRelease {
-				if err := os.Remove(filepath.Join(string(folder), recordFile)); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if got := written(t, folder, hostWith(2), Options{KeepFlags: true}); got != want {
-				t.Errorf("by the first release: %t\n got %s\nwant %s", byFirstRelease, got, want)
-			}
-			if written(t, folder, hostWith(2), Options{}) == want {
-				t.Error("generate without flags keeps the old ones")
-			}
+		want := written(t, Dir(t.TempDir()), hostWith(2), Options{Flags: flags})
+		dir := Dir(t.TempDir())
+		written(t, dir, hostWith(1), Options{Flags: flags})
+		if got := written(t, dir, hostWith(2), Options{KeepFlags: true}); got != want {
+			t.Errorf(" got %s\nwant %s", got, want)
+		}
+		if written(t, dir, hostWith(2), Options{}) == want {
+			t.Error("generate without flags keeps the old ones")
 		}
 	}
 }
 
 // A vNPU is the first node of its kind with another path in the container.
 func TestAFlagThatDoesNotShowInASpecIsKeptToo(t *testing.T) {
-	folder := Folder(t.TempDir())
+	dir := Dir(t.TempDir())
 	before := hostWith(1)
 	before.Kinds[0].Rules.DevRoot = ""
-	written(t, folder, before, Options{Flags: config.Specs{BindNodes: new(true)}})
-	if got := written(t, folder, hostWith(1), Options{KeepFlags: true}); strings.Contains(got, "deviceNodes") {
+	written(t, dir, before, Options{Flags: config.Specs{BindNodes: new(true)}})
+	if got := written(t, dir, hostWith(1), Options{KeepFlags: true}); strings.Contains(got, "deviceNodes") {
 		t.Errorf("--bind-nodes is forgotten: %s", got)
 	}
 }
@@ -104,9 +96,9 @@ func TestWhatBecomesOfTheLastGoodSpec(t *testing.T) {
 		"the driver does not say":   {silent, false, true},
 		"the kind is gone":          {devices.Inventory{}, false, false},
 	} {
-		folder := Folder(t.TempDir())
-		written(t, folder, hostWith(1), Options{})
-		if got := written(t, folder, c.inventory, Options{Recorded: c.recorded}); (got != "") != c.stays {
+		dir := Dir(t.TempDir())
+		written(t, dir, hostWith(1), Options{})
+		if got := written(t, dir, c.inventory, Options{Recorded: c.recorded}); (got != "") != c.stays {
 			t.Errorf("%s: the directory has %q", name, got)
 		}
 	}

@@ -9,16 +9,16 @@ import (
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
-// withPlainSet does a job for a folder, and again for the second, plain set of specs if the config has one.
-// A kind that fails in the first folder is not reported twice.
-func withPlainSet(folder Folder, o Options, job func(Folder, Options) (Result, error)) (Result, error) {
-	result, err := job(folder, o)
-	plainDir := Folder(o.Config.PlainDir)
+// withPlainSet does a job for a directory, and again for the second, plain set of specs if the config has one.
+// A kind that fails in the first directory is not reported twice.
+func withPlainSet(dir Dir, o Options, job func(Dir, Options) (Result, error)) (Result, error) {
+	result, err := job(dir, o)
+	plainDir := Dir(o.Config.PlainDir)
 	// A recording is of another host, whose files must not replace this one's.
 	if err != nil || plainDir == "" || o.Recorded {
 		return result, err
 	}
-	if plainDir.is(string(folder)) || slices.ContainsFunc(specdir.Default(), plainDir.is) {
+	if plainDir.is(string(dir)) || slices.ContainsFunc(specdir.Default(), plainDir.is) {
 		return result, fmt.Errorf("plain_dir is %s, where other specs are kept; give it a directory of its own", plainDir)
 	}
 	o.Flags = o.Flags.With(config.Specs{Plain: new(true)})

@@ -42,6 +42,9 @@ func (c Catalog) Specs(kind string, names ...string) (Specs, error) {
 			if file.Err != nil && hasOwnName(path, kind) {
 				return nil, fmt.Errorf("%w; run `davit generate`", file.Err)
 			}
+			if file.MayHave(kind) {
+				return nil, file.Err
+			}
 			if file.Err != nil || !strings.EqualFold(file.Spec.Kind, kind) {
 				continue
 			}

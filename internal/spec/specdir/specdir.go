@@ -9,8 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
+	"go.yaml.in/yaml/v3"
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices/rules"
@@ -18,14 +20,21 @@ import (
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
-// The folders that engines read. A device in Dynamic overrides one in Static.
+// The directories that engines read. A device in Dynamic overrides one in Static.
 const (
 	Static  = "/etc/cdi"
 	Dynamic = "/run/cdi"
 )
 
-// maxSpecBytes is far above the spec of 4,096 devices.
-const maxSpecBytes = 32 << 20
+const (
+	// maxSpecBytes is far above the spec of 4,096 devices.
+	maxSpecBytes = 32 << 20
+	// MaxYAMLBytes is lower, because the YAML parser needs up to 100 times a file's size in memory.
+	MaxYAMLBytes = 1 << 20
+)
+
+// ErrLargeYAML refuses a spec of more than MaxYAMLBytes. Engines have no such limit.
+var ErrLargeYAML = errors.New("it is over the limit of 1 MiB for YAML; use JSON")
 
 const ownPrefix = "davit-"
 
@@ -46,7 +55,7 @@ func (f File) IsOwn() bool {
 	return f.Spec != nil && name == FileName(f.Spec.Kind, filepath.Ext(name)[1:])
 }
 
-// List returns the spec files of a folder, which need not exist.
+// List returns the spec files of a directory, which need not exist.
 func List(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -61,7 +70,15 @@ func List(dir string) ([]string, error) {
 	return paths, nil
 }
 
-// ReadAll reads every spec of a folder.
+// ReadOwn reads the files of a directory that are named like Davit's specs.
+func ReadOwn(dir string) ([]File, error) {
+	paths, err := List(dir)
+	return lists.Map(lists.Filter(paths, hasOwnPrefix), Read), err
+}
+
+func hasOwnPrefix(path string) bool { return strings.HasPrefix(filepath.Base(path), ownPrefix) }
+
+// ReadAll reads every spec of a directory.
 func ReadAll(dir string) ([]File, error) {
 	paths, err := List(dir)
 	return lists.Map(paths, Read), err
@@ -69,7 +86,9 @@ func ReadAll(dir string) ([]File, error) {
 
 // Read parses one spec, in the syntax that its extension names. It passes over fields that it does not know.
 // A spec that it returns has a kind, a device, and no null entry, but is not otherwise validated.
-func Read(path string) File {
+func Read(path string) File { return readWith(path, parse) }
+
+func readWith(path string, parse func(path string, data []byte) File) File {
 	// A FIFO must not hold up every container's start.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -84,9 +103,12 @@ func Read(path string) File {
 }
 
 func parse(path string, data []byte) File {
-	unmarshal := unmarshalYAML
-	if filepath.Ext(path) == ".json" {
-		unmarshal = func(data []byte, spec *specs.Spec) error { return json.Unmarshal(data, spec) }
+	unmarshal := json.Unmarshal
+	if !isJSON(path) {
+		if len(data) > MaxYAMLBytes {
+			return File{Path: path, Data: data, Err: fmt.Errorf("cannot read %s: %w", path, ErrLargeYAML)}
+		}
+		unmarshal = yaml.Unmarshal
 	}
 	spec := &specs.Spec{}
 	err := unmarshal(data, spec)
@@ -101,6 +123,8 @@ func parse(path string, data []byte) File {
 	}
 	return File{Path: path, Data: data, Err: fmt.Errorf("%s is not a CDI spec: %w", path, err)}
 }
+
+func isJSON(path string) bool { return filepath.Ext(path) == ".json" }
 
 func hasNullEntry(edits specs.ContainerEdits) bool {
 	return slices.Contains(edits.DeviceNodes, nil) || slices.Contains(edits.Mounts, nil) ||

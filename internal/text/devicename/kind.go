@@ -18,13 +18,23 @@ func KindOf(name string) Kind { return Kind(strings.ToLower(strings.TrimSpace(na
 
 // ParseKind is KindOf for a name that has to follow CDI's syntax.
 func ParseKind(typed string) (Kind, error) {
-	kind := KindOf(typed)
-	vendor, class := parser.ParseQualifier(string(kind))
-	// The library panics on a name of one letter.
-	if len(vendor) < 2 || len(class) < 2 || parser.ValidateVendorName(vendor) != nil || parser.ValidateClassName(class) != nil {
-		return "", fmt.Errorf("%.80q is not a kind like vendor.com/gpu", typed)
+	if err := CheckKind(strings.TrimSpace(typed)); err != nil {
+		return "", err
 	}
-	return kind, nil
+	return KindOf(typed), nil
+}
+
+// CheckKind applies ParseKind's rule to a name that is stored as it is, so it allows no space around the name.
+func CheckKind(name string) error {
+	// A kind is part of file names, which have at most 255 bytes.
+	const maxLength = 200
+	vendor, class := parser.ParseQualifier(name)
+	// The library panics on a vendor or class of one letter.
+	if len(vendor) < 2 || len(class) < 2 || len(name) > maxLength ||
+		parser.ValidateVendorName(vendor) != nil || parser.ValidateClassName(class) != nil {
+		return fmt.Errorf("%.80q is not a kind like vendor.com/gpu", name)
+	}
+	return nil
 }
 
 // Is reports whether a name from a spec or the inventory stands for this kind.

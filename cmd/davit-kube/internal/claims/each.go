@@ -22,7 +22,7 @@ func CDIName(d offer.Device) string { return pluginKind + "=" + d.Ref.Name }
 func RenderEach(kind devices.Kind, all []offer.Device, hookPath string) (*specs.Spec, error) {
 	spec := &specs.Spec{Version: cdi.DefaultVersion, Kind: pluginKind}
 	for _, d := range all {
-		shared, edits, err := editsFor(kind, []devices.Device{d.Device}, hookPath)
+		shared, edits, err := cdi.Edits(kind, []devices.Device{d.Device}, cdi.Options{HookPath: hookPath})
 		if err != nil {
 			return nil, err
 		}

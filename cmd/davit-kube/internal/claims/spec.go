@@ -86,7 +86,8 @@ func (r *Rendering) add(claim Claim, grants []Grant, edits specs.ContainerEdits)
 // editsOfGrants adds a limit for each share of memory.
 func editsOfGrants(kind devices.Kind, grants []Grant, found map[string]devices.Device,
 	hookPath string) (shared, own specs.ContainerEdits, err error) {
-	shared, own, err = editsFor(kind, lists.Map(grants, func(g Grant) devices.Device { return found[g.Device.Name] }), hookPath)
+	given := lists.Map(grants, func(g Grant) devices.Device { return found[g.Device.Name] })
+	shared, own, err = cdi.Edits(kind, given, cdi.Options{HookPath: hookPath})
 	for _, grant := range grants {
 		if grant.MemoryBytes > 0 && err == nil {
 			var hook *specs.Hook
@@ -95,26 +96,6 @@ func editsOfGrants(kind devices.Kind, grants []Grant, found map[string]devices.D
 		}
 	}
 	return shared, own, err
-}
-
-// editsFor returns the edits of the kind, and those of `all` on a host with only these devices.
-func editsFor(kind devices.Kind, given []devices.Device, hookPath string) (shared, own specs.ContainerEdits, err error) {
-	members := lists.Map(given, func(device devices.Device) devices.Device {
-		// `all` leaves out some partitions and split devices, and a pod has whatever it was granted.
-		device.Partition = nil
-		device.Split = false
-		device.Exclusive = false // the scheduler sees to that, and several containers may share a device
-		return device
-	})
-	spec, err := cdi.Make(kind, members, cdi.Options{HookPath: hookPath})
-	if err != nil {
-		return shared, own, err
-	}
-	if spec == nil {
-		return shared, own, fmt.Errorf("none of the %d devices can be used", len(members))
-	}
-	all := slices.IndexFunc(spec.Devices, func(d specs.Device) bool { return d.Name == cdi.All })
-	return spec.ContainerEdits, spec.Devices[all].ContainerEdits, nil
 }
 
 // groupBy keeps the order in which keys first appear.

@@ -11,8 +11,9 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
-	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 func generateCommand() *cli.Command {
@@ -33,84 +34,58 @@ func runGenerate(c *cli.Context) error {
 	if c.Bool("stdout") && (c.IsSet("output-dir") || c.Bool("check")) {
 		return usagef(c, "--stdout goes with neither --output-dir nor --check")
 	}
-	if slices.ContainsFunc(c.StringSlice("kind"), specdir.IsAnyGPU) {
+	o := generate.Options{Kinds: lists.Map(c.StringSlice("kind"), devicename.KindOf), Recorded: c.IsSet("from")}
+	if slices.Contains(o.Kinds, devices.AnyGPUKind) {
 		return usagef(c, "%s is made from the specs of all other kinds; leave out --kind", devices.AnyGPUKind)
 	}
-	flags, err := shapeFlags(c)
-	if err != nil {
+	var err error
+	if o.Flags, err = shapeFlags(c); err != nil {
 		return err
 	}
-	o := generate.Options{Flags: flags, Kinds: c.StringSlice("kind"), Recorded: c.IsSet("from")}
 	if !o.Recorded {
 		writes := !c.Bool("stdout") && !c.Bool("check")
 		return withHost(c, probe.Options{Repair: writes, WithoutHealth: true}, func(h host) error {
-			if writes {
-				return writeSpecs(c, h, o)
+			o.Config = h.config.Specs
+			if !writes {
+				return useInventory(c, h.Inventory(c.Context), h.Prober, o)
 			}
-			return generateSpecs(c, h, o, func() devices.Inventory { return h.Inventory(c.Context) })
+			generate.WarnOfOverridden(h.config)
+			result, err := generate.Sync(c.Context, generate.Dir(c.String("output-dir")), h.Prober, o)
+			return reportSteps(c, result, err, doneWords)
 		})
 	}
 	conf, err := config.Load(c.String("config"))
 	if err != nil {
 		return err
 	}
+	o.Config = conf.Specs
 	inventory, err := generate.ReadRecording(c.String("from"))
 	if err != nil {
 		return err
 	}
-	return generateSpecs(c, host{config: conf}, o, func() devices.Inventory { return inventory })
+	return useInventory(c, inventory, nil, o)
 }
 
-// writeSpecs brings the folder up to date with the host.
-func writeSpecs(c *cli.Context, h host, o generate.Options) error {
-	o.Config = h.config.Specs
-	generate.WarnOfOverridden(h.config)
-	folder := generate.Folder(c.String("output-dir"))
-	result, err := generate.SyncEach(c.Context, folder, h.Prober, o)
-	if err != nil {
-		return err
-	}
-	return finishWriting(c, folder, generate.AnyGPU{After: result, Options: o, Prober: h.Prober})
-}
-
-// finishWriting renews the spec that is made from the others, and reports on them all.
-func finishWriting(c *cli.Context, folder generate.Folder, job generate.AnyGPU) error {
-	anyGPU, err := job.Sync(folder)
-	reported := reportSteps(c, job.After, anyGPU, doneWords)
-	return cmp.Or(err, reported)
-}
-
-// generateSpecs serves the flags that take one inventory of all kinds. A recording's host has no prober.
-func generateSpecs(c *cli.Context, h host, o generate.Options, inventory func() devices.Inventory) error {
-	o.Config = h.config.Specs
-	if c.Bool("stdout") {
-		wanted, failures := generate.Specs(inventory(), o)
+// useInventory does the work of --stdout, --check and --from. A recording has no prober.
+func useInventory(c *cli.Context, inventory devices.Inventory, prober *probe.Prober, o generate.Options) error {
+	dir := generate.Dir(c.String("output-dir"))
+	switch {
+	case c.Bool("stdout"):
+		wanted, failures := generate.Specs(inventory, o)
 		for _, spec := range wanted {
 			fmt.Fprintf(c.App.Writer, "%s", spec.Content)
 		}
 		return reportOutcome(c, len(wanted) == 0, failures)
-	}
-	folder := generate.Folder(c.String("output-dir"))
-	if !c.Bool("check") {
-		result, err := generate.Sync(folder, inventory, o)
-		if err != nil {
-			return err
+	case c.Bool("check"):
+		result, err := generate.Plan(dir, inventory, prober, o)
+		if err == nil && result.Has(generate.Write, generate.Remove) {
+			err = fmt.Errorf("the specs in %s are out of date; run `davit generate`", dir)
 		}
-		return finishWriting(c, folder, generate.AnyGPU{After: result, Options: o})
+		return reportSteps(c, result, err, dueWords)
+	default:
+		result, err := generate.SyncRecording(dir, inventory, o)
+		return reportSteps(c, result, err, doneWords)
 	}
-	result, err := generate.Plan(folder, inventory(), o)
-	if err != nil {
-		return err
-	}
-	anyGPU, err := generate.AnyGPU{After: result, Options: o, Prober: h.Prober}.Plan(folder)
-	if err != nil {
-		return err
-	}
-	err = reportSteps(c, result, anyGPU, dueWords)
-	if result.Add(anyGPU); result.Has(generate.Write, generate.Remove) {
-		return fmt.Errorf("the specs in %s are out of date; run `davit generate`", folder)
-	}
-	return err
 }
 
 type actionWords map[generate.Action]string
@@ -121,16 +96,22 @@ var (
 	dueWords  = actionWords{generate.Keep: "up to date", generate.Write: "out of date", generate.Remove: "obsolete"}
 )
 
-func reportSteps(c *cli.Context, result, anyGPU generate.Result, words actionWords) error {
-	isEmpty := !result.Has(generate.Keep, generate.Write, generate.Yield) // every host has davit.dev/gpu
-	result.Add(anyGPU)
+// reportSteps prints what a run did before it ended with err, which may be nil.
+func reportSteps(c *cli.Context, result generate.Result, err error, words actionWords) error {
+	if err != nil && len(result.Steps)+len(result.Failures) == 0 {
+		return err
+	}
 	printSteps(c, result.Steps, words)
-	return reportOutcome(c, isEmpty, result.Failures)
+	hasDevices := slices.ContainsFunc(result.Steps, func(s generate.Step) bool {
+		return s.Action != generate.Remove && s.Kind != devices.AnyGPUKind // every host has that one
+	})
+	reported := reportOutcome(c, !hasDevices, result.Failures)
+	return cmp.Or(err, reported)
 }
 
 func printSteps(c *cli.Context, steps []generate.Step, words actionWords) {
 	for _, step := range steps {
-		if step.Action == generate.Yield {
+		if step.Action == generate.Skip {
 			notef(c, "%s is left to another tool's spec, %s, because two specs for a device break both; "+
 				"to let Davit take over, stop that tool from writing it, delete the file, and run `davit generate`",
 				step.Kind, step.Path)

@@ -15,6 +15,7 @@ import (
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // limitTimeout ends before the hook's own, so that the message can name the driver.
@@ -69,11 +70,11 @@ func proberFor(r rules.Rules) (*probe.Prober, error) {
 	if err := cmp.Or(driverErr, devErr); err != nil {
 		return nil, err
 	}
-	kind := config.Kind{DriverRoot: driverRoot, DevRoot: devRoot}
+	kind := config.KindSettings{DriverRoot: driverRoot, DevRoot: devRoot}
 	for _, search := range r.Libraries {
 		kind.DriverDirs = append(kind.DriverDirs, search.Dirs...)
 	}
-	settings := &config.Config{Kinds: map[string]config.Kind{r.Kind: kind}}
+	settings := &config.Config{Kinds: map[devicename.Kind]config.KindSettings{devicename.KindOf(r.Kind): kind}}
 	return probe.New(probe.Options{Config: settings, Root: root, Kinds: []string{r.Kind}})
 }
 

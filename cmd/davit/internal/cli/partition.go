@@ -70,7 +70,7 @@ func changePartitions(c *cli.Context, action func(*partition.Manager) error) err
 	return withManager(c, partition.Options{
 		DryRun:    c.Bool("dry-run"),
 		Force:     c.Bool("force"),
-		SpecDir:   generate.Folder(c.String("output-dir")),
+		SpecDir:   generate.Dir(c.String("output-dir")),
 		SpecFlags: flags,
 		Report:    func(step partition.Step) { fmt.Fprintln(c.App.Writer, text.Line(step.String())) },
 	}, action)

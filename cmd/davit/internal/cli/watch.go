@@ -51,7 +51,7 @@ func runWatch(c *cli.Context) error {
 			ConfigFile: c.String("config"),
 			Repair:     os.Geteuid() == 0, // only root can make device nodes
 		},
-		SpecDir:         generate.Folder(c.String("output-dir")),
+		SpecDir:         generate.Dir(c.String("output-dir")),
 		SpecFlags:       flags,
 		EventFiles:      c.StringSlice("event-file"),
 		Trees:           c.StringSlice("tree"),

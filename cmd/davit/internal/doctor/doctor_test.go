@@ -92,13 +92,17 @@ func TestSpecChecks(t *testing.T) {
 	}{
 		{map[string]string{"run/a.yaml": good}, "ok spec", "vendor.com/gpu, CDI 0.5.0"},
 		{map[string]string{"run": ""}, "broken spec-unreadable", "it is not a folder"},
+		{map[string]string{"run/a.yaml": good + strings.Repeat("\n", specdir.MaxYAMLBytes)}, "warning spec-invalid", "as JSON"},
 		{map[string]string{"run/a.yaml": specWith("9.9.9", "env: [A=b]")}, "broken spec-invalid", "a.yaml.disabled"},
 		{
 			map[string]string{"run/a.yaml": specWith("0.5.0", "deviceNodes: [{path: /dev/null, major: 1, minor: 4}]")},
 			"broken spec-stale", "/dev/null as 1:4, which is now 1:3",
 		},
 		{
-			map[string]string{own: specWith("0.6.0", "mounts: [{hostPath: DIR/gone, containerPath: /a}]")},
+			map[string]string{
+				own:                specWith("0.6.0", "mounts: [{hostPath: DIR/gone, containerPath: /a}]"),
+				"run/.davit-specs": `{"version": 1, "kinds": {"vendor.com/gpu": {"flags": {"format": "yaml", "cdiVersion": "0.6.0", "plain": true}}}}`,
+			},
 			"broken spec-stale", "sudo davit generate --format yaml --cdi-version 0.6.0 --plain --output-dir",
 		},
 		{

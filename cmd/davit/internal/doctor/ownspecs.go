@@ -10,6 +10,7 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/programs"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // checkOwnSpecs compares Davit's specs with what it would write now.
@@ -40,12 +41,13 @@ func (e *examination) checkPlainSet() {
 	}
 	dir := e.Probe.Config.Specs.PlainDir
 	o := generate.Options{Config: e.Probe.Config.Specs, KeepFlags: true}
-	plan, err := generate.Plan(generate.Folder(e.outputDir()), e.inventory, o)
+	plan, err := generate.Plan(generate.Dir(e.outputDir()), e.inventory, nil, o)
 	if err != nil {
 		e.report(Broken, "plain-set", dir, err.Error(), e.generate().withNote("after doing as the message says"))
 	}
 	for _, step := range plan.Steps {
-		if filepath.Dir(step.Path) == dir && (step.Action == generate.Write || step.Action == generate.Remove) {
+		isDue := step.Action == generate.Write || step.Action == generate.Remove
+		if isDue && filepath.Dir(step.Path) == dir && step.Kind != devices.AnyGPUKind {
 			e.report(Broken, "plain-set", step.Path, "this plain spec is missing or out of date", e.generate())
 		}
 	}
@@ -65,18 +67,18 @@ func (e *examination) isOutdated(file specdir.File) bool {
 	if !e.probed || !e.isGenerated(file) || file.Spec.Kind == devices.AnyGPUKind {
 		return false
 	}
-	o := generate.Options{Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []string{file.Spec.Kind}}
-	plan, _ := generate.Plan(generate.Folder(e.outputDir()), e.inventory, o)
+	o := generate.Options{Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []devicename.Kind{devicename.KindOf(file.Spec.Kind)}}
+	plan, _ := generate.Plan(generate.Dir(e.outputDir()), e.inventory, nil, o)
 	// An unreadable directory, a wrong mode and another tool's spec for the kind each have a check of their own.
-	return !plan.Has(generate.Yield) && slices.ContainsFunc(plan.Steps, func(s generate.Step) bool {
+	return !plan.Has(generate.Skip) && slices.ContainsFunc(plan.Steps, func(s generate.Step) bool {
 		return s.Path == file.Path && s.Action != generate.Keep && !s.ModeOnly
 	})
 }
 
 // flagsOf returns the flags that one of Davit's specs was written with.
 func flagsOf(file specdir.File) config.Specs {
-	all, _ := generate.Folder(filepath.Dir(file.Path)).Flags() // a damaged record counts as none
-	return all[file.Spec.Kind]
+	flags, _ := generate.Dir(filepath.Dir(file.Path)).Flags(file.Spec.Kind) // a damaged record counts as none
+	return flags
 }
 
 // generateAgain is a fix that makes one change to a spec's flags, and keeps the user's other choices.

@@ -70,6 +70,11 @@ func (e *examination) checkSpec(file specdir.File) {
 			sudo("mv", file.Path, strings.TrimSuffix(file.Path, ".json")+".yaml"))
 		return
 	}
+	if errors.Is(file.Err, specdir.ErrLargeYAML) {
+		e.report(Warning, "spec-invalid", file.Path, "engines read it, but it is over Davit's limit of 1 MiB for YAML",
+			setAside(file.Path).withNote("once its tool has written it again as JSON"))
+		return
+	}
 	err := file.Err
 	if err == nil {
 		err = validate(file)

@@ -11,6 +11,7 @@ import (
 	"github.com/davit-project/davit/cmd/davit/internal/engines"
 	"github.com/davit-project/davit/cmd/davit/internal/partition"
 	"github.com/davit-project/davit/cmd/internal/generate"
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/partitionstate"
@@ -30,7 +31,7 @@ func (e *examination) checkState(ctx context.Context, prober *probe.Prober) {
 	}
 	e.reportDamage(engines.CheckJournal(engines.DefaultStateDir()))
 	// A folder that cannot be read has a finding of its own.
-	if _, err := generate.Folder(e.outputDir()).Flags(); err != nil && !errors.As(err, new(*fs.PathError)) {
+	if _, err := generate.Dir(e.outputDir()).Flags(devices.AnyGPUKind); err != nil && !errors.As(err, new(*fs.PathError)) {
 		e.report(Warning, "state-damaged", e.outputDir(), err.Error(), e.generate())
 	}
 	// Back ends keep their records one level down.

@@ -29,7 +29,7 @@ type Options struct {
 	// DryRun only plans. Force deletes what is in use.
 	DryRun, Force bool
 	// SpecDir has the specs to renew, and SpecFlags are changes to their shape.
-	SpecDir   generate.Folder
+	SpecDir   generate.Dir
 	SpecFlags config.Specs
 	// Report is told of each step once it is done or, in a dry run, at once.
 	Report func(Step)

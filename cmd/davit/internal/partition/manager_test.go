@@ -109,7 +109,7 @@ type fakeHost struct {
 func newFakeHost(t *testing.T) *fakeHost {
 	h := &fakeHost{T: t, config: &config.Config{StateDir: t.TempDir()}}
 	h.split = map[string]bool{}
-	h.options = Options{SpecDir: generate.Folder(t.TempDir())}
+	h.options = Options{SpecDir: generate.Dir(t.TempDir())}
 	h.options.Report = func(step Step) { h.reported = append(h.reported, step.String()) }
 	return h
 }

@@ -12,8 +12,10 @@ import (
 	"github.com/davit-project/davit/cmd/internal/generate"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/partitionstate"
 	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // locked runs action once no other Davit changes partitions, with the record that the last one left.
@@ -54,16 +56,11 @@ func (m *Manager) renewSpecs(ctx context.Context) error {
 	if len(m.record.Stale) == 0 {
 		return nil
 	}
-	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true, Kinds: m.record.Stale}
-	inventory := func() devices.Inventory { return m.prober.Only(o.Kinds).Inventory(ctx) }
-	result, err := generate.Sync(m.SpecDir, inventory, o)
-	if err == nil {
-		var anyGPU generate.Result
-		anyGPU, err = generate.AnyGPU{After: result, Options: o}.Sync(m.SpecDir)
-		result.Add(anyGPU)
-	}
+	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true}
+	o.Kinds = lists.Map(m.record.Stale, devicename.KindOf)
+	result, err := generate.Sync(ctx, m.SpecDir, m.prober, o)
 	for _, step := range result.Steps {
-		if step.Action == generate.Yield {
+		if step.Action == generate.Skip {
 			slog.Warn(step.Kind + " is left to another tool's spec, " + step.Path + ", which must be generated again")
 		}
 	}

@@ -19,11 +19,11 @@ import (
 func (s *service) hostState() string {
 	var out strings.Builder
 	out.WriteString(s.commonState())
-	if now := s.settings.Load(); now != nil && now.config != nil && now.config.Specs.PlainDir != "" {
+	if now := s.settings.Load(); now != nil && now.config.Specs.PlainDir != "" {
 		describeFiles(&out, now.config.Specs.PlainDir)
 	}
 	describeNodes(&out, filepath.Join(s.Probe.Root, "dev"))
-	for _, dir := range s.specDirs() {
+	for _, dir := range append(specdir.Default(), string(s.SpecDir)) {
 		describeFiles(&out, dir)
 	}
 	// Installing or removing a driver's libraries ends with ldconfig.
@@ -51,8 +51,6 @@ func (o Options) commonState() string {
 	}
 	return out.String()
 }
-
-func (o Options) specDirs() specdir.Catalog { return append(specdir.Default(), string(o.SpecDir)) }
 
 // describeTree writes the names below a directory of /proc or /sys, where times mean nothing.
 func describeTree(out io.Writer, dir string) {

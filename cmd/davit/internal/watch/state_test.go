@@ -20,7 +20,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		root := t.TempDir()
 		o := &service{Options: Options{
 			Probe:      probe.Options{Root: root, ConfigFile: root + "/config.toml"},
-			SpecDir:    generate.Folder(root + "/cdi"),
+			SpecDir:    generate.Dir(root + "/cdi"),
 			EventFiles: []string{root + "/event"},
 			Trees:      []string{root + "/tree"},
 			Hints:      []string{root + "/hint", root + "/hints"},

@@ -40,26 +40,25 @@ func onChange(ctx context.Context, state func() string, job func()) {
 	}
 }
 
-// onNews runs job until ctx ends: whenever a signal finds that there is news, and after a failure
-// with longer and longer pauses. job reports whether it succeeded.
-func onNews(ctx context.Context, signals <-chan struct{}, hasNews, job func() bool) {
-	var retry <-chan time.Time
-	pause := interval
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-retry:
-		case <-signals:
-			if !hasNews() {
-				continue
-			}
-			pause = interval
-		}
-		retry = nil
-		if !job() {
-			retry = time.After(pause)
-			pause = min(2*pause, longestRetry)
-		}
+// retrier runs a job when there is news, and after a failure with longer and longer pauses.
+type retrier struct {
+	pause time.Duration
+	// due is the time of the next attempt. It is zero unless the last one failed.
+	due time.Time
+}
+
+// run calls job if there is news or an attempt is due. job reports whether it succeeded.
+// If it did not, wake is called when run should be called again.
+func (r *retrier) run(hasNews bool, job func() bool, wake func()) {
+	if hasNews {
+		r.pause = interval
+	} else if r.due.IsZero() || time.Now().Before(r.due) {
+		return
+	}
+	r.due = time.Time{}
+	if !job() {
+		r.due = time.Now().Add(r.pause)
+		time.AfterFunc(r.pause, wake)
+		r.pause = min(2*r.pause, longestRetry)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -53,7 +54,7 @@ func TestOnChange(t *testing.T) {
 	}
 }
 
-func TestOnNews(t *testing.T) {
+func TestRetrier(t *testing.T) {
 	for _, test := range []struct {
 		name        string
 		news, noise []float64
@@ -67,19 +68,26 @@ func TestOnNews(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
-				defer cancel()
-				signals := make(chan struct{})
-				for _, at := range slices.Concat(test.news, test.noise) {
-					time.AfterFunc(seconds(at), func() { signals <- struct{}{} })
-				}
 				start := time.Now()
 				now := func() float64 { return time.Since(start).Seconds() }
 				var runs []float64
-				onNews(ctx, signals, func() bool { return slices.Contains(test.news, now()) }, func() bool {
-					runs = append(runs, now())
-					return now() >= test.failsBefore
-				})
+				var r retrier
+				var mutex sync.Mutex
+				var wake func()
+				wake = func() {
+					mutex.Lock()
+					defer mutex.Unlock()
+					r.run(slices.Contains(test.news, now()), func() bool {
+						runs = append(runs, now())
+						return now() >= test.failsBefore
+					}, wake)
+				}
+				for _, at := range slices.Concat(test.news, test.noise) {
+					time.AfterFunc(seconds(at), wake)
+				}
+				time.Sleep(time.Hour)
+				mutex.Lock()
+				defer mutex.Unlock()
 				if !slices.Equal(runs, test.want) {
 					t.Errorf("ran at %v, want %v", runs, test.want)
 				}

@@ -6,25 +6,25 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/davit-project/davit/cmd/davit/internal/partition"
 	"github.com/davit-project/davit/cmd/internal/generate"
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // layoutAttempts is small, because each attempt also undoes what was changed by hand on the kind's other devices.
 const layoutAttempts = 5
 
-// worker keeps one kind's spec up to date.
+// worker keeps one kind's spec up to date. Its fields belong to the kind's loop.
 type worker struct {
 	service *service
-	kind    string
-	signals chan struct{}
+	kind    devicename.Kind
+	// name is the kind as the config or its spec spells it.
+	name    string
+	retrier retrier
 
 	// seen is the kind's state before the last run, and specs are the files that the run left.
 	seen  kindState
@@ -41,23 +41,29 @@ type worker struct {
 type kindState struct {
 	probe.Glance
 	*settings
-	// rivals are other tools' specs for the kind.
-	rivals string
+	// rival is the path of another tool's spec for the kind.
+	rival string
 }
 
 func (w *worker) state() kindState {
-	state := kindState{settings: w.service.settings.Load()}
-	if state.config != nil {
-		if prober, err := w.service.prober(state.config, true); err == nil {
-			state.Glance = prober.Glance(w.kind)
-		}
-	}
-	for _, file := range w.service.specDirs().Outlines() {
-		if file.Spec != nil && file.Spec.Kind == w.kind && !file.IsOwn() {
-			state.rivals += file.Path + "\n"
+	now := w.service.settings.Load()
+	prober, _ := w.service.prober(now, true) // renew reports the error
+	state := kindState{Glance: prober.Glance(w.name), settings: now}
+	for name, rival := range *w.service.rivals.Load() {
+		if w.kind.Is(name) {
+			state.rival = max(state.rival, rival.Path) // the same one each time, if the kind has several spellings
 		}
 	}
 	return state
+}
+
+// wake has the kind's loop renew the spec, if that is due.
+func (w *worker) wake(ctx context.Context) {
+	w.service.loops.Run([]devicename.Kind{w.kind}, func(devicename.Kind) {
+		if ctx.Err() == nil {
+			w.retrier.run(w.hasNews(), func() bool { return w.renew(ctx) }, func() { w.wake(ctx) })
+		}
+	})
 }
 
 func (w *worker) hasNews() bool {
@@ -76,21 +82,12 @@ func (w *worker) renew(ctx context.Context) bool {
 	if w.seen.DriverLoad != before.DriverLoad || w.layoutErr != nil && w.seen.settings != before.settings {
 		w.attemptsLeft = layoutAttempts
 	}
-	result, err := w.write(ctx)
+	err := w.write(ctx)
 	if ctx.Err() != nil {
 		return true
 	}
-	if len(result.Failures) > 0 {
-		err = errors.New(result.Failures[0].Message)
-	} else if err != nil {
-		result.Failures = []devices.Failure{devices.FailureOf(w.kind, err)}
-	}
-	if specdir.HasGPUs(w.kind) {
-		w.service.gpus.set(w.kind, &result)
-		w.service.renewAnyGPU()
-	}
 	status := kindStatus{hasSpec: len(w.specs) > 0, awaited: w.seen.Awaited, pending: err != nil || w.seen.Awaited != ""}
-	log := slog.With("kind", w.kind)
+	log := slog.With("kind", w.name)
 	if err != nil {
 		status.problem = err.Error()
 		log.Warn(status.problem + " (will be tried again)")
@@ -98,60 +95,48 @@ func (w *worker) renew(ctx context.Context) bool {
 		status.problem = "its layout failed: " + w.layoutErr.Error()
 		log.Warn(status.problem)
 	}
-	w.service.status.setKind(w.kind, status)
+	w.service.status.setKind(w.name, status)
 	// Not every kernel sends an event when a driver has finished loading.
 	isLate := w.seen.Awaited != "" && w.service.status.isWaiting()
 	return err == nil && !isLate && (w.layoutErr == nil || w.attemptsLeft == 0)
 }
 
-func (w *worker) write(ctx context.Context) (generate.Result, error) {
+func (w *worker) write(ctx context.Context) error {
 	s := w.service
-	conf := w.seen.config
-	if conf == nil {
-		return generate.Result{}, nil
-	}
-	prober, err := s.prober(conf, w.seen.DriverLoad == w.answeredLoad)
+	prober, err := s.prober(w.seen.settings, w.seen.DriverLoad == w.answeredLoad)
 	if err != nil {
-		return generate.Result{}, err
+		return err
 	}
 	defer prober.Close()
-	if w.seen.salvaged && !slices.Contains(prober.Kinds(), w.kind) {
-		return generate.Result{}, nil
-	}
 	if w.attemptsLeft > 0 {
-		w.applyLayouts(ctx, prober, *conf)
+		w.applyLayouts(ctx, prober, *w.seen.config)
 	}
-	o := generate.Options{Config: conf.Specs, Flags: s.SpecFlags, Kinds: []string{w.kind}}
-	result, err := generate.Sync(s.SpecDir, func() devices.Inventory {
-		inventory := prober.Only(o.Kinds).Inventory(ctx)
-		if len(inventory.Failures) == 0 {
-			w.answeredLoad = w.seen.DriverLoad
-		}
-		return inventory
-	}, o)
+	result, anyGPU := s.syncer.Sync(ctx, prober, w.kind, s.specOptions(w.seen.settings))
 	s.report(func() { s.ReportSpecs(result.Steps) })
-	w.specs = nil
-	for _, step := range result.Steps {
-		if step.Action == generate.Keep || step.Action == generate.Write {
-			w.specs = append(w.specs, step.Path)
-		}
+	s.reportAnyGPU(anyGPU)
+	w.specs = lists.Map(lists.Filter(result.Steps, generate.Step.LeavesSpec), func(s generate.Step) string { return s.Path })
+	if !result.ProbeFailed {
+		w.answeredLoad = w.seen.DriverLoad
 	}
-	return result, err
+	if len(result.Failures) > 0 {
+		return errors.New(result.Failures[0].Message)
+	}
+	return nil
 }
 
 // applyLayouts makes one attempt, once the kind has devices. A layout that fails does not cost the kind its spec.
 func (w *worker) applyLayouts(ctx context.Context, prober *probe.Prober, conf config.Config) {
-	conf.Layouts = lists.Filter(conf.Layouts, func(l config.Layout) bool { return strings.EqualFold(l.Kind, w.kind) })
+	conf.Layouts = lists.Filter(conf.Layouts, func(l config.Layout) bool { return w.kind.Is(l.Kind) })
 	w.layoutErr = nil
-	if w.seen.salvaged && len(conf.Layouts) == 0 {
-		return // they may be in a broken file, and are due when that is corrected
+	if w.seen.isStandIn && len(conf.Layouts) == 0 {
+		return // the broken config may have some, which are due once it is fixed
 	}
 	if !partition.HasWork(&conf) {
 		w.attemptsLeft = 0
 		return
 	}
 	// This also keeps a driver that hangs from doing so under the lock that all kinds' partitions share.
-	if len(prober.Only([]string{w.kind}).Inventory(ctx).Devices) == 0 {
+	if len(prober.Only([]string{w.name}).Inventory(ctx).Devices) == 0 {
 		return
 	}
 	s := w.service

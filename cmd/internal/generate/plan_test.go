@@ -24,10 +24,10 @@ func TestPlan(t *testing.T) {
 		"edited":    {func(spec string) error { return write(spec, testKind) }, "[write own]"},
 		"private":   {func(spec string) error { return os.Chmod(spec, 0o600) }, "[write own for its mode]"},
 
-		"its name holds another kind": {func(spec string) error { return write(spec, "a.com/b") }, "[yield own]"},
+		"its name holds another kind": {func(spec string) error { return write(spec, "a.com/b") }, "[skip own]"},
 		"another tool has the kind": {
 			func(spec string) error { return write(filepath.Dir(spec)+"/other.json", testKind) },
-			"[yield other.json remove own]",
+			"[skip other.json remove own]",
 		},
 		"a node has other numbers": {
 			func(spec string) error {
@@ -37,13 +37,13 @@ func TestPlan(t *testing.T) {
 			"[write own]",
 		},
 	} {
-		folder := Folder(t.TempDir())
-		written(t, folder, hostWith(1), Options{})
+		dir := Dir(t.TempDir())
+		written(t, dir, hostWith(1), Options{})
 		own := specdir.FileName(testKind, "json")
-		if err := c.change(filepath.Join(string(folder), own)); err != nil {
+		if err := c.change(filepath.Join(string(dir), own)); err != nil {
 			t.Fatal(err)
 		}
-		result, err := Plan(folder, hostWith(1), Options{})
+		result, err := Plan(dir, hostWith(1), nil, Options{})
 		got := fmt.Sprint(lists.Map(result.Steps, func(s Step) string {
 			step := string(s.Action) + " " + strings.Replace(filepath.Base(s.Path), own, "own", 1)
 			if s.ModeOnly {
@@ -53,6 +53,26 @@ func TestPlan(t *testing.T) {
 		}))
 		if err != nil || got != c.want {
 			t.Errorf("%s: got %s, %v; want %s", name, got, err, c.want)
+		}
+	}
+}
+
+func TestLargeYAML(t *testing.T) {
+	for name, c := range map[string]struct{ file, kind, want, failure string }{
+		"another tool's, with the kind":    {"other.yaml", testKind, "[other.yaml]", "use JSON"},
+		"another tool's, without the kind": {"other.yaml", "other.com/card", "[davit-vendor.com-gpu.json other.yaml]", "[]"},
+		"Davit's own, from before":         {specdir.FileName(testKind, "yaml"), testKind, "[davit-vendor.com-gpu.json]", "[]"},
+	} {
+		dir := Dir(t.TempDir())
+		content := "kind: " + c.kind + "\ndevices: [{name: a}]" + strings.Repeat("\n", specdir.MaxYAMLBytes)
+		if err := os.WriteFile(dir.path(c.file), []byte(content), specMode); err != nil {
+			t.Fatal(err)
+		}
+		result, err := dir.write(hostWith(1), Options{})
+		paths, _ := specdir.List(string(dir))
+		got := fmt.Sprint(lists.Map(paths, filepath.Base))
+		if err != nil || got != c.want || !strings.Contains(fmt.Sprint(result.Failures), c.failure) {
+			t.Errorf("%s: the directory has %s after %v, %v", name, got, result.Failures, err)
 		}
 	}
 }

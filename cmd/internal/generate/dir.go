@@ -1,0 +1,91 @@
+package generate
+
+import (
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/text/devicename"
+)
+
+const lockFile = ".davit-lock"
+
+// Dir is a directory in which Davit keeps specs.
+type Dir string
+
+func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+
+// lock waits until no other Davit writes to the directory, which it makes if need be.
+func (d Dir) lock() (*os.File, error) {
+	lock, err := files.Lock(d.path(lockFile))
+	if err != nil {
+		return nil, d.unwritable(err)
+	}
+	files.Sweep(string(d))
+	d.relabel()
+	return lock, nil
+}
+
+func (d Dir) unwritable(err error) error {
+	return fmt.Errorf("cannot write specs to %s: %w; run as root, or choose another directory with --output-dir", d, err)
+}
+
+// lockKind waits until no other Davit renews the kind's spec. Each kind has a byte of the lock file.
+func (d Dir) lockKind(kind devicename.Kind) (*os.File, error) {
+	lock, err := files.LockRange(d.path(lockFile), int64(crc32.ChecksumIEEE([]byte(kind))), 1)
+	if err != nil {
+		return nil, d.unwritable(err)
+	}
+	return lock, nil
+}
+
+// Kinds returns the kinds for which the directory has a spec of Davit's, except davit.dev/gpu.
+// It waits for a run that is writing.
+func (d Dir) Kinds() (kinds []string, _ error) {
+	lock, err := d.lock()
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	own, err := d.readOwn()
+	for _, file := range own {
+		if file.IsOwn() && file.Spec.Kind != devices.AnyGPUKind {
+			kinds = append(kinds, file.Spec.Kind)
+		}
+	}
+	return kinds, err
+}
+
+func (d Dir) readOwn() ([]specdir.File, error) {
+	own, err := specdir.ReadOwn(string(d))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the specs: %w", err)
+	}
+	return own, nil
+}
+
+// Rivals returns other tools' specs for the kinds, from every directory that engines read along with this one.
+func (d Dir) Rivals(kinds []string) map[string]specdir.Rival {
+	if slices.ContainsFunc(specdir.Default(), d.is) {
+		return append(slices.DeleteFunc(specdir.Default(), d.is), string(d)).Rivals(kinds)
+	}
+	return specdir.Catalog{string(d)}.Rivals(kinds)
+}
+
+func (d Dir) is(other string) bool {
+	return filepath.Clean(string(d)) == other || files.Same(string(d), other)
+}
+
+// hasFileFor reports whether a file has Davit's name for a kind's spec.
+func (d Dir) hasFileFor(kind devicename.Kind) bool {
+	paths, err := specdir.List(string(d))
+	return err != nil || slices.ContainsFunc(paths, func(path string) bool {
+		return strings.ToLower(filepath.Base(path)) == specdir.FileName(string(kind), filepath.Ext(path)[1:])
+	})
+}
