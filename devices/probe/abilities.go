@@ -51,7 +51,7 @@ var (
 	resume    = define("resume", effect(devices.Snapshotter.Resume))
 	templates = define("list templates", devices.Partitioner.Templates)
 	rejoin    = define("rejoin a device", ifAble(devices.Rejoiner.Rejoin))
-	mend      = define("mend a device", ifAble(devices.Mender.Mend))
+	mend      = define("repair a device", ifAble(devices.Mender.Mend))
 
 	createPartitions = define("create partitions", effect(func(b devices.Partitioner, c creation) error {
 		return b.CreatePartitions(c.Parent, c.Template, c.Count)
@@ -151,7 +151,7 @@ func (p *Prober) Links(ctx context.Context, among []devices.Device) ([]devices.L
 	return ask(ctx, p, among[0].Kind, links, among)
 }
 
-// Measure reads those of one kind's devices that have figures.
+// Measure reads those of one kind's devices that have metrics.
 func (p *Prober) Measure(ctx context.Context, of []devices.Device) ([]devices.Reading, error) {
 	of = able(of, devices.CanMeasure)
 	if len(of) == 0 {
@@ -162,7 +162,7 @@ func (p *Prober) Measure(ctx context.Context, of []devices.Device) ([]devices.Re
 
 // LimitsMemory reports whether a kind's back end is a devices.MemoryLimiter. Only a built-in one can be.
 func LimitsMemory(kind string) bool {
-	newBackend, isBuiltIn := builtIn[kind]
+	newBackend, isBuiltIn := builtIn[string(devicename.KindOf(kind))]
 	if !isBuiltIn {
 		return false
 	}

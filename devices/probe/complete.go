@@ -19,7 +19,7 @@ import (
 func complete(found *devices.Found, s source, adjust config.KindSettings) {
 	kind := &found.Kind
 	kind.Name = s.Kind
-	kind.Roots = devices.Roots{System: string(s.Host.System), Driver: string(s.Host.Driver), Dev: string(s.Host.Dev)}
+	kind.Roots = rootsOf(s.Host)
 	kind.Rules.Format = max(kind.Rules.Format, rules.Format)
 	kind.Rules.Kind = s.Kind
 	kind.Rules.Root = strings.TrimSuffix(s.onHost.Driver, "/")

@@ -2,6 +2,7 @@
 // library that crashes, hangs or prints costs only its own kind.
 //
 // The children are runs of the calling program, which must therefore call ServeIfChild first in main.
+// Before that, it may Register back ends of its own.
 package probe
 
 import (
@@ -30,8 +31,9 @@ type Options struct {
 	// Empty means /etc/davit/config.toml, which need not exist.
 	ConfigFile string
 	// Config takes the place of ConfigFile in Davit's own programs, which have read it already.
+	// Other programs leave it nil.
 	Config *config.Config
-	// Root is the folder that holds the host. Empty means "/".
+	// Root is the directory that holds the host. Empty means "/".
 	Root string
 	// HostRoot is what the host calls Root. Empty means the same.
 	HostRoot string
@@ -73,7 +75,7 @@ func New(options Options) (*Prober, error) {
 		return nil, err
 	}
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("the root %s is not a folder; check --root", root)
+		return nil, fmt.Errorf("the root %s is not a directory; check --root", root)
 	}
 	options.Root = root
 	options.HostRoot = filepath.Clean(cmp.Or(options.HostRoot, root))
@@ -156,9 +158,9 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	}
 	group.Wait()
 	inventory := devices.Inventory{Version: devices.InventoryVersion, Devices: []devices.Device{}}
-	idle := warnings{config: p.config}
+	noEffect := warnings{config: p.config}
 	for _, setting := range p.overridden {
-		idle.add(setting.Origin, setting.Message)
+		noEffect.add(setting.Origin, setting.Message)
 	}
 	for i, found := range answers {
 		s := p.children[i].source
@@ -166,14 +168,14 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 			inventory.Failures = append(inventory.Failures, devices.FailureOf(s.Kind, errs[i]))
 			continue
 		}
-		idle.checkKind(found, s)
+		noEffect.checkKind(found, s)
 		reduce(&found, p.config.Kind(s.Kind), func(devices.Device) bool { return true })
 		if len(found.Devices) > 0 {
 			inventory.Devices = append(inventory.Devices, found.Devices...)
 			inventory.Kinds = append(inventory.Kinds, found.Kind)
 		}
 	}
-	inventory.Warnings = idle.all
+	inventory.Warnings = noEffect.all
 	p.markReserved(inventory.Devices)
 	markHolders(inventory.Devices)
 	return inventory
@@ -196,7 +198,10 @@ func (p *Prober) markReserved(all []devices.Device) {
 
 func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) {
 	found, err := discover.call(ctx, c, struct{}{})
-	if err := cmp.Or(err, config.CheckDeviceCount(len(found.Devices))); err != nil || len(found.Devices) == 0 {
+	if err != nil || len(found.Devices) == 0 {
+		return devices.Found{}, err
+	}
+	if err := config.CheckDeviceCount(len(found.Devices)); err != nil {
 		return devices.Found{}, err
 	}
 	found.Kind.Rules.LogFile = p.config.Requests.LogFile

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -23,7 +22,7 @@ func (failingBackend) Discover() (devices.Found, error) {
 }
 
 func TestMain(m *testing.M) {
-	builtIn[failingKind] = func(host.Host) devices.Backend { return failingBackend{} }
+	Register(failingKind, func(devices.Roots) devices.Backend { return failingBackend{} })
 	ServeIfChild()
 	os.Exit(m.Run())
 }

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -16,15 +17,46 @@ import (
 	"github.com/davit-project/davit/devices/internal/rdma"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// builtIn is the one place outside a vendor's folder that names its back end.
+// builtIn is the one place outside a vendor's directory that names its back end.
 var builtIn = map[string]func(host.Host) devices.Backend{
 	amd.Kind:      amd.New,
 	ascend.Kind:   ascend.New,
 	intel.GPUKind: intel.NewGPU,
 	intel.NPUKind: intel.NewNPU,
 	nvidia.Kind:   nvidia.New,
+}
+
+// Register adds a back end of the program's own, which then counts as built in: it runs in a child process
+// with a deadline, and the config can adjust its kind. A child is a run of the same program, so call Register
+// before ServeIfChild, in main or in an init function.
+//
+// newBackend gets the directories in which to look for the host's files. It is called in the parent too, and often,
+// so it must leave loading a library to Discover. The kind's name is taken in lower case.
+// Register panics for a name that is not a CDI kind, or that is taken.
+func Register(kind string, newBackend func(devices.Roots) devices.Backend) {
+	parsed, err := devicename.ParseKind(kind)
+	if err != nil {
+		panic("probe.Register: " + err.Error())
+	}
+	known := BuiltIn()
+	if slices.ContainsFunc(slices.Concat(known.Fixed, known.Replaceable, []string{devices.AnyGPUKind}), parsed.Is) {
+		panic("probe.Register: " + kind + " is taken")
+	}
+	builtIn[string(parsed)] = func(h host.Host) devices.Backend { return newBackend(rootsOf(h)) }
+}
+
+func rootsOf(h host.Host) devices.Roots {
+	return devices.Roots{System: string(h.System), Driver: string(h.Driver), Dev: string(h.Dev)}
+}
+
+// unregistered stands in for a back end that the parent registered only after ServeIfChild.
+type unregistered struct{}
+
+func (unregistered) Discover() (devices.Found, error) {
+	return devices.Found{}, errors.New("the child process does not know its back end; call probe.Register before probe.ServeIfChild")
 }
 
 // takeHostLibraries are the kinds whose back ends read the setting host_libraries.
@@ -121,6 +153,8 @@ func (s source) backend() devices.Backend {
 		return declared.New(h, *s.Declared)
 	case s.Kind == devices.RDMAKind:
 		return rdma.New(h)
+	case builtIn[s.Kind] == nil:
+		return unregistered{}
 	}
 	return builtIn[s.Kind](h)
 }
