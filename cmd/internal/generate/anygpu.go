@@ -17,70 +17,68 @@ import (
 )
 
 // syncAnyGPU renews the spec of davit.dev/gpu after a run for other kinds, from whose specs it is made.
-// Only a run for all of this host's kinds creates it. Any other run keeps it up to date.
+// The prober, if there is one, is asked for cards without a driver on a host that has no other GPU.
 func (d Dir) syncAnyGPU(run Result, prober *probe.Prober, o Options) (Result, error) {
-	return withPlainSet(d, o, func(d Dir, o Options) (Result, error) {
-		if (len(o.Kinds) > 0 || o.Recorded) && !d.hasFileFor(devices.AnyGPUKind) {
-			return Result{}, nil
-		}
-		return d.change(func() (Result, error) { return d.planAnyGPU(run, prober, o) })
-	})
+	return withPlainSet(d, o, func(u *update) error { return u.anyGPU(run, prober) })
 }
 
-// planAnyGPU asks the prober, if there is one, for cards without a driver on a host that has no other GPU.
-func (d Dir) planAnyGPU(run Result, prober *probe.Prober, o Options) (Result, error) {
-	present, err := d.readOwn()
+func (u *update) anyGPU(run Result, prober *probe.Prober) error {
+	// Only a run for all of this host's kinds creates the spec. A directory that was filled kind by kind
+	// is up to date without it.
+	if (len(u.Kinds) > 0 || u.Recorded || u.DryRun) && !u.dir.hasFileFor(devices.AnyGPUKind) {
+		return nil
+	}
+	own, err := u.dir.ownSpecs()
 	if err != nil {
-		return Result{}, err
+		return err
 	}
-	origins, _ := d.origins() // apply replaces a damaged record
-	wanted := Wanted{Kind: devices.AnyGPUKind, origin: origin{Flags: o.Flags}}
-	if o.KeepFlags || len(o.Kinds) > 0 {
-		wanted.Flags = origins[devices.AnyGPUKind].Flags
+	wanted := Wanted{Kind: devices.AnyGPUKind, origin: origin{Flags: u.Flags}}
+	if u.KeepFlags || len(u.Kinds) > 0 {
+		wanted.Flags = u.origins[wanted.Kind].Flags
 	}
-	wanted.Problems = gpuProblems(run, origins[devices.AnyGPUKind].Problems, o)
-	shape := o.Config.With(wanted.Flags)
+	wanted.Problems = gpuProblems(run, u.origins[wanted.Kind].Problems, u.Options)
+	shape := u.Config.With(wanted.Flags)
 	wanted.Format = cmp.Or(cdi.Format(shape.Format), cdi.JSON)
 	options := cdi.Options{Version: cmp.Or(shape.CDIVersion, cdi.DefaultVersion)}
 	if !shape.IsPlain() {
 		if options.HookPath, err = hookPath(shape); err != nil {
-			return Result{}, err
+			return err
 		}
 	}
 
 	// missing says why a kind's GPUs are in no spec. A kind that failed and has kept its last good spec is not missing.
 	missing := map[string]string{}
 	for _, step := range run.Steps {
-		if specdir.HasGPUs(step.Kind) && step.LeavesSpec() && d.is(filepath.Dir(step.Path)) {
+		if specdir.HasGPUs(step.Kind) && step.LeavesSpec() && u.dir.is(filepath.Dir(step.Path)) {
 			missing[step.Kind] = "its spec is missing; run `davit generate`"
 		}
 	}
 	maps.Copy(missing, wanted.Problems)
 	var sources []cdi.GPUSource
-	for _, file := range present {
-		if !file.IsOwn() || !specdir.HasGPUs(file.Spec.Kind) {
+	for _, spec := range own {
+		if !specdir.HasGPUs(spec.Kind) {
 			continue
 		}
-		if from := origins[file.Spec.Kind]; len(from.GPUs) > 0 {
-			delete(missing, file.Spec.Kind)
-			sources = append(sources, cdi.GPUSource{Spec: file.Spec, GPUs: from.GPUs})
+		if from := u.origins[spec.Kind]; len(from.GPUs) > 0 {
+			delete(missing, spec.Kind)
+			sources = append(sources, cdi.GPUSource{Spec: spec, GPUs: from.GPUs})
 			wanted.NodeNumbers += from.NodeNumbers
 		}
-		options.Version = slices.MaxFunc([]string{options.Version, file.Spec.Version}, text.CompareNatural)
+		options.Version = slices.MaxFunc([]string{options.Version, spec.Version}, text.CompareNatural)
 	}
-	problem := cmp.Or(o.Refusal, describeProblems(missing))
+	problem := cmp.Or(u.Refusal, describeProblems(missing))
 	if problem == "" && len(sources) == 0 && prober != nil {
 		problem = driverlessCard(prober)
 	}
 
-	present = slices.DeleteFunc(present, func(file specdir.File) bool { return file.IsOwn() && file.Spec.Kind != wanted.Kind })
 	if wanted.Spec = cdi.MakeAnyGPU(sources, problem, options); wanted.Spec == nil {
-		return d.compare(present, nil, func(string) bool { return true }), nil
+		u.remove(wanted.Kind, "")
+	} else if wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format); err != nil {
+		u.fail(wanted.Kind, err)
+	} else {
+		u.put(wanted)
 	}
-	if wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format); err != nil {
-		return Result{Failures: []devices.Failure{devices.FailureOf(wanted.Kind, err)}}, nil
-	}
-	return d.compare(present, []Wanted{wanted}, nil), nil
+	return nil
 }
 
 // gpuProblems says why each kind that may have GPUs has no new spec. Of kinds that the run did not cover,

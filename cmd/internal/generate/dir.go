@@ -8,7 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/text/devicename"
@@ -20,6 +24,10 @@ const lockFile = ".davit-lock"
 type Dir string
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+
+func (d Dir) specPath(kind string, format cdi.Format) string {
+	return d.path(specdir.FileName(kind, string(format)))
+}
 
 // lock waits until no other Davit writes to the directory, which it makes if need be.
 func (d Dir) lock() (*os.File, error) {
@@ -47,31 +55,36 @@ func (d Dir) lockKind(kind devicename.Kind) (*os.File, error) {
 
 // Kinds returns the kinds for which the directory has a spec of Davit's, except davit.dev/gpu.
 // It waits for a run that is writing.
-func (d Dir) Kinds() (kinds []string, _ error) {
+func (d Dir) Kinds() ([]string, error) {
 	lock, err := d.lock()
 	if err != nil {
 		return nil, err
 	}
 	defer lock.Close()
-	own, err := d.readOwn()
-	for _, file := range own {
-		if file.IsOwn() && file.Spec.Kind != devices.AnyGPUKind {
-			kinds = append(kinds, file.Spec.Kind)
-		}
-	}
-	return kinds, err
+	return d.kinds()
 }
 
-func (d Dir) readOwn() ([]specdir.File, error) {
-	own, err := specdir.ReadOwn(string(d))
+func (d Dir) kinds() ([]string, error) {
+	own, err := d.ownSpecs()
+	return slices.Compact(lists.Map(own, func(spec *specs.Spec) string { return spec.Kind })), err
+}
+
+// ownSpecs returns those that Davit made from an inventory, so not that of davit.dev/gpu.
+func (d Dir) ownSpecs() (own []*specs.Spec, _ error) {
+	found, err := specdir.ReadOwn(string(d))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the specs: %w", err)
+	}
+	for _, file := range found {
+		if file.IsOwn() && file.Spec.Kind != devices.AnyGPUKind {
+			own = append(own, file.Spec)
+		}
 	}
 	return own, nil
 }
 
 // Rivals returns other tools' specs for the kinds, from every directory that engines read along with this one.
-func (d Dir) Rivals(kinds []string) map[string]specdir.Rival {
+func (d Dir) Rivals(kinds ...string) map[string]specdir.Rival {
 	if slices.ContainsFunc(specdir.Default(), d.is) {
 		return append(slices.DeleteFunc(specdir.Default(), d.is), string(d)).Rivals(kinds)
 	}

@@ -26,7 +26,7 @@ import (
 type Options struct {
 	// Config is the config's [specs]. Flags are those of the command line, which win.
 	Config, Flags config.Specs
-	// KeepFlags makes Plan and Sync also use the flags that each spec was written with.
+	// KeepFlags makes Sync also use the flags that each spec was written with.
 	// Those override Config, and Flags override them.
 	KeepFlags bool
 	kept      map[string]origin
@@ -34,6 +34,8 @@ type Options struct {
 	Kinds []devicename.Kind
 	// Recorded says that the inventory is not of this host as it is now.
 	Recorded bool
+	// DryRun makes SyncInventory only say what it would do.
+	DryRun bool
 	// Refusal, if set, is the reason with which every name of davit.dev/gpu is refused.
 	Refusal string
 	// isPlainSet marks the second pass over one inventory.

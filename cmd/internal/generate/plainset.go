@@ -9,10 +9,10 @@ import (
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
-// withPlainSet does a job for a directory, and again for the second, plain set of specs if the config has one.
+// withPlainSet updates a directory, and then that of the second, plain set of specs if the config has one.
 // A kind that fails in the first directory is not reported twice.
-func withPlainSet(dir Dir, o Options, job func(Dir, Options) (Result, error)) (Result, error) {
-	result, err := job(dir, o)
+func withPlainSet(dir Dir, o Options, work func(*update) error) (Result, error) {
+	result, err := dir.update(o, work)
 	plainDir := Dir(o.Config.PlainDir)
 	// A recording is of another host, whose files must not replace this one's.
 	if err != nil || plainDir == "" || o.Recorded {
@@ -23,7 +23,7 @@ func withPlainSet(dir Dir, o Options, job func(Dir, Options) (Result, error)) (R
 	}
 	o.Flags = o.Flags.With(config.Specs{Plain: new(true)})
 	o.isPlainSet = true
-	second, err := job(plainDir, o)
+	second, err := plainDir.update(o, work)
 	result.Steps = append(result.Steps, second.Steps...)
 	for _, failure := range second.Failures {
 		if !slices.ContainsFunc(result.Failures, func(f devices.Failure) bool { return f.Kind == failure.Kind }) {

@@ -43,14 +43,14 @@ func Sync(ctx context.Context, dir Dir, prober *probe.Prober, o Options) (Result
 	return all, err
 }
 
-// SyncRecording is Sync for the inventory that ReadRecording returned. It removes no kind's spec.
-func SyncRecording(dir Dir, inventory devices.Inventory, o Options) (Result, error) {
-	o.Recorded = true
+// SyncInventory is Sync for an inventory that has been taken already: a recording, or one for a dry run.
+// The prober may be nil.
+func SyncInventory(dir Dir, inventory devices.Inventory, prober *probe.Prober, o Options) (Result, error) {
 	result, err := dir.write(inventory, o)
 	if err != nil {
 		return result, err
 	}
-	anyGPU, err := dir.syncAnyGPU(result, nil, o)
+	anyGPU, err := dir.syncAnyGPU(result, prober, o)
 	result.add(anyGPU)
 	return result, err
 }
@@ -83,9 +83,7 @@ func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename
 }
 
 func (d Dir) write(inventory devices.Inventory, o Options) (Result, error) {
-	return withPlainSet(d, o, func(d Dir, o Options) (Result, error) {
-		return d.change(func() (Result, error) { return d.planKinds(inventory, o) })
-	})
+	return withPlainSet(d, o, func(u *update) error { return u.kinds(inventory) })
 }
 
 // Syncer is Sync for a service, which renews one kind at a time. It remembers what became of each kind with GPUs,
@@ -116,7 +114,7 @@ func (s *Syncer) remember(kind devicename.Kind, result *Result) {
 func (s *Syncer) Sync(ctx context.Context, prober *probe.Prober, kind devicename.Kind, o Options) (own, anyGPU Result) {
 	own, err := s.dir.syncKind(ctx, prober, kind, o)
 	if err != nil {
-		own.Failures = append(own.Failures, devices.FailureOf(string(kind), err))
+		own.fail(string(kind), err)
 	}
 	if ctx.Err() == nil && specdir.HasGPUs(string(kind)) {
 		s.remember(kind, &own)
@@ -138,7 +136,7 @@ func (s *Syncer) SyncAnyGPU(prober *probe.Prober, o Options) Result {
 	}
 	result, err := s.dir.syncAnyGPU(all, prober, o)
 	if err != nil {
-		result.Failures = append(result.Failures, devices.FailureOf(devices.AnyGPUKind, err))
+		result.fail(devices.AnyGPUKind, err)
 	}
 	return result
 }

@@ -1,7 +1,6 @@
 package generate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -34,13 +32,10 @@ type Step struct {
 	Path   string
 	// ModeOnly is set for a Write of a file whose content is right.
 	ModeOnly bool
-	wanted   Wanted
 }
 
 // LeavesSpec reports whether Path is Davit's spec for the kind after the step.
 func (s Step) LeavesSpec() bool { return s.Action == Keep || s.Action == Write }
-
-func (s Step) file() SpecFile { return SpecFile{s.Path, s.wanted.Content, s.wanted.NodeNumbers} }
 
 // Result is what became of a directory, or would.
 type Result struct {
@@ -56,148 +51,132 @@ func (r *Result) add(other Result) {
 	r.ProbeFailed = r.ProbeFailed || other.ProbeFailed
 }
 
+func (r *Result) fail(kind string, err error) {
+	r.Failures = append(r.Failures, devices.FailureOf(kind, err))
+}
+
 // Has reports whether a step has one of the actions.
 func (r Result) Has(actions ...Action) bool {
 	return slices.ContainsFunc(r.Steps, func(s Step) bool { return slices.Contains(actions, s.Action) })
 }
 
-// Plan says what Sync would do for an inventory. It judges the spec of davit.dev/gpu only where that exists,
-// because a directory that was filled kind by kind is up to date without it. The prober may be nil.
-func Plan(dir Dir, inventory devices.Inventory, prober *probe.Prober, o Options) (Result, error) {
-	result, err := withPlainSet(dir, o, func(d Dir, o Options) (Result, error) { return d.planKinds(inventory, o) })
-	if err != nil {
-		return result, err
-	}
-	anyGPU, err := withPlainSet(dir, o, func(d Dir, o Options) (Result, error) {
-		if !d.hasFileFor(devices.AnyGPUKind) {
-			return Result{}, nil
-		}
-		return d.planAnyGPU(result, prober, o)
-	})
-	result.add(anyGPU)
-	return result, err
+// update is the work on one directory, under its lock. In a dry run it takes no lock, and only collects the steps.
+type update struct {
+	dir Dir
+	Options
+	Result
+	// origins is the directory's record. It is empty if that is damaged, and is then replaced.
+	origins map[string]origin
 }
 
-// planKinds compares the directory with the inventory. A kind that failed keeps its spec,
-// unless it is known to have no usable device: the nodes in that spec lead to nothing, or to other devices.
-func (d Dir) planKinds(inventory devices.Inventory, o Options) (_ Result, err error) {
-	if o.KeepFlags {
-		if o.kept, err = d.origins(); err != nil {
+func (d Dir) update(o Options, work func(*update) error) (Result, error) {
+	if !o.DryRun {
+		lock, err := d.lock()
+		if err != nil {
 			return Result{}, err
 		}
+		defer lock.Close()
 	}
-	wanted, failures := Specs(inventory, o)
-	own, err := d.readOwn()
+	origins, err := d.origins()
+	if o.KeepFlags {
+		if err != nil {
+			return Result{}, err
+		}
+		o.kept = origins
+	}
+	u := &update{dir: d, Options: o, origins: origins}
+	err = work(u)
+	return u.Result, err
+}
+
+// kinds makes the directory match an inventory. A kind that failed keeps its spec,
+// unless it is known to have no usable device: the nodes in that spec lead to nothing, or to other devices.
+func (u *update) kinds(inventory devices.Inventory) error {
+	var wanted []Wanted
+	wanted, u.Failures = Specs(inventory, u.Options)
+	written, err := u.dir.kinds()
 	if err != nil {
-		return Result{Failures: failures}, err
-	}
-	own = slices.DeleteFunc(own, func(file specdir.File) bool { return file.IsOwn() && file.Spec.Kind == devices.AnyGPUKind })
-	result := Result{Failures: failures}
-	result.add(d.compare(own, wanted, func(kind string) bool {
-		keepsSpec := func(f devices.Failure) bool { return f.Kind == kind && f.Cause != devices.NoUsableDevice }
-		return !o.Recorded && o.covers(kind) && !slices.ContainsFunc(failures, keepsSpec)
-	}))
-	return result, nil
-}
-
-// compare returns the steps from the files with Davit's names to the wanted specs. The spec of a kind that is
-// not wanted is removed if isGone says so, or if another tool has the kind.
-func (d Dir) compare(present []specdir.File, wanted []Wanted, isGone func(kind string) bool) (result Result) {
-	own := lists.Filter(present, specdir.File.IsOwn)
-	rivals := d.Rivals(append(lists.Map(wanted, func(w Wanted) string { return w.Kind }),
-		lists.Map(own, func(file specdir.File) string { return file.Spec.Kind })...))
-	origins, _ := d.origins() // apply replaces a damaged record
-	chosen := map[string]string{}
-	for _, w := range wanted {
-		if rival := rivals[w.Kind]; rival.Err != nil {
-			err := fmt.Errorf("another tool may have a spec for it: %w", rival.Err)
-			result.Failures = append(result.Failures, devices.FailureOf(w.Kind, err))
-			chosen[w.Kind] = ""
-			continue
-		}
-		step := d.stepFor(w, present, rivals[w.Kind].Path, origins[w.Kind].NodeNumbers)
-		chosen[w.Kind] = step.Path
-		result.Steps = append(result.Steps, step)
-		// An earlier release wrote YAML of any size. Engines would read it beside the JSON that replaces it.
-		old, _ := lists.Find(present, func(f specdir.File) bool { return f.Path == d.specPath(w.Kind, cdi.YAML) })
-		if errors.Is(old.Err, specdir.ErrLargeYAML) && old.Path != step.Path {
-			result.Steps = append(result.Steps, Step{Action: Remove, Kind: w.Kind, Path: old.Path})
-		}
-	}
-	for _, file := range own {
-		kind := file.Spec.Kind
-		path, isWanted := chosen[kind]
-		hasRival := rivals[kind].Path != "" && rivals[kind].Err == nil
-		if path != "" && path != file.Path || !isWanted && (hasRival || isGone(kind)) {
-			result.Steps = append(result.Steps, Step{Action: Remove, Kind: kind, Path: file.Path})
-		}
-	}
-	return result
-}
-
-func (d Dir) specPath(kind string, format cdi.Format) string {
-	return d.path(specdir.FileName(kind, string(format)))
-}
-
-// stepFor decides about one wanted spec. writtenFor is empty if the node numbers of its file are unknown.
-func (d Dir) stepFor(w Wanted, present []specdir.File, rival, writtenFor string) Step {
-	step := Step{Action: Write, Kind: w.Kind, Path: cmp.Or(rival, d.specPath(w.Kind, w.Format)), wanted: w}
-	holdsOtherKind := func(f specdir.File) bool { return f.Path == step.Path && f.Spec != nil && f.Spec.Kind != w.Kind }
-	if rival != "" || slices.ContainsFunc(present, holdsOtherKind) {
-		step.Action = Skip
-		return step
-	}
-	hasContent, hasMode := step.file().compare()
-	isRenumbered := writtenFor != "" && w.NodeNumbers != "" && writtenFor != w.NodeNumbers
-	if isCurrent := hasContent && !isRenumbered; isCurrent && hasMode {
-		step.Action = Keep
-	} else {
-		step.ModeOnly = isCurrent
-	}
-	return step
-}
-
-// change makes a plan under the directory's lock, and carries it out.
-func (d Dir) change(makePlan func() (Result, error)) (Result, error) {
-	lock, err := d.lock()
-	if err != nil {
-		return Result{}, err
-	}
-	defer lock.Close()
-	plan, err := makePlan()
-	result := Result{Failures: plan.Failures}
-	failed := map[string]bool{}
-	for _, step := range plan.Steps {
-		if failed[step.Kind] {
-			continue // its spec in the other format is now the last good one
-		}
-		if err := d.apply(step); err != nil {
-			failed[step.Kind] = true
-			result.Failures = append(result.Failures, devices.FailureOf(step.Kind, err))
-		} else {
-			result.Steps = append(result.Steps, step)
-		}
-	}
-	return result, err
-}
-
-// apply carries out one step. The caller holds the lock.
-func (d Dir) apply(step Step) error {
-	switch step.Action {
-	case Remove:
-		return files.Remove(step.Path)
-	case Skip:
-		return nil
-	}
-	origins, _ := d.origins()
-	before, isRecorded := origins[step.Kind]
-	if err := step.file().Update(before.NodeNumbers); err != nil {
 		return err
 	}
-	if isRecorded && reflect.DeepEqual(before, step.wanted.origin) {
+	for _, w := range wanted {
+		u.put(w)
+		written = slices.DeleteFunc(written, func(kind string) bool { return kind == w.Kind })
+	}
+	for _, kind := range lists.Filter(written, u.covers) {
+		keepsSpec := func(f devices.Failure) bool { return f.Kind == kind && f.Cause != devices.NoUsableDevice }
+		isGone := !u.Recorded && !slices.ContainsFunc(u.Failures, keepsSpec)
+		if rival := u.dir.Rivals(kind)[kind]; isGone || rival.Path != "" && rival.Err == nil {
+			u.remove(kind, "")
+		}
+	}
+	return nil
+}
+
+// put gives a kind the wanted spec and no other, unless another tool has a spec for the kind.
+func (u *update) put(w Wanted) {
+	step := Step{Action: Write, Kind: w.Kind, Path: u.dir.specPath(w.Kind, w.Format)}
+	file := SpecFile{step.Path, w.Content, w.NodeNumbers}
+	hasContent, hasMode := file.compare()
+	writtenFor := u.origins[w.Kind].NodeNumbers
+	isRenumbered := writtenFor != "" && w.NodeNumbers != "" && writtenFor != w.NodeNumbers
+	switch rival := u.dir.Rivals(w.Kind)[w.Kind]; {
+	case rival.Err != nil:
+		u.fail(w.Kind, fmt.Errorf("another tool may have a spec for it: %w", rival.Err))
+		return
+	case rival.Path != "":
+		step.Action, step.Path = Skip, rival.Path
+	case !hasContent && holdsOtherKind(step.Path, w.Kind):
+		step.Action = Skip
+	case hasContent && !isRenumbered && hasMode:
+		step.Action = Keep
+	case hasContent && !isRenumbered:
+		step.ModeOnly = true
+	}
+	if step.LeavesSpec() && !u.DryRun {
+		if err := u.write(file, w); err != nil {
+			u.fail(w.Kind, err)
+			return // its spec in the other format is now the last good one
+		}
+	}
+	u.Steps = append(u.Steps, step)
+	u.remove(w.Kind, step.Path)
+}
+
+func holdsOtherKind(path, kind string) bool {
+	spec := specdir.Read(path).Spec
+	return spec != nil && spec.Kind != kind
+}
+
+func (u *update) write(file SpecFile, w Wanted) error {
+	before, isRecorded := u.origins[w.Kind]
+	if err := file.Update(before.NodeNumbers); err != nil {
+		return err
+	}
+	if isRecorded && reflect.DeepEqual(before, w.origin) {
 		return nil
 	}
 	// The record comes after the spec, so that a crash in between makes the next run replace the spec again.
-	origins[step.Kind] = step.wanted.origin
-	return recordFormat.Write(d.path(recordFile), record{recordFormat.Newest, origins})
+	u.origins[w.Kind] = w.origin
+	return recordFormat.Write(u.dir.path(recordFile), record{recordFormat.Newest, u.origins})
+}
+
+// remove deletes Davit's specs for a kind, except the one at a path.
+func (u *update) remove(kind, except string) {
+	for _, format := range []cdi.Format{cdi.JSON, cdi.YAML} {
+		path := u.dir.specPath(kind, format)
+		if path == except {
+			continue
+		}
+		// An earlier release wrote YAML of any size.
+		if file := specdir.Read(path); !errors.Is(file.Err, specdir.ErrLargeYAML) && (file.Spec == nil || file.Spec.Kind != kind) {
+			continue
+		}
+		if !u.DryRun {
+			if err := files.Remove(path); err != nil {
+				u.fail(kind, err)
+				continue
+			}
+		}
+		u.Steps = append(u.Steps, Step{Action: Remove, Kind: kind, Path: path})
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
-func TestPlan(t *testing.T) {
+func TestDryRun(t *testing.T) {
 	write := func(path, kind string) error {
 		return os.WriteFile(path, []byte(`{"kind": "`+kind+`", "devices": [{"name": "a"}]}`), specMode)
 	}
@@ -43,7 +43,7 @@ func TestPlan(t *testing.T) {
 		if err := c.change(filepath.Join(string(dir), own)); err != nil {
 			t.Fatal(err)
 		}
-		result, err := Plan(dir, hostWith(1), nil, Options{})
+		result, err := SyncInventory(dir, hostWith(1), nil, Options{DryRun: true})
 		got := fmt.Sprint(lists.Map(result.Steps, func(s Step) string {
 			step := string(s.Action) + " " + strings.Replace(filepath.Base(s.Path), own, "own", 1)
 			if s.ModeOnly {

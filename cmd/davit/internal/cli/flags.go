@@ -11,6 +11,7 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // This file has the flags and arguments that several commands share.
@@ -54,7 +55,7 @@ func specDirs(c *cli.Context) (dirs specdir.Catalog, err error) {
 	}
 	for _, dir := range c.StringSlice("spec-dir") {
 		if dir == "" {
-			return nil, usagef(c, "--spec-dir needs a folder")
+			return nil, usagef(c, "--spec-dir needs a directory")
 		}
 		if dir, err = filepath.Abs(dir); err != nil {
 			return nil, err
@@ -119,11 +120,11 @@ func givenFlags(c *cli.Context, flags []cli.Flag) (args []string) {
 
 // splitDevice reads an argument such as vendor.com/gpu=0.
 func splitDevice(c *cli.Context, argument string) (kind, name string, err error) {
-	kind, name, _ = strings.Cut(strings.TrimSpace(argument), "=")
-	if !strings.Contains(kind, "/") || name == "" {
+	parsed, name, err := devicename.ParseQualified(argument)
+	if err != nil {
 		err = usagef(c, "%q is not a device; write it as `davit list` does, like vendor.com/gpu=0", argument)
 	}
-	return kind, name, err
+	return string(parsed), name, err
 }
 
 // engineName takes an engine's name in any letter case, and CRI-O's as its makers spell it.

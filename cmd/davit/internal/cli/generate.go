@@ -68,24 +68,22 @@ func runGenerate(c *cli.Context) error {
 
 // useInventory does the work of --stdout, --check and --from. A recording has no prober.
 func useInventory(c *cli.Context, inventory devices.Inventory, prober *probe.Prober, o generate.Options) error {
-	dir := generate.Dir(c.String("output-dir"))
-	switch {
-	case c.Bool("stdout"):
+	if c.Bool("stdout") {
 		wanted, failures := generate.Specs(inventory, o)
 		for _, spec := range wanted {
 			fmt.Fprintf(c.App.Writer, "%s", spec.Content)
 		}
 		return reportOutcome(c, len(wanted) == 0, failures)
-	case c.Bool("check"):
-		result, err := generate.Plan(dir, inventory, prober, o)
-		if err == nil && result.Has(generate.Write, generate.Remove) {
-			err = fmt.Errorf("the specs in %s are out of date; run `davit generate`", dir)
-		}
-		return reportSteps(c, result, err, dueWords)
-	default:
-		result, err := generate.SyncRecording(dir, inventory, o)
+	}
+	o.DryRun = c.Bool("check")
+	result, err := generate.SyncInventory(generate.Dir(c.String("output-dir")), inventory, prober, o)
+	if !o.DryRun {
 		return reportSteps(c, result, err, doneWords)
 	}
+	if err == nil && result.Has(generate.Write, generate.Remove) {
+		err = fmt.Errorf("the specs in %s are out of date; run `davit generate`", c.String("output-dir"))
+	}
+	return reportSteps(c, result, err, dueWords)
 }
 
 type actionWords map[generate.Action]string

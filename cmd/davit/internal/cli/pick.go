@@ -15,6 +15,7 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/holds"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 func pickCommand() *cli.Command {
@@ -46,7 +47,7 @@ func pick(c *cli.Context) error {
 	}
 	var options probe.Options
 	if c.Bool("with-nics") && c.IsSet("kind") {
-		if strings.EqualFold(strings.TrimSpace(c.String("kind")), devices.RDMAKind) {
+		if devicename.KindOf(c.String("kind")) == devices.RDMAKind {
 			return usagef(c, "--with-nics adds cards to accelerators; name their kind with --kind")
 		}
 		options.Kinds = []string{devices.RDMAKind}

@@ -14,6 +14,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/procs"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // workloadCall is the Snapshot or the Resume method of a host.
@@ -70,7 +71,7 @@ func namedWorkload(c *cli.Context) (r snapshotRequest, err error) {
 	switch {
 	case c.NArg() == 1 && !c.IsSet("pid") && !c.IsSet("container"):
 		r.Kind, r.Device, err = splitDevice(c, c.Args().First())
-		if err == nil && c.IsSet("kind") && !strings.EqualFold(strings.TrimSpace(c.String("kind")), r.Kind) {
+		if err == nil && c.IsSet("kind") && !devicename.KindOf(c.String("kind")).Is(r.Kind) {
 			err = usagef(c, "--kind names another kind than the device; leave it out")
 		}
 	case c.NArg() > 0 || c.IsSet("pid") == c.IsSet("container"):

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -23,7 +22,10 @@ var errChooseKind = errors.New("choose one with --kind")
 func (r snapshotRequest) Workload(all []devices.Device) (kind string, w devices.Workload, err error) {
 	if r.Device != "" {
 		device, err := devices.Find(all, r.Kind, r.Device)
-		return device.Kind, devices.Workload{Device: &device}, cmp.Or(err, device.Needs(devices.CanSnapshot))
+		if err != nil {
+			return "", w, err
+		}
+		return device.Kind, devices.Workload{Device: &device}, device.Needs(devices.CanSnapshot)
 	}
 	for _, device := range all {
 		if !device.Can(devices.CanSnapshot) {

@@ -40,8 +40,8 @@ func (e *examination) checkPlainSet() {
 		return
 	}
 	dir := e.Probe.Config.Specs.PlainDir
-	o := generate.Options{Config: e.Probe.Config.Specs, KeepFlags: true}
-	plan, err := generate.Plan(generate.Dir(e.outputDir()), e.inventory, nil, o)
+	o := generate.Options{DryRun: true, Config: e.Probe.Config.Specs, KeepFlags: true}
+	plan, err := generate.SyncInventory(generate.Dir(e.outputDir()), e.inventory, nil, o)
 	if err != nil {
 		e.report(Broken, "plain-set", dir, err.Error(), e.generate().withNote("after doing as the message says"))
 	}
@@ -67,8 +67,8 @@ func (e *examination) isOutdated(file specdir.File) bool {
 	if !e.probed || !e.isGenerated(file) || file.Spec.Kind == devices.AnyGPUKind {
 		return false
 	}
-	o := generate.Options{Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []devicename.Kind{devicename.KindOf(file.Spec.Kind)}}
-	plan, _ := generate.Plan(generate.Dir(e.outputDir()), e.inventory, nil, o)
+	o := generate.Options{DryRun: true, Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []devicename.Kind{devicename.KindOf(file.Spec.Kind)}}
+	plan, _ := generate.SyncInventory(generate.Dir(e.outputDir()), e.inventory, nil, o)
 	// An unreadable directory, a wrong mode and another tool's spec for the kind each have a check of their own.
 	return !plan.Has(generate.Skip) && slices.ContainsFunc(plan.Steps, func(s generate.Step) bool {
 		return s.Path == file.Path && s.Action != generate.Keep && !s.ModeOnly

@@ -111,7 +111,7 @@ func (s *service) wakeWorkers(ctx context.Context) {
 	written, _ := s.SpecDir.Kinds()
 	// A kind that has left the config needs a worker to remove its spec.
 	names := append(prober.Kinds(), written...)
-	s.rivals.Store(new(s.SpecDir.Rivals(names)))
+	s.rivals.Store(new(s.SpecDir.Rivals(names...)))
 	for _, name := range names {
 		if kind := devicename.KindOf(name); s.workers[kind] == nil {
 			s.workers[kind] = &worker{service: s, kind: kind, name: name}
