@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/davit-project/davit/cmd/davit-kube/internal/driver"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
@@ -28,37 +27,37 @@ import (
 
 func main() {
 	probe.ServeIfChild()
-	o := driver.Options{Mode: driver.DRA, Labels: driver.NoLabels}
-	policy := &o.Host.Policy
+	o := options{mode: draMode, labels: noLabels}
+	policy := &o.Policy
 	flags := flag.NewFlagSet("davit-kube", flag.ExitOnError)
-	choiceFlag(flags, &o.Mode, "mode", "what the kubelet is served", driver.DRA, driver.DevicePlugin)
+	choiceFlag(flags, &o.mode, "mode", "what the kubelet is served", draMode, pluginMode)
 	choiceFlag(flags, &policy.MIG, "mig-strategy", "how MIG devices are named", offer.None, offer.Single, offer.Mixed)
 	choiceFlag(flags, &policy.AMD, "amd-naming", "how AMD's partitions are named", offer.Single, offer.Mixed)
-	choiceFlag(flags, &o.Labels, "labels", "who labels the node", driver.NoLabels, driver.ByAPI, driver.ByNFD)
-	flags.StringVar(&o.FeaturesDir, "features-dir", "/etc/kubernetes/node-feature-discovery/features.d",
-		"the `folder` that Node Feature Discovery reads, for --labels=nfd")
-	flags.StringVar(&o.PluginConfig, "plugin-config", "", "a config `file` of NVIDIA's device plugin, for time-slicing")
-	flags.BoolVar(&o.Host.RDMA, "rdma", false, "offer RDMA network cards too")
+	choiceFlag(flags, &o.labels, "labels", "who labels the node", noLabels, byAPI, byNFD)
+	flags.StringVar(&o.featuresDir, "features-dir", "/etc/kubernetes/node-feature-discovery/features.d",
+		"the `directory` that Node Feature Discovery reads, for --labels=nfd")
+	flags.StringVar(&o.pluginConfig, "plugin-config", "", "a config `file` of NVIDIA's device plugin, for time-slicing")
+	flags.BoolVar(&o.RDMA, "rdma", false, "offer RDMA network cards too")
 	flags.BoolVar(&policy.MemoryShares, "memory-shares", false,
 		"offer parts of a device's memory, where its driver enforces them; this needs the gate DRAConsumableCapacity")
-	flags.StringVar(&o.Listen, "listen", "", "serve /metrics, /healthz and /readyz at this `address`, such as :9400")
-	flags.StringVar(&o.Node, "node-name", os.Getenv("NODE_NAME"),
+	flags.StringVar(&o.listen, "listen", "", "serve /metrics, /healthz and /readyz at this `address`, such as :9400")
+	flags.StringVar(&o.Name, "node-name", os.Getenv("NODE_NAME"),
 		"this node's `name` in the cluster (default $NODE_NAME)")
-	flags.StringVar(&o.Host.Root, "root", "/", "the `folder` that holds the node's /dev, /sys, /proc and drivers")
-	flags.StringVar(&o.Host.HostRoot, "host-root", "", "what the node calls that `folder` (default the same)")
-	flags.StringVar(&o.Host.Config, "config", "",
+	flags.StringVar(&o.Root, "root", "/", "the `directory` that holds the node's /dev, /sys, /proc and drivers")
+	flags.StringVar(&o.HostRoot, "host-root", "", "what the node calls that `directory` (default the same)")
+	flags.StringVar(&o.Config, "config", "",
 		"Davit's config `file` (default /etc/davit/config.toml, if there is one)")
 	flags.StringVar(&o.KubeletDir, "kubelet-dir", "/var/lib/kubelet",
-		"the kubelet's `folder`, at the same path as on the node")
-	flags.StringVar(&o.HookDir, "hook-dir", "/opt/davit-kube",
-		"the `folder` to put davit-hook into, at the same path as on the node")
+		"the kubelet's `directory`, at the same path as on the node")
+	flags.StringVar(&o.hookDir, "hook-dir", "/opt/davit-kube",
+		"the `directory` to put davit-hook into, at the same path as on the node")
 	flags.StringVar(&o.SpecDir, "cdi-dir", specdir.Dynamic,
-		"the `folder` in which the container engine looks for specs")
-	flags.DurationVar(&o.Interval, "interval", 30*time.Second, "the `time` between looks at the devices")
+		"the `directory` in which the container engine looks for specs")
+	flags.DurationVar(&o.interval, "interval", 30*time.Second, "the `time` between probes of the devices")
 	flags.BoolVar(&policy.Tiles, "tiles", false, "offer a device's fixed parts, such as tiles, in place of the device")
 	faultEvents := flags.Bool("fault-events", true,
 		"withdraw a GPU at a fault event, such as an Xid; this keeps its driver in use")
-	kubeconfig := flags.String("kubeconfig", "", "a kubeconfig `file` (default the pod's service account)")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "a kubeconfig `file` (default the pod's service account)")
 	verbose := flags.Bool("verbose", false, "log more, including what vendor libraries print")
 	showVersion := flags.Bool("version", false, "print the version")
 	_ = flags.Parse(os.Args[1:]) // it exits at an error
@@ -71,7 +70,7 @@ func main() {
 		exit(2, fmt.Errorf("unexpected argument %q; see --help", flags.Arg(0)))
 	}
 	if *faultEvents {
-		o.Host.Listeners = new(probe.Listeners)
+		o.Listeners = new(probe.Listeners)
 	}
 	level := slog.LevelWarn
 	if *verbose {
@@ -79,10 +78,13 @@ func main() {
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 	klog.SetSlogLogger(slog.Default())
-	if err := o.Complete(); err != nil {
+	if err := o.complete(); err != nil {
 		exit(2, err)
 	}
-	if err := run(*kubeconfig, o); err != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// An error that a signal has caused is no failure.
+	if err := run(ctx, o); err != nil && ctx.Err() == nil {
 		exit(1, err)
 	}
 }
@@ -94,18 +96,6 @@ func choiceFlag[T ~string](flags *flag.FlagSet, value *T, name, usage string, ch
 		*value, err = text.Choice(typed, choices...)
 		return err
 	})
-}
-
-func run(kubeconfig string, o driver.Options) (err error) {
-	var client kubernetes.Interface
-	if o.NeedCluster() {
-		if client, err = connect(kubeconfig); err != nil {
-			return fmt.Errorf("cannot reach the cluster: %w", err)
-		}
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	return driver.Run(ctx, client, o)
 }
 
 func connect(kubeconfig string) (kubernetes.Interface, error) {

@@ -173,15 +173,15 @@ func chartCompare(t *testing.T, what string, got []string, want ...string) {
 type chartCluster struct {
 	*controlplane.Cluster
 	t *testing.T
-	// folder holds the chart and the manifests.
-	folder string
+	// dir holds the chart and the manifests.
+	dir string
 }
 
 func newChartCluster(t *testing.T, o controlplane.Options) chartCluster {
-	folder, err := filepath.Abs(chartParent)
+	dir, err := filepath.Abs(chartParent)
 	rig.Check(t, err)
 	o.Controllers = append(o.Controllers, "daemonset-controller")
-	return chartCluster{Cluster: controlplane.Start(t, o), t: t, folder: folder}
+	return chartCluster{Cluster: controlplane.Start(t, o), t: t, dir: dir}
 }
 
 // install gives a release a node of its own. The release's objects and the node are all called davit-NAME.
@@ -189,7 +189,7 @@ func (c chartCluster) install(name, values string) (string, error) {
 	c.Create(fmt.Sprintf(`{"apiVersion": "v1", "kind": "Node", "spec": {"podCIDR": "10.1.0.0/24"},
 		"metadata": {"name": "davit-%s", "labels": {"kubernetes.io/os": "linux", "pool": %[1]q}},
 		"status": {"capacity": {"cpu": "8", "memory": "64Gi", "pods": "110"}}}`, name))
-	return c.Try("helm", "install", name, c.folder+"/chart", "--namespace=drivers", "--create-namespace",
+	return c.Try("helm", "install", name, c.dir+"/chart", "--namespace=drivers", "--create-namespace",
 		"--set=nodeSelector.pool="+name, "--set="+values)
 }
 
@@ -215,14 +215,14 @@ func TestChartInCluster(t *testing.T) {
 	c.checkSlicePolicy()
 	c.checkLabelPolicy("davit-dra", "davit-plugin")
 	c.checkLabelPolicy("davit-plugin", "davit-dra")
-	c.Kubectl("apply", "--dry-run=server", "-f", c.folder+"/examples")
+	c.Kubectl("apply", "--dry-run=server", "-f", c.dir+"/examples")
 	c.checkClasses()
 
 	c.Must("sh", "-c", `helm template usual "$0" --kube-version=1.34.0 --set=dra.extendedResources.enabled=true \
-		--show-only=templates/classes.yaml | kubectl apply --server-side --dry-run=server -f -`, c.folder+"/chart")
+		--show-only=templates/classes.yaml | kubectl apply --server-side --dry-run=server -f -`, c.dir+"/chart")
 	c.Must("helm", "uninstall", "--namespace=drivers", "dra")
 	for _, set := range []string{"", "/device-plugin"} {
-		c.Kubectl("apply", "-k", c.folder+set)
+		c.Kubectl("apply", "-k", c.dir+set)
 	}
 }
 
@@ -399,7 +399,7 @@ func TestChartOnOldestKubernetes(t *testing.T) {
 
 	// The plain manifests, changed as their comment says.
 	plain := t.TempDir()
-	rig.Check(t, os.CopyFS(plain, os.DirFS(c.folder+"/device-plugin")))
+	rig.Check(t, os.CopyFS(plain, os.DirFS(c.dir+"/device-plugin")))
 	c.Must("sed", "-i", "/remove this line/d", plain+"/kustomization.yaml")
 	c.Kubectl("apply", "-k", plain)
 }

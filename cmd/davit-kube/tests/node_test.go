@@ -26,7 +26,7 @@ type node struct {
 	host  *sim.Host
 	image *sim.Host
 	pod   core.Pod
-	// specDir is the node's /run/cdi. The nodes share one containerd, which reads two folders.
+	// specDir is the node's /run/cdi. The nodes share one containerd, which reads two directories.
 	specDir string
 	stop    func()
 	// flags go after the pod's own.
@@ -88,7 +88,7 @@ func (c *cluster) newNode(name, specDir string, image *sim.Host, scenario sim.Sc
 // own is a path of the machine for this node alone.
 func (n *node) own(path string) string { return "/run/" + n.name + path }
 
-// source returns the folder of the machine that stands for one of the pod's volumes.
+// source returns the directory of the machine that stands for one of the pod's volumes.
 func (n *node) source(mount core.VolumeMount) string {
 	volume := n.pod.Spec.Volumes[slices.IndexFunc(n.pod.Spec.Volumes, func(v core.Volume) bool { return v.Name == mount.Name })]
 	if volume.HostPath == nil {

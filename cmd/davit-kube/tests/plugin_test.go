@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
-	"github.com/davit-project/davit/cmd/davit-kube/internal/socket"
+	kubenode "github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/tests/daemons"
@@ -76,7 +76,7 @@ func (n *pluginNode) startKubelet() {
 }
 
 func (n *pluginNode) Register(_ context.Context, r *api.RegisterRequest) (*api.Empty, error) {
-	conn, err := socket.Dial(n.kubeletDir + "/device-plugins/" + r.Endpoint)
+	conn, err := kubenode.DialKubelet(n.kubeletDir + "/device-plugins/" + r.Endpoint)
 	if err != nil {
 		return nil, err
 	}

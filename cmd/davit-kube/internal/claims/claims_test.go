@@ -45,7 +45,7 @@ func TestRankedLists(t *testing.T) {
 	for request, want := range map[string]string{"": "0,1.1", "tile": "0.1", "card": ""} {
 		var env []string
 		for i, entry := range r.Entries {
-			if request == "" || entry.Request == request {
+			if request == "" || entry.Requests[0] == request {
 				env = append(env, r.Specs[kind].Devices[i].ContainerEdits.Env...)
 			}
 		}
@@ -58,9 +58,9 @@ func TestRankedLists(t *testing.T) {
 // Engines notice a node's new numbers only when the file is replaced.
 func TestSpecIsReplacedForNewNumbersOnly(t *testing.T) {
 	dir := t.TempDir()
-	folder := NewFolder(dir, ClaimSpecs)
+	specs := NewSpecDir(dir, ClaimSpecs)
 	write := func(numbers string) os.FileInfo {
-		if err := folder.Write("u", "vendor.com/gpu", nil, numbers); err != nil {
+		if err := specs.Write("u", "vendor.com/gpu", nil, numbers); err != nil {
 			t.Fatal(err)
 		}
 		info, err := os.Stat(filepath.Join(dir, "davit-claim_u_vendor.com-gpu.json"))

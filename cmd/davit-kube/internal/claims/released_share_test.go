@@ -14,7 +14,7 @@ import (
 // Commit 73276d2 stored the claim in testdata/v2, which has format 2 because it is a share of a GPU's memory.
 // That file is NEVER rewritten: if this fails, fix the reader.
 func TestReleasedShareOpensWhole(t *testing.T) {
-	offered := offer.List(offer.Kind{Devices: []devices.Device{{
+	offered := offer.List(offer.Found{Devices: []devices.Device{{
 		Kind: "nvidia.com/gpu", Name: "0", UUID: "GPU-abc00000-1b2c-4d3e-8f40-a1b2c3d4e5f6",
 		Access: devices.Access{Nodes: []string{"/dev/nvidia0", "/dev/dri/card1", "/dev/dri/renderD128"}},
 	}}}, offer.Policy{})

@@ -13,7 +13,7 @@ import (
 func TestReleasedClaimOpensWhole(t *testing.T) {
 	const kind = "nvidia.com/gpu"
 	// A claim finds its devices by name, so today's names for the same hardware must be the stored ones.
-	offered := offer.List(offer.Kind{Devices: []devices.Device{
+	offered := offer.List(offer.Found{Devices: []devices.Device{
 		{Kind: kind, Name: "0", UUID: "GPU-0", Access: devices.Access{Nodes: []string{"/dev/nvidia1"}}},
 		{Kind: kind, Name: "1", UUID: "GPU-1", Access: devices.Access{Nodes: []string{"/dev/nvidia0"}}, Split: true},
 		{

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/cdi"
@@ -22,20 +22,12 @@ const specKind = offer.Driver + "/claim"
 // every entry, in order, so an entry under this name reaches those containers and no others.
 const wholeClaim = "_all"
 
-// Entry is one line of the answer to the kubelet.
-type Entry struct {
-	Request string
-	// Device is a name from a ResourceSlice.
-	Device   string
-	ShareID  *types.UID
-	CDINames []string
-}
-
 // Rendering is a claim as engines and the kubelet see it.
 type Rendering struct {
 	// Specs has one for each kind of device in the claim, with that kind's hook.
-	Specs   map[string]*specs.Spec
-	Entries []Entry
+	Specs map[string]*specs.Spec
+	// Entries are the answer to the kubelet, without the name of the pool.
+	Entries []kubeletplugin.Device
 }
 
 // Render gives the devices that each request has of each kind one CDI name, with the request's
@@ -78,7 +70,9 @@ func (r *Rendering) add(claim Claim, grants []Grant, edits specs.ContainerEdits)
 	r.Specs[kind].Devices = append(r.Specs[kind].Devices, specs.Device{Name: name, ContainerEdits: edits})
 	names := []string{specKind + "=" + name}
 	for _, grant := range grants {
-		r.Entries = append(r.Entries, Entry{grant.Request, grant.Device.Name, grant.ShareID, names})
+		r.Entries = append(r.Entries, kubeletplugin.Device{
+			Requests: []string{grant.Request}, DeviceName: grant.Device.Name, ShareID: grant.ShareID, CDIDeviceIDs: names,
+		})
 		names = nil // a container gets all of a request or none, so once is enough
 	}
 }
@@ -88,14 +82,17 @@ func editsOfGrants(kind devices.Kind, grants []Grant, found map[string]devices.D
 	hookPath string) (shared, own specs.ContainerEdits, err error) {
 	given := lists.Map(grants, func(g Grant) devices.Device { return found[g.Device.Name] })
 	shared, own, err = cdi.Edits(kind, given, cdi.Options{HookPath: hookPath})
-	for _, grant := range grants {
-		if grant.MemoryBytes > 0 && err == nil {
-			var hook *specs.Hook
-			hook, err = limitHook(kind, found[grant.Device.Name], grant.MemoryBytes, hookPath)
-			own.Hooks = append(own.Hooks, hook)
-		}
+	if err != nil {
+		return shared, own, err
 	}
-	return shared, own, err
+	for _, grant := range lists.Filter(grants, func(g Grant) bool { return g.MemoryBytes > 0 }) {
+		hook, err := limitHook(kind, found[grant.Device.Name], grant.MemoryBytes, hookPath)
+		if err != nil {
+			return shared, own, err
+		}
+		own.Hooks = append(own.Hooks, hook)
+	}
+	return shared, own, nil
 }
 
 // groupBy keeps the order in which keys first appear.

@@ -39,6 +39,9 @@ type Claim struct {
 
 func (c Claim) String() string { return c.Namespace + "/" + c.Name }
 
+// IsFromBefore reports whether the claim is known to have been prepared during another boot than this one.
+func (c Claim) IsFromBefore(boot string) bool { return boot != "" && c.Boot != "" && c.Boot != boot }
+
 // Grant is one device of a claim.
 type Grant struct {
 	Request string    `json:"request"`
@@ -56,7 +59,7 @@ type record struct {
 	Claim
 }
 
-// Store is a folder with a file for each claim. It has one user at a time.
+// Store is a directory with a file for each claim. It has one user at a time.
 type Store struct {
 	dir    string
 	claims map[types.UID]Claim

@@ -18,44 +18,37 @@ import (
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 )
 
-// Options say where the cluster, the kubelet and the engine are.
-type Options struct {
-	Client   kubernetes.Interface
-	NodeName string
-	// PluginDir is the driver's own directory below KubeletDir.
-	KubeletDir, PluginDir, SpecDir string
-	// Fail ends the driver.
-	Fail context.CancelCauseFunc
-}
-
 // Driver is the running mode.
 type Driver struct {
-	Options
 	node   *node.Node
+	client kubernetes.Interface
+	// fail ends the program.
+	fail   context.CancelCauseFunc
 	helper *kubeletplugin.Helper
 
 	// mutex guards the next three. Whoever holds it waits for no driver, no lock and no server.
 	mutex sync.Mutex
 	store *claims.Store
-	specs *claims.Folder
+	specs *claims.SpecDir
 	// plugged has the pod that a device plugin has given each device to, by the device's ID.
 	plugged map[string]string
 }
 
 // Start restores the specs of prepared claims, which needs no API server, and then serves the kubelet.
-func Start(ctx context.Context, n *node.Node, store *claims.Store, o Options) (*Driver, error) {
-	d := &Driver{Options: o, node: n, store: store, specs: claims.NewFolder(o.SpecDir, claims.ClaimSpecs)}
+func Start(ctx context.Context, n *node.Node, store *claims.Store, client kubernetes.Interface,
+	fail context.CancelCauseFunc) (*Driver, error) {
+	d := &Driver{node: n, client: client, fail: fail, store: store, specs: claims.NewSpecDir(n.SpecDir, claims.ClaimSpecs)}
 	d.syncSpecs()
 	// The helper would only log a wrong name or a missing right, and try again for ever.
-	if _, err := o.Client.CoreV1().Nodes().Get(ctx, o.NodeName, metav1.GetOptions{}); err != nil {
+	if _, err := client.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{}); err != nil {
 		return nil, fmt.Errorf("cannot read this node: %w; check --node-name and the RBAC rules", err)
 	}
 	d.findPlugged(ctx)
 	var err error
 	d.helper, err = kubeletplugin.Start(ctx, kubelet{d},
-		kubeletplugin.DriverName(offer.Driver), kubeletplugin.KubeClient(o.Client), kubeletplugin.NodeName(o.NodeName),
-		kubeletplugin.PluginDataDirectoryPath(o.PluginDir),
-		kubeletplugin.RegistrarDirectoryPath(filepath.Join(o.KubeletDir, "plugins_registry")),
+		kubeletplugin.DriverName(offer.Driver), kubeletplugin.KubeClient(client), kubeletplugin.NodeName(n.Name),
+		kubeletplugin.PluginDataDirectoryPath(n.PluginDir()),
+		kubeletplugin.RegistrarDirectoryPath(filepath.Join(n.KubeletDir, "plugins_registry")),
 		// A probe that hangs must not hold up claims of other kinds.
 		kubeletplugin.Serialize(false), kubeletplugin.HealthService(false))
 	if err != nil {
@@ -84,7 +77,7 @@ func (d *Driver) Update(ctx context.Context) error {
 	d.node.LogWithheld(all)
 	var resources resourceslice.DriverResources
 	if slices := offer.Slices(all); len(slices) > 0 {
-		resources.Pools = map[string]resourceslice.Pool{d.NodeName: {Slices: slices}}
+		resources.Pools = map[string]resourceslice.Pool{d.node.Name: {Slices: slices}}
 	}
 	return d.helper.PublishResources(ctx, resources)
 }

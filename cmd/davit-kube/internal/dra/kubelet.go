@@ -11,6 +11,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // kubelet is the driver as the kubelet-plugin helper calls it.
@@ -18,21 +19,18 @@ type kubelet struct{ *Driver }
 
 func (k kubelet) PrepareResourceClaims(ctx context.Context,
 	all []*resourceapi.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
-	k.node.Refresh(ctx, func(kind string) bool { return mayHave(all, kind) })
-	if ctx.Err() != nil {
+	select {
+	case <-k.node.Probe(func(kind devicename.Kind) bool { return mayHave(all, kind) }):
+	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	answers := map[types.UID]kubeletplugin.PrepareResult{}
 	for _, claim := range all {
 		entries, err := k.prepare(claim)
-		answer := kubeletplugin.PrepareResult{Err: err}
-		for _, entry := range entries {
-			answer.Devices = append(answer.Devices, kubeletplugin.Device{
-				Requests: []string{entry.Request}, PoolName: k.NodeName,
-				DeviceName: entry.Device, ShareID: entry.ShareID, CDIDeviceIDs: entry.CDINames,
-			})
+		for i := range entries {
+			entries[i].PoolName = k.node.Name
 		}
-		answers[claim.UID] = answer
+		answers[claim.UID] = kubeletplugin.PrepareResult{Devices: entries, Err: err}
 		logOutcome("prepare", claim.Namespace+"/"+claim.Name, err)
 	}
 	return answers, nil
@@ -52,7 +50,7 @@ func (k kubelet) HandleError(_ context.Context, err error, what string) {
 	if errors.Is(err, kubeletplugin.ErrRecoverable) {
 		slog.Warn(what, "error", err)
 	} else {
-		k.Fail(fmt.Errorf("%s: %w", what, err))
+		k.fail(fmt.Errorf("%s: %w", what, err))
 	}
 }
 

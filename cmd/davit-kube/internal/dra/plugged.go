@@ -9,14 +9,14 @@ import (
 
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
-	"github.com/davit-project/davit/cmd/davit-kube/internal/socket"
 )
 
 // findPlugged asks the kubelet which devices its pods have from a device plugin: from this driver's other mode,
 // or from a vendor's plugin that names them by UUID. Without an answer, the last one stands.
 func (d *Driver) findPlugged(ctx context.Context) {
-	path := filepath.Join(d.KubeletDir, "pod-resources", "kubelet.sock")
+	path := filepath.Join(d.node.KubeletDir, "pod-resources", "kubelet.sock")
 	if _, err := os.Stat(path); err != nil {
 		d.node.Log("pod resources", fmt.Errorf("%w, so devices that a device plugin has handed out look free; "+
 			"mount that directory into the driver's pod", err))
@@ -35,7 +35,7 @@ func (d *Driver) findPlugged(ctx context.Context) {
 func listPlugged(ctx context.Context, path string) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	conn, err := socket.Dial(path)
+	conn, err := node.DialKubelet(path)
 	if err != nil {
 		return nil, err
 	}

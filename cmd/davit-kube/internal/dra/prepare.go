@@ -12,12 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/claims"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // results returns the part of a claim's allocation that is this driver's.
@@ -27,7 +29,7 @@ func results(claim *resourceapi.ResourceClaim) []resourceapi.DeviceRequestAlloca
 }
 
 // mayHave reports whether one of the claims can have a device of a kind. Only such kinds are probed for them.
-func mayHave(all []*resourceapi.ResourceClaim, kind string) bool {
+func mayHave(all []*resourceapi.ResourceClaim, kind devicename.Kind) bool {
 	return slices.ContainsFunc(slices.Concat(lists.Map(all, results)...), func(r resourceapi.DeviceRequestAllocationResult) bool {
 		return offer.MayBeOf(r.Device, kind)
 	})
@@ -35,7 +37,7 @@ func mayHave(all []*resourceapi.ResourceClaim, kind string) bool {
 
 // prepare can be repeated. The claim is stored before its specs exist, so that
 // no crash leaves a container with a device that the driver does not know of.
-func (d *Driver) prepare(allocated *resourceapi.ResourceClaim) ([]claims.Entry, error) {
+func (d *Driver) prepare(allocated *resourceapi.ResourceClaim) ([]kubeletplugin.Device, error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	defer d.node.SignalChange()
@@ -62,9 +64,9 @@ func (d *Driver) admit(view node.View, allocated *resourceapi.ResourceClaim) (cl
 	before, _ := d.store.Get(claim.UID)
 	holds := slices.DeleteFunc(d.store.Holds(view.Find), func(h claims.Hold) bool { return h.Claim.UID == claim.UID })
 	for _, result := range results(allocated) {
-		if result.Pool != d.NodeName {
+		if result.Pool != d.node.Name {
 			return claim, fmt.Errorf("device %s is on node %s, and this is %s; check --node-name",
-				result.Device, result.Pool, d.NodeName)
+				result.Device, result.Pool, d.node.Name)
 		}
 		device, err := find(view, result.Device)
 		if err != nil {
@@ -120,7 +122,7 @@ var errGone = errors.New("is no longer on this node; delete the pod, so that its
 // find fails for a device whose kind cannot be probed, since nothing is known of it then.
 func find(view node.View, name string) (offer.Device, error) {
 	if device, found := view.Find(name); found {
-		return device, view[device.Ref.Kind].Err
+		return device, view.Of(device.Ref).Err
 	}
 	for kind, state := range view {
 		if state.Err != nil && offer.MayBeOf(name, kind) {
@@ -154,10 +156,10 @@ func (d *Driver) forgetAbandoned(ctx context.Context) {
 	d.mutex.Unlock()
 	boot := d.node.Boot()
 	for _, claim := range all {
-		if boot == "" || claim.Boot == "" || claim.Boot == boot {
+		if !claim.IsFromBefore(boot) {
 			continue
 		}
-		now, err := d.Client.ResourceV1().ResourceClaims(claim.Namespace).Get(ctx, claim.Name, metav1.GetOptions{})
+		now, err := d.client.ResourceV1().ResourceClaims(claim.Namespace).Get(ctx, claim.Name, metav1.GetOptions{})
 		// One that is only deallocated could be allocated and prepared again at this moment.
 		if apierrors.IsNotFound(err) || err == nil && now.UID != claim.UID {
 			node.Events.Info("forgetting a deleted claim from before the reboot", "claim", claim.String())

@@ -5,14 +5,16 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/claims"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // writeSpecs makes a claim's specs from the devices as last seen. The caller holds the mutex.
-func (d *Driver) writeSpecs(view node.View, claim claims.Claim) ([]claims.Entry, error) {
+func (d *Driver) writeSpecs(view node.View, claim claims.Claim) ([]kubeletplugin.Device, error) {
 	kinds := map[string]devices.Kind{}
 	found := map[string]devices.Device{}
 	members := map[string][]devices.Device{}
@@ -24,7 +26,7 @@ func (d *Driver) writeSpecs(view node.View, claim claims.Claim) ([]claims.Entry,
 		} else if !device.Device.Usable() {
 			return nil, fmt.Errorf("device %s %w", ref.Name, errGone)
 		}
-		kinds[ref.Kind] = view[ref.Kind].Kind.Kind
+		kinds[ref.Kind] = view.Of(ref).Found.Kind
 		found[ref.Name] = device.Device
 		members[ref.Kind] = append(members[ref.Kind], device.Device)
 	}
@@ -33,7 +35,7 @@ func (d *Driver) writeSpecs(view node.View, claim claims.Claim) ([]claims.Entry,
 		return nil, err
 	}
 	for kind, spec := range rendering.Specs {
-		if err := d.node.WriteSpec(d.specs, claim.UID, view[kind], spec, members[kind]); err != nil {
+		if err := d.node.WriteSpec(d.specs, claim.UID, view[devicename.KindOf(kind)], spec, members[kind]); err != nil {
 			return nil, err
 		}
 	}

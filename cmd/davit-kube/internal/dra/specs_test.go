@@ -3,7 +3,6 @@ package dra
 import (
 	"os"
 	"testing"
-	"time"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/claims"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
@@ -16,7 +15,7 @@ import (
 
 func TestAClaimsSpecHasTheConfigsCDIVersion(t *testing.T) {
 	const name = "vendor.com/gpu"
-	kind := offer.Kind{
+	kind := offer.Found{
 		Kind:    devices.Kind{Name: name, Rules: rules.Rules{Format: rules.Format, Kind: name}},
 		Devices: []devices.Device{{Kind: name, Name: "0", Access: devices.Access{Nodes: []string{"/dev/zero"}}}},
 	}
@@ -26,8 +25,8 @@ func TestAClaimsSpecHasTheConfigsCDIVersion(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		n.Record(name, node.Kind{Kind: kind, Shape: config.Specs{CDIVersion: configured}}, time.Now())
-		d := &Driver{node: n, specs: claims.NewFolder(dir, claims.ClaimSpecs)}
+		n.Record(name, node.KindState{Found: kind, Shape: config.Specs{CDIVersion: configured}})
+		d := &Driver{node: n, specs: claims.NewSpecDir(dir, claims.ClaimSpecs)}
 		grant := claims.Grant{Request: "gpu", Device: n.View().Offers()[0].Ref}
 		if _, err := d.writeSpecs(n.View(), claims.Claim{UID: "a", Grants: []claims.Grant{grant}}); err != nil {
 			t.Fatal(err)

@@ -52,7 +52,7 @@ func TestNVIDIALabels(t *testing.T) {
 			mig-1g.5gb.count=2 mig-1g.5gb.memory=4864 mig-1g.5gb.product=NVIDIA-A100-SXM4-40GB-MIG-1g.5gb`},
 	} {
 		policy := offer.Policy{MIG: c.mig}
-		got := Of(offer.List(offer.Kind{Devices: c.devices}, policy), policy, c.slicing)
+		got := Of(offer.List(offer.Found{Devices: c.devices}, policy), policy, c.slicing)
 		for pair := range strings.FieldsSeq(c.want) {
 			if key, want, _ := strings.Cut("nvidia.com/"+pair, "="); got[key] != want {
 				t.Errorf("%s is %q, want %q, in %v", key, got[key], want, got)
@@ -63,7 +63,7 @@ func TestNVIDIALabels(t *testing.T) {
 
 func TestNeutralLabelsAreOfTheDiscreteCard(t *testing.T) {
 	list := func(d devices.Device) []offer.Device {
-		return offer.List(offer.Kind{Devices: []devices.Device{d}}, offer.Policy{})
+		return offer.List(offer.Found{Devices: []devices.Device{d}}, offer.Policy{})
 	}
 	all := append(list(devices.Device{
 		Kind: "amd.com/gpu", Name: "0", MemoryBytes: 64 << 30, Properties: map[string]string{"integrated": "true"},
@@ -83,7 +83,7 @@ func TestAnyTextGivesValidLabels(t *testing.T) {
 		all[0].DriverVersion = rapid.String().Draw(t, "version")
 		all[1].Partition.Template = rapid.String().Draw(t, "template")
 		policy := offer.Policy{MIG: offer.Mixed}
-		for key, value := range Of(offer.List(offer.Kind{Devices: all}, policy), policy, offer.TimeSlicing{}) {
+		for key, value := range Of(offer.List(offer.Found{Devices: all}, policy), policy, offer.TimeSlicing{}) {
 			if problems := append(content.IsLabelKey(key), content.IsLabelValue(value)...); len(problems) > 0 {
 				t.Errorf("%q=%q: %v", key, value, problems)
 			}

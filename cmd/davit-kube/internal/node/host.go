@@ -15,27 +15,31 @@ import (
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// Host says how to look at the node.
+// Host describes the node, as the flags do.
 type Host struct {
+	// Name is the node's name in the cluster.
+	Name string
+	// These directories have the same paths on the node.
+	KubeletDir, SpecDir string
 	// Root holds the node's files, and HostRoot is what the node calls it.
 	Root, HostRoot string
 	Config         string
 	// RDMA offers network cards too.
-	RDMA   bool
-	Policy offer.Policy
+	RDMA        bool
+	Policy      offer.Policy
+	TimeSlicing offer.TimeSlicing
 	// Listeners is nil if fault events are not wanted.
 	Listeners *probe.Listeners
 }
 
-// Prober returns one of all kinds, with the config as it is now.
-func (h Host) Prober() (*probe.Prober, error) {
-	prober, _, err := h.open()
-	return prober, err
-}
+// PluginDir is the driver's own directory below KubeletDir.
+func (h Host) PluginDir() string { return filepath.Join(h.KubeletDir, "plugins", offer.Driver) }
 
-func (h Host) open() (*probe.Prober, *config.Config, error) {
+// Open returns a prober of all kinds, with the config as it is now.
+func (h Host) Open() (*probe.Prober, *config.Config, error) {
 	conf, err := config.Load(h.Config)
 	if err != nil {
 		return nil, nil, err
@@ -51,22 +55,26 @@ func (h Host) open() (*probe.Prober, *config.Config, error) {
 }
 
 // offeredKinds leaves out the general ones: a claim for any accelerator must not get the node's virtual display.
-func (h Host) offeredKinds(prober *probe.Prober) []string {
-	return lists.Filter(prober.Kinds(), func(kind string) bool {
+func (h Host) offeredKinds(prober *probe.Prober) []devicename.Kind {
+	return lists.Map(lists.Filter(prober.Kinds(), func(kind string) bool {
 		return devices.Kind{Name: kind}.IsVendors() || h.RDMA && kind == devices.RDMAKind
-	})
+	}), devicename.KindOf)
 }
 
 // probeKind asks a prober of one kind, or of none if the config has switched the kind off.
-func (h Host) probeKind(ctx context.Context, prober *probe.Prober, conf *config.Config) Kind {
+func probeKind(ctx context.Context, prober *probe.Prober, conf *config.Config) KindState {
 	defer prober.Close()
 	inventory := prober.Inventory(ctx)
 	if len(inventory.Failures) > 0 {
-		return Kind{Err: errors.New(inventory.Failures[0].Message)}
+		return KindState{Err: errors.New(inventory.Failures[0].Message)}
 	} else if len(inventory.Kinds) == 0 {
-		return Kind{}
+		var none KindState
+		if names := prober.Kinds(); len(names) > 0 {
+			none.Name = names[0]
+		}
+		return none
 	}
-	k := Kind{Kind: offer.Kind{Kind: inventory.Kinds[0], Devices: inventory.Devices}, Shape: conf.Specs}
+	k := KindState{Found: offer.Found{Kind: inventory.Kinds[0], Devices: inventory.Devices}, Shape: conf.Specs}
 	var err error
 	if k.Links, err = prober.Links(ctx, k.Devices); err != nil {
 		slog.Warn("cannot read the links, so only the bus counts", "kind", k.Name, "error", err)
@@ -78,7 +86,7 @@ func (h Host) probeKind(ctx context.Context, prober *probe.Prober, conf *config.
 		})
 	}
 	if os.Geteuid() == 0 {
-		generate.LinkByNumbers(k.Kind.Kind, k.Devices)
+		generate.LinkByNumbers(k.Found.Kind, k.Devices)
 	}
 	return k
 }

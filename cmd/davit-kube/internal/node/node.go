@@ -9,11 +9,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
+	"github.com/davit-project/davit/cmd/internal/generate"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // toleratedFailures is how many probes of a kind may fail in a row before its devices are withdrawn.
@@ -25,109 +26,71 @@ type Node struct {
 	Problems
 	// HookPath is where the node's runtime finds the hook.
 	HookPath string
-	// Changed has a token when what is on offer may have changed.
+	// Changed has a value when what is on offer may have changed.
 	Changed chan struct{}
 
+	loops generate.Loops
 	// mutex guards kinds, and is held only to read or replace an entry.
 	mutex sync.Mutex
-	kinds map[string]Kind
-	// polling has the kinds for which Poll has a probe under way.
-	polling sync.Map
+	kinds View
 }
 
-// Kind keeps a kind's last good answer through failures.
-type Kind struct {
-	offer.Kind
+// KindState keeps a kind's last good answer through failures.
+type KindState struct {
+	offer.Found
 	Offers []offer.Device
 	// Shape is the config's [specs] at the time of that answer.
 	Shape config.Specs
 	// Err is set while the last probe has failed, or the first has not ended.
 	Err error
 
-	probed   time.Time
+	isProbed bool
 	failures int
 }
 
 // New returns a node that has not been probed yet. It fails for a broken config.
 func New(host Host, hookPath string) (*Node, error) {
-	prober, _, err := host.open()
+	prober, _, err := host.Open()
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Host: host, HookPath: hookPath, Changed: make(chan struct{}, 1), kinds: map[string]Kind{}}
+	n := &Node{Host: host, HookPath: hookPath, Changed: make(chan struct{}, 1), kinds: View{}}
 	for _, kind := range host.offeredKinds(prober) {
-		n.kinds[kind] = Kind{Err: fmt.Errorf("%s has not answered yet", kind)}
+		n.kinds[kind] = KindState{Err: fmt.Errorf("%s has not answered yet", kind)}
 	}
 	return n, nil
 }
 
-// Poll starts a probe of each kind that has ended its last one. The channel is closed when those have ended.
-func (n *Node) Poll(ctx context.Context) <-chan struct{} {
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		n.refresh(ctx, func(kind string) (end func()) {
-			if _, isUnderWay := n.polling.LoadOrStore(kind, true); isUnderWay {
-				return nil
-			}
-			return func() { n.polling.Delete(kind) }
-		})
-	}()
-	return ended
-}
-
-// Refresh probes some kinds now.
-func (n *Node) Refresh(ctx context.Context, isWanted func(kind string) bool) {
-	n.refresh(ctx, func(kind string) (end func()) {
-		if !isWanted(kind) {
-			return nil
-		}
-		return func() {}
-	})
-}
-
-// refresh probes each kind for which begin returns a function, which it calls afterwards. It reads the config anew,
-// and ends its back ends, except for Listeners: a library that stayed loaded would keep a driver from being unloaded.
-func (n *Node) refresh(ctx context.Context, begin func(kind string) (end func())) {
-	began := time.Now()
+// Probe has some kinds probed, and closes the channel when each has an answer that is newer than the call.
+// It reads the config anew, and ends its back ends, except for Listeners: a library that stayed loaded
+// would keep a driver from being unloaded.
+func (n *Node) Probe(isWanted func(devicename.Kind) bool) <-chan struct{} {
 	kinds := slices.Collect(maps.Keys(n.View()))
-	prober, conf, err := n.open()
+	prober, conf, err := n.Open()
 	if err == nil {
 		kinds = append(kinds, n.offeredKinds(prober)...)
 	}
-	var group sync.WaitGroup
-	for _, kind := range slices.Compact(slices.Sorted(slices.Values(kinds))) {
-		end := begin(kind)
-		if end == nil {
-			continue
+	return n.loops.Run(lists.Filter(kinds, isWanted), func(kind devicename.Kind) {
+		answer := KindState{Err: err}
+		if err == nil {
+			// Several callers may wait for one probe, so none of them can cancel it.
+			answer = probeKind(context.Background(), prober.Only([]string{string(kind)}), conf)
 		}
-		group.Go(func() {
-			defer end()
-			answer := Kind{Err: err}
-			if err == nil {
-				answer = n.probeKind(ctx, prober.Only([]string{kind}), conf)
-			}
-			// A caller that gave up has learned nothing of the devices.
-			if ctx.Err() == nil {
-				n.Record(kind, answer, began)
-			}
-		})
-	}
-	group.Wait()
+		n.Record(kind, answer)
+	})
 }
 
-// Record takes in a probe's answer, unless a later probe has overtaken it.
-func (n *Node) Record(kind string, answer Kind, began time.Time) {
+// Record takes in a probe's answer.
+func (n *Node) Record(kind devicename.Kind, answer KindState) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	state := n.kinds[kind]
-	if !began.After(state.probed) {
-		return
-	}
 	isNews := state.Err != nil || answer.Err != nil || len(state.Devices)+len(answer.Devices) > 0
 	if answer.Err == nil {
+		// A kind that has left the config keeps its spelling, by which its spec is found and removed.
+		answer.Name = cmp.Or(answer.Name, state.Name, string(kind))
 		state = answer
-		state.Offers = offer.List(answer.Kind, n.Policy)
+		state.Offers = offer.List(answer.Found, n.Policy)
 	} else {
 		state.Err = fmt.Errorf("%s cannot be probed: %w", kind, answer.Err)
 		state.failures++
@@ -138,9 +101,9 @@ func (n *Node) Record(kind string, answer Kind, began time.Time) {
 			return d
 		})
 	}
-	state.probed = began
+	state.isProbed = true
 	n.kinds[kind] = state
-	n.Log(kind, state.Err)
+	n.Log(string(kind), state.Err)
 	if isNews {
 		n.SignalChange()
 	}
@@ -161,12 +124,12 @@ func (n *Node) View() View {
 	return maps.Clone(n.kinds)
 }
 
-// View has each kind by its name.
-type View map[string]Kind
+// View is the kinds at one moment.
+type View map[devicename.Kind]KindState
 
 // IsComplete reports whether every kind's first probe has ended.
 func (v View) IsComplete() bool {
-	return !slices.ContainsFunc(slices.Collect(maps.Values(v)), func(k Kind) bool { return k.probed.IsZero() })
+	return !slices.ContainsFunc(slices.Collect(maps.Values(v)), func(k KindState) bool { return !k.isProbed })
 }
 
 // Offers returns the devices of all kinds, in a list of the caller's own.
@@ -176,6 +139,9 @@ func (v View) Offers() (all []offer.Device) {
 	}
 	return all
 }
+
+// Of returns the state of a device's kind.
+func (v View) Of(device offer.Ref) KindState { return v[devicename.KindOf(device.Kind)] }
 
 // Find returns a device by its name in the cluster.
 func (v View) Find(name string) (offer.Device, bool) {

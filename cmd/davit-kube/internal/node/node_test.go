@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 	"testing"
-	"time"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 	"github.com/davit-project/davit/devices"
@@ -11,38 +10,37 @@ import (
 
 const kind = "vendor.com/gpu"
 
-func oneGPU() Kind {
+func oneGPU() KindState {
 	gpu := devices.Device{Kind: kind, Name: "0", Access: devices.Access{Nodes: []string{"/dev/gpu0"}}}
-	return Kind{Kind: offer.Kind{Devices: []devices.Device{gpu}}}
+	return KindState{Found: offer.Found{Devices: []devices.Device{gpu}}}
 }
 
 func unprobed() *Node {
-	return &Node{Changed: make(chan struct{}, 1), kinds: map[string]Kind{kind: {}}}
+	return &Node{Changed: make(chan struct{}, 1), kinds: View{kind: {}}}
 }
 
 func TestDevicesAreWithdrawnAtTheThirdFailureInARow(t *testing.T) {
 	n := unprobed()
-	failure := Kind{Err: errors.New("it hangs")}
+	failure := KindState{Err: errors.New("it hangs")}
 	for i, step := range []struct {
-		answer    Kind
+		answer    KindState
 		isOffered bool
 	}{
 		{oneGPU(), true}, {failure, true}, {failure, true},
 		{oneGPU(), true}, {failure, true}, {failure, true}, {failure, false},
 		{oneGPU(), true},
 	} {
-		n.Record(kind, step.answer, time.Unix(int64(i+1), 0))
+		n.Record(kind, step.answer)
 		if withheld := n.View().Offers()[0].Withheld; (withheld == "") != step.isOffered {
 			t.Errorf("after answer %d the reason to withhold it is %q", i, withheld)
 		}
 	}
 }
 
-func TestASlowProbeDoesNotUndoALaterOne(t *testing.T) {
+func TestAViewDoesNotChange(t *testing.T) {
 	n := unprobed()
 	before := n.View()
-	n.Record(kind, oneGPU(), time.Unix(2, 0))
-	n.Record(kind, Kind{}, time.Unix(1, 0))
+	n.Record(kind, oneGPU())
 	if now := n.View(); len(now.Offers()) != 1 || !now.IsComplete() {
 		t.Errorf("the node has %+v", now)
 	}

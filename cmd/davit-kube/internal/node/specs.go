@@ -13,11 +13,11 @@ import (
 )
 
 // WriteSpec brings the spec that has some of a kind's devices up to date.
-func (n *Node) WriteSpec(folder *claims.Folder, owner types.UID, kind Kind, spec *specs.Spec, of []devices.Device) error {
+func (n *Node) WriteSpec(dir *claims.SpecDir, owner types.UID, kind KindState, spec *specs.Spec, of []devices.Device) error {
 	// The other settings of [specs] do not fit a pod, which needs the driver's own hook and a root engine.
 	spec.Version = cmp.Or(kind.Shape.CDIVersion, spec.Version)
 	if kind.Shape.IsPlain() {
 		n.Log("[specs]", errors.New("plain has no effect on pods, whose specs always call the hook"))
 	}
-	return folder.Write(owner, kind.Name, spec, generate.Digest(generate.Nodes(kind.Kind.Kind, of)))
+	return dir.Write(owner, kind.Name, spec, generate.Digest(generate.Nodes(kind.Found.Kind, of)))
 }

@@ -2,7 +2,7 @@ package offer
 
 // linkGroups names the sets of devices that a vendor's fabric joins, directly or through
 // each other, after their first member. A device with only the bus is in none.
-func linkGroups(kind Kind, names map[string]string) map[string]string {
+func linkGroups(kind Found, names map[string]string) map[string]string {
 	peers := map[string][]string{}
 	for _, link := range kind.Links {
 		if link.Fabric != "" {

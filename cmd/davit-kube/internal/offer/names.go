@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // assignNames maps Davit's names to DNS labels such as vendor-com-gpu-3f9a1c0b72de.
@@ -56,7 +57,7 @@ func assignIDs(all []devices.Device, names map[string]string) map[string]string 
 }
 
 // MayBeOf tells from a device's name alone whether it can be of a kind.
-func MayBeOf(name, kind string) bool { return strings.HasPrefix(name, prefixOf(kind)) }
+func MayBeOf(name string, kind devicename.Kind) bool { return strings.HasPrefix(name, prefixOf(kind)) }
 
 func identity(d devices.Device) string {
 	switch {
@@ -71,18 +72,18 @@ func identity(d devices.Device) string {
 	}
 }
 
-func prefixOf(kind string) string {
+func prefixOf(kind devicename.Kind) string {
 	const longestPrefix = 50 // 63 less the hash and its dash
 	prefix := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
 			return r
 		}
 		return '-'
-	}, strings.ToLower(kind))
+	}, string(kind))
 	return fmt.Sprintf("%.*s-", longestPrefix, prefix)
 }
 
 func label(kind string, identity ...string) string {
 	hash := sha256.Sum256([]byte(kind + "\x00" + strings.Join(identity, "\x00")))
-	return fmt.Sprintf("%s%x", prefixOf(kind), hash[:6])
+	return fmt.Sprintf("%s%x", prefixOf(devicename.KindOf(kind)), hash[:6])
 }

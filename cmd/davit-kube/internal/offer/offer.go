@@ -14,8 +14,8 @@ import (
 // Driver is the name by which Kubernetes knows Davit, and the domain of its attributes.
 const Driver = "dra.davit.dev"
 
-// Kind is what one probe of a kind found.
-type Kind struct {
+// Found is what one probe of a kind found.
+type Found struct {
 	devices.Kind
 	Devices []devices.Device
 	// Hidden are partitions that the config hides. They still take up their parents.
@@ -59,7 +59,7 @@ func (d Device) IsIntegrated() bool { return d.Parent.Properties[devices.Integra
 
 // List returns all of a kind's devices. Of a whole device and its partitions, only one side is
 // ever on offer, so the scheduler needs no feature gate to keep them apart.
-func List(kind Kind, policy Policy) []Device {
+func List(kind Found, policy Policy) []Device {
 	names := assignNames(kind.Devices)
 	groups := linkGroups(kind, names)
 	wholes := map[string]devices.Device{}

@@ -53,7 +53,7 @@ func TestWhatIsOffered(t *testing.T) {
 		"a device that nothing can select": {devices: list{with(whole("0"), func(d *devices.Device) { d.Nodes = nil })}},
 	} {
 		var got []string
-		for _, d := range List(Kind{Devices: c.devices, Hidden: c.hidden}, Policy{Tiles: c.tiles}) {
+		for _, d := range List(Found{Devices: c.devices, Hidden: c.hidden}, Policy{Tiles: c.tiles}) {
 			if d.Withheld == "" {
 				got = append(got, d.Device.Name)
 			}
@@ -65,7 +65,7 @@ func TestWhatIsOffered(t *testing.T) {
 }
 
 func refs(all ...devices.Device) (out []Ref) {
-	for _, d := range List(Kind{Devices: all}, Policy{}) {
+	for _, d := range List(Found{Devices: all}, Policy{}) {
 		out = append(out, d.Ref)
 	}
 	return out
@@ -104,7 +104,7 @@ func TestNamesFollowTheHardware(t *testing.T) {
 }
 
 func TestLinkGroups(t *testing.T) {
-	kind := Kind{Links: []devices.Link{{From: "0", To: "2", Fabric: "F"}, {From: "1", To: "2", Fabric: "F"}, {From: "3", To: "4", Fabric: "F"}, {From: "0", To: "5"}}}
+	kind := Found{Links: []devices.Link{{From: "0", To: "2", Fabric: "F"}, {From: "1", To: "2", Fabric: "F"}, {From: "3", To: "4", Fabric: "F"}, {From: "0", To: "5"}}}
 	for i := range 6 {
 		kind.Devices = append(kind.Devices, whole(fmt.Sprint(i)))
 	}
@@ -124,7 +124,7 @@ func TestAnyTextFitsTheAPI(t *testing.T) {
 		d.Kind = rapid.StringMatching(`[a-zA-Z][a-zA-Z0-9._-]{1,70}/[a-z_]{2,20}`).Draw(t, "kind")
 		d.Model, d.UUID = rapid.StringN(0, 100, -1).Draw(t, "model"), string(rapid.SliceOf(rapid.Byte()).Draw(t, "uuid"))
 		d.MemoryBytes = rapid.Uint64().Draw(t, "memory")
-		got := Slices(List(Kind{Devices: []devices.Device{d}}, Policy{}))[0].Devices[0]
+		got := Slices(List(Found{Devices: []devices.Device{d}}, Policy{}))[0].Devices[0]
 		if problems := validation.IsDNS1123Label(got.Name); len(problems) > 0 {
 			t.Fatal(got.Name, problems)
 		}

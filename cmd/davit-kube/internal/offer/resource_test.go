@@ -55,7 +55,7 @@ func TestResourceNames(t *testing.T) {
 		{card("example.com/xpu", "0", "", "", "half", "a b"), Policy{}, "example.com/xpu-half -"},
 	} {
 		var got []string
-		for _, d := range List(Kind{Devices: c.devices}, c.policy) {
+		for _, d := range List(Found{Devices: c.devices}, c.policy) {
 			if d.Unit && d.Unnamed != nil {
 				got = append(got, d.Resource+"-")
 			} else if d.Unit {
@@ -73,7 +73,7 @@ func TestAnIDIsAUUIDOnlyIfThatIsSafe(t *testing.T) {
 	for i, uuid := range []string{"GPU-1", "twice", "twice", "a::1", "a b", strings.Repeat("x", 57), ""} {
 		all = append(all, devices.Device{Kind: "a.com/gpu", Name: fmt.Sprint(i), UUID: uuid})
 	}
-	for i, d := range List(Kind{Devices: all}, Policy{}) {
+	for i, d := range List(Found{Devices: all}, Policy{}) {
 		if want := map[bool]string{true: "GPU-1", false: d.Ref.Name}[i == 0]; d.ID != want {
 			t.Errorf("%q gives %q, want %q", d.Device.UUID, d.ID, want)
 		}
@@ -86,18 +86,18 @@ func TestOnlyWhatADriverEnforcesIsOfferedInParts(t *testing.T) {
 	able[0].Abilities = []devices.Ability{devices.CanLimit}
 	unable := []devices.Device{able[0]}
 	unable[0].Abilities = nil
-	preloaded := Kind{Devices: able}
+	preloaded := Found{Devices: able}
 	preloaded.Rules.Limiter = &rules.Limiter{}
 	shares := Policy{MemoryShares: true}
 	for name, all := range map[string][]Device{
-		"not asked for": List(Kind{Devices: able}, Policy{}), "unable": List(Kind{Devices: unable}, shares),
+		"not asked for": List(Found{Devices: able}, Policy{}), "unable": List(Found{Devices: unable}, shares),
 		"preloaded": List(preloaded, shares),
 	} {
 		if d := describe(all[0]); d.AllowMultipleAllocations != nil || d.Capacity[Memory].RequestPolicy != nil {
 			t.Errorf("%s: got %v", name, d)
 		}
 	}
-	d := describe(List(Kind{Devices: able}, shares)[0])
+	d := describe(List(Found{Devices: able}, shares)[0])
 	if memory := d.Capacity[Memory]; !*d.AllowMultipleAllocations || memory.RequestPolicy.Default.String() != "8Gi" {
 		t.Errorf("got %v", d)
 	}

@@ -56,17 +56,17 @@ func ReadConfig(path string) (Config, error) {
 	if err != nil {
 		return Config{}, fmt.Errorf("cannot read --plugin-config: %w", err)
 	}
-	c, idle, err := parseConfig(data)
+	c, ignored, err := parseConfig(data)
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
-	if len(idle) > 0 {
-		slog.Warn(path + ": these have no effect, and can be removed: " + strings.Join(idle, ", "))
+	if len(ignored) > 0 {
+		slog.Warn(path + ": these have no effect, and can be removed: " + strings.Join(ignored, ", "))
 	}
 	return c, nil
 }
 
-func parseConfig(data []byte) (c Config, idle []string, err error) {
+func parseConfig(data []byte) (c Config, ignored []string, err error) {
 	var file configFile
 	if err := yaml.UnmarshalStrict(data, &file); err != nil {
 		return c, nil, fmt.Errorf("%w; write it as for NVIDIA's device plugin", err)
@@ -77,14 +77,14 @@ func parseConfig(data []byte) (c Config, idle []string, err error) {
 	case file.Sharing.MPS != nil:
 		return c, nil, errors.New("sharing.mps is not served; use sharing.timeSlicing, or shares of memory under DRA")
 	case file.Resources != nil:
-		idle = append(idle, "resources")
+		ignored = append(ignored, "resources")
 	}
 	if file.IMEX != nil {
-		idle = append(idle, "imex")
+		ignored = append(ignored, "imex")
 	}
 	for _, flag := range slices.Sorted(maps.Keys(file.Flags)) {
 		if !strings.EqualFold(flag, "migStrategy") {
-			idle = append(idle, "flags."+flag)
+			ignored = append(ignored, "flags."+flag)
 			continue
 		}
 		typed := strings.Trim(string(file.Flags[flag].Raw), `"`)
@@ -94,7 +94,7 @@ func parseConfig(data []byte) (c Config, idle []string, err error) {
 	}
 	slicing := file.Sharing.TimeSlicing
 	if slicing == nil {
-		return c, idle, nil
+		return c, ignored, nil
 	}
 	c.TimeSlicing = offer.TimeSlicing{
 		Rename: slicing.RenameByDefault, OnlyOne: slicing.FailRequestsGreaterThanOne, Replicas: map[string]int{},
@@ -113,14 +113,14 @@ func parseConfig(data []byte) (c Config, idle []string, err error) {
 		c.TimeSlicing.Replicas[name] = resource.Replicas
 		// NVIDIA's plugin reads these two, and passes over them too.
 		if resource.Rename != "" {
-			idle = append(idle, "rename of "+name)
+			ignored = append(ignored, "rename of "+name)
 		}
 		if resource.Devices != nil && string(resource.Devices.Raw) != `"all"` {
-			idle = append(idle, "devices of "+name)
+			ignored = append(ignored, "devices of "+name)
 		}
 	}
 	if len(slicing.Resources) == 0 {
 		return c, nil, errors.New("sharing.timeSlicing has no resources; add one, like {name: nvidia.com/gpu, replicas: 4}")
 	}
-	return c, idle, nil
+	return c, ignored, nil
 }

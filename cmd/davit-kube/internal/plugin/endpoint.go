@@ -16,7 +16,6 @@ import (
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
-	"github.com/davit-project/davit/cmd/davit-kube/internal/socket"
 )
 
 // endpoint serves one resource on a socket of its own.
@@ -50,15 +49,15 @@ func startEndpoint(ctx context.Context, dir, resource string, first pool, proble
 			})
 			if err != nil && ctx.Err() == nil {
 				problems.Log(resource, err)
-				pause(ctx, lookInterval)
+				pause(ctx, checkInterval)
 			}
 		}
 	}()
 	return e
 }
 
-// lookInterval is short, because a kubelet that has started again admits its pods within seconds.
-const lookInterval = 250 * time.Millisecond
+// checkInterval is short, because a kubelet that has started again admits its pods within seconds.
+const checkInterval = 250 * time.Millisecond
 
 func pause(ctx context.Context, d time.Duration) {
 	select {
@@ -87,7 +86,7 @@ func (e *endpoint) serve(ctx context.Context, registered func()) error {
 	}
 	registered()
 	const longestWithoutWatcher = 30 * time.Second
-	for watched := time.Now(); ctx.Err() == nil && time.Since(watched) < longestWithoutWatcher; pause(ctx, lookInterval) {
+	for watched := time.Now(); ctx.Err() == nil && time.Since(watched) < longestWithoutWatcher; pause(ctx, checkInterval) {
 		if _, err := os.Stat(path); err != nil {
 			break
 		}
@@ -101,7 +100,7 @@ func (e *endpoint) serve(ctx context.Context, registered func()) error {
 func (e *endpoint) register(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	conn, err := socket.Dial(filepath.Join(e.dir, filepath.Base(api.KubeletSocket)))
+	conn, err := node.DialKubelet(filepath.Join(e.dir, filepath.Base(api.KubeletSocket)))
 	if err != nil {
 		return err
 	}

@@ -23,17 +23,10 @@ import (
 // specOwner stands in the names of the specs where a claim has its UID.
 const specOwner = "all"
 
-// Options say where the kubelet and the engine are.
-type Options struct {
-	KubeletDir, SpecDir string
-	TimeSlicing         offer.TimeSlicing
-}
-
 // Driver is the running mode. Its methods are called one at a time.
 type Driver struct {
-	Options
 	node  *node.Node
-	specs *claims.Folder
+	specs *claims.SpecDir
 	// store has the claims that the other mode has left prepared.
 	store *claims.Store
 	// endpoints has one for each resource that has had devices, by the name that pods ask for.
@@ -41,10 +34,10 @@ type Driver struct {
 }
 
 // New serves nothing before the first Update.
-func New(n *node.Node, store *claims.Store, o Options) *Driver {
+func New(n *node.Node, store *claims.Store) *Driver {
 	return &Driver{
-		Options: o, node: n, store: store,
-		specs: claims.NewFolder(o.SpecDir, claims.PluginSpecs), endpoints: map[string]*endpoint{},
+		node: n, store: store,
+		specs: claims.NewSpecDir(n.SpecDir, claims.PluginSpecs), endpoints: map[string]*endpoint{},
 	}
 }
 
@@ -59,7 +52,7 @@ func (d *Driver) Stop() {
 func (d *Driver) Poll(context.Context) {
 	boot := d.node.Boot()
 	for _, claim := range d.store.All() {
-		if boot != "" && claim.Boot != "" && claim.Boot != boot {
+		if claim.IsFromBefore(boot) {
 			d.node.Log("claim "+claim.String(), d.store.Delete(claim.UID))
 			d.node.SignalChange()
 		}
@@ -74,20 +67,20 @@ func (d *Driver) Update(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(view)) {
 		kind := view[name]
 		units := lists.Filter(kind.Offers, func(device offer.Device) bool { return device.Unit })
-		specErr := d.writeSpec(name, kind, units)
-		d.node.Log("the spec of "+name, specErr)
+		specErr := d.writeSpec(kind, units)
+		d.node.Log("the spec of "+string(name), specErr)
 		for i := range units {
 			d.withhold(&units[i], specErr, holds)
 			if device := units[i]; device.Resource != "" {
-				resource := d.TimeSlicing.NameOf(device.Resource)
-				pools[resource] = pool{d.TimeSlicing, kind.Kind, append(pools[resource].devices, device)}
+				resource := d.node.TimeSlicing.NameOf(device.Resource)
+				pools[resource] = pool{d.node.TimeSlicing, kind.Found, append(pools[resource].devices, device)}
 			}
 		}
 		d.node.LogWithheld(units)
 	}
 	for resource := range pools {
 		if d.endpoints[resource] == nil {
-			d.endpoints[resource] = startEndpoint(ctx, filepath.Join(d.KubeletDir, "device-plugins"), resource,
+			d.endpoints[resource] = startEndpoint(ctx, filepath.Join(d.node.KubeletDir, "device-plugins"), resource,
 				pools[resource], &d.node.Problems)
 		}
 	}
@@ -96,7 +89,7 @@ func (d *Driver) Update(ctx context.Context) error {
 		e.setPool(pools[resource])
 	}
 	if view.IsComplete() {
-		d.logIdleSlicing(view)
+		d.logUnusedSlicing(view)
 	}
 	return nil
 }
@@ -116,15 +109,15 @@ func (d *Driver) withhold(device *offer.Device, specErr error, holds claims.Hold
 }
 
 // writeSpec keeps the spec of a kind that cannot be probed. An unhealthy device stays in it, for the pod that has it.
-func (d *Driver) writeSpec(name string, kind node.Kind, units []offer.Device) error {
+func (d *Driver) writeSpec(kind node.KindState, units []offer.Device) error {
 	if kind.Err != nil {
 		return nil
 	}
 	units = lists.Filter(units, func(device offer.Device) bool { return device.Device.Usable() })
 	if len(units) == 0 {
-		return d.specs.RemoveKind(specOwner, name)
+		return d.specs.RemoveKind(specOwner, kind.Name)
 	}
-	spec, err := claims.RenderEach(kind.Kind.Kind, units, d.node.HookPath)
+	spec, err := claims.RenderEach(kind.Found.Kind, units, d.node.HookPath)
 	if err != nil {
 		return err
 	}
@@ -132,9 +125,9 @@ func (d *Driver) writeSpec(name string, kind node.Kind, units []offer.Device) er
 	return d.node.WriteSpec(d.specs, specOwner, kind, spec, members)
 }
 
-// logIdleSlicing names a shared resource that the node lacks, which may be a typo.
-func (d *Driver) logIdleSlicing(view node.View) {
-	for resource := range d.TimeSlicing.Replicas {
+// logUnusedSlicing names a shared resource that the node lacks, which may be a typo.
+func (d *Driver) logUnusedSlicing(view node.View) {
+	for resource := range d.node.TimeSlicing.Replicas {
 		var problem error
 		isOfIt := func(device offer.Device) bool { return strings.EqualFold(device.Resource, resource) }
 		if !slices.ContainsFunc(view.Offers(), isOfIt) {

@@ -19,7 +19,7 @@ import (
 // pool is one resource's devices at one moment. They are of one kind.
 type pool struct {
 	slicing offer.TimeSlicing
-	kind    offer.Kind
+	kind    offer.Found
 	devices []offer.Device
 }
 

@@ -1,32 +1,22 @@
-package driver
+package labels
 
 import (
 	"context"
 	"maps"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
-	"github.com/davit-project/davit/cmd/davit-kube/internal/labels"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 )
 
 // relabelTime is when labels are written although they have not changed, in case someone has removed them.
 const relabelTime = 10 * time.Minute
 
-// keepLabels returns a function that has the node's labels brought up to date. That happens in the background,
-// so that a slow API server delays no word to the kubelet.
-func keepLabels(ctx context.Context, n *node.Node, client kubernetes.Interface, o Options) (relabel func()) {
-	write := labels.ToFeatureFile(o.FeaturesDir)
-	switch o.Labels {
-	case NoLabels:
-		return func() {}
-	case ByAPI:
-		write = labels.ToNode(client, o.Node)
-	}
+// Keep returns a function that has the node's labels brought up to date. That happens in the background,
+// so that a slow API server delays no answer to the kubelet.
+func Keep(ctx context.Context, n *node.Node, write Writer) (relabel func()) {
 	due := make(chan struct{}, 1)
 	go func() {
-		var written labels.Set
+		var written Set
 		var when time.Time
 		for {
 			select {
@@ -36,7 +26,7 @@ func keepLabels(ctx context.Context, n *node.Node, client kubernetes.Interface, 
 			}
 			// The labels of the last run stay until it is known what has become of their devices.
 			view := n.View()
-			wanted := labels.Of(view.Offers(), o.Host.Policy, o.TimeSlicing)
+			wanted := Of(view.Offers(), n.Policy, n.TimeSlicing)
 			if !view.IsComplete() || maps.Equal(wanted, written) && time.Since(when) < relabelTime {
 				continue
 			}

@@ -1,4 +1,4 @@
-package node
+package main
 
 import (
 	"bytes"
@@ -11,9 +11,9 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-// InstallHook copies the hook into dir, where the node's runtime can run it, and returns its path.
+// installHook copies the hook into dir, where the node's runtime can run it, and returns its path.
 // davit goes beside it, because the hook has that set memory limits.
-func InstallHook(dir string) (string, error) {
+func installHook(dir string) (string, error) {
 	files.Sweep(dir)
 	// Without it, only a container with a limit is refused, and its message says why.
 	if source, err := programs.Sibling("davit"); err == nil && programs.IsExecutable(source) {

@@ -1,4 +1,4 @@
-package driver
+package main
 
 import (
 	"context"
@@ -21,39 +21,32 @@ const (
 	scrapeTime = 5 * time.Second
 )
 
-// status is what the pod's probes ask about.
-type status struct {
-	updated atomic.Pointer[time.Time]
-}
-
-func (s *status) noteUpdate() { s.updated.Store(new(time.Now())) }
-
 // serveStatus answers /healthz, /readyz and /metrics until ctx ends, if the options name an address.
-func serveStatus(ctx context.Context, n *node.Node, o Options) (*status, error) {
-	s := &status{}
-	if o.Listen == "" {
-		return s, nil
+// updated is the time at which the mode last finished an update.
+func serveStatus(ctx context.Context, n *node.Node, updated *atomic.Pointer[time.Time], o options) error {
+	if o.listen == "" {
+		return nil
 	}
-	listener, err := net.Listen("tcp", o.Listen)
+	listener, err := net.Listen("tcp", o.listen)
 	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	mux := http.NewServeMux()
-	// A vendor's driver that fails makes neither fail: a restart would not mend it, and would stall a rollout.
+	// A vendor's driver that fails makes neither fail: a restart would not fix it, and would stall a rollout.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if updated := s.updated.Load(); updated != nil && time.Since(*updated) > o.Interval+stuckTime {
+		if last := updated.Load(); last != nil && time.Since(*last) > o.interval+stuckTime {
 			http.Error(w, "the driver is stuck", http.StatusServiceUnavailable)
 		}
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if s.updated.Load() == nil || !n.View().IsComplete() {
+		if updated.Load() == nil || !n.View().IsComplete() {
 			http.Error(w, "not every kind has been probed yet", http.StatusServiceUnavailable)
 		}
 	})
 	mux.Handle("GET /metrics", metrics(ctx, n))
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	go func() { _ = monitor.NewServer(mux, scrapeTime).Serve(listener) }() // it ends only with the listener
-	return s, nil
+	return nil
 }
 
 // metrics starts its back ends at the first scrape, because they keep the vendors' drivers in use from then on.
@@ -64,7 +57,7 @@ func metrics(ctx context.Context, n *node.Node) http.HandlerFunc {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if handler == nil {
-			prober, err := n.Prober()
+			prober, _, err := n.Open()
 			if err != nil {
 				return nil, err
 			}
