@@ -51,7 +51,7 @@ var (
 	resume    = define("resume", effect(devices.Snapshotter.Resume))
 	templates = define("list templates", devices.Partitioner.Templates)
 	rejoin    = define("rejoin a device", ifAble(devices.Rejoiner.Rejoin))
-	mend      = define("repair a device", ifAble(devices.Mender.Mend))
+	repair    = define("repair a device", ifAble(devices.Mender.Mend))
 
 	createPartitions = define("create partitions", effect(func(b devices.Partitioner, c creation) error {
 		return b.CreatePartitions(c.Parent, c.Template, c.Count)
@@ -217,7 +217,7 @@ func (p *Prober) Rejoin(ctx context.Context, parent devices.Device) error {
 
 // Mend asks the device's devices.Mender, if it has one.
 func (p *Prober) Mend(ctx context.Context, parent devices.Device) error {
-	return change(ctx, p, parent.Kind, mend, parent)
+	return change(ctx, p, parent.Kind, repair, parent)
 }
 
 // Examine runs a back end's own checks, if it has any.

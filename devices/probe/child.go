@@ -70,7 +70,7 @@ func (c *child) withDeadline(ctx context.Context) (context.Context, func()) {
 }
 
 // abandoned has, for each processKey, the last *process that was killed in the middle of a call.
-// It is not a Prober's, because services make a new one for each look.
+// It is not a Prober's, because services make a new one for each probe.
 var abandoned sync.Map
 
 type processKey struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// checker normalizes and checks one file's values, and keeps the first fault.
+// checker normalizes and checks one file's values, and keeps the first mistake.
 type checker struct {
 	doc     *document
 	origins map[string]Origin

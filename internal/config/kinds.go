@@ -83,18 +83,18 @@ func (c *Config) CheckKinds(builtIn BuiltIn) error {
 
 // Overridden returns the settings that another one leaves without effect.
 func (c *Config) Overridden() []Error {
-	var idle []Error
+	var overridden []Error
 	for _, layout := range c.Layouts {
 		if !c.Kind(layout.Kind).IsEnabled() {
-			idle = append(idle, Error{layout.Origin, "this layout has no effect while " + layout.Kind + " is not enabled"})
+			overridden = append(overridden, Error{layout.Origin, "this layout has no effect while " + layout.Kind + " is not enabled"})
 		}
 	}
 	winners := c.RequestVariables()
 	for _, d := range c.requestEnvs() {
 		if winner := winners[d.requestEnv]; !devicename.KindOf(winner).Is(d.kind) {
 			message := fmt.Sprintf("request_env has no effect on %s, because %s takes %s too", d.kind, winner, d.requestEnv)
-			idle = append(idle, Error{d.origin, message})
+			overridden = append(overridden, Error{d.origin, message})
 		}
 	}
-	return idle
+	return overridden
 }

@@ -22,7 +22,8 @@ type Specs struct {
 	BindNodes  *bool  `toml:"bind_nodes" json:"bindNodes,omitempty"`
 	// PlainDir gets a second set of specs, which are plain. It has no flag.
 	PlainDir string `toml:"plain_dir" json:"-"`
-	// PlainLibraryDirs replace the folders of the image in which plain specs mount each library. They have no flag.
+	// PlainLibraryDirs replace the directories of the image in which plain specs mount each library.
+	// They have no flag.
 	PlainLibraryDirs []string `toml:"plain_library_dirs" json:"-"`
 }
 

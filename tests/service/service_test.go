@@ -352,3 +352,17 @@ func TestOptionalIsNeverEmptyOnAHostWithAGPU(t *testing.T) {
 		return strings.Contains(spec, "DAVIT_GPU_1=vendor.com/gpu=0")
 	})
 }
+
+func TestOptionalIsNotEmptyWhileADriverAnswersAfterTheConfigIsFixed(t *testing.T) {
+	s := newService(t, oneGPU())
+	rig.Davit(t, s.Host, "generate", "--output-dir", s.dir).Want(t, 0)
+	s.Configure("patient", "probe_timout = '1h'")
+	s.start()
+	s.tells(ready)
+	s.Set("nvidia", "fault", "hang")
+	s.Configure("patient", "probe_timeout = '1h'")
+	s.roundTrip()
+	if spec := s.spec("davit.dev-gpu"); strings.Contains(spec, "DAVIT_HOST_GPUS") {
+		t.Errorf("NVIDIA's GPU is left out of %s", spec)
+	}
+}

@@ -2,15 +2,18 @@ package generate
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 const testKind = "vendor.com/gpu"
@@ -111,5 +114,29 @@ func TestARecordingIsHeldToTheLimitOfDevices(t *testing.T) {
 	_, failures := Specs(hostWith(4097), Options{Recorded: true})
 	if !strings.Contains(fmt.Sprint(failures), "4097 devices, over the limit of 4096") {
 		t.Errorf("got %v", failures)
+	}
+}
+
+func TestAKindThatTheHostLacksTakesNoLock(t *testing.T) {
+	prober, err := probe.New(probe.Options{Root: t.TempDir(), ConfigFile: os.DevNull})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer prober.Close()
+	dir := Dir(t.TempDir())
+	for _, kind := range prober.Kinds() {
+		if !prober.Lacks(kind) {
+			t.Fatalf("an empty host may have %s", kind)
+		}
+		if _, err := dir.syncKind(t.Context(), prober, devicename.KindOf(kind), Options{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := os.Stat(dir.path(lockFile)); err == nil {
+		t.Error("the lock file was made")
+	}
+	result, err := Sync(t.Context(), dir, prober, Options{})
+	if err != nil || len(result.Steps) != 1 || result.Steps[0].Kind != devices.AnyGPUKind {
+		t.Errorf("want only the spec of %s, got %+v, %v", devices.AnyGPUKind, result, err)
 	}
 }

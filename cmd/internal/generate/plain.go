@@ -17,7 +17,7 @@ import (
 )
 
 // plainLibraryDirs between them are searched by every loader without its cache. LD_LIBRARY_PATH
-// would be one folder, but would replace the image's own value, and another kind's.
+// would be one directory, but would replace the image's own value, and another kind's.
 var plainLibraryDirs = []string{"/usr/lib/" + elfinfo.Native().Triplet(), "/usr/lib", "/usr/lib64"}
 
 // plain turns today's driver into ordinary mounts, with the libraries in libraryDirs or else in the usual ones.

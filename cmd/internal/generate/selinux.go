@@ -10,12 +10,13 @@ import (
 )
 
 // relabel lets engines read the specs under SELinux's reference policy, which is Debian's. That keeps what a service
-// makes in /run to services of its sort. New files take the folder's type. Other policies have no such label.
+// makes in /run to services of its sort. New files take the directory's type.
+// Other policies have no such label.
 func (d Dir) relabel() {
 	const attribute = "security.selinux"
 	private := []byte(":initrc_runtime_t:")
 	shared := []byte(":container_config_t:")
-	// The lock file too, because an engine gives the folder up at the first entry that it may not look at.
+	// The lock file too, because an engine stops reading the directory at the first entry that it may not look at.
 	own, _ := filepath.Glob(filepath.Join(text.EscapeGlob(string(d)), "*davit-*"))
 	for _, path := range append(own, string(d)) {
 		label := make([]byte, 256)

@@ -103,6 +103,12 @@ func (s *service) reportAnyGPU(result generate.Result) {
 func (s *service) wakeWorkers(ctx context.Context) {
 	now := s.settings.Load()
 	if state := s.commonState(); now == nil || now.state != state {
+		if now != nil && now.refusal != "" {
+			// The runs without a config asked no driver, so they tell nothing of the host's GPUs.
+			for kind := range s.workers {
+				s.syncer.Expect(kind)
+			}
+		}
 		now = s.loadSettings(now, state)
 		s.settings.Store(now)
 	}

@@ -1,4 +1,4 @@
-// Package watch owns the service that keeps specs up to date: what counts as a change of the host, which kinds it
+// Package watch is the service that keeps specs up to date: what counts as a change of the host, which kinds it
 // concerns, when the config's partition layouts are applied, and when a boot may go on.
 package watch
 
@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// interval is the time between looks, and the quiet time that ends a burst.
+	// interval is the time between checks of the host, and the quiet time that ends a burst.
 	interval = time.Second
 	// longestBurst keeps a host that never comes to rest from putting the job off for ever.
 	longestBurst = 10 * time.Second
@@ -40,17 +40,17 @@ func onChange(ctx context.Context, state func() string, job func()) {
 	}
 }
 
-// retrier runs a job when there is news, and after a failure with longer and longer pauses.
+// retrier runs a job after a change, and after a failure with longer and longer pauses.
 type retrier struct {
 	pause time.Duration
 	// due is the time of the next attempt. It is zero unless the last one failed.
 	due time.Time
 }
 
-// run calls job if there is news or an attempt is due. job reports whether it succeeded.
+// run calls job if something has changed or an attempt is due. job reports whether it succeeded.
 // If it did not, wake is called when run should be called again.
-func (r *retrier) run(hasNews bool, job func() bool, wake func()) {
-	if hasNews {
+func (r *retrier) run(hasChanged bool, job func() bool, wake func()) {
+	if hasChanged {
 		r.pause = interval
 	} else if r.due.IsZero() || time.Now().Before(r.due) {
 		return

@@ -61,12 +61,12 @@ func (w *worker) state() kindState {
 func (w *worker) wake(ctx context.Context) {
 	w.service.loops.Run([]devicename.Kind{w.kind}, func(devicename.Kind) {
 		if ctx.Err() == nil {
-			w.retrier.run(w.hasNews(), func() bool { return w.renew(ctx) }, func() { w.wake(ctx) })
+			w.retrier.run(w.hasChanged(), func() bool { return w.renew(ctx) }, func() { w.wake(ctx) })
 		}
 	})
 }
 
-func (w *worker) hasNews() bool {
+func (w *worker) hasChanged() bool {
 	isGone := func(path string) bool {
 		_, err := os.Stat(path)
 		return err != nil
