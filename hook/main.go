@@ -7,16 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/davit-project/davit/hook/internal/devcgroup"
-	"github.com/davit-project/davit/hook/internal/hold"
 	"github.com/davit-project/davit/hook/internal/nvidiahook"
+	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/prestart"
-	"github.com/davit-project/davit/hook/internal/report"
-	"github.com/davit-project/davit/hook/internal/rootfs"
-	"github.com/davit-project/davit/hook/internal/wrapper"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
@@ -31,7 +26,6 @@ A container engine or runtime calls this program; see davit(1).
   hold       takes the exclusive devices that follow, or stops the start; a createContainer hook too
   refuse     stops the start with the reason that follows, for a name in a spec that cannot be served
   open       opens the nodes that follow; davit doctor --run calls it inside a container
-  adopt      tells systemd of the devices that an older prestart hook gave; the package calls it at an upgrade
 `
 
 // Main runs davit-hook and returns its exit status.
@@ -39,7 +33,7 @@ func Main(args []string) int {
 	// A file system of the image's choosing may never answer.
 	deadline := time.AfterFunc(hookcall.TimeoutSeconds*time.Second, func() {
 		const message = "gave up after %d seconds; a file system of the container or the driver does not answer"
-		report.Error(hookcall.Program, fmt.Errorf(message, hookcall.TimeoutSeconds))
+		oci.ReportError(hookcall.Program, fmt.Errorf(message, hookcall.TimeoutSeconds))
 		os.Exit(1)
 	})
 	// Under the name of another toolkit's hook it gets that one's flags first, and the stage last.
@@ -57,21 +51,15 @@ func Main(args []string) int {
 	switch mode {
 	case hookcall.NVIDIAProgram:
 		err = nvidiahook.Run(args[1:], os.Stdin)
-	case "apply":
-		err = rootfs.Run(args, os.Stdin)
+	case "apply", "hold", "refuse":
+		err = runSpecHook(append([]string{hookcall.Program}, args[1:]...), os.Stdin)
 	case "prestart", "createRuntime":
 		err = prestart.Run(args[2:], os.Stdin)
 	case "precreate":
 		deadline.Stop() // this mode touches no image, and its wait for a partition has a deadline of its own
-		err = wrapper.Precreate(args[2:], os.Stdin, os.Stdout)
-	case "hold":
-		err = hold.Run(append([]string{hookcall.Program}, args[1:]...), os.Stdin)
-	case "refuse":
-		err = errors.New(strings.Join(args[2:], " "))
+		err = precreate(args[2:], os.Stdin, os.Stdout)
 	case "open":
 		err = runOpen(args[2:])
-	case "adopt":
-		err = devcgroup.Adopt()
 	case "--version":
 		fmt.Println(hookcall.Program, "version", programs.Release())
 	case "--help", "-h":
@@ -83,12 +71,9 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
-	report.Error(hookcall.Program, err)
+	oci.ReportError(hookcall.Program, err)
 	if errors.Is(err, hookcall.ErrUsage) {
 		return 2
 	}
 	return 1
 }
-
-// WrapperMain runs davit-runtime. It returns an exit status only if it cannot become the real runtime.
-func WrapperMain(args []string) int { return wrapper.Main(args) }

@@ -38,7 +38,7 @@ install: build ## Install below PREFIX (/usr/local), inside DESTDIR
 ifneq ($(SYSTEM_WIDE),)
 	test -e "$(ETC_CONFIG)" || install -D -m 644 packaging/config.toml "$(ETC_CONFIG)"
 ifeq ($(DESTDIR),)
-	@echo "Now run: davit-hook adopt; systemctl enable davit && systemctl restart davit   (without systemd: davit generate)"
+	@echo "Now run: systemctl enable davit && systemctl restart davit   (without systemd: davit generate)"
 endif
 endif
 

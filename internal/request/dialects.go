@@ -13,7 +13,8 @@ import (
 // dialect is how the users of one vendor's toolkit ask for devices. This table is where the
 // hook, which loads no back end and may have no spec to go by, learns the vendors' variables.
 type dialect struct {
-	kind, variable string
+	kind     devicename.Kind
+	variable string
 	// name turns one entry into a device's name. Options are those in optionsVariable.
 	name            func(entry string, options []string) string
 	optionsVariable string
@@ -69,8 +70,10 @@ func dialects() []dialect {
 	}}
 }
 
-func dialectOf(kind string) (dialect, bool) {
-	return lists.Find(dialects(), func(d dialect) bool { return strings.EqualFold(d.kind, kind) })
+// dialectOf returns one without any variable for a kind that has none.
+func dialectOf(kind devicename.Kind) dialect {
+	d, _ := lists.Find(dialects(), func(d dialect) bool { return d.kind == kind })
+	return d
 }
 
 // IsVendorVariable reports whether a vendor's toolkit takes requests through this variable.
@@ -79,12 +82,11 @@ func IsVendorVariable(name string) bool {
 }
 
 // IsManagement reports whether a CDI name stands for nodes that only a privileged container may ask for.
-func IsManagement(kind, name string) bool {
-	if strings.EqualFold(kind, devices.RDMAKind) {
+func IsManagement(kind devicename.Kind, name string) bool {
+	if kind == devices.RDMAKind {
 		return strings.HasSuffix(strings.ToLower(name), devicename.ManagementSuffix)
 	}
-	d, _ := dialectOf(kind)
-	return isKeyword(name, d.management...)
+	return isKeyword(name, dialectOf(kind).management...)
 }
 
 // ascendName takes 3, Ascend910-3, and the device plugin's Ascend910-2c-100-3 for the vNPU 100.

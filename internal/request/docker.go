@@ -26,15 +26,15 @@ func (r *reader) readGPUsFlag() {
 	if !r.GPUsFlag {
 		return
 	}
-	d, _ := dialectOf(hookcall.NVIDIAKind)
-	q, asks := r.readDialect(d)
-	if !asks {
-		q = Request{Kind: d.kind, Names: []string{All}, Overwritten: true}
+	d := dialectOf(hookcall.NVIDIAKind)
+	q := r.readDialect(d)
+	if q.isVoid {
+		q = Request{Kind: d.kind, Names: []string{All}, lostItsValue: true}
 	}
 	q.Source = gpusFlag
 	q.Origin = Operator
-	q.Lenient = false
-	if r.host.Strict && asks {
+	q.isDefault = false
+	if r.host.Strict && !q.lostItsValue {
 		for _, s := range r.switchedOn(d) {
 			r.failf("%s asks for further nodes, but %s", s.variable, NoVariables)
 		}

@@ -17,17 +17,17 @@ func IsFree(name string) bool {
 	return isKeyword(word, freeName)
 }
 
-// Free returns how many free devices the request asks for, and its other names.
-func (q Request) Free() (count int, named []string, err error) {
+// FreeCount returns how many free devices the request asks for.
+func (q Request) FreeCount() (count int, err error) {
 	for _, name := range lists.Filter(q.Names, IsFree) {
 		number := uint64(1)
 		if _, typed, hasNumber := strings.Cut(name, ":"); hasNumber {
 			number, err = strconv.ParseUint(typed, 10, 16)
 		}
 		if err != nil || number < 1 {
-			return 0, nil, fmt.Errorf("%.80q is no number of devices; write it like %s:2", name, freeName)
+			return 0, fmt.Errorf("%.80q is no number of devices; write it like %s:2", name, freeName)
 		}
 		count += int(number)
 	}
-	return count, lists.Filter(q.Names, func(name string) bool { return !IsFree(name) }), nil
+	return count, nil
 }

@@ -1,6 +1,9 @@
 package request
 
-import "github.com/davit-project/davit/internal/spec/hookcall"
+import (
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/text/devicename"
+)
 
 // A Jetson's container can ask for all of the host's manifests, the CSV files that list the driver.
 const (
@@ -13,7 +16,7 @@ const (
 )
 
 // AsksForManifests returns the setting by which a container asks for further manifests of a kind, or "".
-func (c Container) AsksForManifests(kind string) string {
+func (c Container) AsksForManifests(kind devicename.Kind) string {
 	if value := c.variable(manifestsVariable); kind == hookcall.NVIDIAKind && value != "" {
 		return manifestsVariable + "=" + value
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/text"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // MemoryLimit is what holds for one kind's devices in a container.
@@ -14,8 +15,8 @@ type MemoryLimit struct {
 	devices.MemoryLimit
 	// Source names the variable, annotation or setting that decided it. It is empty where there is no limit.
 	Source string
-	// Asked are the container's own wishes that count.
-	Asked []Share
+	// Asked are the container's own settings that count.
+	Asked []Setting
 }
 
 const (
@@ -25,49 +26,50 @@ const (
 
 // MemoryLimit weighs what the container asks for against what the operator allows, which may be nil.
 // trustsAnnotations says that the image cannot have set one.
-func (c Container) MemoryLimit(kind string, allowed *rules.MemoryLimit, trustsAnnotations bool) (MemoryLimit, error) {
+func (c Container) MemoryLimit(kind devicename.Kind, allowed *rules.MemoryLimit,
+	trustsAnnotations bool) (MemoryLimit, error) {
 	limit := MemoryLimit{MemoryLimit: devices.MemoryLimit{Bytes: devices.NoLimit}}
 	own := c.Memory()
 	isOperators := own.Value != "" && !own.ByVariable && trustsAnnotations
-	d, _ := dialectOf(kind)
-	vendors := c.vendorShare(d.limitVariable)
+	d := dialectOf(kind)
+	vendors := c.vendorSetting(d.limitVariable)
 	if isOperators {
-		vendors = Share{}
+		vendors = Setting{}
 	}
-	for _, wish := range []struct {
-		Share
+	for _, asked := range []struct {
+		Setting
 		parse func(string) (uint64, error)
 	}{{own, text.ParseBytes}, {vendors, parseMebibytes}} {
-		if wish.Value == "" {
+		if asked.Value == "" {
 			continue
 		}
-		bytes, err := wish.parse(wish.Value)
+		bytes, err := asked.parse(asked.Value)
 		if err == nil {
-			err = checkAllowed(wish.Share, bytes, allowed, isOperators)
+			err = checkAllowed(asked.Setting, bytes, allowed, isOperators)
 		}
 		if err != nil {
-			return limit, fmt.Errorf("%s: %w", wish.Source(), err)
+			return limit, fmt.Errorf("%s: %w", asked.Source(), err)
 		}
-		limit.Asked = append(limit.Asked, wish.Share)
+		limit.Asked = append(limit.Asked, asked.Setting)
 		if bytes < limit.Bytes {
 			limit.Bytes = bytes
-			limit.Source = wish.Source()
+			limit.Source = asked.Source()
 		}
 	}
 	if limit.Source == "" && allowed != nil {
 		limit.Bytes = allowed.DefaultBytes
 		limit.Source = defaultSource
 	}
-	err := limit.guarantee(c.vendorShare(d.guaranteeVariable))
+	err := limit.guarantee(c.vendorSetting(d.guaranteeVariable))
 	return limit, err
 }
 
-// vendorShare reads a variable that no annotation stands for. A dialect that lacks it has "" for its name.
-func (c Container) vendorShare(variable string) Share {
+// vendorSetting reads a variable that no annotation stands for. A dialect that lacks it has "" for its name.
+func (c Container) vendorSetting(variable string) Setting {
 	if variable == "" {
-		return Share{}
+		return Setting{}
 	}
-	return Share{Value: c.variable(variable), Variable: variable, ByVariable: true}
+	return Setting{Value: c.variable(variable), Variable: variable, ByVariable: true}
 }
 
 func parseMebibytes(text string) (uint64, error) {
@@ -79,7 +81,7 @@ func parseMebibytes(text string) (uint64, error) {
 }
 
 // checkAllowed lets the operator go up to the ceiling, and what an image may have set only up to the default.
-func checkAllowed(wish Share, bytes uint64, allowed *rules.MemoryLimit, isOperators bool) error {
+func checkAllowed(asked Setting, bytes uint64, allowed *rules.MemoryLimit, isOperators bool) error {
 	switch {
 	case allowed == nil || bytes <= allowed.DefaultBytes:
 		return nil
@@ -90,29 +92,29 @@ func checkAllowed(wish Share, bytes uint64, allowed *rules.MemoryLimit, isOperat
 		return nil
 	}
 	fix := "use the annotation " + memoryAnnotation
-	if !wish.ByVariable {
+	if !asked.ByVariable {
 		fix = "use podman 4.5 or later, which lets no image set an annotation"
 	}
 	return fmt.Errorf("%s is over this host's default of %s, and an image may have set it; ask for less, or %s",
 		text.SpellBytes(bytes), text.SpellBytes(allowed.DefaultBytes), fix)
 }
 
-func (l *MemoryLimit) guarantee(wish Share) error {
-	if wish.Value == "" {
+func (l *MemoryLimit) guarantee(asked Setting) error {
+	if asked.Value == "" {
 		return nil
 	}
-	bytes, err := parseMebibytes(wish.Value)
+	bytes, err := parseMebibytes(asked.Value)
 	if err != nil {
-		return fmt.Errorf("%s: %w", wish.Source(), err)
+		return fmt.Errorf("%s: %w", asked.Source(), err)
 	}
 	if bytes > l.Bytes {
 		return fmt.Errorf("%s: %s is over %s, which is %s; ask for less",
-			wish.Source(), text.SpellBytes(bytes), l.Source, text.SpellBytes(l.Bytes))
+			asked.Source(), text.SpellBytes(bytes), l.Source, text.SpellBytes(l.Bytes))
 	}
 	l.GuaranteedBytes = &bytes
-	l.Asked = append(l.Asked, wish)
+	l.Asked = append(l.Asked, asked)
 	if l.Source == "" {
-		l.Source = wish.Source()
+		l.Source = asked.Source()
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 const (
@@ -28,37 +28,25 @@ type Container struct {
 	Annotations map[string]string
 	// GPUsFlag says that Docker's --gpus has set NVIDIA's variable.
 	GPUsFlag bool
-	// Granted are the kinds of which the engine has already given it devices.
-	Granted []string
+	// Granted are the kinds for which it has Davit's hook already, from --device or from an earlier mode.
+	Granted []devicename.Kind
 }
 
-// Host is what the config and the specs add to the reading.
-type Host struct {
-	// Variables maps each request_env to its kind.
-	Variables map[string]string
-	// Strict says that no variable is served.
-	Strict bool
-	// KindOf finds the kind of the device with a UUID.
-	KindOf func(uuid string) (string, error)
-	// AnyGPU returns the qualified names that a name of davit.dev/gpu stands for.
-	AnyGPU func(name string) ([]string, error)
-}
-
-// Origin says how a request was made.
+// Origin says how a request was made. An earlier one overrides a later one.
 type Origin int
 
 const (
 	// Operator is an annotation, --gpus or Swarm.
 	Operator Origin = iota
-	// DavitVariable is Variable. Where it would add to the operator's choice of a kind, it is refused.
+	// DavitVariable is Variable.
 	DavitVariable
-	// KindVariable is a vendor's variable or a request_env. Images set those by default, so they give way.
+	// KindVariable is a vendor's variable or a request_env.
 	KindVariable
 )
 
 // Request is what a container asks of one kind.
 type Request struct {
-	Kind string
+	Kind devicename.Kind
 	// Source is the variable, annotation or flag, for messages.
 	Source string
 	Origin Origin
@@ -66,17 +54,25 @@ type Request struct {
 	Names []string
 	// Optional names are given if the host has them.
 	Optional []string
-	// Lenient is set for what may be just an image's default: many ask for all GPUs, also of a host that has none.
-	Lenient bool
-	// Overwritten is set where a CDI device of the kind may have replaced the names that --gpus gave.
-	Overwritten bool
 	// Groups limits the driver to these purposes. Nil means all of it.
 	Groups       []string
 	NoDriver     bool
 	Requirements []Requirement
 	// AllManifests asks for all that the host lists, where it lists its driver in files.
 	AllManifests bool
+
+	// isDefault marks a KindVariable of `all` or `none`, as an image that is meant for any host has it.
+	isDefault bool
+	// isVoid marks a KindVariable that asks for nothing.
+	isVoid bool
+	// lostItsValue marks a --gpus whose variable is gone. The spec of a --device overwrites it with `void`.
+	lostItsValue bool
+	// err is a mistake in a KindVariable. It matters only if nothing overrides the variable.
+	err error
 }
+
+// IsDefault reports whether the request may be just what an image asks for on any host.
+func (q Request) IsDefault() bool { return q.isDefault }
 
 // reader collects a container's requests, and keeps the first error.
 type reader struct {
@@ -86,32 +82,23 @@ type reader struct {
 	err  error
 }
 
-// Read returns the container's requests, the operator's first.
-func Read(c Container, h Host) ([]Request, error) {
+// read returns every request that the container states, in the order of precedence. It decides nothing.
+func read(c Container, h Host) ([]Request, error) {
 	r := &reader{Container: c, host: h}
 	for _, key := range slices.Sorted(maps.Keys(c.Annotations)) {
 		if strings.HasPrefix(key, annotationPrefix) {
 			r.readQualified(key, c.Annotations[key], Operator)
 		}
 	}
-	// These ways, and a --device of davit.dev/gpu, are meant to name all that a container gets,
-	// whatever its image asks for by default.
-	namesAll := len(r.all) > 0 || r.variable(Variable) != "" || r.variable(specdir.GPUCountVariable) != ""
 	r.readGPUsFlag()
 	r.readSwarm()
-	chosen := slices.Concat(c.Granted, lists.Map(r.all, func(q Request) string { return q.Kind }))
 	r.readQualified(Variable, r.variable(Variable), DavitVariable)
-	if isKeyword(r.variable(Variable), "none", "void") {
-		return r.all, r.err
-	}
 	for _, d := range dialectsWith(h.Variables) {
-		isOwn := func(kind string) bool { return strings.EqualFold(kind, d.kind) }
-		if slices.ContainsFunc(chosen, isOwn) || r.variable(d.variable) == "" {
-			continue
-		}
-		chosen = append(chosen, d.kind)
-		if isDefault := r.isDefault(d); !isDefault || !namesAll && !h.Strict {
-			r.readKindVariable(d)
+		if c.variable(d.variable) != "" {
+			own := &reader{Container: c, host: h}
+			q := own.readDialect(d)
+			q.err = own.err
+			r.all = append(r.all, q)
 		}
 	}
 	return r.all, r.err
@@ -124,9 +111,9 @@ func (r *reader) failf(format string, args ...any) {
 }
 
 // request returns the one of a kind and origin, and starts it if there is none.
-func (r *reader) request(kind, source string, origin Origin) *Request {
+func (r *reader) request(kind devicename.Kind, source string, origin Origin) *Request {
 	at := slices.IndexFunc(r.all, func(q Request) bool {
-		return strings.EqualFold(q.Kind, kind) && q.Origin == origin && !q.IsGPUsFlag()
+		return q.Kind == kind && q.Origin == origin && !q.IsGPUsFlag()
 	})
 	if at < 0 {
 		at = len(r.all)
@@ -141,10 +128,9 @@ func (r *reader) readQualified(source, value string, origin Origin) {
 		if isKeyword(entry, "none", "void") {
 			continue
 		}
-		kind, name, _ := strings.Cut(entry, "=")
-		vendor, class, _ := strings.Cut(kind, "/")
-		if vendor == "" || class == "" || name == "" || strings.Contains(class, "/") {
-			r.failf("%s: %.80q is not a device; write it like vendor.com/gpu=0", source, entry)
+		kind, name, err := devicename.ParseQualified(entry)
+		if err != nil {
+			r.failf("%s: %w", source, err)
 			return
 		}
 		q := r.request(kind, source, origin)
@@ -161,7 +147,7 @@ func (r *reader) inOwnKinds(source string, entries []string) []string {
 	var replaced []string
 	for _, entry := range entries {
 		kind, name, _ := strings.Cut(entry, "=")
-		if !specdir.IsAnyGPU(kind) || name == "" {
+		if devicename.KindOf(kind) != devices.AnyGPUKind || name == "" {
 			replaced = append(replaced, entry)
 			continue
 		}
@@ -175,20 +161,4 @@ func (r *reader) inOwnKinds(source string, entries []string) []string {
 		}
 	}
 	return r.bounded(source, replaced)
-}
-
-// readKindVariable refuses to choose between it and Variable, because either may be the image's.
-func (r *reader) readKindVariable(d dialect) {
-	q, asks := r.readDialect(d)
-	if !asks {
-		return
-	}
-	rival, hasRival := lists.Find(r.all, func(other Request) bool { return strings.EqualFold(other.Kind, q.Kind) })
-	switch {
-	case !hasRival:
-		r.all = append(r.all, q)
-	case !slices.EqualFunc(rival.Names, q.Names, strings.EqualFold):
-		r.failf("%s and %s name different devices of %s, and the image may have set either; set one of them to \"\"",
-			rival.Source, q.Source, q.Kind)
-	}
 }

@@ -1,15 +1,14 @@
 package request
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Requirement is what an image says that it needs, such as "cuda>=12.4 brand=tesla,driver>=470".
@@ -40,11 +39,11 @@ func (r Requirement) Check(facts map[string]string) error {
 	for _, alternative := range alternatives {
 		met := true
 		for term := range strings.FieldsFuncSeq(alternative, func(c rune) bool { return c == ',' }) {
-			holds, err := holds(term, facts)
+			isMet, err := meets(term, facts)
 			if err != nil {
 				return fmt.Errorf("%s: %w; correct it, or set %s=1", r.Variable, err, r.skipVariable)
 			}
-			met = met && holds
+			met = met && isMet
 		}
 		if met {
 			return nil
@@ -58,7 +57,7 @@ func (r Requirement) Check(facts map[string]string) error {
 		alternatives[0], r.Variable, strings.Join(envlist.Pairs(facts), ", "), r.skipVariable)
 }
 
-func holds(term string, facts map[string]string) (bool, error) {
+func meets(term string, facts map[string]string) (bool, error) {
 	at := strings.IndexAny(term, "<>=!")
 	want := strings.TrimLeft(term[max(at, 0):], "<>=!")
 	if at <= 0 || want == "" {
@@ -66,7 +65,7 @@ func holds(term string, facts map[string]string) (bool, error) {
 	}
 	operator := term[at : len(term)-len(want)]
 	have, known := facts[strings.ToLower(term[:at])]
-	order := compareVersions(have, want)
+	order := text.CompareVersions(have, want)
 	outcome, valid := map[string]bool{
 		"=": order == 0, "==": order == 0, "!=": order != 0,
 		"<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0,
@@ -75,23 +74,4 @@ func holds(term string, facts map[string]string) (bool, error) {
 		return false, fmt.Errorf("%.80q has an unknown operator", term)
 	}
 	return outcome || !known, nil
-}
-
-// compareVersions counts a missing number as 0, and compares words in any letter case.
-func compareVersions(a, b string) int {
-	for a != "" || b != "" {
-		var x, y string
-		x, a, _ = strings.Cut(a, ".")
-		y, b, _ = strings.Cut(b, ".")
-		m, errX := strconv.Atoi(cmp.Or(x, "0"))
-		n, errY := strconv.Atoi(cmp.Or(y, "0"))
-		order := cmp.Compare(m, n)
-		if errX != nil || errY != nil {
-			order = strings.Compare(strings.ToLower(x), strings.ToLower(y))
-		}
-		if order != 0 {
-			return order
-		}
-	}
-	return 0
 }

@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // dialectsWith puts the config's request variables before the vendors' own, which they override.
-func dialectsWith(variables map[string]string) []dialect {
+func dialectsWith(variables map[string]devicename.Kind) []dialect {
 	var configured []dialect
 	vendors := dialects()
 	for _, variable := range slices.Sorted(maps.Keys(variables)) {
@@ -22,32 +23,27 @@ func dialectsWith(variables map[string]string) []dialect {
 	return append(configured, vendors...)
 }
 
-// isDefault reports whether a variable names no particular device, as in an image that is meant for any host.
-func (r *reader) isDefault(d dialect) bool {
-	isParticular := func(entry string) bool { return !isKeyword(d.unqualified(entry), All, "none") }
-	return !slices.ContainsFunc(r.list(d.variable), isParticular)
-}
-
 // unqualified takes 0 for nvidia.com/gpu=0.
 func (d dialect) unqualified(entry string) string {
-	if kind, name, qualified := strings.Cut(entry, "="); qualified && strings.EqualFold(kind, d.kind) {
+	if kind, name, qualified := strings.Cut(entry, "="); qualified && d.kind.Is(kind) {
 		return name
 	}
 	return entry
 }
 
 // readDialect reads a kind's variable and those that go with it. An empty one or `void` asks for nothing.
-func (r *reader) readDialect(d dialect) (q Request, asks bool) {
-	entries := r.list(d.variable)
+func (r *reader) readDialect(d dialect) Request {
+	q := Request{Kind: d.kind, Source: d.variable, Origin: KindVariable}
+	entries := lists.Map(r.list(d.variable), d.unqualified)
 	if len(entries) == 0 || isKeyword("void", entries...) {
-		return q, false
+		q.isVoid = true
+		return q
 	}
+	q.isDefault = !slices.ContainsFunc(entries, func(entry string) bool { return !isKeyword(entry, All, "none") })
 	options := r.keywords(d.optionsVariable, d.options)
-	q = Request{
-		Kind: d.kind, Source: d.variable, Origin: KindVariable, Lenient: r.isDefault(d),
-		NoDriver: slices.Contains(options, d.noDriverOption), Groups: r.groups(d),
-	}
-	for _, entry := range lists.Map(r.expandRanges(d.variable, entries), d.unqualified) {
+	q.NoDriver = slices.Contains(options, d.noDriverOption)
+	q.Groups = r.groups(d)
+	for _, entry := range r.expandRanges(d.variable, entries) {
 		if isKeyword(entry, "none") {
 			continue
 		}
@@ -55,7 +51,6 @@ func (r *reader) readDialect(d dialect) (q Request, asks bool) {
 			entry = d.name(entry, options)
 		}
 		q.Names = append(q.Names, entry)
-		q.Lenient = q.Lenient && isKeyword(entry, All)
 	}
 	q.Optional = lists.Map(r.switchedOn(d), func(s nodeSwitch) string { return s.name })
 	r.readManifests(&q)
@@ -65,7 +60,7 @@ func (r *reader) readDialect(d dialect) (q Request, asks bool) {
 	if d.requirePrefix != "" && !isKeyword(r.variable(d.skipVariable), "1", "t", "true", "yes") {
 		q.Requirements = requirements(r.Env, d.requirePrefix, d.skipVariable)
 	}
-	return q, true
+	return q
 }
 
 func (r *reader) groups(d dialect) []string {

@@ -63,6 +63,25 @@ func firstPart(s string) string { return s[:max(len(s)-len(strings.TrimLeft(s, "
 
 func isDigit(b byte) bool { return b >= '0' && b <= '9' }
 
+// CompareVersions orders dotted versions. It counts a missing number as 0, and compares words in any letter case.
+func CompareVersions(a, b string) int {
+	for a != "" || b != "" {
+		var x, y string
+		x, a, _ = strings.Cut(a, ".")
+		y, b, _ = strings.Cut(b, ".")
+		m, errX := strconv.Atoi(cmp.Or(x, "0"))
+		n, errY := strconv.Atoi(cmp.Or(y, "0"))
+		order := cmp.Compare(m, n)
+		if errX != nil || errY != nil {
+			order = strings.Compare(strings.ToLower(x), strings.ToLower(y))
+		}
+		if order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
 // DidYouMean returns ` (did you mean "x"?)` for the known word closest to a mistyped one, or "".
 func DidYouMean(word string, known []string) string {
 	const longestWord = 200

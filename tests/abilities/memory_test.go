@@ -54,11 +54,11 @@ func setLimit(t *testing.T, h *sim.Host, device string, limit devices.MemoryLimi
 
 func callLimit(t *testing.T, h *sim.Host, r rules.Rules, limit hookcall.Limit) rig.Result {
 	t.Helper()
-	input, err := json.Marshal(hookcall.LimitCall{Rules: r, Cgroup: limitedCgroup, Limits: []hookcall.Limit{limit}})
+	input, err := json.Marshal(hookcall.Job{Limit: &hookcall.LimitJob{Rules: r, Cgroup: limitedCgroup, Limits: []hookcall.Limit{limit}}})
 	rig.Check(t, err)
 	cmd := rig.DavitCommand(t, h)
 	// The hook names no root and no config.
-	cmd.Args = []string{cmd.Path, hookcall.LimitCommand}
+	cmd.Args = []string{cmd.Path, hookcall.JobCommand}
 	cmd.Stdin = bytes.NewReader(input)
 	return rig.Run(t, cmd)
 }

@@ -1,11 +1,15 @@
 package abilities
 
 import (
+	"bytes"
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/text/devicename"
 	"github.com/davit-project/davit/tests/rig"
 )
 
@@ -15,7 +19,7 @@ func TestAPartitionForOneContainerIsNobodyElses(t *testing.T) {
 		b.partition("create", s.parent(), s.small).Want(t, 0)
 		before := b.nodesOfAll(s.kind)
 		picked := b.davit("pick", "--kind", s.kind, "--count", "2").Want(t, 0).Stdout
-		b.partition("lease", s.kind, s.small, s.device).Want(t, 0)
+		b.splitFor(s.kind, s.small, s.device).Want(t, 0)
 		if after := b.nodesOfAll(s.kind); after != before {
 			t.Errorf("all was %s, and is %s", before, after)
 		}
@@ -25,10 +29,28 @@ func TestAPartitionForOneContainerIsNobodyElses(t *testing.T) {
 	})
 }
 
+const testToken = "token"
+
+// splitFor asks for a container's partition as the hook does, with this test as the engine.
+func (b bench) splitFor(kind, template, parent string) rig.Result {
+	b.t.Helper()
+	job, err := json.Marshal(hookcall.Job{
+		Host: hookcall.Host{Root: b.Root, ConfigFile: b.ConfigFile(), SpecDir: b.Path("/run/cdi")},
+		Split: &hookcall.SplitJob{
+			Reservation: hookcall.Reservation{Token: testToken, Engine: os.Getpid()},
+			Kind:        devicename.KindOf(kind), Template: template, Parents: []string{parent},
+		},
+	})
+	rig.Check(b.t, err)
+	cmd := rig.DavitCommand(b.t, b.Host, hookcall.JobCommand)
+	cmd.Stdin = bytes.NewReader(job)
+	return rig.Run(b.t, cmd)
+}
+
 // nodesOfAll returns everything that `all` of a kind gives.
 func (b bench) nodesOfAll(kind string) string {
 	b.t.Helper()
-	all, err := specdir.Catalog{b.Path("/run/cdi")}.Specs(kind)
+	all, err := specdir.Catalog{b.Path("/run/cdi")}.Specs(devicename.KindOf(kind))
 	rig.Check(b.t, err)
 	_, device, err := all.Device("all")
 	rig.Check(b.t, err)
@@ -42,12 +64,12 @@ func TestATemplateSplitsNoDeviceThatALayoutCovers(t *testing.T) {
 		b := newBench(t, s.scenario)
 		for _, covered := range []string{s.device, "[1-9]", "ALL"} {
 			b.layout(s.kind, covered, nil)
-			b.partition("lease", s.kind, s.small, s.device).Want(t, 1, "layout.toml:2", s.parent())
+			b.splitFor(s.kind, s.small, s.device).Want(t, 1, "layout.toml:2", s.parent())
 		}
-		b.partition("lease", s.kind, s.small, "all").Want(t, 1, "layout")
+		b.splitFor(s.kind, s.small, "all").Want(t, 1, "layout")
 		wantWhole(t, b.Host)
 		b.layout(s.kind, "0", nil)
-		b.partition("lease", s.kind, s.small, "all").Want(t, 0)
+		b.splitFor(s.kind, s.small, "all").Want(t, 0)
 		b.davit("partition", "list").Want(t, 0, s.parent()+":")
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"os"
 	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/davit-project/davit/tests/daemons"
@@ -62,11 +61,7 @@ func TestAKilledLeaseLeavesNothing(t *testing.T) {
 		b := newBench(t, s.scenario)
 		for step := 1; ; step++ {
 			b.Set(s.driver, "kill_at", strconv.Itoa(step))
-			lease := b.partition("lease", s.kind, s.large, s.device)
-			killed := lease.Status == -1
-			if token, _, _ := strings.Cut(lease.Stdout, " "); !killed {
-				killed = b.partition("release", token).Status == -1
-			}
+			killed := b.splitFor(s.kind, s.large, s.device).Status == -1 || b.partition("release", testToken).Status == -1
 			b.Set(s.driver, "kill_at", "0")
 			b.ageLeases()
 			b.partition("apply").Want(t, 0)

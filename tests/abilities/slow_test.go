@@ -28,11 +28,14 @@ func TestOneStartOfTheLibraryForOneCommand(t *testing.T) {
 			return count
 		}
 		for _, command := range [][]string{
-			{"create", s.parent(), s.small, "--count=2"}, {"delete", s.parent()}, {"lease", s.kind, s.small, "all"},
+			{"create", s.parent(), s.small, "--count=2"}, {"delete", s.parent()},
 		} {
 			if count := starts(func() { b.partition(command...).Want(t, 0) }); count != 1 {
 				t.Errorf("partition %s starts the library %d times", command, count)
 			}
+		}
+		if count := starts(func() { b.splitFor(s.kind, s.small, "all").Want(t, 0) }); count != 1 {
+			t.Errorf("a container's partition starts the library %d times", count)
 		}
 		if count := starts(func() { b.davit("pick", "--idle").Want(t, 0) }); count != 1 {
 			t.Errorf("pick starts the library %d times", count)

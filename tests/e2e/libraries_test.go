@@ -141,7 +141,7 @@ func TestLeftoversOfOtherToolsAreNoObstacle(t *testing.T) {
 	root.Symlink("/nowhere", usualDir+"/libnvidia-ml.so")
 	root.Symlink("/run/davit/nvidia.com-gpu/bin/nvidia-smi", "/usr/bin/nvidia-smi")
 	root.Mkdir("/run/davit/nvidia.com-gpu")
-	want := loadsFrom(hostCUDA, []string{usualDir, "/run/davit/nvidia.com-gpu/lib"}, "libcuda.so.1", "libcuda.so")
+	want := loadsFrom(hostCUDA, []string{usualDir, "/.davit/nvidia.com-gpu/lib"}, "libcuda.so.1", "libcuda.so")
 	want["load "+usualDir+"/libcuda.so.570.86.10"] = hostCUDA
 	want["load libnvidia-ml.so"] = "libnvidia-ml.so." + nvidiaVersion
 	want = afterLdconfig(want)
@@ -204,7 +204,7 @@ func TestANewerCompatDriverWinsWholeOrNotAtAll(t *testing.T) {
 		compatLibrary(root, "libcuda", newer)
 		compatLibrary(root, compiler, newer)
 		c.damage(root)
-		want := loadsFrom("libcuda.so."+c.wins, []string{"", usualDir, "/run/davit/nvidia.com-gpu/lib"}, "libcuda.so.1", "libcuda.so", hostCUDA)
+		want := loadsFrom("libcuda.so."+c.wins, []string{"", usualDir, "/.davit/nvidia.com-gpu/lib"}, "libcuda.so.1", "libcuda.so", hostCUDA)
 		maps.Copy(want, loadsFrom(compiler+".so."+c.wins, []string{"", usualDir}, compiler+".so.1"))
 		want["load libnvidia-ml.so.1"] = "libnvidia-ml.so." + nvidiaVersion
 		r.Expect(root, want, gpu0, "--read-only", "--env=LD_LIBRARY_PATH="+usualDir)
@@ -277,7 +277,7 @@ func TestTwoContainersOnOneRootKeepTheirDrivers(t *testing.T) {
 
 func TestTheDriverOutlivesAnyMountAtRun(t *testing.T) {
 	t.Parallel()
-	const firstDir = "/run/davit/vendor.com-gpu/lib"
+	const stageDir = "/.davit/vendor.com-gpu/lib"
 	r, volume := rig.New(t, twoKinds()).Generate(), &sim.Host{Root: rig.Dir(t)}
 	volume.Write(".containerenv", "")
 	before := rig.Snapshot(t, volume.Root)
@@ -285,13 +285,13 @@ func TestTheDriverOutlivesAnyMountAtRun(t *testing.T) {
 	for _, access := range []string{"ro", "rw"} {
 		r.Expect(rig.Image(t, sim.Glibc), want, gpu0, vendor0, "--volume="+volume.Root+":/run:"+access)
 	}
-	rig.CompareTrees(t, before, rig.Snapshot(t, volume.Root))
 	r.Expect(rig.Image(t, sim.Glibc), rig.Answers{"run mount -t tmpfs run /run && nvidia-smi": "nvidia-smi " + nvidiaVersion}, gpu0, "--cap-add=SYS_ADMIN")
 
 	for _, flag := range []string{"--read-only", "--tmpfs=/run", "--volume=" + volume.Root + ":/run"} {
-		r.Expect(rig.Image(t, sim.Glibc), rig.Answers{"load " + firstDir + "/libvendor.so.1": "libvendor.so.1.2.3"},
-			vendor0, flag, "--env=LD_LIBRARY_PATH="+firstDir)
+		r.Expect(rig.Image(t, sim.Glibc), rig.Answers{"load " + stageDir + "/libvendor.so.1": "libvendor.so.1.2.3"},
+			vendor0, flag, "--env=LD_LIBRARY_PATH="+stageDir+":/run/davit/vendor.com-gpu/lib")
 	}
+	rig.CompareTrees(t, before, rig.Snapshot(t, volume.Root))
 }
 
 func TestGeneralLibrariesNeverShadowANewerCopy(t *testing.T) {

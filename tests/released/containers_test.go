@@ -38,7 +38,7 @@ func bothDrivers() rig.Answers {
 	return want
 }
 
-// hookedDrivers adds the library directories that the release documented.
+// hookedDrivers adds the library directories that the release documented, which its specs still mount.
 func hookedDrivers() rig.Answers {
 	want := bothDrivers()
 	want["load /run/davit/nvidia.com-gpu/lib/libcuda.so.1"] = "libcuda.so." + nvidiaVersion
@@ -90,6 +90,9 @@ func TestHookedSpecsServeRequests(t *testing.T) {
 	for _, mode := range []string{m.Precreate(), m.Wrapper(), m.Prestart()} {
 		t.Log(mode)
 		want := hookedDrivers()
+		if mode == m.Prestart() {
+			want = bothDrivers() // that hook mounts the driver's tmpfs itself, at today's place
+		}
 		want["load libGLX_nvidia.so.0"] = "missing" // the request names no graphics capability
 		delete(want, "env VENDOR_HOME")             // a prestart hook cannot set it
 		m.Expect(rig.Image(t, sim.Glibc), want, mode,

@@ -21,15 +21,15 @@ func (w Wish) Unheld(table holds.Table) Wish {
 // Reserve picks the best-connected devices of one kind that meet the wish and that nobody holds,
 // and keeps them for the container that a process is creating.
 func (g Graph) Reserve(dir holds.Dir, creator holds.Process, token string, wish Wish,
-	ofKind []devices.Device) (chosen []holds.Device, err error) {
+	ofKind []devices.Device) (chosen []devices.Device, err error) {
 	err = dir.Reserve(creator, token, func(table holds.Table) ([]holds.Device, error) {
 		candidates, err := wish.Unheld(table).Candidates(ofKind)
 		if err != nil {
 			return nil, err
 		}
 		best, _ := Pick(g.Scores(candidates), wish.Count)
-		chosen = lists.Map(best, func(at int) holds.Device { return holds.DeviceOf(candidates[at]) })
-		return chosen, nil
+		chosen = lists.Map(best, func(at int) devices.Device { return candidates[at] })
+		return lists.Map(chosen, holds.DeviceOf), nil
 	})
 	if err != nil {
 		return nil, err

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/internal/sys/procs"
@@ -67,7 +65,7 @@ func (b *backend) checkFabricManager(gpus []handle) []devices.Concern {
 func (b *backend) fabricManagerRuns() bool {
 	const name = "nv-fabricmanage" // the kernel keeps 15 characters
 	table := procs.Table(b.host.System.Path("/proc"))
-	if slices.ContainsFunc(table.All(), func(p procfs.Proc) bool { return table.Name(p.PID) == name }) {
+	if slices.ContainsFunc(table.All(), func(pid int) bool { return table.Name(pid) == name }) {
 		return true
 	}
 	// A socket outlives a crash, so it counts only where the host's processes are out of sight.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 var snapshotFormat = files.Versioned[snapshotRecord]{
@@ -38,7 +39,11 @@ func (b *backend) recordedPIDs(gpu devices.Device) ([]int, error) {
 	if record.Boot == "" {
 		isOld = predatesBoot(b.recordFile(gpu))
 	}
-	hasEnded := func(pid int) bool { return isOld || pid <= 0 || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
+	observer := procs.Host.Observer()
+	hasEnded := func(pid int) bool {
+		_, err := observer.Identify(pid)
+		return isOld || err != nil
+	}
 	return slices.DeleteFunc(record.PIDs, hasEnded), err
 }
 

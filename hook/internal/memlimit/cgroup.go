@@ -8,11 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	oci "github.com/opencontainers/runtime-spec/specs-go"
+	"github.com/moby/sys/mountinfo"
+	ocispec "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/davit-project/davit/hook/internal/devcgroup"
-	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // placement is where a container is in the hierarchy.
@@ -29,39 +30,29 @@ type placement struct {
 	protectsRoots bool
 }
 
-// cgroups returns the cgroup that gets the limit, and the runtime's. The processes are directories of /proc.
-func (c Container) cgroups(first, runtime string) (own, outside string, err error) {
-	var at placement
-	scopeName := devcgroup.ScopeName(c.ID, c.Config.Linux.CgroupsPath)
-	if at.leaf, at.scope, err = devcgroup.Unified(first, scopeName); err != nil {
-		return "", "", err
+// cgroups returns the cgroup that gets the limit, and the runtime's.
+func (c Container) cgroups(first, runtime int) (own, outside string, err error) {
+	at := placement{leaf: procs.Host.Cgroups(first)[procs.Unified], runtime: procs.Host.Cgroups(runtime)[procs.Unified]}
+	for _, cgroup := range []string{at.leaf, at.runtime} {
+		if !path.IsAbs(cgroup) || path.Clean(cgroup) != cgroup {
+			return "", "", fmt.Errorf("the cgroup %q is outside this cgroup namespace", cgroup)
+		}
 	}
-	if at.runtime, _, err = devcgroup.Unified(runtime, scopeName); err != nil {
-		return "", "", err
-	}
+	at.scope = c.Config.Scope(c.State.ID, at.leaf)
 	members, err := os.ReadFile(path.Join(hostfs.CgroupDir, at.leaf, "cgroup.procs"))
 	if err != nil {
 		return "", "", err
 	}
 	at.processes = strings.Count(string(members), "\n")
-	mounts, _ := os.ReadFile("/proc/self/mounts")
-	at.protectsRoots = hasNSDelegate(string(mounts))
+	// The option belongs to the hierarchy, so every mount of it shows the same.
+	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup2"))
+	at.protectsRoots = len(mounts) > 0 && slices.Contains(strings.Split(mounts[0].VFSOptions, ","), "nsdelegate")
 	own, err = at.limited(c.Config)
 	return own, at.runtime, err
 }
 
-func hasNSDelegate(mounts string) bool {
-	for line := range strings.Lines(mounts) {
-		// The option belongs to the hierarchy, so every mount of it shows the same.
-		if fields := strings.Fields(line); len(fields) > 3 && fields[2] == "cgroup2" {
-			return slices.Contains(strings.Split(fields[3], ","), "nsdelegate")
-		}
-	}
-	return false
-}
-
 // limited returns the outermost cgroup that is the container's alone, and which the container cannot get out of.
-func (at placement) limited(config *ociconfig.Container) (string, error) {
+func (at placement) limited(config *oci.Container) (string, error) {
 	const firstProcessAndHook = 2
 	if isWithin(at.runtime, at.leaf) || at.processes > firstProcessAndHook {
 		return "", fmt.Errorf("the container shares the cgroup %s with other processes; "+
@@ -73,7 +64,7 @@ func (at placement) limited(config *ociconfig.Container) (string, error) {
 		own = at.scope
 	}
 	// A container with CAP_SYS_ADMIN could lift any limit, and whoever gave it that trusts it not to.
-	if !writesCgroups(config) || slices.Contains(config.Process.Capabilities.Bounding, "CAP_SYS_ADMIN") {
+	if !writesCgroups(config) || config.IsAdmin() {
 		return own, nil
 	}
 	switch {
@@ -91,21 +82,21 @@ func isWithin(cgroup, outer string) bool {
 	return strings.HasPrefix(cgroup+"/", strings.TrimSuffix(outer, "/")+"/")
 }
 
-func isCgroupMount(m oci.Mount) bool { return m.Type == "cgroup" || m.Type == "cgroup2" }
+func isCgroupMount(m ocispec.Mount) bool { return m.Type == "cgroup" || m.Type == "cgroup2" }
 
-func isWritableHostCgroups(m oci.Mount) bool {
+func isWritableHostCgroups(m ocispec.Mount) bool {
 	return isWithin(path.Clean(m.Source), hostfs.CgroupDir) && !slices.Contains(m.Options, "ro")
 }
 
 // writesCgroups is true under podman for any image whose command is an init.
-func writesCgroups(config *ociconfig.Container) bool {
-	return slices.ContainsFunc(config.Mounts, func(m oci.Mount) bool {
+func writesCgroups(config *oci.Container) bool {
+	return slices.ContainsFunc(config.Mounts, func(m ocispec.Mount) bool {
 		return isCgroupMount(m) && !slices.Contains(m.Options, "ro") || isWritableHostCgroups(m)
 	})
 }
 
-func seesOnlyItsCgroups(config *ociconfig.Container) bool {
-	isNew := func(n oci.LinuxNamespace) bool { return n.Type == oci.CgroupNamespace && n.Path == "" }
+func seesOnlyItsCgroups(config *oci.Container) bool {
+	isNew := func(n ocispec.LinuxNamespace) bool { return n.Type == ocispec.CgroupNamespace && n.Path == "" }
 	return slices.ContainsFunc(config.Linux.Namespaces, isNew) &&
 		!slices.ContainsFunc(config.Mounts, isWritableHostCgroups)
 }

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	oci "github.com/opencontainers/runtime-spec/specs-go"
+	ocispec "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/oci"
 )
 
 func TestWhichCgroupGetsTheLimit(t *testing.T) {
@@ -39,17 +39,17 @@ func TestWhichCgroupGetsTheLimit(t *testing.T) {
 		"a privileged one":      {runc, "writes admin", scope + "<nil>"},
 		"read-only, the host's": {runc, "reads", scope + "<nil>"},
 	} {
-		config := &ociconfig.Container{}
+		config := &oci.Container{}
 		for word := range strings.FieldsSeq(c.config) {
 			switch word {
 			case "reads":
-				config.Mounts = []oci.Mount{{Type: "cgroup", Options: []string{"ro"}}}
+				config.Mounts = []ocispec.Mount{{Type: "cgroup", Options: []string{"ro"}}}
 			case "writes":
-				config.Mounts = []oci.Mount{{Type: "cgroup"}}
+				config.Mounts = []ocispec.Mount{{Type: "cgroup"}}
 			case "volume":
-				config.Mounts = []oci.Mount{{Type: "bind", Source: "/sys/fs/cgroup/"}}
+				config.Mounts = []ocispec.Mount{{Type: "bind", Source: "/sys/fs/cgroup/"}}
 			case "namespace":
-				config.Linux.Namespaces = []oci.LinuxNamespace{{Type: oci.CgroupNamespace}}
+				config.Linux.Namespaces = []ocispec.LinuxNamespace{{Type: ocispec.CgroupNamespace}}
 			case "admin":
 				config.Process.Capabilities.Bounding = []string{"CAP_SYS_ADMIN"}
 			}

@@ -1,89 +1,75 @@
 // Package memlimit puts a container's memory limit in force where the driver or the kernel enforces it.
-// It works out the limit and the cgroup, and leaves the driver to davit. Without a limit it reads no file.
+// It finds the container's cgroup, and leaves the driver to davit. Without a limit it reads no file.
 package memlimit
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
-	"strconv"
 
 	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/hook/internal/ancestry"
-	"github.com/davit-project/davit/hook/internal/ociconfig"
-	"github.com/davit-project/davit/hook/internal/rundavit"
+	"github.com/davit-project/davit/hook/internal/oci"
+	"github.com/davit-project/davit/hook/internal/plan"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // Container is one that has yet to run its first instruction.
 type Container struct {
-	ID string
-	// PID is that of its first process. It is 0 for a hook inside the container, which is that one's child.
-	PID int
+	// State has the PID 0 for a hook inside the container, which is the child of its first process.
+	State oci.State
 	// Config is nil where the hook may not read it.
-	Config *ociconfig.Container
-	// State is what the runtime told the hook. It is read only where Config is nil.
-	State []byte
+	Config *oci.Container
 	// Added is what a prestart hook is about to add to Config, if anything.
-	Added   *ociconfig.Edits
-	Options ociconfig.Options
+	Added   *oci.Edits
+	Options plan.Options
 }
 
 // Enforce sets the limits on one kind's devices, or says why the container must not start.
 func (c Container) Enforce(r rules.Rules) error {
-	limits, err := c.known().DriverLimits(r, c.Added, c.Options)
-	if err == nil && len(limits.All) > 0 {
-		if err = c.set(hookcall.LimitCall{Rules: r, Limits: limits.All}); err != nil {
-			err = fmt.Errorf("%s cannot be enforced: %w", limits.Source, err)
-		}
-	}
+	known := cmp.Or(c.Config, &oci.Container{Annotations: c.State.Annotations})
+	limit, err := plan.LimitOf(known, r, c.Added, c.Options)
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.Kind, err)
+	}
+	if len(limit.ForDriver) == 0 {
+		return nil
+	}
+	if err := c.set(hookcall.LimitJob{Rules: r, Limits: limit.ForDriver}); err != nil {
+		return fmt.Errorf("%s: %s cannot be enforced: %w", r.Kind, limit.Source, err)
 	}
 	return nil
 }
 
-// known returns the config, or else the one part of it that the state repeats.
-func (c Container) known() *ociconfig.Container {
-	if c.Config != nil {
-		return c.Config
-	}
-	var state struct{ Annotations map[string]string }
-	_ = json.Unmarshal(c.State, &state) // the hook has read it once already
-	return &ociconfig.Container{Annotations: state.Annotations}
-}
-
-func (c Container) set(call hookcall.LimitCall) error {
+func (c Container) set(job hookcall.LimitJob) (err error) {
 	var hierarchy unix.Statfs_t
 	switch {
 	case os.Geteuid() != 0 || userns.RunningInUserNS():
-		return ociconfig.ErrUserNamespace
+		return plan.ErrUserNamespace
 	case c.Config == nil:
 		return errors.New("the hook cannot read the container's config, which names its devices; use another runtime")
 	case unix.Statfs(hostfs.CgroupDir, &hierarchy) != nil || hierarchy.Type != unix.CGROUP2_SUPER_MAGIC:
-		return runDavit(call, nil) // which knows whether cgroup v2 would help this kind
-	case c.PID == 0:
-		return c.setFromInside(call)
+		return runDavit(job, nil) // which knows whether cgroup v2 would help this kind
+	case c.State.PID == 0:
+		return c.setFromInside(job)
 	}
-	own, _, err := c.cgroups("/proc/"+strconv.Itoa(c.PID), ancestry.Self)
-	if err != nil {
+	if job.Cgroup, _, err = c.cgroups(c.State.PID, procs.Host.Self()); err != nil {
 		return err
 	}
-	call.Cgroup = own
-	return runDavit(call, nil)
+	return runDavit(job, nil)
 }
 
 // setFromInside runs davit where the runtime is. The container's cgroup namespace hides the cgroup's real path, and its
 // cgroup has a device filter that hides GPUs from the vendor's library, and limits that are not meant for davit.
-func (c Container) setFromInside(call hookcall.LimitCall) error {
-	first := ancestry.Parent(ancestry.Self)
-	starter := ancestry.Parent(first)
+func (c Container) setFromInside(job hookcall.LimitJob) error {
+	first := procs.Host.Parent(procs.Host.Self())
+	starter := procs.Host.Parent(first)
 	return inCgroupNamespace(starter, func() error {
 		own, outside, err := c.cgroups(first, starter)
 		if err != nil {
@@ -94,14 +80,14 @@ func (c Container) setFromInside(call hookcall.LimitCall) error {
 			return err
 		}
 		defer dir.Close()
-		call.Cgroup = own
-		return runDavit(call, dir)
+		job.Cgroup = own
+		return runDavit(job, dir)
 	})
 }
 
 // inCgroupNamespace does work on a thread that has joined that of a process. The thread ends with the work.
-func inCgroupNamespace(process string, work func() error) error {
-	namespace, err := os.Open(process + "/ns/cgroup")
+func inCgroupNamespace(pid int, work func() error) error {
+	namespace, err := os.Open(procs.Host.Path(pid, "ns/cgroup"))
 	if err != nil {
 		return fmt.Errorf("cannot find the runtime's cgroup namespace: %w", err)
 	}
@@ -118,10 +104,7 @@ func inCgroupNamespace(process string, work func() error) error {
 	return <-done
 }
 
-func runDavit(call hookcall.LimitCall, cgroup *os.File) error {
-	input, err := json.Marshal(call)
-	if err == nil {
-		_, err = rundavit.Call{Args: []string{rundavit.Program, hookcall.LimitCommand}, Stdin: input, Cgroup: cgroup}.Run()
-	}
+func runDavit(job hookcall.LimitJob, cgroup *os.File) error {
+	_, err := hookcall.Job{Limit: &job}.Run(cgroup)
 	return err
 }

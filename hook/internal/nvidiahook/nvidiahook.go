@@ -12,7 +12,8 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/hook/internal/memlimit"
-	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/oci"
+	"github.com/davit-project/davit/hook/internal/plan"
 	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
@@ -21,8 +22,8 @@ import (
 
 type container struct {
 	rootfs.Container
-	// pid is that of its first process, or 0 where this hook runs inside it, as that one's child.
-	pid int
+	// state has the PID 0 where this hook runs inside the container, as the child of its first process.
+	state oci.State
 }
 
 // A hook gets its flags, and the container.
@@ -50,19 +51,15 @@ func Run(args []string, stdin io.Reader) error {
 		fmt.Fprintf(os.Stderr, "%s: skipping the unknown hook %s\n", hookcall.NVIDIAProgram, text.Line(args[0]))
 		return nil
 	}
-	state, err := ociconfig.ReadState(stdin)
+	state, err := oci.ReadState(stdin)
 	if err != nil {
 		return err
 	}
-	data, err := ociconfig.ReadConfig(state.Bundle)
-	if err != nil {
-		return fmt.Errorf("cannot read the container's config: %w", err)
+	if state.PID == os.Getppid() {
+		state.PID = 0
 	}
-	c := container{Container: rootfs.Container{ID: state.ID}}
-	if state.PID != os.Getppid() {
-		c.pid = state.PID
-	}
-	if c.Config, err = ociconfig.Parse(data); err != nil {
+	c := container{rootfs.Container{ID: state.ID}, state}
+	if c.Config, err = state.Config(); err != nil {
 		return err
 	}
 	if c.Root, err = rootfs.OpenRoot(state.RootPath(c.Config.Root.Path)); err != nil {
@@ -118,35 +115,36 @@ func chmod(args []string, c container) error {
 // It goes by the container's nodes, which open the same GPUs that its flags name.
 func limitMemory(_ []string, c container) error {
 	call, err := ownCall()
-	if err != nil && !c.Config.AsksForMemoryLimit(hookcall.NVIDIAKind) {
+	if err != nil && !plan.AsksForLimit(c.Config, hookcall.NVIDIAKind) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return memlimit.Container{ID: c.ID, PID: c.pid, Config: c.Config}.Enforce(call.Rules)
+	return memlimit.Container{State: c.state, Config: c.Config}.Enforce(call.Rules)
 }
 
 func giveDriver(_ []string, c container) error {
 	call, err := ownCall()
-	if err != nil {
+	if err != nil || c.HasStage(call.Rules.Kind) {
 		return err
 	}
-	return c.AddDriver(call)
+	if err := c.Edits(&oci.Edits{Drivers: []oci.Driver{{Apply: call}}}, false); err != nil {
+		return err
+	}
+	return memlimit.Container{State: c.state, Config: c.Config}.Enforce(call.Rules)
 }
 
 // ownCall takes the rules from Davit's spec. The hooks' flags only describe the same driver.
-func ownCall() (hookcall.Call, error) {
-	specs, err := specdir.Default().Specs(hookcall.NVIDIAKind)
+func ownCall() (*hookcall.Apply, error) {
+	all, err := specdir.Default().Specs(hookcall.NVIDIAKind)
 	if err != nil {
-		return hookcall.Call{}, err
+		return nil, err
 	}
-	for _, file := range specs {
-		for _, hook := range file.Spec.ContainerEdits.Hooks {
-			if hookcall.Is(hook.Args) {
-				return hookcall.Parse(hook.Args)
-			}
+	for _, file := range all {
+		if call, err := hookcall.ApplyIn(file.Spec.ContainerEdits.Hooks); call != nil {
+			return call, err
 		}
 	}
-	return hookcall.Call{}, errors.New("serving " + hookcall.NVIDIAProgram + " takes Davit's own spec for " +
+	return nil, errors.New("serving " + hookcall.NVIDIAProgram + " takes Davit's own spec for " +
 		hookcall.NVIDIAKind + "; delete another tool's spec for that kind, and run `davit generate` without --plain")
 }

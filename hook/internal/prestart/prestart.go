@@ -10,15 +10,11 @@ import (
 	"strings"
 
 	"github.com/moby/sys/userns"
-	"tags.cncf.io/container-device-interface/specs-go"
 
-	"github.com/davit-project/davit/hook/internal/devcgroup"
-	"github.com/davit-project/davit/hook/internal/hold"
 	"github.com/davit-project/davit/hook/internal/memlimit"
-	"github.com/davit-project/davit/hook/internal/ociconfig"
-	"github.com/davit-project/davit/hook/internal/report"
+	"github.com/davit-project/davit/hook/internal/oci"
+	"github.com/davit-project/davit/hook/internal/plan"
 	"github.com/davit-project/davit/hook/internal/rootfs"
-	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -30,49 +26,46 @@ const otherModes = "use --device with CDI, the precreate hook or davit-runtime"
 // Run is the classic OCI hook, for the prestart and createRuntime stages. The runtime has
 // read the config by now, so the hook does the runtime's part too: nodes, cgroup and mounts.
 func Run(args []string, stdin io.Reader) error {
-	o, err := ociconfig.ParseFlags(args)
+	o, err := plan.ParseFlags(args)
 	if err != nil {
 		return err
 	}
-	s, err := ociconfig.ReadState(stdin)
+	state, err := oci.ReadState(stdin)
 	if err != nil {
 		return err
 	}
-	config, err := ociconfig.ReadConfig(s.Bundle)
+	container, err := state.Config()
 	if err != nil {
-		return fmt.Errorf("cannot read the container's config: %w; %s", err, otherModes)
+		return fmt.Errorf("%w; %s", err, otherModes)
 	}
-	container, err := ociconfig.Parse(config)
-	if err != nil {
+	planned, err := plan.Make(container, o)
+	if err != nil || !planned.ServesRequests {
 		return err
 	}
-	edits, err := ociconfig.Plan(container, o)
-	if err != nil || !edits.AddsDevices() {
-		return err
-	}
-	calls, err := checkPossible(container, edits)
+	edits := &planned.Edits
+	holds, err := checkPossible(container, edits)
 	if err != nil {
 		return err
 	}
-	if s.PID <= 0 {
+	if state.PID <= 0 {
 		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
 	}
-	if err := hold.Take(s.ID, s.PID, holdCalls(edits)); err != nil {
+	if err := plan.Take(state.ID, state.PID, holds); err != nil {
 		return err
 	}
 	// The hooks that the config has will not know of the nodes that are added here, so their limits are set here too.
-	limited := memlimit.Container{ID: s.ID, PID: s.PID, Config: container, Added: edits, Options: o}
-	for _, r := range container.RulesWith(calls) {
-		if err := limited.Enforce(r); err != nil {
+	limited := memlimit.Container{State: state, Config: container, Added: edits, Options: o}
+	for _, driver := range append(container.Drivers(), edits.Calls()...) {
+		if err := limited.Enforce(driver.Rules); err != nil {
 			return err
 		}
 	}
-	if err := injectNow(s, container, edits, calls); err != nil {
+	if err := injectNow(state, container, edits); err != nil {
 		return err
 	}
 	unset := unsetVariables(container.Process.Env, edits.Env)
-	report.Injection(edits.LogFile, "mode=prestart container=%q devices=%s unset=%q",
-		s.ID, strings.Join(edits.Devices, ","), unset)
+	oci.LogInjection(planned.LogFile, "mode=prestart container=%q devices=%s unset=%q",
+		state.ID, strings.Join(planned.Devices, ","), unset)
 	if unset != "" {
 		fmt.Fprintf(os.Stderr, "%s: a prestart hook cannot set %s; pass that to the container yourself, or %s\n",
 			hookcall.Program, text.Line(unset), otherModes)
@@ -80,34 +73,26 @@ func Run(args []string, stdin io.Reader) error {
 	return nil
 }
 
-// checkPossible refuses what this stage would get wrong, and returns the drivers to mount.
-func checkPossible(container *ociconfig.Container, edits *ociconfig.Edits) ([]hookcall.Call, error) {
+// checkPossible refuses what this stage would get wrong, and returns what the hooks for exclusive devices ask.
+func checkPossible(container *oci.Container, edits *oci.Edits) ([]*hookcall.Hold, error) {
 	if envlist.CheckLists(container.Process.Env, edits.Lists) != nil {
 		return nil, fmt.Errorf("the devices asked for need %s, which a prestart hook cannot set; "+
 			"pass that to the container yourself, or use the precreate hook or davit-runtime",
 			strings.Join(edits.Lists, " and "))
 	}
-	var calls []hookcall.Call
+	var holds []*hookcall.Hold
 	for _, hook := range edits.Hooks {
-		if hookcall.IsHold(hook.Args) {
-			continue
-		}
-		if !hookcall.Is(hook.Args) {
-			return nil, fmt.Errorf("the devices asked for need the hook %s, which a prestart hook cannot add; %s",
-				hook.Path, otherModes)
-		}
-		call, err := hookcall.Parse(hook.Args)
+		call, err := hookcall.Decode(hook.Args)
 		if err != nil {
 			return nil, err
 		}
-		calls = append(calls, call)
+		if call.Hold == nil {
+			return nil, fmt.Errorf("the devices asked for need the hook %s, which a prestart hook cannot add; %s",
+				hook.Path, otherModes)
+		}
+		holds = append(holds, call.Hold)
 	}
-	return calls, nil
-}
-
-// holdCalls returns the arguments of the hooks that would have taken the exclusive devices.
-func holdCalls(edits *ociconfig.Edits) [][]string {
-	return lists.Filter(lists.Map(edits.Hooks, func(hook specs.Hook) []string { return hook.Args }), hookcall.IsHold)
+	return holds, nil
 }
 
 // unsetVariables lists those of the wanted pairs that the container would miss.
@@ -124,12 +109,11 @@ func unsetVariables(has, wants []string) string {
 	return strings.Join(unset, " ")
 }
 
-func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconfig.Edits, calls []hookcall.Call) error {
+func injectNow(s oci.State, container *oci.Container, edits *oci.Edits) error {
 	// A rootless container has no device cgroup that it could be held to.
 	rootless := os.Geteuid() != 0 || userns.RunningInUserNS()
 	if !rootless {
-		scope := devcgroup.ScopeName(s.ID, container.Linux.CgroupsPath)
-		if err := devcgroup.Allow(s.PID, scope, ociconfig.CgroupRules(edits.Nodes)); err != nil {
+		if err := allowDevices(s, container, oci.CgroupRules(edits.Nodes)); err != nil {
 			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)
 		}
 	}
@@ -140,6 +124,6 @@ func injectNow(s ociconfig.State, container *ociconfig.Container, edits *ociconf
 	if err != nil {
 		return fmt.Errorf("cannot find the container's root: %w; %s", err, otherModes)
 	}
-	joined := rootfs.Container{ID: s.ID, Root: root, Config: container, OneThread: true}
-	return joined.Edits(edits, calls, rootless || container.HasUserNamespace())
+	joined := rootfs.Container{ID: s.ID, Root: root, Config: container}
+	return joined.Edits(edits, rootless || container.HasUserNamespace())
 }

@@ -8,28 +8,28 @@ import (
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
-	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/oci"
 )
 
 func TestWhatAPrestartHookRefuses(t *testing.T) {
-	own := specs.Hook{Args: []string{"davit-hook", "apply", "--rules", `{"format":1,"kind":"x.com/gpu"}`}}
+	own := specs.Hook{Args: []string{"davit-hook", "hold", "x.com/gpu=0"}}
 	merged := []string{"VISIBLE=a,b"}
 	for _, c := range []struct {
 		has   []string
-		edits ociconfig.Edits
+		edits oci.Edits
 		want  string
 	}{
-		{nil, ociconfig.Edits{Hooks: []specs.Hook{own}}, "x.com/gpu <nil>"},
-		{nil, ociconfig.Edits{Hooks: []specs.Hook{own, {Path: "/other"}}}, "need the hook /other"},
-		{nil, ociconfig.Edits{Lists: merged}, "need VISIBLE=a,b"},
-		{[]string{"VISIBLE=b,a"}, ociconfig.Edits{Lists: merged}, "<nil>"},
+		{nil, oci.Edits{Hooks: []specs.Hook{own}}, "x.com/gpu <nil>"},
+		{nil, oci.Edits{Hooks: []specs.Hook{own, {Path: "/other"}}}, "need the hook /other"},
+		{nil, oci.Edits{Lists: merged}, "need VISIBLE=a,b"},
+		{[]string{"VISIBLE=b,a"}, oci.Edits{Lists: merged}, "<nil>"},
 	} {
-		container := &ociconfig.Container{}
+		container := &oci.Container{}
 		container.Process.Env = c.has
 		calls, err := checkPossible(container, &c.edits)
 		got := fmt.Sprint(err)
 		for _, call := range calls {
-			got = call.Rules.Kind + " " + got
+			got = call.Devices[0].Kind + " " + got
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("got %s, want %s", got, c.want)

@@ -10,14 +10,14 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/mount"
-	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // Edits does what the runtime would have done with a spec's nodes and mounts, and then what its hooks would.
 // It is for a container whose config the runtime has already read.
-func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userNamespace bool) error {
+func (c Container) Edits(edits *oci.Edits, userNamespace bool) error {
 	unix.Umask(0)
 	img, err := newImage(c)
 	if err != nil {
@@ -28,7 +28,7 @@ func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userName
 			return err
 		}
 	}
-	for _, call := range calls {
+	for _, call := range edits.Calls() {
 		if err := img.mountStage(call.Rules.Kind, c.Config.Linux.MountLabel); err != nil {
 			return required(rules.Dir(call.Rules.Kind), err)
 		}
@@ -39,8 +39,8 @@ func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userName
 		}
 	}
 	img.closeFolders()
-	for _, call := range calls {
-		if err := c.giveDriver(call); err != nil {
+	for _, call := range edits.Calls() {
+		if err := c.GiveDriver(call); err != nil {
 			return err
 		}
 	}
@@ -48,7 +48,7 @@ func (c Container) Edits(edits *ociconfig.Edits, calls []hookcall.Call, userName
 }
 
 // placeNode mounts the host's node where a user namespace would make a new one useless.
-func (img *image) placeNode(node ociconfig.Node, userNamespace bool) error {
+func (img *image) placeNode(node oci.Node, userNamespace bool) error {
 	t, err := img.target(node.Path, ifWritable)
 	if err != nil || t.Type == unix.S_IFCHR || t.Type == unix.S_IFBLK {
 		return err
@@ -58,7 +58,7 @@ func (img *image) placeNode(node ociconfig.Node, userNamespace bool) error {
 	}
 	numbers := int(unix.Mkdev(node.Major, node.Minor))
 	format := uint32(unix.S_IFCHR)
-	if node.Type == ociconfig.BlockDevice {
+	if node.Type == oci.BlockDevice {
 		format = unix.S_IFBLK
 	}
 	return img.create(t.dir, ifWritable, func(dir pathfd.FD) error {

@@ -5,25 +5,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/hook/internal/memlimit"
-	"github.com/davit-project/davit/hook/internal/ociconfig"
-	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // This file has the steps that other tools' specs ask of their own hooks.
 
-// AddDriver gives a driver to a container whose spec has no stage for it. A container that has the stage
-// has the driver already, or has Davit's own hook still to come.
-func (c Container) AddDriver(call hookcall.Call) error {
-	if hasStage(c.Root, call.Rules.Kind) {
-		return nil
-	}
-	if err := c.Edits(&ociconfig.Edits{}, []hookcall.Call{call}, false); err != nil {
-		return err
-	}
-	return memlimit.Container{ID: c.ID, Config: c.Config}.Enforce(call.Rules)
-}
+// HasStage reports whether the container has a kind's driver already, or has Davit's own hook still to come.
+func (c Container) HasStage(kind string) bool { return hasStage(c.Root, kind) }
 
 // Symlink makes a symlink in the container. It replaces a file of a writable image, and leaves volumes alone.
 func (c Container) Symlink(to, file string) error {

@@ -36,8 +36,6 @@ type image struct {
 	folderFDs []pathfd.FD
 	// placed are the paths that have a driver's file by now. The first file for a path wins.
 	placed map[string]bool
-	// listed has the names that some folders had before the driver went in.
-	listed map[string][]string
 }
 
 func newImage(c Container) (*image, error) {
@@ -51,7 +49,6 @@ func newImage(c Container) (*image, error) {
 		ownMounts: map[mount.ID]bool{},
 		folders:   map[string]*folder{},
 		placed:    map[string]bool{},
-		listed:    map[string][]string{},
 	}, err
 }
 
@@ -136,8 +133,6 @@ const (
 	shadowIfReadOnly
 	// shadowAlways is for what the libraries cannot load without.
 	shadowAlways
-	// intoVolume also writes to a volume.
-	intoVolume
 )
 
 // folder is a folder of the container.
@@ -204,7 +199,7 @@ func (img *image) makeFolder(name string, policy writePolicy) (pathfd.FD, error)
 // create makes an entry in f. Another container on the same root may have made it first, which is as good.
 func (img *image) create(f *folder, policy writePolicy, makeEntry func(dir pathfd.FD) error) error {
 	err := errVolume
-	if dir := img.writeFD(f, policy); dir >= 0 {
+	if dir := img.writeFD(f); dir >= 0 {
 		err = makeEntry(dir)
 	}
 	// A rootless container may be root of an image that it does not own.
@@ -230,11 +225,9 @@ func (img *image) create(f *folder, policy writePolicy, makeEntry func(dir pathf
 }
 
 // writeFD returns the descriptor through which entries of f may be made, or -1.
-func (img *image) writeFD(f *folder, policy writePolicy) pathfd.FD {
+func (img *image) writeFD(f *folder) pathfd.FD {
 	switch {
 	case f.writeFD >= 0:
-	case f.owner.isVolume() && policy == intoVolume:
-		return f.fd
 	case f.owner == theContainer || f.owner == theImage && !img.sealed:
 		f.writeFD = f.fd
 	case f.owner == theImage:

@@ -51,7 +51,9 @@ type libraries struct {
 	all    []*library
 	// usualDirs has the image's library folder for each machine that it runs.
 	usualDirs map[elfinfo.Machine]string
-	cache     loaderCache
+	// usualNames are those that the native one had before the driver went in. Nil means that they are not known.
+	usualNames []string
+	cache      loaderCache
 }
 
 func (in injection) bringsLibraries() bool {
@@ -68,9 +70,7 @@ func (in injection) chooseLibraries() (*libraries, error) {
 		chosen.usualDirs[elfinfo.I386], _ = findUsualDir(in.root, elfinfo.I386)
 	}
 	var err error
-	options := resolve.Options{
-		Groups: in.Groups, With32Bit: runs32Bit, AllManifests: in.AllManifests, Skip: resolve.ProgramsAndFiles,
-	}
+	options := resolve.Options{Groups: in.Groups, With32Bit: runs32Bit, AllManifests: in.AllManifests}
 	if chosen.driver, err = resolve.Rules(in.Rules, options); err != nil {
 		return nil, err
 	}
@@ -81,6 +81,8 @@ func (in injection) chooseLibraries() (*libraries, error) {
 		if chosen.cache, err = readCache(in.root); err != nil {
 			return nil, err
 		}
+		// An overlay lists a directory much faster before anything has been written to it.
+		chosen.usualNames, _ = in.root.List(usualDir, maxListedNames)
 	}
 	for _, found := range chosen.driver.Libraries {
 		l := &library{Library: *found, open: openerOf(chosen.driver, found.File)}

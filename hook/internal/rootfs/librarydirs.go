@@ -1,7 +1,6 @@
 package rootfs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -14,37 +13,9 @@ import (
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/driver/resolve"
-	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 	"github.com/davit-project/davit/internal/text"
 )
-
-// linkFreeNames makes the libraries' symlinks wherever the image has nothing of that name, which is nearly
-// everywhere, and returns their paths. It mounts nothing, so it can run beside the rest of a start.
-// Whatever it cannot do is left to placeLibraries.
-func linkFreeNames(c Container, s *stage, ls *libraries) (map[string]bool, error) {
-	img, err := newImage(c)
-	if err != nil {
-		return nil, err
-	}
-	defer img.closeFolders()
-	for _, l := range ls.all {
-		for _, name := range [...]string{ls.usualDirs[l.Machine], ls.hostDir(l)} {
-			img.trimFolders()
-			dir, err := img.folder(cmp.Or(name, ls.usualDirs[l.Machine]), ifWritable)
-			if err != nil || dir.owner != theImage {
-				continue
-			}
-			for _, name := range l.Names() {
-				file := dir.path + "/" + name
-				if !img.placed[file] && img.writeFD(dir, ifWritable).Symlink(l.source(s, name).staged, name) == nil {
-					img.placed[file] = true
-				}
-			}
-		}
-	}
-	return img.placed, nil
-}
 
 // placeLibraries puts every name of every library where programs look for it.
 func (in injection) placeLibraries(ls *libraries) error {
@@ -56,7 +27,7 @@ func (in injection) placeLibraries(ls *libraries) error {
 		byStem[resolve.Stem(l.Name)] = append(byStem[resolve.Stem(l.Name)], l)
 	}
 	for _, dir := range in.libraryDirs(ls) {
-		stale, err := in.findStaleCopies(dir, byStem)
+		stale, err := in.findStaleCopies(dir, ls, byStem)
 		if err != nil {
 			return err
 		}
@@ -66,10 +37,7 @@ func (in injection) placeLibraries(ls *libraries) error {
 			}
 		}
 	}
-	if err := in.placePlugIns(ls); err != nil {
-		return err
-	}
-	return in.linkFirstStageDir()
+	return in.placePlugIns(ls)
 }
 
 // libraryDirs are the folders of the image that get libraries, or may hold a stale copy of them.
@@ -121,23 +89,12 @@ type staleCopy struct {
 	newer, costly bool
 }
 
-// listUsualDir gets the names that findStaleCopies will need, while the second thread lists the host's libraries.
-// An overlay also lists a folder much faster before anything has been written to it.
-func (in injection) listUsualDir() {
-	if !in.bringsLibraries() {
-		return
-	}
-	dir, _ := findUsualDir(in.root, elfinfo.Native())
-	if names, err := in.root.List(dir, maxListedNames); err == nil {
-		in.listed[dir] = names
-	}
-}
-
 // findStaleCopies looks through one folder. It also removes the symlinks that an earlier driver's version has left.
-func (in injection) findStaleCopies(dir string, byStem map[string][]*library) (map[*library][]staleCopy, error) {
-	names, isListed := in.listed[dir]
+func (in injection) findStaleCopies(dir string, ls *libraries,
+	byStem map[string][]*library) (map[*library][]staleCopy, error) {
+	names := ls.usualNames
 	var err error
-	if !isListed {
+	if names == nil || dir != ls.usualDirs[elfinfo.Native()] {
 		names, err = in.root.List(dir, maxListedNames)
 	}
 	if errors.Is(err, pathfd.ErrTooManyNames) {
@@ -193,9 +150,6 @@ func (in injection) placeLibrary(dir string, l *library, ls *libraries, stale []
 	}
 	names := l.Names()
 	for i, name := range names {
-		if in.placed[dir+"/"+name] {
-			continue
-		}
 		// The image's own symlink to a name that is the driver's by now needs no change.
 		if link, _ := in.root.ReadlinkAt(dir, name); i > 0 && slices.Contains(names[:i], link) {
 			continue
@@ -234,21 +188,4 @@ func (in injection) placePlugIns(ls *libraries) error {
 		}
 	}
 	return nil
-}
-
-// linkFirstStageDir keeps the library folder that the first release documented. A volume
-// at /run gets that symlink only for a container whose LD_LIBRARY_PATH names the folder.
-func (in injection) linkFirstStageDir() error {
-	first := hookcall.FirstStageDir(in.Rules.Kind)
-	if in.stage.path == first {
-		return nil
-	}
-	policy := ifWritable
-	isNamed := strings.Contains(in.container.variable("LD_LIBRARY_PATH"), first)
-	// Through a symlink at /run, the image could choose which volume that is.
-	if link, _ := in.root.Readlink("run"); link == "" && isNamed {
-		policy = intoVolume
-	}
-	file := first + "/" + nativeDir
-	return optional(file, in.link(file, in.stage.path+"/"+nativeDir, policy))
 }

@@ -19,7 +19,7 @@ func (in injection) checkUnreadManifests(driver *resolve.Driver) error {
 	if len(driver.UnreadManifests) == 0 || in.container.Config == nil {
 		return nil
 	}
-	asked := in.container.Config.Asking().AsksForManifests(in.Rules.Kind)
+	asked := in.container.Config.Asking().AsksForManifests(in.Kind())
 	if asked == "" {
 		return nil
 	}

@@ -51,9 +51,7 @@ func (img *image) coverFolder(t target, cover func() error) error {
 		return err
 	}
 	for i, name := range systemFolders {
-		// The second thread may have made a missing one meanwhile, which is then the image's own.
-		wasMissing := before[i] == pathfd.FileID{}
-		if img.folderID(name) != before[i] && (!wasMissing || !img.isImagesFile(name)) {
+		if img.folderID(name) != before[i] {
 			return cmp.Or(mount.Detach(t.dir.fd, t.name), error(errSystemFolder))
 		}
 	}

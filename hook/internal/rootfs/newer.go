@@ -69,12 +69,12 @@ func (n *newerDriver) findFittingVersion() bool {
 	var fits []int
 	_ = json.Unmarshal(elfinfo.Note(fd, n.rule.Note), &note) // without a note, there is no list either
 	if n.rule.Above != "" {
-		return text.CompareNatural(versionIn(note, n.rule.NoteKey), n.rule.Above) > 0
+		return text.CompareVersions(versionIn(note, n.rule.NoteKey), n.rule.Above) > 0
 	}
 	if json.Unmarshal(note[n.rule.NoteKey], &fits) != nil {
 		return major(n.version) > major(n.hostVersion)
 	}
-	return slices.Contains(fits, major(n.hostVersion)) && text.CompareNatural(n.version, n.hostVersion) > 0
+	return slices.Contains(fits, major(n.hostVersion)) && text.CompareVersions(n.version, n.hostVersion) > 0
 }
 
 // versionIn returns "" if the note has none. Vendors do not keep to one letter case in its keys.

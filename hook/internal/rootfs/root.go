@@ -4,13 +4,13 @@ import (
 	"fmt"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/hook/internal/ociconfig"
+	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
-// findRoot takes the first place that has the kind's tmpfs. The last resort is the working
+// FindRoot takes the first place that has the kind's tmpfs. The last resort is the working
 // directory, which runc sets to the root, and which needs no right to the folders above it.
-func findRoot(s ociconfig.State, config *ociconfig.Container, kind string) (pathfd.Root, error) {
+func FindRoot(s oci.State, config *oci.Container, kind string) (pathfd.Root, error) {
 	var candidates []string
 	if config != nil && config.Root.Path != "" {
 		candidates = append(candidates, s.RootPath(config.Root.Path))

@@ -64,13 +64,6 @@ func (s *stage) isBelow(dir pathfd.FD) bool {
 	return ownErr != nil || err != nil || strings.HasPrefix(own, above+"/")
 }
 
-// forOtherFolders returns the same stage for another thread, which must use none of this one's folders.
-func (s *stage) forOtherFolders() *stage {
-	other := *s
-	other.folders = map[string]pathfd.FD{}
-	return &other
-}
-
 // holds reports whether a path is in this kind's stage, as an earlier start may have written it into the image.
 func (s *stage) holds(file string) bool {
 	return slices.ContainsFunc(s.places[:], func(place string) bool { return strings.HasPrefix(file, place+"/") })

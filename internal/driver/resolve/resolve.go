@@ -19,18 +19,7 @@ type Options struct {
 	With32Bit bool
 	// AllManifests adds the further manifests to the usual ones.
 	AllManifests bool
-	// Skip leaves a part out, for a caller that resolves the two side by side.
-	Skip Part
 }
-
-// Part is one half of a driver. All that manifests list goes with the Libraries, so that they are read once.
-type Part int
-
-// The parts.
-const (
-	Libraries Part = iota + 1
-	ProgramsAndFiles
-)
 
 // Driver is the outcome. It holds no file open but its root: a process with threads that
 // passes 64 descriptors waits some 10 ms for the kernel to grow their table.
@@ -87,14 +76,11 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 	s := &searcher{Driver: driver, rules: r, options: options, dirs: map[string]*folder{}, walker: newWalker(root)}
 	defer s.walker.close()
 	driver.Version, err = RunningVersion(r)
-	if err == nil && options.Skip != Libraries {
-		err = s.findLibraries()
-	}
-	if err == nil && options.Skip != ProgramsAndFiles {
-		err = cmp.Or(s.findPrograms(), s.findFiles())
-	}
-	if err == nil && options.Skip != Libraries {
-		err = s.findListed()
+	// What is wrong with the libraries says more about a driver than what is wrong with its other files.
+	for _, find := range []func() error{s.findLibraries, s.findPrograms, s.findFiles, s.findListed} {
+		if err == nil {
+			err = find()
+		}
 	}
 	if err != nil {
 		driver.Close()

@@ -90,7 +90,6 @@ func TestRules(t *testing.T) {
 	}{
 		"everything":    {want: all},
 		"one group":     {options: resolve.Options{Groups: []string{"tools"}}, want: x + smi + files},
-		"half of it":    {options: resolve.Options{Skip: resolve.Libraries}, want: smi + files},
 		"an exclusion":  {change: func(_ *sim.Host, r *rules.Rules) { r.Exclude = []string{"/usr/bin/*"} }, want: x + video + link + files},
 		"a wrong type":  {change: func(h *sim.Host, _ *rules.Rules) { h.Mkdir("/etc/x.json") }, want: all},
 		"the C library": {change: func(h *sim.Host, _ *rules.Rules) { h.Stub("/usr/lib/libother.so.2.5", "libc.so.6") }, want: all},

@@ -1,24 +1,144 @@
 package hookcall
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"tags.cncf.io/container-device-interface/specs-go"
+
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/sys/programs"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// LimitCommand is davit's hidden command. It reads a Call as JSON on its standard input.
-const LimitCommand = "limit"
+// The hook loads no vendor library, so it has the davit program do whatever needs a driver.
+const (
+	// Davit is that program's file name.
+	Davit = "davit"
+	// JobCommand is its hidden command, which reads a Job as JSON on standard input, and prints a Result.
+	JobCommand = "hook-job"
 
-// LimitCall is the limits of one container on one kind's devices.
-type LimitCall struct {
+	releaseCommand = "release"
+)
+
+// Job is one piece of work for davit. Exactly one of its pointers is set.
+// Nothing stores a Job, because the two programs are installed together.
+type Job struct {
+	Host   Host
+	Limit  *LimitJob  `json:",omitempty"`
+	Choose *ChooseJob `json:",omitempty"`
+	Split  *SplitJob  `json:",omitempty"`
+}
+
+// Host makes davit look at the host that a spec was made of, and renew that spec.
+type Host struct {
+	Root string
+	// ConfigFile is empty for the default.
+	ConfigFile string
+	SpecDir    string
+}
+
+// LimitJob sets one container's memory limits on one kind's devices.
+type LimitJob struct {
 	// Rules say where the driver is. They may come from a program with another config than the host's.
-	Rules rules.Rules `json:"rules"`
+	Rules rules.Rules
 	// Cgroup holds the container and nothing else. It is empty on a host with cgroup v1.
-	Cgroup string  `json:"cgroup"`
-	Limits []Limit `json:"limits"`
+	Cgroup string
+	Limits []Limit
 }
 
 // Limit holds for each device that has one of Nodes, which are paths in the container.
 type Limit struct {
 	devices.MemoryLimit
-	Nodes []string `json:"nodes"`
+	Nodes []string
+}
+
+// Reservation names a container that is still to be created.
+type Reservation struct {
+	Token string
+	// Engine is the process that goes on to create it.
+	Engine int
+}
+
+// ChooseJob reserves some free devices of a kind.
+type ChooseJob struct {
+	Reservation
+	Kind  devicename.Kind
+	Count int
+	// Beside are the names of those that the container gets anyway.
+	Beside []string
+}
+
+// SplitJob makes a partition for a container, on the first of the Parents that has room.
+type SplitJob struct {
+	Reservation
+	Kind     devicename.Kind
+	Template string
+	Parents  []string
+}
+
+// Result is what a Job has reserved.
+type Result struct {
+	Devices []holds.Device
+	// Names are those of the same devices in the spec. Deleting another partition changes none of them.
+	Names []string
+}
+
+// davitEnv is all that davit is given: a hook without an environment would inherit the image's.
+func davitEnv() []string { return []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"} }
+
+// ReleaseHook returns the poststop hook that gives back the partition with a token.
+func (h Host) ReleaseHook(token string) (specs.Hook, error) {
+	const timeoutSeconds = 120
+	args := []string{Davit, "--root=" + h.Root}
+	if h.ConfigFile != "" {
+		args = append(args, "--config="+h.ConfigFile)
+	}
+	args = append(args, "partition", releaseCommand, "--output-dir="+h.SpecDir, token)
+	path, err := programs.Sibling(Davit)
+	return specs.Hook{HookName: "poststop", Path: path, Args: args, Env: davitEnv(), Timeout: new(timeoutSeconds)}, err
+}
+
+// Run has davit do the job, in the cgroup with this directory unless that is nil. davit's messages become the error.
+func (j Job) Run(cgroup *os.File) (result Result, err error) {
+	program, err := programs.Sibling(Davit)
+	if err != nil {
+		return result, err
+	}
+	if !programs.IsExecutable(program) {
+		return result, fmt.Errorf("%s is missing; install it beside the hook", program)
+	}
+	input, err := json.Marshal(j)
+	if err != nil {
+		return result, err
+	}
+	var stderr strings.Builder
+	cmd := &exec.Cmd{
+		Path: program, Args: []string{Davit, JobCommand}, Env: davitEnv(), Dir: "/",
+		Stdin: bytes.NewReader(input), Stderr: &stderr,
+		// If the engine gives up on this hook, davit must not go on to make something that nobody gets.
+		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM},
+	}
+	if cgroup != nil {
+		cmd.SysProcAttr.UseCgroupFD = true
+		cmd.SysProcAttr.CgroupFD = int(cgroup.Fd())
+	}
+	output, err := cmd.Output()
+	if errors.Is(err, syscall.ENOSYS) || errors.Is(err, syscall.E2BIG) && cgroup != nil {
+		return result, errors.New("this kernel cannot start a process in another cgroup; use Linux 5.7 or later")
+	} else if err != nil {
+		said := strings.NewReplacer(Davit+": ", "", "\n", "; ").Replace(strings.TrimSpace(stderr.String()))
+		return result, errors.New(cmp.Or(said, err.Error()))
+	}
+	err = json.Unmarshal(output, &result)
+	return result, err
 }

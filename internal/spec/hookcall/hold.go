@@ -33,13 +33,9 @@ func (h Hold) Args() []string {
 	return append(args, lists.Map(h.Devices, holds.Device.String)...)
 }
 
-// IsHold reports whether these arguments are those of a Hold.
-func IsHold(args []string) bool { return len(args) > 1 && args[0] == Program && args[1] == "hold" }
-
-// ParseHold reads what Args returned.
-func ParseHold(args []string) (Hold, error) {
-	var h Hold
-	for _, arg := range args[2:] {
+func decodeHold(args []string) (*Hold, error) {
+	h := &Hold{}
+	for _, arg := range args {
 		if token, isToken := strings.CutPrefix(arg, tokenFlag); isToken {
 			h.Token = token
 			continue

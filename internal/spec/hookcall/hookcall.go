@@ -3,10 +3,8 @@
 package hookcall
 
 import (
+	"cmp"
 	"errors"
-	"flag"
-	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,13 +23,12 @@ const TimeoutSeconds = 20
 // StageKiB is the size of a kind's tmpfs. It is an odd one, by which the hook knows that tmpfs from a volume.
 const StageKiB = 49216
 
-// FirstStageDir is where the first release had a kind's tmpfs. Stored specs and containers
-// still mount it there, and users name its "lib" in LD_LIBRARY_PATH.
+// FirstStageDir is where the first release had a kind's tmpfs. Stored specs and containers still mount it there.
 func FirstStageDir(kind string) string { return "/run/davit/" + rules.Slug(kind) }
 
 // Env is the hook's whole environment. Without one, runc would hand it the image's.
-// The hook has work for two threads, and more would only slow its start.
-func Env() []string { return []string{"GOMAXPROCS=2"} }
+// The hook works on one thread, and Go would otherwise prepare for as many as the host has processors.
+func Env() []string { return []string{"GOMAXPROCS=1"} }
 
 // Hook returns a spec's entry for one run of the hook. The runtime waits longer than the hook,
 // so that the hook can say why it gave up.
@@ -44,59 +41,46 @@ func StageOptions() []string {
 	return []string{"nosuid", "nodev", "exec", "mode=755", "size=" + strconv.Itoa(StageKiB) + "k", "rprivate"}
 }
 
-// Call is one run of `davit-hook apply`.
-type Call struct {
-	Rules rules.Rules
-	// Groups limits the files to these purposes. Nil means all.
-	Groups []string
-	// Merged says that list variables were merged when the config was edited.
-	Merged bool
-	// AllManifests adds the host's further manifests to those that the rules name.
-	AllManifests bool
-}
-
-// AllManifestsFlag sets AllManifests when it is added to a call's arguments.
-const AllManifestsFlag = "--all-manifests"
-
-// MergedFlag sets Merged when it is added to a call's arguments.
-const MergedFlag = "--merged"
-
-// Args returns the arguments that a spec gives the hook, its name first.
-func Args(r rules.Rules) ([]string, error) {
-	encoded, err := r.Encode()
-	return []string{Program, "apply", "--rules", encoded}, err
-}
-
-// WithGroups returns a call's arguments with Groups set.
-func WithGroups(args, groups []string) []string {
-	if groups == nil {
-		return args
-	}
-	return slices.Concat(args, []string{"--groups", strings.Join(groups, ",")})
-}
-
-// Is reports whether these arguments are those of a Call.
-func Is(args []string) bool { return len(args) > 1 && args[0] == Program && args[1] == "apply" }
-
 // ErrUsage marks arguments that the hook does not take.
 var ErrUsage = errors.New("wrong usage")
 
-// Parse reads what Args returned.
-func Parse(args []string) (Call, error) {
-	var call Call
-	flags := flag.NewFlagSet("apply", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	encoded := flags.String("rules", "", "")
-	flags.BoolVar(&call.Merged, "merged", false, "")
-	flags.BoolVar(&call.AllManifests, "all-manifests", false, "")
-	flags.Func("groups", "", func(list string) error {
-		call.Groups = strings.Split(list, ",")
-		return nil
-	})
-	if len(args) < 2 || flags.Parse(args[2:]) != nil || flags.NArg() > 0 || *encoded == "" {
-		return call, fmt.Errorf("%w: apply takes the arguments that `davit generate` writes into a spec", ErrUsage)
+// Call is what one hook of a spec or a container asks of Davit. At most one field is set,
+// and none for a hook that runs another program.
+type Call struct {
+	Apply *Apply
+	Hold  *Hold
+	// Refusal is the reason with which the hook stops every start.
+	Refusal string
+	// Release is the token of the partition that the hook gives back once the container has ended.
+	Release string
+}
+
+// Decode reads a hook's arguments. The Call says what sort it is even beside an error.
+func Decode(args []string) (call Call, err error) {
+	switch {
+	case len(args) < 2:
+	case args[0] == Davit && slices.Contains(args, releaseCommand):
+		call.Release = args[len(args)-1]
+	case args[0] != Program:
+	case args[1] == "apply":
+		call.Apply, err = decodeApply(args[2:])
+	case args[1] == "hold":
+		call.Hold, err = decodeHold(args[2:])
+	case args[1] == "refuse":
+		call.Refusal = cmp.Or(strings.Join(args[2:], " "), "the spec refuses this device")
 	}
-	var err error
-	call.Rules, err = rules.Decode(*encoded)
 	return call, err
 }
+
+// ApplyIn returns the first run of `davit-hook apply` among a spec's hooks, or nil.
+func ApplyIn(hooks []*specs.Hook) (*Apply, error) {
+	for _, hook := range hooks {
+		if call, err := Decode(hook.Args); call.Apply != nil {
+			return call.Apply, err
+		}
+	}
+	return nil, nil
+}
+
+// RefusalArgs returns the arguments of a hook that stops the start with a reason, which a spec cannot do by itself.
+func RefusalArgs(reason string) []string { return []string{Program, "refuse", reason} }

@@ -35,8 +35,8 @@ func IsAnyGPU(kind string) bool {
 // GPUsBehind returns the qualified names that a device of davit.dev/gpu stands for, or why it is refused.
 func GPUsBehind(device *specs.Device) ([]string, error) {
 	for _, hook := range device.ContainerEdits.Hooks {
-		if reason, refuses := hookcall.ParseRefusal(hook.Args); refuses {
-			return nil, errors.New(reason)
+		if call, _ := hookcall.Decode(hook.Args); call.Refusal != "" {
+			return nil, errors.New(call.Refusal)
 		}
 	}
 	var names []string

@@ -33,7 +33,7 @@ func (c Catalog) Files() []File {
 
 // Specs returns the specs of a kind in falling priority. Parsing other tools' specs would slow every
 // container's start, so it stops at Davit's own if that has all the named devices.
-func (c Catalog) Specs(kind string, names ...string) (Specs, error) {
+func (c Catalog) Specs(kind devicename.Kind, names ...string) (Specs, error) {
 	var found Specs
 	for _, dir := range slices.Backward(c) {
 		paths, _ := List(dir)
@@ -42,14 +42,14 @@ func (c Catalog) Specs(kind string, names ...string) (Specs, error) {
 			if file.Err != nil && hasOwnName(path, kind) {
 				return nil, fmt.Errorf("%w; run `davit generate`", file.Err)
 			}
-			if file.MayHave(kind) {
+			if file.MayHave(string(kind)) {
 				return nil, file.Err
 			}
-			if file.Err != nil || !strings.EqualFold(file.Spec.Kind, kind) {
+			if file.Err != nil || !kind.Is(file.Spec.Kind) {
 				continue
 			}
 			found = append(found, file)
-			if file.IsOwn() && found.hasAll(names) {
+			if file.IsOwn() && found.HasAll(names) {
 				return found, nil
 			}
 		}
@@ -57,11 +57,11 @@ func (c Catalog) Specs(kind string, names ...string) (Specs, error) {
 	return found, nil
 }
 
-func hasOwnName(path, kind string) bool {
-	return strings.EqualFold(filepath.Base(path), FileName(kind, filepath.Ext(path)[1:]))
+func hasOwnName(path string, kind devicename.Kind) bool {
+	return strings.ToLower(filepath.Base(path)) == FileName(string(kind), filepath.Ext(path)[1:])
 }
 
-func ownFirst(paths []string, kind string) []string {
+func ownFirst(paths []string, kind devicename.Kind) []string {
 	if at := slices.IndexFunc(paths, func(path string) bool { return hasOwnName(path, kind) }); at > 0 {
 		paths[0], paths[at] = paths[at], paths[0]
 	}
@@ -69,7 +69,7 @@ func ownFirst(paths []string, kind string) []string {
 }
 
 // UnknownKind is the error for a kind that has no Specs.
-func (c Catalog) UnknownKind(kind string) error {
+func (c Catalog) UnknownKind(kind devicename.Kind) error {
 	var kinds []string
 	for _, file := range c.Files() {
 		if file.Err != nil {
@@ -79,7 +79,7 @@ func (c Catalog) UnknownKind(kind string) error {
 	}
 	slices.Sort(kinds)
 	return fmt.Errorf("this host has no %.80s%s; its kinds are: %s; run `davit generate` if one is missing",
-		kind, text.DidYouMean(kind, kinds), someOf(slices.Compact(kinds)))
+		kind, text.DidYouMean(string(kind), kinds), someOf(slices.Compact(kinds)))
 }
 
 // Specs are those of one kind, in falling priority.
@@ -114,7 +114,8 @@ func (s Specs) names() []string {
 	return names
 }
 
-func (s Specs) hasAll(typed []string) bool {
+// HasAll reports whether each of the names stands for a device.
+func (s Specs) HasAll(typed []string) bool {
 	names := s.names()
 	return !slices.ContainsFunc(typed, func(name string) bool {
 		_, err := devicename.Parse(name).Among(names)
@@ -124,12 +125,12 @@ func (s Specs) hasAll(typed []string) bool {
 
 // KindOf returns the kind that has the device with a UUID. Davit's own specs come first,
 // because a Kubernetes device plugin writes the same devices under a kind of its own.
-func (c Catalog) KindOf(uuid string) (string, error) {
+func (c Catalog) KindOf(uuid string) (devicename.Kind, error) {
 	all := lists.Filter(c.Files(), func(file File) bool { return file.Err == nil })
 	name := devicename.Parse(uuid)
 	for _, file := range append(lists.Filter(all, File.IsOwn), all...) {
 		if _, err := name.Among(Specs{file}.names()); !errors.Is(err, devicename.ErrUnknown) {
-			return file.Spec.Kind, err
+			return devicename.KindOf(file.Spec.Kind), err
 		}
 	}
 	return "", fmt.Errorf("no spec has the device %.80q; `davit list` shows what there is", uuid)

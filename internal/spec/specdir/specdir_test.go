@@ -51,7 +51,7 @@ func TestALaterDirectoryOverrides(t *testing.T) {
 	})
 	high := dirWith(t, map[string]string{"other.yaml": specOf("vendor.com/gpu", "0")})
 	for name, want := range map[string]string{"0": high, "1": middle, "LOW": low} {
-		all, err := Catalog{low, middle, "/no/such/directory", high}.Specs("VENDOR.com/gpu", name)
+		all, err := Catalog{low, middle, "/no/such/directory", high}.Specs("vendor.com/gpu", name)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,22 +1,23 @@
 // Package procs says which processes run on the host, and in which containers.
+// It reads /proc itself, because the hook links it, and a library for that would slow each start.
 package procs
 
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-
-	"github.com/prometheus/procfs"
 )
 
-// Table is a /proc folder.
+// Table is a /proc directory.
 type Table string
+
+// Host is this process's own. A hook that runs in a container's namespaces still sees the runtime's.
+const Host Table = "/proc"
 
 // Below returns the /proc of a root, or this process's own if the root has no processes,
 // as the root of a driver container has none.
@@ -24,7 +25,7 @@ func Below(root string) Table {
 	if _, err := os.Stat(filepath.Join(root, "proc/1")); err == nil {
 		return Table(filepath.Join(root, "proc"))
 	}
-	return "/proc"
+	return Host
 }
 
 // Path returns a file of a process, such as root/dev.
@@ -32,61 +33,86 @@ func (t Table) Path(pid int, name string) string {
 	return filepath.Join(string(t), strconv.Itoa(pid), name)
 }
 
-// All returns the processes. It has none if the directory cannot be read.
-func (t Table) All() procfs.Procs {
-	proc, err := procfs.NewFS(string(t))
-	if err != nil {
-		return nil
-	}
-	all, _ := proc.AllProcs()
-	return all
+// read returns "" for a file that is gone, as those of a process are once it has ended.
+func (t Table) read(name string) string {
+	content, _ := os.ReadFile(filepath.Join(string(t), name))
+	return string(content)
 }
 
-// read gives the zero value for a process that has ended.
-func read[T any](t Table, pid int, get func(procfs.Proc) (T, error)) (value T) {
-	if proc, err := procfs.NewFS(string(t)); err == nil {
-		if process, err := proc.Proc(pid); err == nil {
-			value, _ = get(process)
+func (t Table) readOf(pid int, name string) string { return t.read(strconv.Itoa(pid) + "/" + name) }
+
+// All returns the IDs of the processes, in order. It has none if the directory cannot be read.
+func (t Table) All() (pids []int) {
+	entries, _ := os.ReadDir(string(t))
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
 		}
 	}
-	return value
+	slices.Sort(pids)
+	return pids
+}
+
+// Self returns the caller's ID in the table. Inside a container's PID namespace, getpid gives another.
+func (t Table) Self() int {
+	link, _ := os.Readlink(string(t) + "/self")
+	pid, _ := strconv.Atoi(link)
+	return pid
+}
+
+// Parent returns 0 for a process that has ended.
+func (t Table) Parent(pid int) (parent int) {
+	_, rest, _ := strings.Cut(t.readOf(pid, "status"), "\nPPid:")
+	_, _ = fmt.Sscan(rest, &parent)
+	return parent
 }
 
 // Name is what a process calls itself, which may be anything.
-func (t Table) Name(pid int) string { return read(t, pid, procfs.Proc.Comm) }
+func (t Table) Name(pid int) string { return strings.TrimSpace(t.readOf(pid, "comm")) }
 
-// Started tells a process from a later one with the same ID. It is "" for one that has ended.
-func (t Table) Started(pid int) string {
-	stat := read(t, pid, procfs.Proc.Stat)
-	if stat.State == "" || stat.State == "Z" {
-		return ""
+// Arguments returns a process's command line, its own name first.
+func (t Table) Arguments(pid int) []string { return strings.Split(t.readOf(pid, "cmdline"), "\x00") }
+
+// Environment returns the variables that a process was started with. Only its owner and root may read them.
+func (t Table) Environment(pid int) []string { return strings.Split(t.readOf(pid, "environ"), "\x00") }
+
+// Unified is the key of Cgroups for version 2's hierarchy.
+const Unified = ""
+
+// Cgroups returns a process's cgroup for each controller, as the caller's cgroup namespace names it.
+func (t Table) Cgroups(pid int) map[string]string {
+	cgroups := map[string]string{}
+	for line := range strings.Lines(t.readOf(pid, "cgroup")) {
+		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
+			for controller := range strings.SplitSeq(fields[1], ",") {
+				cgroups[controller] = fields[2]
+			}
+		}
 	}
-	return strconv.FormatUint(stat.Starttime, 10)
+	return cgroups
 }
-
-// containerCgroup matches the names that podman, Docker, containerd and CRI-O give, with either cgroup manager.
-// It is compiled at its first use, because every run of davit and of a back end starts with this package.
-var containerCgroup = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:.*[-:])?([0-9a-f]{64})(?:\.scope)?$`)
-})
 
 // Container returns the ID of a process's container, or "".
 // It takes the outermost one: a container can name the cgroups below its own.
 func (t Table) Container(pid int) string {
-	for _, cgroup := range read(t, pid, procfs.Proc.Cgroups) {
-		for element := range strings.SplitSeq(cgroup.Path, "/") {
-			if id := containerNamed(element); id != "" {
-				return id
-			}
+	cgroups := t.Cgroups(pid)
+	for _, controller := range slices.Sorted(maps.Keys(cgroups)) {
+		if id := ContainerIn(cgroups[controller]); id != "" {
+			return id
 		}
 	}
 	return ""
 }
 
-// containerNamed returns the ID in a cgroup's name, or "" if the cgroup is not a container's.
-func containerNamed(name string) string {
-	if match := containerCgroup().FindStringSubmatch(name); match != nil && !strings.Contains(name, "conmon") {
-		return match[1]
+// ContainerIn returns the first container ID in a path, or "". It knows the names that podman, Docker, containerd
+// and CRI-O give a container's cgroup, with either cgroup manager: ID, PREFIX-ID.scope and PREFIX:ID.
+func ContainerIn(path string) string {
+	const idLength = 64
+	for name := range strings.SplitSeq(path, "/") {
+		id := strings.TrimSuffix(name[strings.LastIndexAny(name, "-:")+1:], ".scope")
+		if len(id) == idLength && strings.Trim(id, "0123456789abcdef") == "" && !strings.Contains(name, "conmon") {
+			return id
+		}
 	}
 	return ""
 }
@@ -99,7 +125,7 @@ func ContainerCgroups(mountPoint string) map[string]string {
 		if err != nil || !entry.IsDir() {
 			return nil
 		}
-		if id := containerNamed(entry.Name()); id != "" {
+		if id := ContainerIn(entry.Name()); id != "" {
 			ids["/"+path] = id
 			return fs.SkipDir
 		}
@@ -108,15 +134,12 @@ func ContainerCgroups(mountPoint string) map[string]string {
 	return ids
 }
 
-// Environment returns the variables that a process was started with. Only its owner and root may read them.
-func (t Table) Environment(pid int) []string { return read(t, pid, procfs.Proc.Environ) }
-
 // InContainer returns, in order, the processes of the one container whose ID starts with prefix.
 func (t Table) InContainer(prefix string) ([]int, error) {
 	var pids []int
 	var found string
-	for _, process := range t.All() {
-		id := t.Container(process.PID)
+	for _, pid := range t.All() {
+		id := t.Container(pid)
 		if !strings.HasPrefix(id, prefix) {
 			continue
 		}
@@ -124,13 +147,12 @@ func (t Table) InContainer(prefix string) ([]int, error) {
 			return nil, fmt.Errorf("several containers' IDs start with %s; give more of it", prefix)
 		}
 		found = id
-		pids = append(pids, process.PID)
+		pids = append(pids, pid)
 	}
 	if len(pids) == 0 {
 		return nil, fmt.Errorf("no running container's ID starts with %s; "+
 			"give the ID that `podman ps` or `davit top` shows, not the name", prefix)
 	}
-	slices.Sort(pids)
 	return pids, nil
 }
 

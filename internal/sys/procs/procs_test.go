@@ -53,16 +53,10 @@ func TestContainerOf(t *testing.T) {
 	}
 }
 
-func TestStarted(t *testing.T) {
-	if Below("/").Started(os.Getpid()) == "" {
-		t.Error("this process has no start time")
-	}
-	fields := " 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 777" + strings.Repeat(" 0", 30)
-	if got := tableWith(t, "stat", "1 (a) S (b) S"+fields).Started(1); got != "777" {
-		t.Errorf("got %q behind a name with brackets", got)
-	}
-	if got := tableWith(t, "stat", "1 (a) Z"+fields).Started(1); got != "" {
-		t.Errorf("a zombie has the start time %q", got)
+func TestCgroups(t *testing.T) {
+	got := tableWith(t, "cgroup", "5:cpu,devices:/a:b\n0::/c\n").Cgroups(1)
+	if got["devices"] != "/a:b" || got[Unified] != "/c" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -72,8 +66,8 @@ func FuzzProcFiles(f *testing.F) {
 		if got := tableWith(t, "cgroup", content).Container(1); got != "" && (len(got) != 64 || !strings.Contains(content, got)) {
 			t.Errorf("container %q", got)
 		}
-		if got := tableWith(t, "stat", content).Started(1); !strings.Contains(content, got) {
-			t.Errorf("start time %q", got)
+		if got, err := tableWith(t, "stat", content).Observer().Identify(1); err == nil && got.PID != 1 {
+			t.Errorf("process %+v", got)
 		}
 	})
 }

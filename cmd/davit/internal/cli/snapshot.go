@@ -94,7 +94,7 @@ func pidsOf(c *cli.Context, processes procs.Table) ([]int, error) {
 		if err != nil || pid < 1 {
 			return nil, usagef(c, "%q is not a process ID", word)
 		}
-		if processes.Started(int(pid)) == "" {
+		if _, err := processes.Observer().Identify(int(pid)); err != nil {
 			return nil, fmt.Errorf("there is no process %d; "+
 				"use the ID that it has on the host, as `davit top` shows it", pid)
 		}

@@ -49,7 +49,8 @@ func (e *examination) checkGPUsFlag(n *engine) {
 func callsOtherHooks(file specdir.File) bool {
 	return slices.ContainsFunc(specdir.Edits(file.Spec), func(edits specs.ContainerEdits) bool {
 		return slices.ContainsFunc(edits.Hooks, func(hook *specs.Hook) bool {
-			return !hookcall.Is(hook.Args) && !hookcall.IsHold(hook.Args)
+			call, _ := hookcall.Decode(hook.Args)
+			return call.Apply == nil && call.Hold == nil
 		})
 	})
 }

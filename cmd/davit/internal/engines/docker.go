@@ -96,13 +96,13 @@ func (d docker) propose(changes []change, notes ...string) (proposal, error) {
 
 // runningDockerFlags returns the flags and values of the dockerd that reads a config, if one is running.
 func runningDockerFlags(file string) []string {
-	table := procs.Below("/")
-	for _, process := range table.All() {
+	table := procs.Host
+	for _, pid := range table.All() {
 		// One inside a container has its own files.
-		if table.Name(process.PID) != "dockerd" || !files.Same(table.Path(process.PID, "root"), "/") {
+		if table.Name(pid) != "dockerd" || !files.Same(table.Path(pid, "root"), "/") {
 			continue
 		}
-		commandLine, _ := os.ReadFile(table.Path(process.PID, "cmdline"))
+		commandLine, _ := os.ReadFile(table.Path(pid, "cmdline"))
 		words := strings.FieldsFunc(string(commandLine), func(r rune) bool { return r == 0 || r == '=' })
 		reads := dockerFile
 		if at := slices.Index(words, "--config-file") + 1; at > 0 && at < len(words) {

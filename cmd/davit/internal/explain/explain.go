@@ -11,11 +11,13 @@ import (
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Explanation is what `davit explain --json` prints.
@@ -52,7 +54,7 @@ func WrittenSpecs(dirs specdir.Catalog, kind, name string) (specdir.Specs, error
 			return nil, fmt.Errorf("cannot read the specs: %w; see `davit doctor`", err)
 		}
 	}
-	return dirs.Specs(kind, name)
+	return dirs.Specs(devicename.KindOf(kind), name)
 }
 
 // Device explains one device of a kind's specs.
@@ -126,27 +128,25 @@ func (x *Explanation) addHook(hook specs.Hook) {
 	if !host.Exists(hook.Path) {
 		x.Problems = append(x.Problems, "the hook "+hook.Path+" is gone")
 	}
-	if reason, refuses := hookcall.ParseRefusal(hook.Args); refuses {
-		x.Problems = append(x.Problems, reason)
-		return
-	}
-	if !hookcall.Is(hook.Args) {
+	call, err := hookcall.Decode(hook.Args)
+	switch {
+	case call.Refusal != "":
+		x.Problems = append(x.Problems, call.Refusal)
+	case call.Apply == nil:
 		x.addItem("hook", hook.HookName, hook.Path, strings.Join(hook.Args, " "))
-		return
+	default:
+		x.addItem("hook", hook.HookName, hook.Path, "")
+		if err == nil {
+			err = x.addDriver(call.Apply.Rules)
+		}
 	}
-	x.addItem("hook", hook.HookName, hook.Path, "")
-	if err := x.addDriver(hook.Args); err != nil {
+	if err != nil {
 		x.Problems = append(x.Problems, err.Error())
 	}
 }
 
-// addDriver adds what Davit's hook would put into the container, given its arguments.
-func (x *Explanation) addDriver(args []string) error {
-	call, err := hookcall.Parse(args)
-	if err != nil {
-		return err
-	}
-	r := call.Rules
+// addDriver adds what Davit's hook would put into the container.
+func (x *Explanation) addDriver(r rules.Rules) error {
 	driver, err := resolve.Rules(r, resolve.Options{})
 	if err != nil {
 		return err

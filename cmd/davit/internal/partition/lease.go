@@ -3,10 +3,10 @@ package partition
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/davit-project/davit/devices"
@@ -25,16 +25,13 @@ func (m *Manager) expired(l partitionstate.Lease) bool {
 	if l.Ended || l.PID == 0 {
 		return l.Ended || time.Since(l.Since).Abs() > startTimeout
 	}
-	return m.processes.Started(l.PID) != l.Started
+	return m.started(l.PID) != l.Started
 }
-
-// Grant is a new lease: its token for Bind and Release, and a name of its partition that no other deletion changes.
-type Grant struct{ Token, Device string }
 
 // Lease makes a partition for one container, on the first of the named devices that has room.
 // It returns the grant also if only the renewal of the specs failed.
 // The end of ctx stops the wait for its turn, but no change that has begun: that would leave it half made.
-func (m *Manager) Lease(ctx context.Context, kind string, names []string, template string) (grant Grant, err error) {
+func (m *Manager) Lease(ctx context.Context, token, kind string, names []string, template string) (grant devices.Device, err error) {
 	patience := 3 * m.config.Timeout()
 	waiting, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("other changes to partitions kept this one "+
 		"waiting for %s; start fewer such containers at once, or raise probe_timeout", patience))
@@ -44,7 +41,7 @@ func (m *Manager) Lease(ctx context.Context, kind string, names []string, templa
 		return m.change(ctx, func() error {
 			parents, all, failures := m.findParents(ctx, kind, names)
 			for _, parent := range parents {
-				granted, err := m.leaseOn(ctx, parent, all, template)
+				granted, err := m.leaseOn(ctx, token, parent, all, template)
 				if err == nil {
 					grant = granted
 					return nil
@@ -57,22 +54,22 @@ func (m *Manager) Lease(ctx context.Context, kind string, names []string, templa
 	return grant, err
 }
 
-func (m *Manager) leaseOn(ctx context.Context, parent devices.Device, all []devices.Device,
-	template string) (Grant, error) {
+func (m *Manager) leaseOn(ctx context.Context, token string, parent devices.Device, all []devices.Device,
+	template string) (devices.Device, error) {
 	state, err := m.stateOf(ctx, parent, all)
 	if err != nil {
-		return Grant{}, err
+		return devices.Device{}, err
 	}
 	if layout, covered := m.layoutOf(state.Device); covered {
-		return Grant{}, fmt.Errorf("the layout at %s decides how %s is split; ask for one of its partitions by name",
+		return devices.Device{}, fmt.Errorf("the layout at %s decides how %s is split; ask for one of its partitions by name",
 			layout.Origin, state.Device.QualifiedName())
 	}
 	if state, err = m.withTemplates(ctx, state, template); err != nil {
-		return Grant{}, err
+		return devices.Device{}, err
 	}
 	t, err := state.template(template)
 	if err != nil {
-		return Grant{}, err
+		return devices.Device{}, err
 	}
 	count := 1
 	if t.Together {
@@ -82,22 +79,22 @@ func (m *Manager) leaseOn(ctx context.Context, parent devices.Device, all []devi
 		for _, d := range state.Partitions {
 			isSpare := m.splitByLeases(state) && d.Partition.Template == t.Name && !m.isLeased(d)
 			if isSpare && !d.Lost() && usage.userOf(state.Device, d) == "" {
-				return m.grant(state, d)
+				return m.grant(token, state, d)
 			}
 		}
 	}
 	steps, err := state.planCreate(t.Name, count)
 	if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
-		return Grant{}, err
+		return devices.Device{}, err
 	}
 	// Until the lease is written, only this pending change leads to the partition.
 	done := m.begin(state.creation(t.Name))
 	made, err := m.createAll(ctx, state, steps)
 	done()
 	if err != nil {
-		return Grant{}, errors.Join(err, m.save())
+		return devices.Device{}, errors.Join(err, m.save())
 	}
-	return m.grant(state, made[0])
+	return m.grant(token, state, made[0])
 }
 
 func (m *Manager) splitByLeases(state DeviceState) bool {
@@ -106,13 +103,13 @@ func (m *Manager) splitByLeases(state DeviceState) bool {
 }
 
 // grant records a lease of a partition. before is its device as it was when the container asked.
-func (m *Manager) grant(before DeviceState, d devices.Device) (Grant, error) {
+func (m *Manager) grant(token string, before DeviceState, d devices.Device) (devices.Device, error) {
 	l := partitionstate.Lease{
-		ParentRef: partitionstate.ParentOf(d), Token: rand.Text(), ID: d.Partition.ID, Template: d.Partition.Template,
+		ParentRef: partitionstate.ParentOf(d), Token: token, ID: d.Partition.ID, Template: d.Partition.Template,
 		Since: time.Now(), WasWhole: before.whole() || m.splitByLeases(before), Together: before.together(),
 	}
 	m.record.Leases = append(m.record.Leases, l)
-	return Grant{l.Token, cmp.Or(devices.SafeName(d.UUID), d.Name)}, m.save()
+	return d, m.save()
 }
 
 // Bind ties a lease to the container's first process, so that it ends with that process even if no hook says so.
@@ -122,7 +119,7 @@ func (m *Manager) Bind(token string, pid int) error {
 		if at < 0 {
 			return errors.New("the partition that was made for this container is gone; create the container again")
 		}
-		if started := m.processes.Started(pid); started != "" {
+		if started := m.started(pid); started != "" {
 			m.record.Leases[at].PID = pid
 			m.record.Leases[at].Started = started
 		}
@@ -142,4 +139,12 @@ func (m *Manager) Release(ctx context.Context, token string) error {
 		err := m.recover(ctx)
 		return errors.Join(err, m.renewSpecs(ctx))
 	})
+}
+
+func (m *Manager) started(pid int) string {
+	process, err := m.processes.Observer().Identify(pid)
+	if err != nil {
+		return ""
+	}
+	return strconv.FormatInt(process.Started, 10)
 }

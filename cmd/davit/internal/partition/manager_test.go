@@ -2,6 +2,7 @@ package partition
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -155,12 +156,15 @@ func (h *fakeHost) delete(names ...string) error {
 	return h.run().Delete(h.Context(), lists.Map(names, func(name string) string { return testKind + "=" + name }))
 }
 
-func (h *fakeHost) lease(template string, names ...string) Grant {
+func (h *fakeHost) lease(template string, names ...string) grant {
 	h.Helper()
-	grant, err := h.run().Lease(h.Context(), testKind, names, template)
+	token := rand.Text()
+	made, err := h.run().Lease(h.Context(), token, testKind, names, template)
 	h.check(err)
-	return grant
+	return grant{token, made.Name}
 }
+
+type grant struct{ Token, Device string }
 
 func TestCreateAndDelete(t *testing.T) {
 	h := newFakeHost(t)
@@ -314,7 +318,7 @@ func TestApplyGoesOnAfterALayoutThatFails(t *testing.T) {
 
 func TestUnknownNamesCostOneLook(t *testing.T) {
 	h := newFakeHost(t)
-	_, err := h.run().Lease(t.Context(), testKind, strings.Fields("7 8 9 0"), small.Name)
+	_, err := h.run().Lease(t.Context(), "t", testKind, strings.Fields("7 8 9 0"), small.Name)
 	h.wantError(err, "gpu=7: no such device")
 	if h.looks != 1 || len(h.calls) > 0 {
 		t.Errorf("it took %d looks, and made the changes %q", h.looks, h.calls)

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
@@ -27,7 +25,7 @@ type usage struct {
 	// exceptMonitors passes over the processes of containers that only watch the devices.
 	exceptMonitors bool
 	// containers has a process for each /dev other than the host's.
-	containers []procfs.Proc
+	containers []int
 	// opened has a process that has it open for each such character device, by number. It is nil before the scan.
 	opened map[uint64]int
 }
@@ -106,16 +104,16 @@ func (u *usage) containerWith(parent, device devices.Device) int {
 	}
 	for _, process := range u.containers {
 		lacksNode := func(node string) bool {
-			inside := numberOf(u.manager.processes.Path(process.PID, "root"+device.ContainerPath(node)))
+			inside := numberOf(u.manager.processes.Path(process, "root"+device.ContainerPath(node)))
 			return inside == 0 || inside != u.numberOnHost(device, node)
 		}
 		lacksVariable := func(variable string) bool {
-			environment, _ := process.Environ()
+			environment := u.manager.processes.Environment(process)
 			return !slices.Contains(environment, variable)
 		}
 		lacksAny := slices.ContainsFunc(nodes, lacksNode) || slices.ContainsFunc(variables, lacksVariable)
 		if !lacksAny && len(nodes)+len(variables) > 0 {
-			return process.PID
+			return process
 		}
 	}
 	return 0
@@ -139,26 +137,26 @@ func (u *usage) scan() {
 	seen := []fs.FileInfo{hostDev}
 	for _, process := range table.All() {
 		// Davit's own back ends open whatever they look at.
-		if args, _ := process.CmdLine(); slices.Contains(args, programs.BackendFlag) {
+		if slices.Contains(table.Arguments(process), programs.BackendFlag) {
 			continue
 		}
-		if u.exceptMonitors && slices.Contains(table.Environment(process.PID), hookcall.MonitorMark) {
+		if u.exceptMonitors && slices.Contains(table.Environment(process), hookcall.MonitorMark) {
 			continue
 		}
-		dev, err := os.Stat(table.Path(process.PID, "root/dev"))
+		dev, err := os.Stat(table.Path(process, "root/dev"))
 		if err == nil && !slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(dev, other) }) {
 			seen = append(seen, dev)
 			// A privileged container has every node, which says nothing of what it uses.
-			if numberOf(table.Path(process.PID, "root/dev/mem")) == 0 {
+			if numberOf(table.Path(process, "root/dev/mem")) == 0 {
 				u.containers = append(u.containers, process)
 			}
 		}
-		descriptors, _ := process.FileDescriptors()
+		descriptors, _ := os.ReadDir(table.Path(process, "fd"))
 		for _, fd := range descriptors {
 			// Reading the link first keeps a file system that hangs from being asked.
-			link := table.Path(process.PID, fmt.Sprint("fd/", fd))
+			link := table.Path(process, "fd/"+fd.Name())
 			if target, _ := os.Readlink(link); strings.Contains(target, "/dev/") {
-				u.opened[numberOf(link)] = process.PID
+				u.opened[numberOf(link)] = process
 			}
 		}
 	}

@@ -1,0 +1,141 @@
+// Package plan turns a container's requests into edits of its config, from the same specs that CDI engines read.
+// It also works out the limits that hold for the container.
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/davit-project/davit/hook/internal/oci"
+	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/text/devicename"
+)
+
+// Options say where the host's settings are.
+type Options struct {
+	// ConfigFile is empty for the default.
+	ConfigFile string
+	// SpecDirs are in rising priority. None means the usual two.
+	SpecDirs specdir.Catalog
+	// EditsConfig says that the runtime has yet to read the config, so variables and hooks can be added.
+	EditsConfig bool
+	// Engine is the process that goes on to create the container.
+	Engine int
+}
+
+// Plan is what a container's requests add to it.
+type Plan struct {
+	oci.Edits
+	// Devices are the qualified names that were served, and LogFile is where to say so.
+	Devices []string
+	LogFile string
+	// ServesRequests is false for a container that has all that it asks for.
+	ServesRequests bool
+}
+
+// planner works out the Plan of one container.
+type planner struct {
+	*oci.Container
+	asking  request.Container
+	options Options
+	policy  policy
+	plan    Plan
+	// has is what the container has, with what the plan adds.
+	has contents
+	// specs keeps those of each kind once they are read.
+	specs map[devicename.Kind]specdir.Specs
+	// usesAnyGPU says that a request has named davit.dev/gpu.
+	usesAnyGPU bool
+	// token is that of the container's reservations, once it has one.
+	token string
+	// undo gives back what was reserved for the container.
+	undo []func()
+}
+
+func newPlanner(c *oci.Container, o Options) *planner {
+	if len(o.SpecDirs) == 0 {
+		o.SpecDirs = specdir.Default()
+	}
+	return &planner{
+		Container: c, asking: c.Asking(), options: o, has: contentsOf(c), specs: map[devicename.Kind]specdir.Specs{},
+	}
+}
+
+// Make reads the container's requests. One that has none gets no edits and no error,
+// whatever state the config and the specs are in.
+func Make(c *oci.Container, o Options) (*Plan, error) {
+	p := newPlanner(c, o)
+	p.policy = loadPolicy(p.options)
+	for _, step := range []func() error{p.addRequests, p.addLimits} {
+		if err := step(); err != nil {
+			for _, undo := range p.undo {
+				undo()
+			}
+			return nil, err
+		}
+	}
+	p.addLists()
+	return &p.plan, nil
+}
+
+func (p *planner) addRequests() error {
+	// An earlier mode has made a partition, and the requests still name the whole device.
+	if slices.ContainsFunc(p.Calls, func(call oci.Call) bool { return call.Release != "" }) {
+		return nil
+	}
+	requests, err := request.Choose(p.asking, request.Host{
+		Variables: p.policy.variables, Strict: !p.policy.VariablesAllowed(),
+		KindOf: p.options.SpecDirs.KindOf, AnyGPU: p.anyGPU, LookUp: p.lookUp, Permit: p.permit,
+	})
+	if err != nil {
+		return err
+	}
+	if err := p.checkTemplate(requests); err != nil {
+		return err
+	}
+	for _, q := range requests {
+		if err := p.serve(q); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// serve reserves what a request needs, and adds its devices to the plan.
+func (p *planner) serve(q request.Request) (err error) {
+	if q.Names, err = p.reserve(q); err != nil {
+		return err
+	}
+	parts, err := p.partsOf(q)
+	for _, part := range parts {
+		if err == nil {
+			err = p.addPart(q, part)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", q.Source, err)
+	}
+	p.plan.ServesRequests = true
+	p.plan.LogFile = p.policy.LogFile
+	p.plan.ServesGPUsFlag = p.plan.ServesGPUsFlag || q.IsGPUsFlag()
+	return nil
+}
+
+// markServed empties both places that have a setting.
+func (p *planner) markServed(setting request.Setting) {
+	p.plan.Env = append(p.plan.Env, setting.Variable+"=")
+	if setting.Value != "" && !setting.ByVariable {
+		p.plan.ServedAnnotations = append(p.plan.ServedAnnotations, setting.Annotation)
+	}
+}
+
+// variable returns a value as the container will have it.
+func (p *planner) variable(name string) string {
+	value, isEdited := envlist.Lookup(p.plan.Env, name)
+	if !isEdited {
+		value, _ = envlist.Lookup(p.Process.Env, name)
+	}
+	return value
+}

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/text/devicename"
+)
+
+// This file has davit reserve free devices, or make a partition, because only a driver can tell which.
+
+// withReserved returns a request without the names that are not yet known: free:N, and the parents of a partition.
+// It has the free devices that an earlier mode has reserved in their place. needsReserving is true if there are none.
+func (p *planner) withReserved(q request.Request) (_ request.Request, needsReserving bool) {
+	if p.asking.Template(q.Kind).Value != "" && !slices.Contains(p.asking.Granted, q.Kind) {
+		q.Names = nil
+		return q, true
+	}
+	if !slices.ContainsFunc(q.Names, request.IsFree) {
+		return q, false
+	}
+	q.Names = slices.DeleteFunc(slices.Clone(q.Names), request.IsFree)
+	needsReserving = true
+	for _, call := range p.Calls {
+		if call.Hold == nil || call.Hold.Token == "" {
+			continue
+		}
+		for _, device := range call.Hold.Devices {
+			if q.Kind.Is(device.Kind) {
+				q.Names = append(q.Names, device.Name)
+				needsReserving = false
+			}
+		}
+	}
+	return q, needsReserving
+}
+
+// checkTemplate refuses a template that no request would use, or that several kinds would.
+func (p *planner) checkTemplate(requests []request.Request) error {
+	for _, kind := range p.asking.Granted {
+		if template := p.asking.Template(kind); template.Value != "" {
+			return fmt.Errorf("%s asks for a partition, but --device has given a whole device; "+
+				"name the device in %s or an annotation instead", template.Source(), request.Variable)
+		}
+	}
+	if template := p.asking.Template(""); template.Value != "" && len(requests) != 1 {
+		return fmt.Errorf("%s needs devices of exactly one kind to make a partition of; "+
+			"name them like %s=vendor.com/gpu=0", template.Source(), request.Variable)
+	}
+	return nil
+}
+
+// reserve returns the names in the spec of all that a request gets.
+func (p *planner) reserve(q request.Request) ([]string, error) {
+	known, needsReserving := p.withReserved(q)
+	if !needsReserving {
+		return known.Names, nil
+	}
+	count, err := q.FreeCount()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", q.Source, err)
+	}
+	template := p.asking.Template(q.Kind)
+	if template.Value == "" {
+		job := hookcall.ChooseJob{Reservation: p.reservation(), Kind: q.Kind, Count: count, Beside: known.Names}
+		chosen, err := p.runJob(q.Kind, hookcall.Job{Choose: &job})
+		if err != nil {
+			return nil, fmt.Errorf("%s: cannot have free devices of %s: %w", q.Source, q.Kind, err)
+		}
+		return append(known.Names, chosen...), nil
+	}
+	if err := p.permitTemplate(template); err != nil {
+		return nil, err
+	}
+	switch {
+	case count > 0:
+		return nil, fmt.Errorf("%s: free devices do not go with a template; "+
+			"ask for `all`, of which the first with room is taken", q.Source)
+	case !p.options.EditsConfig:
+		return nil, fmt.Errorf("%s: %w", template.Source(), errCannotEdit)
+	case len(q.Names) == 0:
+		return nil, fmt.Errorf("%s: a template needs a device to make a partition of", template.Source())
+	}
+	job := hookcall.SplitJob{Reservation: p.reservation(), Kind: q.Kind, Template: template.Value, Parents: q.Names}
+	made, err := p.runJob(q.Kind, hookcall.Job{Split: &job})
+	if err != nil {
+		return nil, fmt.Errorf("%s: cannot make a partition: %w", template.Source(), err)
+	}
+	p.markServed(template)
+	return made, nil
+}
+
+// reservation has one token for all of a container's kinds, so that the container's start ends them all.
+func (p *planner) reservation() hookcall.Reservation {
+	if p.token == "" {
+		p.token = holds.NewToken()
+	}
+	return hookcall.Reservation{Token: p.token, Engine: cmp.Or(p.options.Engine, os.Getpid())}
+}
+
+// runJob has davit reserve devices, and adds the hooks that hand them to the container and give them back.
+func (p *planner) runJob(kind devicename.Kind, job hookcall.Job) (names []string, err error) {
+	all, err := p.requireSpecs(kind)
+	if err != nil {
+		return nil, err
+	}
+	// Another tool's spec may come first.
+	own, _ := lists.Find(all, specdir.File.IsOwn)
+	driver := driverOf(own)
+	if driver == nil {
+		return nil, fmt.Errorf("that needs Davit's own spec for %s, with its hook; run `davit generate` without --plain", kind)
+	}
+	// davit runs in another working directory.
+	job.Host.Root = cmp.Or(driver.Rules.SysRoot, "/")
+	job.Host.SpecDir, _ = filepath.Abs(filepath.Dir(own.Path))
+	if p.options.ConfigFile != "" {
+		job.Host.ConfigFile, _ = filepath.Abs(p.options.ConfigFile)
+	}
+	result, err := job.Run(nil)
+	if err != nil {
+		return nil, err
+	}
+	delete(p.specs, kind) // a new partition has changed them
+	if job.Choose != nil {
+		p.undo = append(p.undo, func() { holds.Default.Cancel(p.token) })
+		hold := hookcall.Hold{Token: p.token, Devices: result.Devices}
+		p.plan.Hooks = append(p.plan.Hooks, *hookcall.Hook(own.Spec.ContainerEdits.Hooks[0].Path, hold.Args()))
+		return result.Names, nil
+	}
+	release, err := job.Host.ReleaseHook(p.token)
+	// If this fails too, the lease runs out.
+	p.undo = append(p.undo, func() { _ = (&exec.Cmd{Path: release.Path, Args: release.Args, Env: release.Env}).Run() })
+	bind := release
+	bind.HookName = "createRuntime"
+	bind.Args = slices.Concat(release.Args[:len(release.Args)-3], []string{"bind", p.token})
+	p.plan.Hooks = append(p.plan.Hooks, bind, release)
+	return result.Names, err
+}
+
+// driverOf returns nil for a spec that lacks Davit's hook, or whose rules cannot be read.
+func driverOf(file specdir.File) *hookcall.Apply {
+	if file.Spec == nil {
+		return nil
+	}
+	driver, err := hookcall.ApplyIn(file.Spec.ContainerEdits.Hooks)
+	if err != nil {
+		return nil
+	}
+	return driver
+}

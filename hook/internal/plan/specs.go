@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/text/devicename"
+)
+
+// This file finds what a request names in the specs. It adds nothing to the plan.
+
+// part is what a request takes from one spec.
+type part struct {
+	spec    *specs.Spec
+	devices []*specs.Device
+}
+
+// specsOf returns a kind's specs, of which there may be none. It may leave out those that have none of the names.
+func (p *planner) specsOf(kind devicename.Kind, names ...string) (all specdir.Specs, err error) {
+	if all = p.specs[kind]; len(all) == 0 || !all.HasAll(names) {
+		all, err = p.options.SpecDirs.Specs(kind, names...)
+		p.specs[kind] = all
+	}
+	return all, err
+}
+
+// requireSpecs is specsOf for a kind that has to exist.
+func (p *planner) requireSpecs(kind devicename.Kind, names ...string) (specdir.Specs, error) {
+	all, err := p.specsOf(kind, names...)
+	if err == nil && len(all) == 0 {
+		err = p.options.SpecDirs.UnknownKind(kind)
+	}
+	return all, err
+}
+
+// partsOf looks a request's names up.
+func (p *planner) partsOf(q request.Request) ([]part, error) {
+	all, err := p.requireSpecs(q.Kind, q.Names...)
+	if err != nil {
+		return nil, err
+	}
+	chosen := map[string][]*specs.Device{} // by the path of their spec
+	for i, name := range slices.Concat(q.Names, q.Optional) {
+		file, device, err := all.Device(name)
+		if err != nil && i < len(q.Names) {
+			return nil, err
+		}
+		if err == nil && !slices.Contains(chosen[file.Path], device) {
+			chosen[file.Path] = append(chosen[file.Path], device)
+		}
+	}
+	var parts []part
+	for i, file := range all {
+		// A request that names no device gets what the first spec's devices share.
+		if len(chosen[file.Path]) > 0 || i == 0 && len(q.Names) == 0 {
+			parts = append(parts, part{file.Spec, chosen[file.Path]})
+		}
+		delete(chosen, file.Path) // a directory may be named twice
+	}
+	return parts, nil
+}
+
+// lookUp answers request.Choose.
+func (p *planner) lookUp(q request.Request, earlier []request.Request) request.Supply {
+	q, needsReserving := p.withReserved(q)
+	all, err := p.specsOf(q.Kind, q.Names...)
+	supply := request.Supply{LacksKind: err == nil && len(all) == 0, ByEngine: p.engineGave(q.Kind, all)}
+	if supply.LacksKind && q.IsDefault() {
+		return supply // which spares reading every spec for a message
+	}
+	parts, err := p.partsOf(q)
+	supply.Err = err
+	has := contentsOf(p.Container)
+	hasKind := supply.ByEngine
+	for _, other := range lists.Filter(earlier, func(other request.Request) bool { return other.Kind == q.Kind }) {
+		hasKind = true
+		other, _ = p.withReserved(other)
+		given, _ := p.partsOf(other) // it has been looked up before
+		for _, part := range given {
+			for _, device := range part.devices {
+				has.add(device.ContainerEdits)
+			}
+		}
+	}
+	// What a kind's devices share is there with any of them, though an older spec may have had less of it.
+	supply.Adds = needsReserving || slices.ContainsFunc(parts, func(part part) bool {
+		return !hasKind && !has.includes(sharedEdits(q, part.spec)) || !has.includesDevices(part.devices)
+	})
+	return supply
+}
+
+// engineGave reports whether the engine has given the container a device of a kind by CDI.
+func (p *planner) engineGave(kind devicename.Kind, all specdir.Specs) bool {
+	// Without Davit's hook, only the edits show it. A privileged container has every node, but not the rest.
+	has := contentsOf(p.Container)
+	return slices.Contains(p.asking.Granted, kind) || slices.ContainsFunc(all, func(file specdir.File) bool {
+		return has.includes(file.Spec.ContainerEdits) && slices.ContainsFunc(file.Spec.Devices, func(d specs.Device) bool {
+			return len(d.ContainerEdits.DeviceNodes)+len(d.ContainerEdits.Mounts) > 0 && has.includes(d.ContainerEdits)
+		})
+	})
+}
+
+// sharedEdits returns what a request takes of the edits that all of a spec's devices share.
+func sharedEdits(q request.Request, spec *specs.Spec) specs.ContainerEdits {
+	shared := spec.ContainerEdits
+	if q.NoDriver {
+		shared.Mounts = nil
+		shared.Hooks = nil
+	}
+	return shared
+}
+
+// anyGPU returns the qualified names that a name of davit.dev/gpu stands for.
+func (p *planner) anyGPU(name string) ([]string, error) {
+	// Devices that are to work together are of one kind, so free ones are of the first GPU's.
+	if request.IsFree(name) {
+		first, err := p.anyGPU("0")
+		for i, member := range first {
+			kind, _, _ := strings.Cut(member, "=")
+			first[i] = kind + "=" + name
+		}
+		return first, err
+	}
+	p.usesAnyGPU = true
+	all, err := p.requireSpecs(devices.AnyGPUKind)
+	if err != nil {
+		return nil, err
+	}
+	_, device, err := all.Device(name)
+	if err != nil {
+		return nil, err
+	}
+	return specdir.GPUsBehind(device)
+}
