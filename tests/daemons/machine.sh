@@ -12,6 +12,16 @@ for hidden in etc/cdi etc/containerd etc/crio etc/davit etc/docker \
 	mknod "upper/$hidden" c 0 0
 done
 if [ $# = 1 ]; then
+	# So do its other engines, its hooks and additions for podman, and an installed Davit or NVIDIA toolkit.
+	for hidden in /etc/cni /etc/nvidia-container-runtime /etc/containers/containers.conf.d /etc/containers/networks \
+		/etc/containers/oci /etc/containers/mounts.conf /usr/share/containers/oci /usr/share/containers/mounts.conf \
+		/usr/*bin/containerd* /usr/*bin/crio /usr/*bin/ctr /usr/*bin/docker* /usr/*bin/k3s \
+		/usr/*bin/davit* /usr/share/davit /usr/*bin/nvidia-c*; do
+		if [ -e "$hidden" ]; then
+			mkdir -p "upper${hidden%/*}"
+			mknod "upper$hidden" c 0 0
+		fi
+	done
 	for dir in etc opt usr var/cache var/lib var/log; do
 		mkdir -p "upper/$dir" "work/$dir"
 		mount -t overlay overlay -o "lowerdir=/$dir,upperdir=upper/$dir,workdir=work/$dir" "/$dir"

@@ -80,8 +80,8 @@ func exists(m *daemons.Machine, path string) bool {
 	return err == nil
 }
 
-// notOurs matches what the package managers and podman keep for themselves.
-var notOurs = regexp.MustCompile(`^/(var/(lib/(dpkg|rpm-test|containers|cni)|log|cache)|etc/cni|run/(containers|libpod|crun|runc|lock|home|mount|blkid))(/|$)`)
+// notOurs matches where the package managers keep their records, and podman those of each container.
+var notOurs = regexp.MustCompile(`^/(var/(lib/(dpkg|rpm-test|containers)|log|cache)|run/(containers|libpod|crun|runc|lock|home|mount|blkid))(/|$)`)
 
 func TestLifeOfAPackage(t *testing.T) {
 	for _, pm := range managers {
@@ -94,6 +94,10 @@ func TestLifeOfAPackage(t *testing.T) {
 			p.WriteFile("/etc/docker/daemon.json", dockerConfig)
 			p.WriteFile("/opt/other containerd.toml", otherConfig)
 			p.Must("mkdir", "-p", "/etc/containers/oci/hooks.d")
+			// What podman writes for itself depends on which of its helpers the machine has. It does so at its first run.
+			if _, err := p.Run("--rootfs", daemons.BusyboxRoot(t), "true"); err != nil {
+				t.Fatal(err)
+			}
 			before := p.Written()
 			const engineConfigs = "find /etc/docker /etc/containers /etc/containerd /etc/crio -type f 2>/dev/null | sort | xargs sha256sum"
 			untouched := p.Must("sh", "-c", engineConfigs)
