@@ -15,7 +15,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,DAVIT_TOOLS e
 # The groups in scripts/setup.d that `make test` needs. Files in make/ add theirs.
 TEST_SETUP := containers
 
-.PHONY: build help setup test test-quick lint clean
+.PHONY: build help setup test test-quick test-race lint clean
 build: ## Build the programs into bin/
 	$(GOBUILD) -o bin/ $(PROGRAMS)
 
@@ -33,6 +33,10 @@ test: setup ## Run the tests on simulated hosts, real containers included
 
 test-quick: ## Run the unit tests only
 	go test $$(go list ./... | grep -v /tests/)
+
+# The race detector needs cgo, and so a C compiler.
+test-race: ## Run the unit tests with the race detector
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /tests/)
 
 lint: ## Run go vet and golangci-lint, and compare the exported API with the released one
 	@scripts/setup lint

@@ -2,7 +2,7 @@
 IMAGE  ?= localhost/davit-kube:$(VERSION)
 ENGINE ?= podman
 
-.PHONY: build-kube image-kube manifests test-kube test-quick-kube lint-kube
+.PHONY: build-kube image-kube manifests test-kube test-quick-kube test-race-kube lint-kube
 build-kube: ## Build the Kubernetes driver into bin/
 	cd cmd/davit-kube && $(GOBUILD) -o ../../bin/ .
 
@@ -20,10 +20,14 @@ test-kube: ## Test the Kubernetes driver against a real control plane
 test-quick-kube:
 	cd cmd/davit-kube && CGO_ENABLED=0 go test . ./internal/...
 
+test-race-kube:
+	cd cmd/davit-kube && CGO_ENABLED=1 go test -race ./internal/...
+
 lint-kube:
 	@scripts/setup lint
 	cd cmd/davit-kube && export CGO_ENABLED=0 && go vet ./... && $(DAVIT_TOOLS)/lint/bin/golangci-lint run ./...
 
 test: test-kube
 test-quick: test-quick-kube
+test-race: test-race-kube
 lint: lint-kube
