@@ -4,7 +4,6 @@ package configure_test
 import (
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,32 +14,22 @@ import (
 
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/need"
+	"github.com/davit-project/davit/tests/rig"
 )
 
-// bin holds davit. Beside it, scripts note that they were called: these tests ask
+// install puts davit into a machine. Beside it, scripts note that they were called: these tests ask
 // whether an engine calls what its config names, not what Davit then does.
-var bin string
-
-func TestMain(m *testing.M) {
-	os.Exit(func() int {
-		var err error
-		if bin, err = os.MkdirTemp("", "davit bin"); err != nil {
-			panic(err)
-		}
-		defer func() { _ = os.RemoveAll(bin) }()
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "../../cmd/davit")
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := build.CombinedOutput(); err != nil {
-			panic(string(out))
-		}
-		for name, script := range map[string]string{"davit-runtime": `exec runc "$@"`, "davit-hook": "exec cat"} {
-			if err := os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\necho \"$@\" >>/run/calls\n"+script+"\n"), 0o755); err != nil {
-				panic(err)
-			}
-		}
-		return m.Run()
-	}())
+func install(t *testing.T, m *daemons.Machine) {
+	t.Helper()
+	for name, script := range map[string]string{"davit-runtime": `exec runc "$@"`, "davit-hook": "exec cat"} {
+		m.WriteFile(filepath.Join(bin, name), "#!/bin/sh\necho \"$@\" >>/run/calls\n"+script+"\n")
+		m.Must("chmod", "755", filepath.Join(bin, name))
+	}
+	m.Must("cp", rig.Bin(t, "davit"), bin)
 }
+
+// bin has a space, which each engine's config must quote.
+const bin = "/opt/davit bin"
 
 func configure(m *daemons.Machine, args ...string) string {
 	return m.Must(append([]string{filepath.Join(bin, "davit"), "configure"}, args...)...)
@@ -108,6 +97,7 @@ func TestContainerdDumpDiffersOnlyInDavitsKeys(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			m := daemons.NewMachine(t)
+			install(t, m)
 			m.WriteFile("/etc/containerd/config.toml", test.main)
 			if test.imported != "" {
 				m.WriteFile("/etc/containerd/conf.d/10-mine.toml", test.imported)
@@ -170,6 +160,7 @@ func TestContainerdCallsTheWrapper(t *testing.T) {
 	for _, version := range []int{2, 3, 4} {
 		t.Run(fmt.Sprint("version ", version), func(t *testing.T) {
 			c := daemons.NewContainerd(t, version)
+			install(t, c.Machine)
 			configure(c.Machine, "containerd")
 			configure(c.Machine, "containerd", "--wrapper")
 			c.Start()
@@ -183,6 +174,7 @@ func TestContainerdCallsTheWrapper(t *testing.T) {
 
 func TestDockerCallsTheWrapperUntilUndo(t *testing.T) {
 	d := daemons.NewDocker(t)
+	install(t, d.Machine)
 	d.WriteFile("/etc/docker/daemon.json", "{\r\n\t\"log-level\": \"warn\"\r\n}\r\n")
 	configure(d.Machine, "docker", "--wrapper")
 	d.Start()
@@ -201,6 +193,7 @@ func TestPodmanCallsThePrecreateHook(t *testing.T) {
 	for name, start := range map[string]func(testing.TB) daemons.Podman{"4": daemons.NewPodman, "5": daemons.NewPodman5} {
 		t.Run(name, func(t *testing.T) {
 			p := start(t)
+			install(t, p.Machine)
 			if diff := configure(p.Machine, "podman"); diff != "" {
 				t.Errorf("CDI needs no change, but got\n%s", diff)
 			}
@@ -222,7 +215,7 @@ func expectCall(t *testing.T, m *daemons.Machine, word string) {
 
 func TestWrongUsage(t *testing.T) {
 	for _, args := range [][]string{{}, {"dokcer"}, {"docker", "podman"}, {"all"}, {"docker", "--config-file="}} {
-		cmd := exec.Command(filepath.Join(bin, "davit"), append([]string{"configure", "--dry-run"}, args...)...)
+		cmd := exec.Command(rig.Bin(t, "davit"), append([]string{"configure", "--dry-run"}, args...)...)
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 {
 			t.Errorf("%q: status %d: %s", args, cmd.ProcessState.ExitCode(), out)
 		}

@@ -4,7 +4,6 @@ package rig
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -20,32 +19,6 @@ import (
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/sim"
 )
-
-var build = sync.OnceValues(func() (string, error) {
-	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/davit-project/davit").Output()
-	if err != nil {
-		return "", err
-	}
-	// One folder for each checkout, where an unchanged program is not linked again.
-	dir := filepath.Join(need.ToolsDir(), "builds", fmt.Sprintf("%.6x", sha256.Sum256(module)))
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", dir+"/",
-		"./cmd/davit", "./cmd/davit-hook", "./cmd/davit-runtime")
-	cmd.Dir, cmd.Env = strings.TrimSpace(string(module)), append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return dir, nil
-})
-
-// Bin returns the path of one of Davit's programs, built from this checkout.
-func Bin(tb testing.TB, name string) string {
-	tb.Helper()
-	dir, err := build()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return filepath.Join(dir, name)
-}
 
 // OldKernelHook returns a davit-hook that is denied the calls that kernels after 4.18 added.
 func OldKernelHook(tb testing.TB) string {

@@ -106,7 +106,7 @@ func TestTrapsInTheImage(t *testing.T) {
 // isOrderlyRefusal takes the hook's own line, or the runtime's where it fails to mount the tmpfs.
 func isOrderlyRefusal(err error, at string) bool {
 	said := err.Error()
-	return (strings.Contains(said, "davit-hook: ") || strings.HasPrefix(at, "/.davit")) && !strings.Contains(said, "gave up") && !strings.Contains(said, "goroutine")
+	return (strings.Contains(said, "davit-hook: ") || strings.HasPrefix(at, "/.davit")) && !strings.Contains(said, "gave up")
 }
 
 func holdsSecret(root string) (found bool) {

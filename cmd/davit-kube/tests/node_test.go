@@ -3,13 +3,9 @@ package tests
 import (
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"testing"
 
 	core "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -40,23 +36,10 @@ func (c *cluster) buildImage() *sim.Host {
 		path := filepath.Join("/usr/lib", elfinfo.Native().Triplet(), library)
 		image.Copy(path, path)
 	}
-	for _, program := range []string{rig.Bin(c.t, "davit-hook"), rig.Bin(c.t, "davit"), buildDriver(c.t)} {
+	for _, program := range []string{rig.Bin(c.t, "davit-hook"), rig.Bin(c.t, "davit"), rig.Bin(c.t, "davit-kube")} {
 		image.Copy(program, "/usr/bin/"+filepath.Base(program))
 	}
 	return image
-}
-
-var driverBuild sync.Mutex
-
-// buildDriver puts davit-kube beside the other programs, and returns its path.
-func buildDriver(t *testing.T) string {
-	driverBuild.Lock()
-	defer driverBuild.Unlock()
-	path := rig.Bin(t, "davit-kube")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", path, "..")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	rig.Run(t, build).Want(t, 0)
-	return path
 }
 
 func (c *cluster) addNode(name, specDir string, image *sim.Host, scenario sim.Scenario) *node {

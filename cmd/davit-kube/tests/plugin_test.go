@@ -97,7 +97,7 @@ func (n *pluginNode) Register(_ context.Context, r *api.RegisterRequest) (*api.E
 }
 
 func (n *pluginNode) command(flags ...string) []string {
-	return append([]string{buildDriver(n.t), "--mode=device-plugin", "--root", n.host.Root,
+	return append([]string{rig.Bin(n.t, "davit-kube"), "--mode=device-plugin", "--root", n.host.Root,
 		"--config", n.host.ConfigFile(), "--kubelet-dir", n.kubeletDir, "--interval=1s", "--listen=127.0.0.1:9400"}, flags...)
 }
 
