@@ -3,6 +3,7 @@ package monitor
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,10 +16,10 @@ import (
 func TestAHungDriverDelaysOneCallAndIsAskedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		answer := make(chan struct{})
-		asked := 0
+		var asked atomic.Int32
 		m := Monitor{kinds: []string{"hung", "quick"}, take: func(kind string) Sample {
 			if kind == "hung" {
-				asked++
+				asked.Add(1)
 				<-answer
 			}
 			return Sample{Devices: []Measured{{Device: devices.Device{Kind: kind}}}}
@@ -26,8 +27,8 @@ func TestAHungDriverDelaysOneCallAndIsAskedOnce(t *testing.T) {
 		start := time.Now()
 		m.Sample(time.Second)
 		sample := m.Sample(time.Second)
-		if waited := time.Since(start); waited != time.Second || asked != 1 {
-			t.Errorf("two calls took %s, and asked the hung driver %d times", waited, asked)
+		if waited := time.Since(start); waited != time.Second || asked.Load() != 1 {
+			t.Errorf("two calls took %s, and asked the hung driver %d times", waited, asked.Load())
 		}
 		failure := fmt.Sprint(sample.Failures)
 		if len(sample.Devices) != 1 || !strings.Contains(failure, "hung: its driver gave no answer within 1s") {

@@ -36,7 +36,7 @@ func FuzzAnswers(f *testing.F) {
 		copy(mount.Host[:], onHost)
 		copy(mount.Guest[:], inContainer)
 		if made, err := mountRules([]mountPath{mount}); err == nil {
-			made.Format, made.Kind = rules.Format, "a/b"
+			made.Format, made.Kind = rules.Format, "vendor.com/xpu"
 			if _, err := made.Encode(); err != nil {
 				t.Error(err)
 			}

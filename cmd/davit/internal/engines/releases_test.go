@@ -32,7 +32,7 @@ func (r Release) row() string {
 }
 
 func TestDocsHaveTheTableOfReleases(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/engines/versions.md")
+	page, err := os.ReadFile("../../../../docs/engines/versions.md")
 	if err != nil {
 		t.Fatal(err)
 	}
