@@ -24,6 +24,16 @@ func Find[T any](items []T, matches func(T) bool) (item T, found bool) {
 	return item, false
 }
 
+// Union returns the items of all lists in order, each only where it first appears.
+func Union[T comparable](all ...[]T) (distinct []T) {
+	for _, item := range slices.Concat(all...) {
+		if !slices.Contains(distinct, item) {
+			distinct = append(distinct, item)
+		}
+	}
+	return distinct
+}
+
 // Strings converts a list of a named string type.
 func Strings[T ~string](items []T) []string {
 	return Map(items, func(item T) string { return string(item) })

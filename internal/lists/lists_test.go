@@ -2,6 +2,7 @@ package lists
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 )
 
@@ -23,5 +24,11 @@ func TestOperationsLeaveTheirArgumentAlone(t *testing.T) {
 		if c.got != c.want {
 			t.Errorf("got %s, want %s", c.got, c.want)
 		}
+	}
+}
+
+func TestUnionKeepsTheFirstOfEach(t *testing.T) {
+	if got := Union([]int{3, 1, 3}, nil, []int{2, 1}); !slices.Equal(got, []int{3, 1, 2}) {
+		t.Errorf("got %v", got)
 	}
 }

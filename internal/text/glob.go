@@ -70,3 +70,13 @@ func MatchAnyGlob(patterns []string, file string) bool {
 		return ok
 	})
 }
+
+// JoinEach joins each of dirs with each of names, as a shell expands {a,b}/{x,y}. An empty name gives the directory.
+func JoinEach(dirs []string, names ...string) (paths []string) {
+	for _, dir := range dirs {
+		for _, name := range names {
+			paths = append(paths, path.Join(dir, name))
+		}
+	}
+	return paths
+}

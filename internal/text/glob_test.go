@@ -2,6 +2,7 @@ package text
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -38,5 +39,12 @@ func TestMatchAnyGoesByPathOnlyForAPatternWithASlash(t *testing.T) {
 		if MatchAnyGlob([]string{"other", pattern}, "/dev/dri/card0") != want {
 			t.Errorf("%s: want %t", pattern, want)
 		}
+	}
+}
+
+func TestJoinEach(t *testing.T) {
+	got := JoinEach([]string{"/opt/*", "/usr"}, "", "lib")
+	if want := []string{"/opt/*", "/opt/*/lib", "/usr", "/usr/lib"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -33,10 +34,8 @@ func New(h host.Host) devices.Backend { return backend{h, host.NewDMem(h)} }
 // A card that another driver has is there too, so that the numbers of the others stay the same.
 func (b backend) cards() map[string][]node {
 	byAddress := map[string][]node{}
-	for _, function := range b.host.PCIFunctions(pciVendor) {
-		if function.Class == host.DisplayClass || function.Class == host.AcceleratorClass {
-			byAddress[function.Address] = nil
-		}
+	for _, function := range b.host.Cards(pciVendor, host.DisplayClass, host.AcceleratorClass) {
+		byAddress[function.Address] = nil
 	}
 	for _, n := range gpuNodes(b.host.System) {
 		// The render node of a card, or of an SR-IOV function, leads to its PCI function. A partition's does not.
@@ -152,11 +151,7 @@ func (b backend) describe(index int, address string, nodes []node) []devices.Dev
 	var parts []devices.Device
 	for i, n := range nodes {
 		part := b.describePartition(gpu, i, n)
-		for _, name := range part.Nodes {
-			if !slices.Contains(gpu.Nodes, name) {
-				gpu.Nodes = append(gpu.Nodes, name)
-			}
-		}
+		gpu.Nodes = lists.Union(gpu.Nodes, part.Nodes)
 		gpu.ComputeUnits += part.ComputeUnits
 		if size == 0 {
 			gpu.MemoryBytes += part.MemoryBytes

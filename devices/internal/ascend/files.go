@@ -6,6 +6,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const (
@@ -78,10 +79,5 @@ func (b *backend) sharedNodes(model string) devices.Access {
 }
 
 func (b *backend) driverVersion() string {
-	for line := range strings.Lines(b.host.Driver.Text(driverDir + "/version.info")) {
-		if version, ok := strings.CutPrefix(line, "Version="); ok {
-			return strings.TrimSpace(version)
-		}
-	}
-	return ""
+	return text.Pairs(b.host.Driver.Text(driverDir+"/version.info"), "=")["Version"]
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // UsualDirs are the folders where distributions keep native libraries.
@@ -20,13 +21,8 @@ func UsualDirs() []string {
 }
 
 // InDirs returns the patterns for these names in dirs and in the usual folders.
-func InDirs(dirs []string, names ...string) (patterns []string) {
-	for _, dir := range slices.Concat(dirs, UsualDirs()) {
-		for _, name := range names {
-			patterns = append(patterns, path.Join(dir, name))
-		}
-	}
-	return patterns
+func InDirs(dirs []string, names ...string) []string {
+	return text.JoinEach(slices.Concat(dirs, UsualDirs()), names...)
 }
 
 // Find returns the path below root of a native library: from root's own loader cache, then from
@@ -34,10 +30,9 @@ func InDirs(dirs []string, names ...string) (patterns []string) {
 func Find(root hostfs.FS, name string, dirs ...string) (string, bool) {
 	candidates := []string{name}
 	if !path.IsAbs(name) {
-		candidates = cached(root, name)
-		for _, dir := range slices.Concat(dirs, UsualDirs()) {
-			candidates = append(candidates, path.Join(dir, name))
-		}
+		data, _ := os.ReadFile(root.Path(ldcache.Path))
+		cache, _ := ldcache.Parse(data) // the loader also passes over a cache that is missing or damaged
+		candidates = append(cache.Lookup(name, ldcache.FlagsFor(elfinfo.Native())), InDirs(dirs, name)...)
 	}
 	for _, candidate := range candidates {
 		// A damaged file counts as found, so that loading reports it and a good spec stays.
@@ -47,15 +42,6 @@ func Find(root hostfs.FS, name string, dirs ...string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-func cached(root hostfs.FS, name string) []string {
-	data, _ := os.ReadFile(root.Path(ldcache.Path))
-	cache, err := ldcache.Parse(data)
-	if err != nil {
-		return nil
-	}
-	return cache.Lookup(name, ldcache.FlagsFor(elfinfo.Native()))
 }
 
 func describe(file string) (elfinfo.Library, error) {

@@ -2,16 +2,15 @@ package host
 
 import (
 	"path"
-	"strings"
+
+	"github.com/davit-project/davit/internal/text"
 )
 
 // NodeOf returns the device node of an entry of a sysfs class, or "" if it has none.
 // An entry without a uevent file has the node that is named for its class and itself, if that exists.
 func (h Host) NodeOf(class, dir string) string {
-	for line := range strings.Lines(h.System.Text(dir + "/uevent")) {
-		if name, ok := strings.CutPrefix(strings.TrimSpace(line), "DEVNAME="); ok {
-			return path.Join("/dev", path.Join("/", name))
-		}
+	if name, ok := text.Pairs(h.System.Text(dir+"/uevent"), "=")["DEVNAME"]; ok {
+		return path.Join("/dev", path.Join("/", name))
 	}
 	node := path.Join("/dev", class, path.Base(dir))
 	if _, exists := h.Dev.Node(node); exists {

@@ -2,6 +2,7 @@ package intel
 
 import (
 	"reflect"
+	"strconv"
 
 	"github.com/davit-project/davit/internal/text"
 )
@@ -30,34 +31,10 @@ const (
 	latencyNanoseconds, latencyHops = 1, 3
 )
 
-// header starts every extensible struct.
+// header starts every extensible struct. Its `stype` tag there is the Type that Level Zero expects in that struct.
 type header struct {
 	Type uint32  `c:"stype"`
 	Next uintptr `c:"pNext"`
-}
-
-// structureTypes has the value that each extensible struct must have in its header when it is passed.
-var structureTypes = map[reflect.Type]uint32{
-	reflect.TypeFor[driverProperties]():     0x1,
-	reflect.TypeFor[deviceProperties]():     0x3,
-	reflect.TypeFor[moduleProperties]():     0x5,
-	reflect.TypeFor[queueGroupProperties](): 0x6,
-	reflect.TypeFor[memoryProperties]():     0x7,
-	reflect.TypeFor[cacheProperties]():      0x9,
-	reflect.TypeFor[p2pFigures]():           0x2000a,
-	reflect.TypeFor[p2pProperties]():        0xb,
-	reflect.TypeFor[pciProperties]():        0x10008,
-	reflect.TypeFor[edgeProperties]():       0x2000c,
-	reflect.TypeFor[initDescription]():      0x20021,
-	reflect.TypeFor[sysmanPCI]():            0x2,
-	reflect.TypeFor[groupProperties]():      0x5,
-	reflect.TypeFor[powerProperties]():      0xd,
-	reflect.TypeFor[rasProperties]():        0xf,
-	reflect.TypeFor[deviceState]():          0x15,
-	reflect.TypeFor[processState]():         0x16,
-	reflect.TypeFor[portState]():            0x19,
-	reflect.TypeFor[memoryState]():          0x1e,
-	reflect.TypeFor[rasState]():             0x22,
 }
 
 func (h *header) setType(structureType uint32) { h.Type = structureType }
@@ -66,24 +43,25 @@ func (h *header) setType(structureType uint32) { h.Type = structureType }
 func blank[T any]() *T {
 	value := new(T)
 	if extensible, ok := any(value).(interface{ setType(uint32) }); ok {
-		extensible.setType(structureTypes[reflect.TypeFor[T]()])
+		structureType, _ := strconv.ParseUint(reflect.TypeFor[T]().Field(0).Tag.Get("stype"), 0, 32)
+		extensible.setType(uint32(structureType))
 	}
 	return value
 }
 
 type initDescription struct {
-	header
-	Flags uint32 `c:"flags"`
+	header `stype:"0x20021"`
+	Flags  uint32 `c:"flags"`
 }
 
 type driverProperties struct {
-	header
+	header  `stype:"0x1"`
 	_       [16]byte
 	Version uint32 `c:"driverVersion"`
 }
 
 type deviceProperties struct {
-	header
+	header            `stype:"0x3"`
 	_                 [3]uint32
 	Flags             uint32 `c:"flags"`
 	_                 [8]uint32
@@ -96,7 +74,7 @@ type deviceProperties struct {
 }
 
 type memoryProperties struct {
-	header
+	header    `stype:"0x7"`
 	_         [3]uint32
 	TotalSize uint64 `c:"totalSize"`
 	_         [256]byte
@@ -104,20 +82,20 @@ type memoryProperties struct {
 
 // moduleProperties tell what a device's kernels may use.
 type moduleProperties struct {
-	header
-	_     uint32
-	Flags uint32 `c:"flags"`
-	_     [9]uint32
+	header `stype:"0x5"`
+	_      uint32
+	Flags  uint32 `c:"flags"`
+	_      [9]uint32
 }
 
 type cacheProperties struct {
-	header
-	_    uint32
-	Size uint64 `c:"cacheSize"`
+	header `stype:"0x9"`
+	_      uint32
+	Size   uint64 `c:"cacheSize"`
 }
 
 type queueGroupProperties struct {
-	header
+	header `stype:"0x6"`
 	Flags  uint32 `c:"flags"`
 	_      uint64
 	Queues uint32 `c:"numQueues"`
@@ -128,19 +106,19 @@ type pciAddress struct{ Domain, Bus, Device, Function uint32 }
 func (a pciAddress) String() string { return text.PCIAddress(a.Domain, a.Bus, a.Device, a.Function) }
 
 type pciProperties struct {
-	header
+	header  `stype:"0x10008"`
 	Address pciAddress `c:"address"`
 	_       [2]uint64
 }
 
 type p2pProperties struct {
-	header
-	Flags uint32 `c:"flags"`
+	header `stype:"0xb"`
+	Flags  uint32 `c:"flags"`
 }
 
 // p2pFigures extend p2pProperties. The logical ones count ways through other devices too.
 type p2pFigures struct {
-	header
+	header        `stype:"0x2000a"`
 	Bandwidth     uint32 `c:"logicalBandwidth"`
 	_             uint32
 	BandwidthUnit uint32 `c:"bandwidthUnit"`
@@ -150,7 +128,7 @@ type p2pFigures struct {
 }
 
 type edgeProperties struct {
-	header
+	header        `stype:"0x2000c"`
 	_             [16]byte
 	Model         [256]byte `c:"model"`
 	Bandwidth     uint32    `c:"bandwidth"`
@@ -173,7 +151,7 @@ const (
 )
 
 type sysmanPCI struct {
-	header
+	header      `stype:"0x2"`
 	Address     pciAddress `c:"address"`
 	_           [2]uint64
 	HasCounters bool `c:"haveBandwidthCounters"`
@@ -188,20 +166,20 @@ type pciStats struct {
 }
 
 type deviceState struct {
-	header
+	header       `stype:"0x15"`
 	ResetReasons uint32 `c:"reset"`
 	_            uint32
 }
 
 type processState struct {
-	header
+	header `stype:"0x16"`
 	PID    uint32 `c:"processId"`
 	Memory uint64 `c:"memSize"`
 	_      [2]uint64
 }
 
 type memoryState struct {
-	header
+	header `stype:"0x1e"`
 	Health uint32 `c:"health"`
 	Free   uint64 `c:"free"`
 	Size   uint64 `c:"size"`
@@ -209,17 +187,22 @@ type memoryState struct {
 
 // groupProperties describes a group of engines.
 type groupProperties struct {
-	header
+	header `stype:"0x5"`
 	Group  uint32 `c:"type"`
 	OnTile bool   `c:"onSubdevice"`
 	_      uint32
 }
 
 // rasProperties describes a set of error counters.
-type rasProperties groupProperties
+type rasProperties struct {
+	header `stype:"0xf"`
+	Group  uint32 `c:"type"`
+	OnTile bool   `c:"onSubdevice"`
+	_      uint32
+}
 
 type powerProperties struct {
-	header
+	header `stype:"0xd"`
 	OnTile bool `c:"onSubdevice"`
 	_      [5]uint32
 }
@@ -231,12 +214,12 @@ type sample struct {
 }
 
 type rasState struct {
-	header
+	header `stype:"0x22"`
 	Counts [7]uint64 `c:"category"`
 }
 
 type portState struct {
-	header
+	header `stype:"0x19"`
 	Status uint32 `c:"status"`
 	_      [5]uint32
 	_      [4]uint64

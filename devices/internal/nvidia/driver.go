@@ -33,7 +33,7 @@ func fileTable(p places, version string) rules.Rules {
 	return rules.Rules{
 		Libraries: []rules.Search{
 			{Dirs: p.libraries, Names: slices.Concat(versioned, ownVersions)},
-			{Dirs: below(p.libraries, "vdpau"), Names: versioned},
+			{Dirs: text.JoinEach(p.libraries, "vdpau"), Names: versioned},
 		},
 		Libraries32: []rules.Search{{
 			Dirs: slices.Concat(p.libraries32,
@@ -78,10 +78,10 @@ func fileTable(p places, version string) rules.Rules {
 // otherFiles each have a type, because an engine makes a folder on the host where a user's -v names a missing file.
 func otherFiles(p places, version string) []rules.Search {
 	firmwareRoots := words("/lib/firmware/updates/{kernel} /lib/firmware/updates /lib/firmware/{kernel} /lib/firmware")
-	firmwareDirs := below(append(below(p.prefixes, "firmware", "lib/firmware"), firmwareRoots...), "nvidia/"+version)
-	xorgDirs := append(below(p.libraries, "nvidia/xorg"), words(`/usr/lib/xorg/modules/drivers
+	firmwareDirs := text.JoinEach(append(text.JoinEach(p.prefixes, "firmware", "lib/firmware"), firmwareRoots...), "nvidia/"+version)
+	xorgDirs := append(text.JoinEach(p.libraries, "nvidia/xorg"), words(`/usr/lib/xorg/modules/drivers
 		/usr/lib/xorg/modules/extensions /usr/lib64/xorg/modules/drivers /usr/lib64/xorg/modules/extensions`)...)
-	configDirs := append(below(p.prefixes, "", "etc", "share"), words("/etc /usr/local/share /usr/share "+managedDir)...)
+	configDirs := append(text.JoinEach(p.prefixes, "", "etc", "share"), words("/etc /usr/local/share /usr/share "+managedDir)...)
 	return []rules.Search{
 		{Type: rules.RegularFile, Dirs: firmwareDirs, Into: "/lib/firmware/nvidia/" + version, Names: words("*")},
 		{Type: rules.RegularFile, Dirs: configDirs, Into: "/etc", Names: words(`vulkan/icd.d/nvidia_*.json
@@ -160,7 +160,7 @@ func forwardCompatibility(noteKey string) *rules.Newer {
 
 // hasFile takes a name with a wildcard, and counts a symlink that leads nowhere.
 func (b *backend) hasFile(dirs []string, name string) bool {
-	return slices.ContainsFunc(below(dirs, name), func(pattern string) bool {
+	return slices.ContainsFunc(text.JoinEach(dirs, name), func(pattern string) bool {
 		return len(text.ExpandGlob(pattern, b.host.Driver.List)) > 0
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // This file makes a Jetson's kind from its manifests, the CSV files in which JetPack lists the driver.
@@ -25,15 +26,11 @@ type manifests struct {
 }
 
 func (b *backend) readManifests() (m manifests, err error) {
-	root := string(b.host.Driver)
-	if m.usual, err = resolve.Manifests(root, manifestRule, false); err != nil {
-		return m, err
-	}
-	if len(m.usual) == 0 {
-		return m, fmt.Errorf("this is a Jetson, but %s has none of %s, which list its driver; restore them from JetPack",
+	m.usual, m.further, err = resolve.Manifests(string(b.host.Driver), manifestRule)
+	if err == nil && len(m.usual) == 0 {
+		err = fmt.Errorf("this is a Jetson, but %s has none of %s, which list its driver; restore them from JetPack",
 			manifestDir, strings.Join(manifestRule.Names, ", "))
 	}
-	m.further, err = resolve.Manifests(root, manifestRule, true)
 	return m, err
 }
 
@@ -88,7 +85,7 @@ func (b *backend) jetsonRules(all []devices.Device, m manifests) rules.Rules {
 			{Path: "libnvidia-opticalflow.so", Target: "libnvidia-opticalflow.so.1"},
 		},
 		// Images for other releases have leftovers in the folders that those releases use.
-		StaleDirs: below([]string{rules.LibDirVar}, "nvidia", "tegra", "tegra-egl"),
+		StaleDirs: text.JoinEach([]string{rules.LibDirVar}, "nvidia", "tegra", "tegra-egl"),
 		NodeLinks: patternsIn(m.usual, isLinkFolder),
 		Facts:     facts(all),
 	}

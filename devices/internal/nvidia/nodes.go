@@ -18,6 +18,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const (
@@ -56,7 +57,7 @@ func (b *backend) controlNodes() []string {
 // loadUVM runs modprobe inside the root that has the modules: a driver container's, or the host's.
 func (b *backend) loadUVM() {
 	for _, root := range slices.Compact([]hostfs.FS{b.host.Driver, b.host.System}) {
-		found := root.Glob(below(words("/usr/sbin /sbin /usr/bin /bin "+nixSystem+"/sw/bin"), "modprobe")...)
+		found := root.Glob(text.JoinEach(words("/usr/sbin /sbin /usr/bin /bin "+nixSystem+"/sw/bin"), "modprobe")...)
 		if len(found) == 0 {
 			continue
 		}

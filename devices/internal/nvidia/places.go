@@ -71,7 +71,7 @@ func (b *backend) places() places {
 		p.libraries32 = []string{nixGraphics + "-32/lib"}
 	}
 	hasSMI := func(dir string) bool { return root.Exists(dir + "/nvidia-smi") }
-	p.programs = slices.Concat(p.programs, lists.Filter(programDirs, hasSMI), below(p.prefixes, "bin"))
+	p.programs = slices.Concat(p.programs, lists.Filter(programDirs, hasSMI), text.JoinEach(p.prefixes, "bin"))
 	return places{patterns(p.libraries), p.libraries32, patterns(p.programs), patterns(p.prefixes)}
 }
 
@@ -109,30 +109,11 @@ func (p places) filesBelowPrefixes(version string) []rules.Search {
 	return []rules.Search{
 		{Type: rules.RegularFile, Dirs: p.libraries, Into: "/usr/share/nvidia", Names: words("nvoptix.bin")},
 		{
-			Type: rules.RegularFile, Dirs: below(p.prefixes, "lib64/xorg/modules", "lib/xorg/modules"),
+			Type: rules.RegularFile, Dirs: text.JoinEach(p.prefixes, "lib64/xorg/modules", "lib/xorg/modules"),
 			Into: "/usr/lib/xorg/modules", Names: modules,
 		},
 	}
 }
 
-// below joins each of dirs with each of names.
-func below(dirs []string, names ...string) []string {
-	var joined []string
-	for _, dir := range dirs {
-		for _, name := range names {
-			joined = append(joined, path.Join(dir, name))
-		}
-	}
-	return joined
-}
-
-// patterns match only these paths, each once.
-func patterns(paths []string) []string {
-	var distinct []string
-	for _, pattern := range lists.Map(paths, text.EscapeGlob) {
-		if !slices.Contains(distinct, pattern) {
-			distinct = append(distinct, pattern)
-		}
-	}
-	return distinct
-}
+// patterns returns a glob for each distinct path, which matches that path alone.
+func patterns(paths []string) []string { return lists.Union(lists.Map(paths, text.EscapeGlob)) }

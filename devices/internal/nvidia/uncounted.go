@@ -3,13 +3,13 @@ package nvidia
 import (
 	"errors"
 	"io/fs"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const (
@@ -26,12 +26,7 @@ const (
 
 // kernelInfo is what the kernel driver says of the GPU at a PCI address.
 func (b *backend) kernelInfo(address string) map[string]string {
-	info := map[string]string{}
-	for line := range strings.Lines(b.host.System.Text(gpuInfoDir + "/" + address + "/information")) {
-		key, value, _ := strings.Cut(line, ":")
-		info[key] = strings.TrimSpace(value)
-	}
-	return info
+	return text.Pairs(b.host.System.Text(gpuInfoDir+"/"+address+"/information"), ":")
 }
 
 // boundCards returns the addresses of the GPUs that sysfs shows with NVIDIA's driver.

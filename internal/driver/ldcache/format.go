@@ -56,15 +56,15 @@ var ErrDamaged = errors.New("not a loader cache")
 // ErrTooLarge marks a cache past MaxBytes, as a file or with its shared strings spelled out.
 var ErrTooLarge = fmt.Errorf("the loader cache is over the limit of %d MiB", MaxBytes>>20)
 
-// Parse reads the new format, the old one, or the file that holds both.
+// Parse reads the new format, the old one, or the file that holds both. With an error it returns an empty cache.
 func Parse(data []byte) (*Cache, error) {
 	if len(data) > MaxBytes {
-		return nil, ErrTooLarge
+		return new(Cache), ErrTooLarge
 	}
 	p := parser{data: data, text: string(data)}
 	cache := p.cache()
 	if p.err != nil {
-		return nil, p.err
+		return new(Cache), p.err
 	}
 	return cache, nil
 }

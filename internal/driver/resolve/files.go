@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/text"
 )
 
 var errCLibrary = unsuitable("it is part of the host's C library")
@@ -87,7 +88,6 @@ func (s *searcher) dropVersion(m *match) error {
 
 func (s *searcher) holdsCLibrary(dir string) bool {
 	triplet := elfinfo.Native().Triplet()
-	return slices.ContainsFunc([]string{"", "lib64", triplet, "lib/" + triplet, "lib"}, func(below string) bool {
-		return s.root.Exists(path.Join(dir, below, "libc.so.6"))
-	})
+	dirs := text.JoinEach([]string{dir}, "", "lib64", triplet, "lib/"+triplet, "lib")
+	return slices.ContainsFunc(text.JoinEach(dirs, "libc.so.6"), s.root.Exists)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -98,11 +99,8 @@ func (l *listing) addMatch(listedAs EntryType, file File, chain []string) {
 		return
 	}
 	if file.IsDir() && listedAs != DirEntry {
-		for _, name := range chain {
-			if link := (FolderLink{name, file.RealPath}); !slices.Contains(l.FolderLinks, link) {
-				l.FolderLinks = append(l.FolderLinks, link)
-			}
-		}
+		links := lists.Map(chain, func(name string) FolderLink { return FolderLink{name, file.RealPath} })
+		l.FolderLinks = lists.Union(l.FolderLinks, links)
 		return
 	}
 	known := l.byPath[file.RealPath]
@@ -111,11 +109,8 @@ func (l *listing) addMatch(listedAs EntryType, file File, chain []string) {
 		l.byPath[file.RealPath] = known
 		l.files = append(l.files, known)
 	}
-	for _, name := range slices.Concat([]string{file.RealPath, file.Source}, chain) {
-		if !slices.Contains(known.paths, name) && !l.isLeftOut(name) {
-			known.paths = append(known.paths, name)
-		}
-	}
+	names := slices.DeleteFunc(slices.Concat([]string{file.RealPath, file.Source}, chain), l.isLeftOut)
+	known.paths = lists.Union(known.paths, names)
 }
 
 // isBehindFolderLink is true of a path that the link will provide. A file there would take the link's place.

@@ -12,6 +12,8 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // listedLibrary is a listed file that programs may ask the loader for.
@@ -65,17 +67,8 @@ func (l *listing) takeLibraries() []*listedFile {
 
 // links are the paths that the library has on the host, and those of its names in its folder.
 func (l listedLibrary) links() []rules.Link {
-	paths := slices.Clone(l.listed.paths)
-	for _, name := range l.Aliases {
-		if file := path.Join(path.Dir(l.RealPath), name); !slices.Contains(paths, file) {
-			paths = append(paths, file)
-		}
-	}
-	links := make([]rules.Link, len(paths))
-	for i, file := range paths {
-		links[i] = rules.Link{Path: file, Target: cmp.Or(l.SONAME, l.Name)}
-	}
-	return links
+	paths := lists.Union(l.listed.paths, text.JoinEach([]string{path.Dir(l.RealPath)}, l.Aliases...))
+	return lists.Map(paths, func(file string) rules.Link { return rules.Link{Path: file, Target: cmp.Or(l.SONAME, l.Name)} })
 }
 
 // libraryCandidates are in the order in which they get their names. Of several with one
@@ -91,10 +84,8 @@ func (l *listing) libraryCandidates() []listedLibrary {
 	}
 	hostCache := sync.OnceValue(func() *ldcache.Cache {
 		content, _ := l.root.ReadFile(ldcache.Path, ldcache.MaxBytes)
-		if cache, err := ldcache.Parse(content); err == nil {
-			return cache
-		}
-		return new(ldcache.Cache)
+		cache, _ := ldcache.Parse(content) // the loader also passes over a cache that is missing or damaged
+		return cache
 	})
 	var loaded, others []listedLibrary
 	for _, library := range all {

@@ -15,20 +15,22 @@ import (
 
 const maxManifestBytes = 1 << 20
 
-// Manifests reads the usual manifests below a driver's root, or else the further ones.
-func Manifests(root string, rule rules.Manifests, further bool) ([]Manifest, error) {
+// Manifests reads those below a driver's root: the ones that the rule names, and the further ones beside them.
+// Without any of the first sort it returns none.
+func Manifests(root string, rule rules.Manifests) (usual, further []Manifest, err error) {
 	opened, err := pathfd.Open(cmp.Or(root, "/"))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer opened.Close()
-	usual, others := manifestPaths(opened, rule)
+	usualPaths, furtherPaths := manifestPaths(opened, rule)
 	w := newWalker(opened)
 	defer w.close()
-	if further {
-		return w.readManifests(others)
+	if usual, err = w.readManifests(usualPaths); err != nil || len(usual) == 0 {
+		return nil, nil, err
 	}
-	return w.readManifests(usual)
+	further, err = w.readManifests(furtherPaths)
+	return usual, further, err
 }
 
 // manifestPaths takes names in any letter case.

@@ -2,9 +2,9 @@ package doctor
 
 import (
 	"context"
-	"strings"
 
 	"github.com/davit-project/davit/internal/sys/programs"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // checkService looks at davit.service, where systemd runs and has it.
@@ -14,11 +14,7 @@ func (e *examination) checkService(ctx context.Context) {
 		return
 	}
 	shown, err := programs.Output(ctx, nil, "systemctl", "show", "--property=LoadState,ActiveState,SubState,UnitFileState", unit)
-	property := map[string]string{}
-	for line := range strings.Lines(shown) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		property[name] = value
-	}
+	property := text.Pairs(shown, "=")
 	enable := sudo("systemctl", "enable", "--now", "davit")
 	const outcome = ", so the specs do not follow the devices"
 	switch {
