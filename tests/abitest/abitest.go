@@ -26,9 +26,9 @@ var update = flag.Bool("update", false, "rewrite the recorded layouts, if the ve
 
 // Binding is what Davit believes of one header.
 type Binding struct {
-	// Headers are included in order. They are looked for in $DAVIT_HEADERS, a list of folders, and then in Dirs.
+	// Headers are included in order. They are looked for in $DAVIT_HEADERS, a list of directories, and then in Dirs.
 	Headers []string
-	// Dirs are patterns, absolute or below the tools folder, for headers that `make setup` installs.
+	// Dirs are patterns, absolute or below the tools directory, for headers that `make setup` installs.
 	// Those must be there.
 	Dirs []string
 	// CPlusPlus is for headers that a C compiler does not take.
@@ -97,7 +97,7 @@ func Check(t *testing.T, name string, b Binding) {
 		}
 	}
 	if recorded, _ := os.ReadFile(file); string(recorded) != assertions {
-		t.Errorf("the binding differs from %s; put the folder of %s into DAVIT_HEADERS and run this test with -update",
+		t.Errorf("the binding differs from %s; put the directory of %s into DAVIT_HEADERS and run this test with -update",
 			file, b.Headers[0])
 	}
 }

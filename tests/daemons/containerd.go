@@ -83,7 +83,7 @@ func (c *Containerd) Start() {
 	c.load(sandboxImage, BusyboxRoot(c.tb), "sleep", "86400")
 }
 
-// Import makes an image of a root folder, and returns its name.
+// Import makes an image of a root directory, and returns its name.
 func (c *Containerd) Import(root string) string {
 	c.tb.Helper()
 	c.load(imageName(root), root)

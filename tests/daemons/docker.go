@@ -48,7 +48,7 @@ func (d *Docker) Start(flags ...string) {
 	d.stop = d.StartDaemon(ready, append(dockerd, flags...)...)
 }
 
-// Import makes an image of a root folder, and returns its name.
+// Import makes an image of a root directory, and returns its name.
 func (d *Docker) Import(root string) string {
 	d.tb.Helper()
 	d.Must("docker", "load", "--input", d.imageArchive(imageName(root), root))

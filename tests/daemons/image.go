@@ -15,7 +15,7 @@ import (
 	"github.com/davit-project/davit/tests/need"
 )
 
-// BusyboxRoot returns a new root folder with a shell and the usual commands.
+// BusyboxRoot returns a new root directory with a shell and the usual commands.
 func BusyboxRoot(tb testing.TB) string {
 	tb.Helper()
 	root := filepath.Join(tb.TempDir(), "root")
@@ -27,7 +27,7 @@ func BusyboxRoot(tb testing.TB) string {
 	return root
 }
 
-// imageArchive packs a root folder as `docker save` would, and returns the archive's path.
+// imageArchive packs a root directory as `docker save` would, and returns the archive's path.
 func (m *Machine) imageArchive(name, root string, command ...string) string {
 	m.tb.Helper()
 	layer, err := exec.Command("tar", "-C", root, "-c", ".").Output()
@@ -54,7 +54,7 @@ func (m *Machine) imageArchive(name, root string, command ...string) string {
 	return path
 }
 
-// imageName names a root folder's image. No registry is ever asked for it.
+// imageName names a root directory's image. No registry is ever asked for it.
 func imageName(root string) string {
 	return fmt.Sprintf("localhost/root:%.6x", sha256.Sum256([]byte(root)))
 }

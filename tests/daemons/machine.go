@@ -29,7 +29,7 @@ const patience = 2 * time.Minute
 
 // Machine is a set of mount, PID and network namespaces. In it /run is empty, and changes to /etc, /usr, /opt,
 // /dev and /var's lib, log and cache are thrown away, so engines and Davit run at their usual paths.
-// Other folders, the test's temporary ones among them, are shared. Its processes end with the test.
+// Other directories, the test's temporary ones among them, are shared. Its processes end with the test.
 type Machine struct {
 	// Env is the environment of the commands and daemons that are started from now on.
 	Env []string
@@ -46,8 +46,8 @@ func NewMachine(tb testing.TB) *Machine {
 	return startMachine(tb)
 }
 
-// NewMachineOn starts a Machine with another distribution's root folder as its "/". All changes to that are
-// thrown away. Of the real machine it sees only the temporary folder and the tools.
+// NewMachineOn starts a Machine with another distribution's root directory as its "/". All changes to that are
+// thrown away. Of the real machine it sees only the temporary directory and the tools.
 func NewMachineOn(tb testing.TB, root string) *Machine {
 	tb.Helper()
 	return startMachine(tb, root, os.TempDir(), need.ToolsDir())
@@ -87,7 +87,7 @@ func (m *Machine) Path(path string) string {
 	return filepath.Join("/proc", strconv.Itoa(m.pid), "root", path)
 }
 
-// WriteFile makes a file in the machine, and its folders.
+// WriteFile makes a file in the machine, and its directories.
 func (m *Machine) WriteFile(path, content string) {
 	m.tb.Helper()
 	m.check(os.MkdirAll(filepath.Dir(m.Path(path)), 0o755))
@@ -137,7 +137,7 @@ func (m *Machine) Must(args ...string) string {
 	return out
 }
 
-// Written lists the files and folders that have been made or changed in the thrown-away folders and in /run.
+// Written lists the files and directories that have been made or changed in the thrown-away directories and in /run.
 func (m *Machine) Written() (paths []string) {
 	m.tb.Helper()
 	for _, top := range []struct{ dir, as string }{{filepath.Join(m.scratch, "upper"), "/"}, {"/run", "/run"}} {

@@ -1,5 +1,5 @@
-# The first process of a Machine. $1 is an empty folder. If there is a $2, it is a root folder
-# that takes the place of this machine's, and the other arguments are folders that stay in sight.
+# The first process of a Machine. $1 is an empty directory. If there is a $2, it is a root directory
+# that takes the place of this machine's, and the other arguments are directories that stay in sight.
 set -eu
 mount -t proc proc /proc
 mount -t tmpfs scratch "$1"

@@ -60,7 +60,7 @@ func condaPodman(tb testing.TB, tool string, helpers ...string) Podman {
 	for _, helper := range helpers {
 		p.Must("ln", "-sf", filepath.Join(bin, helper), "/usr/bin")
 	}
-	// This build has its own folder compiled in where the distributions' have /etc.
+	// This build has its own directory compiled in where the distributions' have /etc.
 	p.Must("mount", "--bind", "/etc/containers", filepath.Join(bin, "../etc/containers"))
 	return p
 }

@@ -37,7 +37,7 @@ func Program(tb testing.TB, name string) string {
 	return path
 }
 
-// Tool returns the path of a file that scripts/setup put into the tools folder.
+// Tool returns the path of a file that scripts/setup put into the tools directory.
 func Tool(tb testing.TB, name string) string {
 	tb.Helper()
 	path := filepath.Join(ToolsDir(), name)

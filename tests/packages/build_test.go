@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-// shell runs a script in the scratch folder, with arguments from $1 on.
+// shell runs a script in the scratch directory, with arguments from $1 on.
 func shell(script string, args ...string) (string, error) {
 	cmd := exec.Command("bash", append([]string{"-euo", "pipefail", "-c", script, "script"}, args...)...)
 	cmd.Dir = scratch
@@ -138,7 +138,7 @@ func TestLintersFindNoErrors(t *testing.T) {
 	built(t, "first/dist")
 	t.Log(mustShell(t, `lintian --allow-root --fail-on error first/dist/*.deb`))
 	// rpmlint unpacks with a plain cpio, and nfpm's archives have absolute names. Left alone,
-	// it would install the files on the machine that runs it, and then check an empty folder.
+	// it would install the files on the machine that runs it, and then check an empty directory.
 	m := daemons.NewMachine(t)
 	m.WriteFile("/run/bin/cpio", "#!/bin/sh\nexec "+need.Program(t, "cpio")+" --no-absolute-filenames \"$@\"\n")
 	m.Must("chmod", "+x", "/run/bin/cpio")

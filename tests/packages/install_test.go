@@ -166,7 +166,7 @@ func TestLifeOfAPackage(t *testing.T) {
 	}
 }
 
-// isSharedFolder matches folders that an rpm puts files in, and leaves to the system's own packages.
+// isSharedFolder matches directories that an rpm puts files in, and leaves to the system's own packages.
 func isSharedFolder(path string) bool {
 	return slices.Contains([]string{"/usr/share/licenses", "/usr/share/zsh/site-functions", "/usr/share/fish/vendor_completions.d"}, path)
 }

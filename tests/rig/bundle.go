@@ -29,7 +29,7 @@ func Config(root string, command ...string) *oci.Spec {
 	}
 }
 
-// Bundle writes a config into a new bundle, and returns its folder.
+// Bundle writes a config into a new bundle, and returns its directory.
 func Bundle(tb testing.TB, config *oci.Spec) string {
 	tb.Helper()
 	dir := Dir(tb)

@@ -31,7 +31,7 @@ func OldKernelHook(tb testing.TB) string {
 	return dir.Path("davit-hook")
 }
 
-// Dir returns a temporary folder that every user may enter.
+// Dir returns a temporary directory that every user may enter.
 func Dir(tb testing.TB) string {
 	tb.Helper()
 	dir := tb.TempDir()

@@ -9,10 +9,10 @@ import (
 	"testing"
 )
 
-// Tree describes each file below a folder, by path.
+// Tree describes each file below a directory, by path.
 type Tree map[string]string
 
-// Snapshot describes a folder as it is now.
+// Snapshot describes a directory as it is now.
 func Snapshot(tb testing.TB, root string) Tree {
 	tb.Helper()
 	files := Tree{}

@@ -31,7 +31,7 @@ func wholeSpecs(dir string) error {
 	return nil
 }
 
-// filesOfTwoKinds counts the spec folder's files on a host with two kinds, so that a leftover shows.
+// filesOfTwoKinds counts the spec directory's files on a host with two kinds, so that a leftover shows.
 const filesOfTwoKinds = 5
 
 func TestGenerateKilledAtEachStep(t *testing.T) {
@@ -46,7 +46,7 @@ func TestGenerateKilledAtEachStep(t *testing.T) {
 		for killed := true; killed; kills++ {
 			rig.Davit(t, host, "generate", "--output-dir", dir).Want(t, 0)
 			if entries, _ := os.ReadDir(dir); len(entries) != filesOfTwoKinds {
-				t.Fatalf("after a kill at %s and a new run, the folder has %v", call, entries)
+				t.Fatalf("after a kill at %s and a new run, the directory has %v", call, entries)
 			}
 			inject := fmt.Sprintf("--inject=%s:signal=KILL:when=%d", call, kills+1)
 			killed = exec.Command(strace, append([]string{"-f", "--detach-on=execve", "-o", os.DevNull, inject}, generate("/other")...)...).Run() != nil
@@ -102,7 +102,7 @@ func TestGenerateOnAFullDisk(t *testing.T) {
 	s.Davit("generate", "--hook-path=/other").Want(t, 1, "no space left on device")
 	s.Davit("generate", "--format=yaml").Want(t, 1, "no space left on device")
 	if after := s.Must("sh", "-c", "cd /run/cdi; ls -A; cksum *.json"); after != list {
-		t.Errorf("the folder had\n%s\nand has\n%s", list, after)
+		t.Errorf("the directory had\n%s\nand has\n%s", list, after)
 	}
 	s.expect(bothLoaders(t), rig.Answers{loadCUDA: hostCUDA})
 }
@@ -135,6 +135,6 @@ func TestTwentyGeneratesWhileContainersStart(t *testing.T) {
 		s.expect(root, rig.Answers{loadCUDA: hostCUDA})
 	}
 	if names := strings.Fields(s.Must("ls", "-A", "/run/cdi")); len(names) != filesOfTwoKinds {
-		t.Errorf("the folder has %v", names)
+		t.Errorf("the directory has %v", names)
 	}
 }

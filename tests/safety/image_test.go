@@ -44,7 +44,7 @@ var (
 	}
 )
 
-// traps put something at a path of the image. The target is the canary's file or its folder.
+// traps put something at a path of the image. The target is the canary's file or its directory.
 var traps = map[string]func(t *testing.T, at, target string){
 	"absolute link": func(t *testing.T, at, target string) { rig.Check(t, os.Symlink(target, at)) },
 	"relative link": func(t *testing.T, at, target string) { rig.Check(t, os.Symlink(strings.Repeat("../", 20)+target, at)) },
@@ -54,7 +54,7 @@ var traps = map[string]func(t *testing.T, at, target string){
 	"endless node": func(t *testing.T, at, _ string) {
 		rig.Check(t, unix.Mknod(at, unix.S_IFCHR|0o666, int(unix.Mkdev(1, 5))))
 	},
-	"folder": func(t *testing.T, at, _ string) { rig.Check(t, os.MkdirAll(at+"/inside", 0o755)) },
+	"directory": func(t *testing.T, at, _ string) { rig.Check(t, os.MkdirAll(at+"/inside", 0o755)) },
 	"hard link": func(t *testing.T, at, target string) {
 		rig.Check(t, os.Link(strings.TrimSuffix(target, "/file")+"/file", at))
 	},
@@ -86,7 +86,7 @@ func TestTrapsInTheImage(t *testing.T) {
 				root.Remove(at)
 				lay(s.t, root.Path(at), target)
 				output, err := s.start(s.config(root, "/bin/sh", "-c", "/probe "+loadCUDA+"; grep -rl "+secret+" /.davit/*/*.[0-9]*; true"))
-				mayRefuse := slices.Contains(neededPaths, at) && (!isFile || name == "folder" || name == "huge file")
+				mayRefuse := slices.Contains(neededPaths, at) && (!isFile || name == "directory" || name == "huge file")
 				switch {
 				case err != nil && (!mayRefuse || !isOrderlyRefusal(err, at)):
 					s.t.Errorf("%s at %s: %v", name, at, err)
@@ -192,7 +192,7 @@ func TestForgedSetAsideEntries(t *testing.T) {
 	})
 }
 
-// The hook writes into the folder that the tmpfs is mounted on, which the image may have filled.
+// The hook writes into the directory that the tmpfs is mounted on, which the image may have filled.
 func TestTrapsBeneathTheTmpfs(t *testing.T) {
 	inEveryMode(t, func(s scene) {
 		before := rig.Snapshot(s.t, s.canary.Root)

@@ -28,7 +28,7 @@ func TestDriverFilesAreReadOnly(t *testing.T) {
 	})
 }
 
-// On a file system that takes no writes, the hook covers a folder with a copy of its mounts. A copy of the tmpfs
+// On a file system that takes no writes, the hook covers a directory with a copy of its mounts. A copy of the tmpfs
 // would not become read-only with the tmpfs itself.
 func TestAReadOnlyRootThatLeadsTheHookToItsTmpfs(t *testing.T) {
 	inEveryMode(t, func(s scene) {

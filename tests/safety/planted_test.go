@@ -42,7 +42,7 @@ func TestAPlainSpecNamesNoOptionalPathThatAUserCouldReplace(t *testing.T) {
 	}
 }
 
-func TestNoLinkPutsAHostFolderOverASystemFolder(t *testing.T) {
+func TestNoLinkPutsAHostDirectoryOverASystemDirectory(t *testing.T) {
 	inEveryMode(t, func(s scene) {
 		s.Host.Write(mpsFolder+"/marker", "the host's")
 		s.Host.Write(mpsFolder+"/inner/marker", "the host's")
@@ -52,13 +52,13 @@ func TestNoLinkPutsAHostFolderOverASystemFolder(t *testing.T) {
 			root.Symlink(system, mpsFolder)
 			s.expect(root, rig.Answers{loadCUDA: hostCUDA, fmt.Sprintf("stat %s/marker", system): "missing"})
 
-			// A declared folder may not be left out, so there the start is refused.
+			// A declared directory may not be left out, so there the start is refused.
 			root = bothLoaders(s.t)
 			root.Symlink(system, "/opt/vendor/share")
 			_, err := s.start(s.config(root, "/probe"))
 			rig.WantError(s.t, err, "cannot provide /opt/vendor/share")
 		}
-		// The link may also point the other way, and lead nowhere until the folder is mounted.
+		// The link may also point the other way, and lead nowhere until the directory is mounted.
 		for _, target := range []string{mpsFolder, mpsFolder + "/inner"} {
 			root := bothLoaders(s.t)
 			root.Mkdir(mpsFolder)
@@ -69,14 +69,14 @@ func TestNoLinkPutsAHostFolderOverASystemFolder(t *testing.T) {
 	})
 }
 
-// The persistence daemon's account owns the folder of its socket, and could put a link there.
+// The persistence daemon's account owns the directory of its socket, and could put a link there.
 func TestADaemonsLinkLeadsOnlyToItsOwnFiles(t *testing.T) {
 	t.Parallel()
-	const folder, socket = "/run/nvidia-persistenced", "/run/nvidia-persistenced/socket"
+	const directory, socket = "/run/nvidia-persistenced", "/run/nvidia-persistenced/socket"
 	s := newScene(t, modes[0])
 	s.Must("mv", s.Host.Path(socket), s.Host.Path("/run/other.sock"))
 	s.Host.Symlink("/run/other.sock", socket)
-	s.Must("chown", "-h", fmt.Sprint(stranger), s.Host.Path(folder), s.Host.Path(socket))
+	s.Must("chown", "-h", fmt.Sprint(stranger), s.Host.Path(directory), s.Host.Path(socket))
 	s.expect(bothLoaders(t), rig.Answers{loadCUDA: hostCUDA, "stat " + socket: "missing"})
 	s.Must("chown", fmt.Sprint(stranger), s.Host.Path("/run/other.sock"))
 	s.expect(bothLoaders(t), rig.Answers{"stat " + socket: "ok"})

@@ -61,7 +61,7 @@ func newScene(t *testing.T, m mode) scene {
 	} else {
 		s.Generate()
 	}
-	// This content is a valid cache and a list of folders, so that any read of it would be copied into the container.
+	// This content is a valid cache and a list of directories, so that any read of it would be copied into the container.
 	cache := ldcache.Cache{Entries: []ldcache.Entry{{Name: secret, Path: "/" + secret}}}
 	for _, name := range []string{"file", "ld.so.cache", "ld.so.conf", "nvidia-smi", "libcuda.so.1", "libcuda.so.470.57.02", "ld-musl-x86_64.path", "ld-musl-aarch64.path"} {
 		s.canary.Write(name, string(cache.Bytes()))

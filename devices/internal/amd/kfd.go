@@ -78,8 +78,8 @@ func (n node) memoryBytes(system hostfs.FS) uint64 {
 	return total
 }
 
-func (n node) children(system hostfs.FS, folder string) []properties {
-	return lists.Map(system.List(n.dir+"/"+folder), func(name string) properties {
-		return host.ParseNumbers(system.Text(path.Join(n.dir, folder, name, "properties")))
+func (n node) children(system hostfs.FS, directory string) []properties {
+	return lists.Map(system.List(n.dir+"/"+directory), func(name string) properties {
+		return host.ParseNumbers(system.Text(path.Join(n.dir, directory, name, "properties")))
 	})
 }

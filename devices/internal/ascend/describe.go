@@ -89,7 +89,7 @@ func (b *backend) describeFromCANN(chip *devices.Device, logic uint32) {
 	}
 }
 
-// addressOfID serves older runtimes, whose answer lacks the domain. It is "" unless exactly one Huawei device fits.
+// addressOfID finds a PCI address for older runtimes, whose ID lacks the PCI domain. It is "" unless exactly one Huawei device fits.
 func (b *backend) addressOfID(id uint32) string {
 	suffix := strings.TrimPrefix(text.PCIAddressOfID(0, id), "0000")
 	differs := func(f host.PCIFunction) bool { return !strings.HasSuffix(f.Address, suffix) }

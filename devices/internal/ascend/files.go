@@ -20,7 +20,7 @@ var driverLibraryDirs = []string{
 	driverDir + "/lib64/driver", driverDir + "/lib64/common", driverDir + "/lib64", boardDriverDir + "/lib64",
 }
 
-// search looks for names in one folder.
+// search looks for names in one directory.
 func search(dir string, names ...string) rules.Search {
 	return rules.Search{Dirs: []string{dir}, Names: names}
 }
@@ -40,7 +40,7 @@ func (b *backend) kind(model string) devices.Kind {
 		},
 	}
 
-	// On an embedded board the chip is the host, and its driver is spread over the system's folders.
+	// On an embedded board the chip is the host, and its driver is spread over the system's directories.
 	if b.host.Driver.Exists("/etc/hdcBasic.cfg") {
 		r.Libraries = append(r.Libraries, search("/usr/lib64", "libdcmi.so", "libdrvdsmi.so", "libmmpa.so",
 			"libstackcore.so", "libadump.so", "libtsd_eventclient.so", "libmpi_dvpp_adapter.so", "libaicpu_*.so"))

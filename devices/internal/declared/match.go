@@ -40,7 +40,7 @@ func (b bySysfs) units() []unit {
 		main = lists.Filter(main, func(e entry) bool { return text.MatchAnyGlob(b.block.Nodes, e.node) })
 	}
 	if len(main) == 0 {
-		return nil // which spares most hosts the look at other kinds
+		return nil // most hosts end here, before the other kinds are asked for their nodes
 	}
 	claimed := b.host.Claimed()
 	byPlace := map[string]unit{}

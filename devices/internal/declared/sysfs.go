@@ -90,7 +90,7 @@ func (b bySysfs) offered() []numberedUnit {
 	})
 }
 
-// nodesOf includes those that are missing.
+// nodesOf returns a unit's nodes, also those that /dev lacks.
 func (b bySysfs) nodesOf(u numberedUnit) []string {
 	nodes := lists.Map(u.unit, func(e entry) string { return e.node })
 	for _, source := range b.block.MoreNodes {

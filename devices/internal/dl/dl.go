@@ -46,7 +46,7 @@ func Open(root hostfs.FS, name string, dirs ...string) (*Library, error) {
 }
 
 // preload loads what a library needs, deepest first. The system's loader knows neither the root
-// nor the vendor's folders, and LD_LIBRARY_PATH would also bring in that root's C library.
+// nor the vendor's directories, and LD_LIBRARY_PATH would also bring in that root's C library.
 func preload(root hostfs.FS, file string, dirs []string, seen map[string]bool) {
 	library, _ := describe(root.Path(file))
 	dirs = slices.Concat([]string{path.Dir(root.Resolve(file))}, dirs)

@@ -11,7 +11,7 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// UsualDirs are the folders where distributions keep native libraries.
+// UsualDirs are the directories where distributions keep native libraries.
 func UsualDirs() []string {
 	triplet := elfinfo.Native().Triplet()
 	return []string{
@@ -20,13 +20,13 @@ func UsualDirs() []string {
 	}
 }
 
-// InDirs returns the patterns for these names in dirs and in the usual folders.
+// InDirs returns the patterns for these names in dirs and in the usual directories.
 func InDirs(dirs []string, names ...string) []string {
 	return text.JoinEach(slices.Concat(dirs, UsualDirs()), names...)
 }
 
 // Find returns the path below root of a native library: from root's own loader cache, then from
-// dirs, then from the usual folders. An absolute name is taken as it is.
+// dirs, then from the usual directories. An absolute name is taken as it is.
 func Find(root hostfs.FS, name string, dirs ...string) (string, bool) {
 	candidates := []string{name}
 	if !path.IsAbs(name) {

@@ -10,7 +10,7 @@ import (
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
-// Controllers returns those that the kernel offers in cgroup v2. It fails on a host that has v1.
+// Controllers returns the cgroup v2 controllers that the kernel offers. It fails on a host that has v1.
 func (h Host) Controllers() ([]string, error) {
 	const file = hostfs.CgroupDir + "/cgroup.controllers"
 	if !h.System.Exists(file) {

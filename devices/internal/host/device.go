@@ -19,7 +19,7 @@ func Lost(why string) *devices.Health {
 	return &devices.Health{State: devices.Lost, Problems: []string{why}}
 }
 
-// Abilities returns those that a device has, in the order in which they are listed for every vendor.
+// Abilities returns the abilities that are true in has, in one fixed order for all vendors.
 func Abilities(has map[devices.Ability]bool) []devices.Ability {
 	all := []devices.Ability{
 		devices.CanPartition, devices.CanLink, devices.CanMeasure, devices.CanLimit, devices.CanSnapshot,
@@ -27,7 +27,7 @@ func Abilities(has map[devices.Ability]bool) []devices.Ability {
 	return slices.DeleteFunc(all, func(ability devices.Ability) bool { return !has[ability] })
 }
 
-// NeedsFlags is the concern that containers need flags of the engine, if there are any.
+// NeedsFlags tells doctor which flags of the engine a kind's containers need. It returns nil for none.
 func NeedsFlags(flags []string) []devices.Concern {
 	if len(flags) == 0 {
 		return nil
@@ -55,10 +55,10 @@ func Require(pattern string) rules.Search {
 	return rules.Search{Dirs: []string{path.Dir(pattern)}, Names: []string{path.Base(pattern)}, Required: true}
 }
 
-// DRMLinks is the folder of links by which libraries find a card from its PCI address.
+// DRMLinks is the directory of links by which libraries find a card from its PCI address.
 const DRMLinks = "/dev/dri/by-path"
 
-// DRMNodes returns the card, render and accel nodes of the device with this sysfs folder.
+// DRMNodes returns the card, render and accel nodes of the device with this sysfs directory.
 func (h Host) DRMNodes(sysfsDir string) []string { return h.Dev.Nodes(h.DRMNames(sysfsDir)...) }
 
 // DRMNames is DRMNodes with those that are missing from /dev.

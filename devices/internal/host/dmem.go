@@ -20,7 +20,7 @@ const DMemController = "dmem"
 // The kernel calls each such part of a card's memory a region.
 type DMem struct{ host Host }
 
-// NewDMem returns that of a host.
+// NewDMem returns the limiter for a host's cgroups.
 func NewDMem(h Host) DMem { return DMem{h} }
 
 // CanLimit reports whether LimitMemory would work for a device.
@@ -55,7 +55,7 @@ func (m DMem) regions(d devices.Device) (map[string]uint64, error) {
 // ErrSharedMemory is why an integrated GPU has no limit of its own.
 var ErrSharedMemory = errors.New("it uses the system's memory; limit that with the engine's --memory")
 
-// read leaves out a region whose value is "max".
+// read returns the number for each region in one of a cgroup's dmem files. A region set to "max" is left out.
 func (m DMem) read(cgroup, file string) map[string]uint64 {
 	return ParseNumbers(m.host.System.Text(path.Join(hostfs.CgroupDir, cgroup, file)))
 }
@@ -92,7 +92,7 @@ func (m DMem) LimitMemory(d devices.Device, cgroup string, limit devices.MemoryL
 	return nil
 }
 
-// MemoryLimits adds up the regions. One without a limit counts with its size.
+// MemoryLimits sums the limits of a device's regions for each cgroup. An unlimited region counts at its full size.
 func (m DMem) MemoryLimits(d devices.Device, cgroups []string) ([]devices.LimitedCgroup, error) {
 	regions, err := m.regions(d)
 	if err != nil {

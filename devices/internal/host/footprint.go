@@ -15,7 +15,7 @@ type Footprint struct {
 	// Drivers are the kernel modules that take those cards, each named as its PCI driver is.
 	Drivers []string
 	// These are patterns: Nodes below Dev, Files below Driver, and Names below System.
-	// Of the last only the names count, because times mean nothing in /proc and /sys.
+	// For Names only existence counts, because modification times mean nothing in /proc and /sys.
 	Nodes, Files, Names []string
 }
 

@@ -18,7 +18,7 @@ const (
 	AcceleratorClass = 0x12
 )
 
-// PCIDir is a device's folder in sysfs.
+// PCIDir is a device's directory in sysfs.
 func PCIDir(address string) string { return pciDevices + "/" + address }
 
 // PCIFunction is one entry of the PCI bus.
@@ -62,7 +62,7 @@ func (h Host) classOf(address string) uint8 {
 // KernelDriver returns the name of the driver that has a function, or "".
 func (h Host) KernelDriver(address string) string { return h.DriverOf(PCIDir(address)) }
 
-// PCIID spells the IDs of the function with this sysfs folder as vendor:device. It is "" for other hardware.
+// PCIID spells the IDs of the function with this sysfs directory as vendor:device. It is "" for other hardware.
 func (h Host) PCIID(dir string) string {
 	if _, isPCI := text.ParsePCIAddress(path.Base(dir)); !isPCI {
 		return ""

@@ -35,7 +35,7 @@ func (h Host) write(attribute, value string) error {
 	return errors.Join(err, file.Close())
 }
 
-// ReadSensors fills in power and temperature from the hwmon folder of the device with this sysfs folder.
+// ReadSensors fills in power and temperature from the hwmon directory of the device with this sysfs directory.
 func (h Host) ReadSensors(sysfsDir string, reading *devices.Reading) {
 	first := func(scale float64, names ...string) *float64 {
 		for _, name := range names {

@@ -44,11 +44,11 @@ func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
 func (z *levelZero) link(a, b handle) devices.Link {
 	link := z.fabricLink(a, b)
 	p := blank[p2pProperties]()
-	figures := blank[p2pFigures]()
+	bandwidth := blank[p2pBandwidth]()
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
-	pinner.Pin(figures)
-	p.Next = uintptr(unsafe.Pointer(figures))
+	pinner.Pin(bandwidth)
+	p.Next = uintptr(unsafe.Pointer(bandwidth))
 	if a == 0 || b == 0 || z.p2p(a, b, p) != success {
 		return link
 	}
@@ -58,8 +58,8 @@ func (z *levelZero) link(a, b handle) devices.Link {
 	if p.Flags&p2pAtomics != 0 {
 		link.Capabilities = append(link.Capabilities, devices.PeerAtomics)
 	}
-	link.BytesPerSecond = cmp.Or(link.BytesPerSecond, bytesPerSecond(figures.Bandwidth, figures.BandwidthUnit))
-	addLatency(&link, figures.Latency, figures.LatencyUnit)
+	link.BytesPerSecond = cmp.Or(link.BytesPerSecond, bytesPerSecond(bandwidth.Bandwidth, bandwidth.BandwidthUnit))
+	addLatency(&link, bandwidth.Latency, bandwidth.LatencyUnit)
 	return link
 }
 
@@ -71,7 +71,7 @@ func bytesPerSecond(bandwidth, unit uint32) uint64 {
 	return uint64(bandwidth) * 1e9
 }
 
-// addLatency keeps the figure that the link has already.
+// addLatency keeps a latency that the link already has.
 func addLatency(link *devices.Link, latency, unit uint32) {
 	switch unit {
 	case latencyNanoseconds:

@@ -60,10 +60,10 @@ func (b *backend) Libraries() []string { return append([]string{loaderName}, b.f
 
 func (b *backend) functions() []host.PCIFunction { return b.family.functions(b.host) }
 
-// ListsOnce is true of Level Zero.
+// ListsOnce says that Level Zero lists its devices only when it starts.
 func (*backend) ListsOnce() {}
 
-// LibraryIsOptional is true of Level Zero too.
+// LibraryIsOptional says that sysfs alone can describe the devices if Level Zero crashes.
 func (*backend) LibraryIsOptional() {}
 
 func (b *backend) Examine() []devices.Concern {

@@ -187,7 +187,7 @@ func prepareEnvironment(h host.Host, f family) error {
 	if h.Driver == "/" && len(h.DriverDirs) == 0 || os.Getenv(altDrivers) != "" {
 		return err
 	}
-	// The loader would look for its drivers outside the root, and not in the configured folders.
+	// The loader would look for its drivers outside the root, and not in the configured directories.
 	var paths []string
 	for _, name := range f.drivers {
 		if driver, openErr := dl.Open(h.Driver, h.Configured(name)); openErr == nil {

@@ -116,8 +116,8 @@ type p2pProperties struct {
 	Flags  uint32 `c:"flags"`
 }
 
-// p2pFigures extend p2pProperties. The logical ones count ways through other devices too.
-type p2pFigures struct {
+// p2pBandwidth extend p2pProperties. The logical ones count ways through other devices too.
+type p2pBandwidth struct {
 	header        `stype:"0x2000a"`
 	Bandwidth     uint32 `c:"logicalBandwidth"`
 	_             uint32

@@ -12,7 +12,7 @@ import (
 
 // CUDA's checkpoint calls move a process's GPU state into its host memory, and back.
 
-// hasCheckpoints goes by the version, because loading CUDA just to list devices is slow.
+// hasCheckpoints decides by the driver's version, because loading CUDA just to list devices is slow.
 func hasCheckpoints(version string) bool { return text.CompareNatural(version, "570") >= 0 }
 
 // CUprocessState.

@@ -1,6 +1,6 @@
 package nvidia
 
-// Claims leaves a card that nouveau has to the general kind.
+// Claims returns the nodes of the cards that NVIDIA's driver has. A card bound to nouveau is left to the generic kind.
 func (b *backend) Claims() []string {
 	nodes := b.host.NodesOfCards(b.host.BoundTo(module))
 	if !b.isTegra() {

@@ -50,7 +50,7 @@ func fileTable(p places, version string) rules.Rules {
 			{Path: "libnvidia-vulkan-producer.so", Target: "libnvidia-vulkan-producer.so." + version},
 			{Path: rules.LibDirVar + gbmBackEnd, Target: "libnvidia-allocator.so.1"},
 			{Path: rules.LibDirVar + "/vdpau/libvdpau_nvidia.so.1", Target: "libvdpau_nvidia.so.1"},
-			// libvdpau asks the loader for this name where its own folder lacks the back end.
+			// libvdpau asks the loader for this name where its own directory lacks the back end.
 			{Path: "libvdpau_nvidia.so", Target: "libvdpau_nvidia.so.1"},
 		},
 		Programs: []rules.Search{{
@@ -75,7 +75,8 @@ func fileTable(p places, version string) rules.Rules {
 	}
 }
 
-// otherFiles each have a type, because an engine makes a folder on the host where a user's -v names a missing file.
+// otherFiles are the firmware, loader manifests, X modules and sockets. Each search states a file type, because an
+// engine creates a directory on the host when a user's -v names a missing file, and that must not be taken for it.
 func otherFiles(p places, version string) []rules.Search {
 	firmwareRoots := words("/lib/firmware/updates/{kernel} /lib/firmware/updates /lib/firmware/{kernel} /lib/firmware")
 	firmwareDirs := text.JoinEach(append(text.JoinEach(p.prefixes, "firmware", "lib/firmware"), firmwareRoots...), "nvidia/"+version)
@@ -100,7 +101,7 @@ func otherFiles(p places, version string) []rules.Search {
 var companions = words("libcuda libnvidia-ptxjitcompiler libnvidia-opencl libnvcuvid libnvidia-encode " +
 	"libGLX_nvidia libEGL_nvidia")
 
-// groups are the values of NVIDIA_DRIVER_CAPABILITIES. What is in none always goes in.
+// groups lists the files for each value of NVIDIA_DRIVER_CAPABILITIES. A file in no group goes into every container.
 func groups() map[string][]string {
 	drawing := words(`/dev/dri/* nvidia-modeset libGL* libEGL* libnvidia-egl* libnvidia-gl*
 		10_nvidia.json *_nvidia_*.json nvidia_*.json`)
@@ -127,7 +128,7 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 		r.Version = &rules.Version{File: versionFile, Witness: "libnvidia-ml.so." + version}
 		r.Companions = withSuffix(companions, ".so."+rules.VersionVar)
 	}
-	// A host may lack CUDA on purpose. One that has it now lacks it later only in the middle of an upgrade.
+	// A host may lack CUDA on purpose. If it has libcuda now, require it: it goes missing only during an upgrade.
 	if b.hasFile(dirs, "libcuda.so.*") {
 		cuda := rules.Search{Dirs: dirs, Names: []string{"libcuda.so." + version}, Required: true}
 		r.Libraries = append(r.Libraries, cuda)
@@ -137,7 +138,7 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 		r.Exclude = []string{oldEGL}
 	}
 	if b.host.Driver.Exists(debianDriverDir) {
-		// NVIDIA's toolkit has the GBM back end below the driver's own folder.
+		// NVIDIA's toolkit has the GBM back end below the driver's own directory.
 		r.Links = append(r.Links, rules.Link{Path: debianDriverDir + gbmBackEnd, Target: "libnvidia-allocator.so.1"})
 	}
 	if slices.Contains(dirs, "/usr/lib64") {
@@ -158,7 +159,7 @@ func forwardCompatibility(noteKey string) *rules.Newer {
 	}
 }
 
-// hasFile takes a name with a wildcard, and counts a symlink that leads nowhere.
+// hasFile reports whether one of dirs has a file that matches a glob. A dangling symlink counts.
 func (b *backend) hasFile(dirs []string, name string) bool {
 	return slices.ContainsFunc(text.JoinEach(dirs, name), func(pattern string) bool {
 		return len(text.ExpandGlob(pattern, b.host.Driver.List)) > 0

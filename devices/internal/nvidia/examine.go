@@ -9,7 +9,7 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 )
 
-// Examine has no GPU to ask about if NVML does not start, which discovery reports.
+// Examine runs NVIDIA's checks for doctor. If NVML does not start, discovery reports that, and the GPUs go unchecked.
 func (b *backend) Examine() []devices.Concern {
 	var gpus []handle
 	err := b.session(func() error {
@@ -30,7 +30,7 @@ func (b *backend) Examine() []devices.Concern {
 	return slices.Concat(b.checkParts(), b.checkFabricManager(gpus), b.checkPersistence(gpus))
 }
 
-// checkPersistence is silent where starts are quick: a laptop saves power by leaving the mode off.
+// checkPersistence suggests persistence mode only if NVML was slow to start. A laptop saves power with the mode off.
 func (b *backend) checkPersistence(gpus []handle) []devices.Concern {
 	const slow = 2 * time.Second
 	isOff := func(h handle) bool {

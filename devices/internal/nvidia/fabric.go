@@ -68,7 +68,7 @@ func (b *backend) fabricManagerRuns() bool {
 	if slices.ContainsFunc(table.All(), func(pid int) bool { return table.Name(pid) == name }) {
 		return true
 	}
-	// A socket outlives a crash, so it counts only where the host's processes are out of sight.
-	// Where they are in sight, PID 2 is the kernel's own thread.
+	// Inside a container the host's processes are hidden, which shows in PID 2 not being kthreadd. Only there
+	// go by the daemon's socket, since a crash leaves that behind.
 	return table.Name(2) != "kthreadd" && b.host.Driver.Exists("/run/nvidia-fabricmanager/socket")
 }

@@ -66,7 +66,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	return append(all, uncounted...), nil
 }
 
-// identify finds what a container cannot do without: the UUID and the node of one of count GPUs.
+// identify fills in a GPU's UUID and device node, without which it is lost. count is the number of GPUs on the host.
 func (b *backend) identify(gpu *card, count int) error {
 	r := b.nvml.handleByIndex(uint32(*gpu.Index), &gpu.handle)
 	if r == success {

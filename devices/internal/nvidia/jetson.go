@@ -20,7 +20,7 @@ const manifestDir = "/etc/nvidia-container-runtime/host-files-for-container.d"
 
 var manifestRule = rules.Manifests{Dir: manifestDir, Names: words("devices.csv drivers.csv l4t.csv")}
 
-// manifests are all of a host's.
+// manifests are a host's CSV files: the usual ones, which every container gets, and further ones, given on request.
 type manifests struct {
 	usual, further []resolve.Manifest
 }
@@ -74,7 +74,7 @@ func (b *backend) needsUVM() bool { return !b.hasNVGPU() || len(b.boundCards()) 
 
 // jetsonRules have no Groups: the manifests do not say what a file is for, and CUDA may need any of their nodes.
 func (b *backend) jetsonRules(all []devices.Device, m manifests) rules.Rules {
-	isLinkFolder := func(e resolve.ManifestEntry) bool { return e.InDev() && e.Type == resolve.DirEntry }
+	isLinkDir := func(e resolve.ManifestEntry) bool { return e.InDev() && e.Type == resolve.DirEntry }
 	r := rules.Rules{
 		Format:    rules.ManifestFormat,
 		Manifests: new(manifestRule),
@@ -84,12 +84,12 @@ func (b *backend) jetsonRules(all []devices.Device, m manifests) rules.Rules {
 			{Path: "libGLX_indirect.so.0", Target: "libGLX_nvidia.so.0"},
 			{Path: "libnvidia-opticalflow.so", Target: "libnvidia-opticalflow.so.1"},
 		},
-		// Images for other releases have leftovers in the folders that those releases use.
+		// Images for other releases have leftovers in the directories that those releases use.
 		StaleDirs: text.JoinEach([]string{rules.LibDirVar}, "nvidia", "tegra", "tegra-egl"),
-		NodeLinks: patternsIn(m.usual, isLinkFolder),
+		NodeLinks: patternsIn(m.usual, isLinkDir),
 		Facts:     facts(all),
 	}
-	// A host may lack CUDA on purpose. One that has it now lacks it later only in the middle of an upgrade.
+	// A host may lack CUDA on purpose. If it has libcuda now, require it: it goes missing only during an upgrade.
 	if b.hasCUDA() {
 		r.Manifests.Witness = cudaName
 	}
@@ -127,7 +127,7 @@ func (b *backend) addJetsonFootprint(f *host.Footprint) {
 	f.Files = slices.Concat(f.Files, []string{releaseFile, manifestDir + "/*"}, patternsIn(m.usual, isFile))
 }
 
-// checkJetson takes the outcome of starting NVML.
+// checkJetson runs doctor's checks for a Jetson. nvmlErr is the error from starting NVML, if any.
 func (b *backend) checkJetson(nvmlErr error) []devices.Concern {
 	var concerns []devices.Concern
 	m, _ := b.readManifests() // discovery reports that

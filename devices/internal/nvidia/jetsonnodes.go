@@ -12,8 +12,8 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// addListedNodes shares out the nodes that the manifests list. They do not say whose each is, and their
-// wildcards match a card's too. So every GPU gets all of them but those that open another GPU.
+// addListedNodes gives the GPUs the nodes that the manifests list. The manifests do not say which GPU a node belongs
+// to, and their wildcards also match a PCI card's nodes. So each GPU gets all listed nodes, except those of other GPUs.
 func (b *backend) addListedNodes(kind *devices.Kind, all []devices.Device, m manifests) {
 	listed := b.host.Dev.Nodes(patternsIn(m.usual, isNode)...)
 	further := without(b.host.Dev.Nodes(patternsIn(m.further, isNode)...), listed)

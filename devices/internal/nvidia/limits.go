@@ -13,8 +13,8 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// limitControllers returns those by which the kernel driver may find a process's cgroup: dmem if it has that, and
-// else misc. Where the one that it uses is not enabled, it takes the process for one of a cgroup further up.
+// limitControllers returns the cgroup controllers to enable for a limit. The kernel driver finds a process's cgroup
+// through dmem, or through misc without that. If that controller is not enabled, it finds a parent cgroup instead.
 func (b *backend) limitControllers() ([]string, error) {
 	offered, err := b.host.Controllers()
 	usable := lists.Filter([]string{host.DMemController, "misc"}, func(name string) bool {

@@ -34,7 +34,7 @@ func (b *backend) Measure(of []devices.Device) (readings []devices.Reading, err 
 	return readings, err
 }
 
-// readUse is all that a MIG device has figures for.
+// readUse is all that a MIG device has metrics for.
 func (n *nvml) readUse(name string, h handle) devices.Reading {
 	reading := devices.Reading{Device: name, Processes: n.users(h)}
 	if _, used, ok := n.memoryOf(h); ok {

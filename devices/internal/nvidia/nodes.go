@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"os"
@@ -117,7 +116,8 @@ func (b *backend) ensureNode(name string, major, minor uint64, mode os.FileMode)
 
 // makeNode prepares the node under another name, so that nobody sees it with the wrong owner or mode.
 func (b *backend) makeNode(file string, number uint64, mode os.FileMode) error {
-	// An administrator keeps GPUs to one group by the module's parameters. They apply to what all could open.
+	// The module's DeviceFile* parameters let an administrator restrict GPUs to one group.
+	// They apply only to the nodes that would otherwise be open to everyone.
 	var uid, gid int
 	params := host.ParseNumbers(b.host.System.Text("/proc/driver/nvidia/params"))
 	if allowed, ok := params["DeviceFileMode:"]; ok && mode == 0o666 {
@@ -126,13 +126,19 @@ func (b *backend) makeNode(file string, number uint64, mode os.FileMode) error {
 		mode &= os.FileMode(allowed)
 	}
 	temp := path.Join(path.Dir(file), ".davit-node")
-	if err := cmp.Or(files.MkdirAll(path.Dir(file)), files.Remove(temp)); err != nil {
+	if err := files.MkdirAll(path.Dir(file)); err != nil {
+		return err
+	}
+	if err := files.Remove(temp); err != nil {
 		return err
 	}
 	if err := unix.Mknod(temp, unix.S_IFCHR, int(number)); err != nil {
 		return err
 	}
-	if err := cmp.Or(os.Chown(temp, uid, gid), os.Chmod(temp, mode)); err != nil {
+	if err := os.Chown(temp, uid, gid); err != nil {
+		return err
+	}
+	if err := os.Chmod(temp, mode); err != nil {
 		return err
 	}
 	if err := os.Rename(temp, file); err != nil {

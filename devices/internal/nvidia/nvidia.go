@@ -79,7 +79,8 @@ func (b *backend) session(work func() error) error {
 			return err
 		}
 	}
-	// As root, NVML would load the module: in the middle of an upgrade, or of a hand-over to VFIO.
+	// Do not start NVML without the kernel module. As root it would load the module,
+	// which may have been unloaded for an upgrade or a hand-over to VFIO.
 	if b.isUnloaded() && !b.hasNVGPU() {
 		return b.initFailure(driverNotLoaded)
 	}
@@ -91,7 +92,7 @@ func (b *backend) session(work func() error) error {
 	return work()
 }
 
-// StartAllowance is generous: an A100 without persistence mode takes about 3 seconds.
+// StartAllowance adds time for each GPU, with a margin: an A100 without persistence mode takes about 3 seconds.
 func (b *backend) StartAllowance() time.Duration {
 	const perGPU = 8 * time.Second
 	return perGPU * time.Duration(len(b.boundCards()))

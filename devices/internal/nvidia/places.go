@@ -20,13 +20,13 @@ const (
 	cudaName    = "libcuda.so.1"
 )
 
-// Debian keeps the driver below its library folder for this architecture.
+// Debian keeps the driver below its library directory for this architecture.
 var (
 	multiarchDir    = "/usr/lib/" + elfinfo.Native().Triplet()
 	debianDriverDir = multiarchDir + "/nvidia/current"
 )
 
-// libraryDirs are where some systems keep what others put in the usual folders. Their loader's cache may lack them.
+// libraryDirs are where some systems keep what others put in the usual directories. Their loader's cache may lack them.
 var libraryDirs = []string{
 	debianDriverDir, managedDir + "/lib64", "/lib64", wslLibraries,
 	"/home/kubernetes/bin/nvidia/lib64", // GKE
@@ -41,7 +41,7 @@ var libraryDirs = []string{
 // programDirs are where Flatcar and Bottlerocket keep the programs, away from the libraries.
 var programDirs = []string{"/opt/bin", "/usr/libexec/nvidia/tesla/bin"}
 
-// places are the folders, as patterns, in which this host has the driver. Each costs every container's start
+// places are the directories, as patterns, in which this host has the driver. Each costs every container's start
 // a look, so an ordinary host has only libraries.
 type places struct {
 	libraries, libraries32, programs []string
@@ -75,7 +75,7 @@ func (b *backend) places() places {
 	return places{patterns(p.libraries), p.libraries32, patterns(p.programs), patterns(p.prefixes)}
 }
 
-// driverDirs are the folders that hold the driver today, and the distribution's own library folder,
+// driverDirs are the directories that hold the driver today, and the distribution's own library directory,
 // between which a driver moves when it comes from another source.
 func (b *backend) driverDirs() []string {
 	root := b.host.Driver
@@ -87,7 +87,7 @@ func (b *backend) driverDirs() []string {
 		}
 		dir := path.Dir(found)
 		file := root.Resolve(found)
-		// A folder of the driver's own keeps its name, because that may be a symlink to the current version.
+		// A directory of the driver's own keeps its name, because that may be a symlink to the current version.
 		if slices.Contains(dl.UsualDirs(), dir) || !root.Exists(path.Join(dir, path.Base(file))) {
 			dir = path.Dir(file)
 		}

@@ -56,12 +56,12 @@ func (b *backend) worksWithoutNVML(counted []devices.Device) bool {
 	return len(counted) == 0 && b.hasNVGPU() && len(b.boundCards()) == 0
 }
 
-// nvmlTrouble is empty for JetPack 5, which has no NVML to fail.
+// nvmlTrouble describes a failure of NVML for the user. It is empty where NVML is simply absent, as on JetPack 5.
 func nvmlTrouble(err error) string {
 	if err == nil || errors.Is(err, errNoGPU) || errors.Is(err, dl.ErrNotFound) {
 		return ""
 	}
-	return "the GPU is offered without its UUID and figures, because " + err.Error()
+	return "the GPU is offered without its UUID and metrics, because " + err.Error()
 }
 
 func (b *backend) discoverWithoutNVML(nvmlErr error) (devices.Found, error) {
@@ -86,7 +86,7 @@ func releaseOf(text string) string {
 
 // checkNVGPU fails on a Jetson whose GPU has no driver yet, so that its spec stays and a boot waits for it.
 func (b *backend) checkNVGPU() error {
-	// A board with a GPU on the bus has been judged by that.
+	// If the board has a GPU on the PCI bus, NVML's start has already decided whether its driver is missing.
 	if !b.isTegra() || !b.host.Driver.Exists(manifestDir) || len(b.host.Cards(pciVendor, host.DisplayClass)) > 0 {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// gpuInfoDir has a folder for each GPU that the kernel driver has taken. A container may see only its own.
+	// gpuInfoDir has a directory for each GPU that the kernel driver has taken. A container may see only its own.
 	gpuInfoDir  = "/proc/driver/nvidia/gpus"
 	didNotStart = "it failed to start; look for RmInitAdapter in dmesg, and reset it or reboot"
 )
@@ -50,12 +50,12 @@ func (b *backend) uncounted(counted []*card) []devices.Device {
 			unplaced++
 		}
 	}
-	addresses = lists.Filter(addresses, b.isMeantForUs)
+	addresses = lists.Filter(addresses, b.shouldBeCounted)
 	var lost []devices.Device
 	for i := range len(addresses) - unplaced {
 		gpu := host.NewDevice(len(counted) + i)
 		gpu.Health = host.Lost(didNotStart)
-		// Beside a counted GPU without an address, there is no telling which card is which.
+		// If a counted GPU has no PCI address, any of the remaining addresses could be its own. Then name none.
 		if unplaced == 0 {
 			b.host.PlaceOnBus(&gpu, addresses[i])
 		}
@@ -64,9 +64,9 @@ func (b *backend) uncounted(counted []*card) []devices.Device {
 	return lost
 }
 
-// isMeantForUs rules out the cards that NVML leaves out for a good reason: a virtual function,
+// shouldBeCounted rules out the cards that NVML leaves out for a good reason: a virtual function,
 // one that the administrator has excluded, and one that a container or a cgroup keeps from this process.
-func (b *backend) isMeantForUs(address string) bool {
+func (b *backend) shouldBeCounted(address string) bool {
 	system := b.host.System
 	if system.Exists(host.PCIDir(address) + "/physfn") {
 		return false

@@ -11,7 +11,7 @@ const (
 func (b *backend) isWSL() bool { return b.host.Dev.Exists(wslNode) }
 
 // wslRules brings the libraries that Windows provides. They find the real driver in its store through
-// libdxcore. The store's folder changes its name with each update, so all stores go in, read-only.
+// libdxcore. The store's directory changes its name with each update, so all stores go in, read-only.
 func wslRules() rules.Rules {
 	dirs := []string{wslLibraries}
 	return rules.Rules{

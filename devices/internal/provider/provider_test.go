@@ -35,7 +35,7 @@ func TestMountRules(t *testing.T) {
 	}
 }
 
-func TestImpossibleFiguresAreAbsent(t *testing.T) {
+func TestImpossibleMetricsAreAbsent(t *testing.T) {
 	for want, metrics := range map[string]deviceMetrics{
 		`"utilization":0.5,"memoryUsedBytes":0,"powerWatts":75,"temperatureCelsius":-3}`: {
 			Percent: 50, Watts: 75, Celsius: -3,

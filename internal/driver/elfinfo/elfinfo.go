@@ -30,7 +30,7 @@ func Native() Machine {
 	return AMD64
 }
 
-// Triplet names the machine's library folder on Debian.
+// Triplet names the machine's library directory on Debian.
 func (m Machine) Triplet() string {
 	switch m {
 	case AArch64:

@@ -18,7 +18,7 @@ import (
 
 func TestReadAgreesWithDebugELFOnThisMachinesLibraries(t *testing.T) {
 	paths, _ := filepath.Glob("/usr/lib/" + elfinfo.Native().Triplet() + "/lib*.so.*")
-	need.That(t, len(paths) > 0, "needs Debian's library folder")
+	need.That(t, len(paths) > 0, "needs Debian's library directory")
 	for _, path := range paths[:min(len(paths), 300)] {
 		f, err := os.Open(path)
 		if err != nil {
@@ -68,7 +68,7 @@ func FuzzRead(f *testing.F) {
 
 func TestNewestGlibcAgreesWithDebugELF(t *testing.T) {
 	paths, _ := filepath.Glob("/usr/lib/" + elfinfo.Native().Triplet() + "/lib[sz]*.so.?")
-	need.That(t, len(paths) > 0, "needs Debian's library folder")
+	need.That(t, len(paths) > 0, "needs Debian's library directory")
 	for _, path := range paths {
 		content, _ := os.ReadFile(path)
 		reference, err := elf.NewFile(bytes.NewReader(content))

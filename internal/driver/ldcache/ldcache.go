@@ -43,7 +43,7 @@ type Entry struct {
 type Cache struct {
 	// Entries are in the order that the loader's binary search relies on.
 	Entries []Entry
-	// HWCaps names the glibc-hwcaps subfolders.
+	// HWCaps names the glibc-hwcaps subdirectories.
 	HWCaps    []string
 	Generator string
 }

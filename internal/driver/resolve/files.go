@@ -43,7 +43,7 @@ func (s *searcher) findFiles() error {
 	})
 }
 
-// checkFile fails for what no container may get as a file.
+// checkFile refuses a device node, a part of the host's C library, and a directory that holds that library.
 func (s *searcher) checkFile(file File) error {
 	switch {
 	case file.Type == unix.S_IFCHR || file.Type == unix.S_IFBLK:
@@ -67,7 +67,7 @@ func appendNew(files []File, file File) []File {
 	return files
 }
 
-// dropVersion moves a match up to the folder above the one that is named for the version.
+// dropVersion moves a match up to the directory above the one that is named for the version.
 func (s *searcher) dropVersion(m *match) error {
 	_, below, versioned := strings.Cut(m.pattern, "/"+rules.VersionVar)
 	if !versioned {

@@ -72,7 +72,7 @@ func (s *searcher) collect(searches []rules.Search, machine elfinfo.Machine) err
 	for _, library := range c.found {
 		c.alias(library.SONAME, library)
 	}
-	dirs := s.folders(searches...)
+	dirs := s.existingDirs(searches...)
 	for _, library := range c.found {
 		c.addUnversionedName(library, dirs)
 	}

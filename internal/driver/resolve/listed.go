@@ -17,16 +17,16 @@ import (
 // programDirs are where a listed file is a program, which then goes on the container's PATH too.
 var programDirs = []string{"/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/bin", "/sbin"}
 
-// listedFile is a file or folder that manifests lead to, by however many lines.
+// listedFile is a file or directory that manifests lead to, by however many lines.
 type listedFile struct {
 	File
 	// paths are its own, those that name it, and those of each symlink on the way from one to the other.
 	paths []string
 }
 
-// FolderLink is a symlink to a folder. It brings none of the folder's files.
+// FolderLink is a symlink to a directory. It brings none of the directory's files.
 type FolderLink struct {
-	// Target is the folder's path, without symlinks.
+	// Target is the directory's path, without symlinks.
 	Path, Target string
 }
 
@@ -92,7 +92,7 @@ func (l *listing) addEntry(entry ManifestEntry) error {
 	return nil
 }
 
-// addMatch takes the symlinks that led to a file.
+// addMatch records a file that a manifest lists. chain has the symlinks that led to it.
 func (l *listing) addMatch(listedAs EntryType, file File, chain []string) {
 	if l.isLeftOut(file.Source) || l.isLeftOut(file.RealPath) {
 		l.excluded = append(l.excluded, Stem(path.Base(file.RealPath)))
@@ -118,7 +118,7 @@ func (l *listing) isBehindFolderLink(file string) bool {
 	return slices.ContainsFunc(l.FolderLinks, func(link FolderLink) bool { return strings.HasPrefix(file, link.Path+"/") })
 }
 
-// addFile gives a file that no loader needs to know of all its paths.
+// addFile adds a listed file that is no library, once for each of its paths.
 func (l *listing) addFile(listed *listedFile) error {
 	err := l.checkFile(listed.File)
 	if _, passedOver := errors.AsType[unsuitable](err); passedOver {

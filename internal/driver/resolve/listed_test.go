@@ -78,14 +78,14 @@ func TestAListedDriverThatCannotBeGiven(t *testing.T) {
 		change func(*sim.Host) error
 		want   string
 	}{
-		"anyone can write the list": {chmod(usualManifest, 0o666), "unprivileged user"},
-		"anyone can add a list":     {chmod("/etc/x.d", 0o777|os.ModeSticky), "unprivileged user"},
-		"the list is a user's":      {chown(usualManifest), "unprivileged user"},
-		"its folder is a user's":    {chown("/etc"), "unprivileged user"},
-		"the library is planted":    {chmod("/usr/lib", 0o777), "no libx.so.1"},
-		"the library is empty":      {write("/usr/lib/libx.so.2.5", ""), "no libx.so.1"},
-		"the list is huge":          {write(usualManifest, strings.Repeat("\n", 2<<20)), "cannot read " + usualManifest},
-		"a folder has a C library":  {write(usualManifest, "dir, /opt/c"), "C library"},
+		"anyone can write the list":   {chmod(usualManifest, 0o666), "unprivileged user"},
+		"anyone can add a list":       {chmod("/etc/x.d", 0o777|os.ModeSticky), "unprivileged user"},
+		"the list is a user's":        {chown(usualManifest), "unprivileged user"},
+		"its directory is a user's":   {chown("/etc"), "unprivileged user"},
+		"the library is planted":      {chmod("/usr/lib", 0o777), "no libx.so.1"},
+		"the library is empty":        {write("/usr/lib/libx.so.2.5", ""), "no libx.so.1"},
+		"the list is huge":            {write(usualManifest, strings.Repeat("\n", 2<<20)), "cannot read " + usualManifest},
+		"a directory has a C library": {write(usualManifest, "dir, /opt/c"), "C library"},
 	} {
 		host, r := newListedDriver(t, "lib, /usr/lib/libx.so.2.5")
 		r.Manifests.Witness = "libx.so.1"

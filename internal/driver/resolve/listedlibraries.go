@@ -65,7 +65,7 @@ func (l *listing) takeLibraries() []*listedFile {
 	return slices.DeleteFunc(l.files, func(file *listedFile) bool { return isTaken[file] })
 }
 
-// links are the paths that the library has on the host, and those of its names in its folder.
+// links are the paths that the library has on the host, and those of its names in its directory.
 func (l listedLibrary) links() []rules.Link {
 	paths := lists.Union(l.listed.paths, text.JoinEach([]string{path.Dir(l.RealPath)}, l.Aliases...))
 	return lists.Map(paths, func(file string) rules.Link { return rules.Link{Path: file, Target: cmp.Or(l.SONAME, l.Name)} })

@@ -33,9 +33,9 @@ func Manifests(root string, rule rules.Manifests) (usual, further []Manifest, er
 	return usual, further, err
 }
 
-// manifestPaths takes names in any letter case.
+// manifestPaths sorts the CSV files into those that the rule names, in any letter case, and the rest.
 func manifestPaths(root pathfd.Root, rule rules.Manifests) (usual, further []string) {
-	names, _ := root.List(rule.Dir, maxFolderNames)
+	names, _ := root.List(rule.Dir, maxDirEntries)
 	slices.Sort(names)
 	for _, name := range names {
 		lower := strings.ToLower(name)
@@ -58,9 +58,9 @@ func (w *walker) readManifests(paths []string) ([]Manifest, error) {
 		case pathfd.IsAbsent(err) || errors.Is(err, pathfd.ErrNotPlain):
 		case errors.Is(err, errPlanted):
 			return nil, fmt.Errorf("an unprivileged user could change %s, and so give containers any file of the host; "+
-				"let only root write to it and to the folders above it", file)
+				"let only root write to it and to the directories above it", file)
 		case err != nil:
-			return nil, fmt.Errorf("cannot read %s: %w; mend or remove it", file, err)
+			return nil, fmt.Errorf("cannot read %s: %w; fix or remove it", file, err)
 		default:
 			all = append(all, m)
 		}

@@ -13,7 +13,7 @@ type NodeLink struct {
 	Target, Node string
 }
 
-// NodeLinks returns the links in one folder below dev.
+// NodeLinks returns the links in one directory below dev.
 func NodeLinks(dev hostfs.FS, dir string) []NodeLink {
 	var links []NodeLink
 	for _, name := range dev.List(dir) {

@@ -38,7 +38,7 @@ type Driver struct {
 	root pathfd.Root
 }
 
-// File is one of the host's files or folders.
+// File is one of the host's files or directories.
 type File struct {
 	pathfd.Info
 	// Source is its path below the driver's root, and RealPath is the same without symlinks.
@@ -73,7 +73,7 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 		return nil, fmt.Errorf("the driver's root is gone: %w; start the driver, or run `davit generate`", err)
 	}
 	driver := &Driver{root: root}
-	s := &searcher{Driver: driver, rules: r, options: options, dirs: map[string]*folder{}, walker: newWalker(root)}
+	s := &searcher{Driver: driver, rules: r, options: options, dirs: map[string]*directory{}, walker: newWalker(root)}
 	defer s.walker.close()
 	driver.Version, err = RunningVersion(r)
 	// What is wrong with the libraries says more about a driver than what is wrong with its other files.

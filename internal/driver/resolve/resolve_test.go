@@ -124,11 +124,11 @@ func TestRules(t *testing.T) {
 			change: func(_ *sim.Host, r *rules.Rules) { declare(&r.Files, "/opt", "*.txt") },
 			want:   "error: no file matches *.txt",
 		},
-		"a declared program that is a folder": {
+		"a declared program that is a directory": {
 			change: func(_ *sim.Host, r *rules.Rules) { declare(&r.Programs, "/usr", "share") },
 			want:   "error: /usr/share is there, but it is not a file",
 		},
-		"a declared folder with the C library": {
+		"a declared directory with the C library": {
 			change: func(h *sim.Host, r *rules.Rules) {
 				h.Write("/usr/lib/libc.so.6", "")
 				declare(&r.Files, "/", "usr")

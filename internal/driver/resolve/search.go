@@ -17,8 +17,8 @@ import (
 
 // Limits, far above real use.
 const (
-	maxFiles       = 4096
-	maxFolderNames = 1 << 20
+	maxFiles      = 4096
+	maxDirEntries = 1 << 20
 )
 
 // searcher fills in a Driver.
@@ -27,13 +27,13 @@ type searcher struct {
 	rules   rules.Rules
 	options Options
 	walker  *walker
-	// dirs has each folder that was tried, and nil for one that is missing.
-	dirs   map[string]*folder
+	// dirs has each directory that was tried, and nil for one that is missing.
+	dirs   map[string]*directory
 	opened int
 }
 
-// folder is listed at most once, and only if a wildcard needs it.
-type folder struct {
+// directory is listed at most once, and only if a wildcard needs it.
+type directory struct {
 	path   string
 	id     pathfd.FileID
 	names  []string
@@ -61,7 +61,7 @@ var fileTypes = map[rules.FileType]uint32{
 	rules.Socket:      unix.S_IFSOCK,
 }
 
-func (s *searcher) folder(dir string) *folder {
+func (s *searcher) directory(dir string) *directory {
 	f, tried := s.dirs[dir]
 	if tried {
 		return f
@@ -69,7 +69,7 @@ func (s *searcher) folder(dir string) *folder {
 	if fd, err := s.root.Dir(dir); err == nil {
 		info, _ := fd.Stat()
 		fd.Close()
-		f = &folder{path: dir, id: info.ID}
+		f = &directory{path: dir, id: info.ID}
 		for _, other := range s.dirs {
 			if other != nil && other.id == info.ID {
 				f = other
@@ -81,13 +81,13 @@ func (s *searcher) folder(dir string) *folder {
 }
 
 func (s *searcher) list(dir string) []string {
-	f := s.folder(dir)
+	f := s.directory(dir)
 	if f == nil {
 		return nil
 	}
 	if !f.listed {
 		f.listed = true
-		f.names, _ = s.root.List(f.path, maxFolderNames)
+		f.names, _ = s.root.List(f.path, maxDirEntries)
 	}
 	return f.names
 }
@@ -102,14 +102,14 @@ func (s *searcher) expand(pattern string) string {
 	return strings.ReplaceAll(pattern, rules.VersionVar, text.EscapeGlob(s.Version))
 }
 
-// folders returns those of the searches that exist, each once: /lib is often /usr/lib.
-func (s *searcher) folders(searches ...rules.Search) []string {
+// existingDirs returns the directories of the searches that exist, each once: /lib is often /usr/lib.
+func (s *searcher) existingDirs(searches ...rules.Search) []string {
 	var dirs []string
-	var seen []*folder
+	var seen []*directory
 	for _, search := range searches {
 		for _, pattern := range search.Dirs {
 			for _, dir := range text.ExpandGlob(s.expand(pattern), s.list) {
-				if f := s.folder(dir); f != nil && !slices.Contains(seen, f) {
+				if f := s.directory(dir); f != nil && !slices.Contains(seen, f) {
 					dirs = append(dirs, dir)
 					seen = append(seen, f)
 				}
@@ -158,10 +158,11 @@ func (s *searcher) each(searches []rules.Search, noun string, open opener, use f
 	return nil
 }
 
-// candidates may not exist. Of one pattern's matches in a folder, the highest version is first.
+// candidates returns the paths that a search names, which need not exist.
+// Of one pattern's matches in a directory, the highest version is first.
 func (s *searcher) candidates(search rules.Search) []match {
 	var matches []match
-	for _, dir := range s.folders(search) {
+	for _, dir := range s.existingDirs(search) {
 		into := cmp.Or(s.withVersion(search.Into), dir)
 		for _, pattern := range search.Names {
 			sources := text.ExpandGlob(path.Join(text.EscapeGlob(dir), s.expand(pattern)), s.list)
@@ -193,7 +194,7 @@ func (s *searcher) open(m *match, open opener, noun string) (err error) {
 	}
 	fix := "make it readable, or add it to exclude_files in the config"
 	if errors.Is(err, errPlanted) {
-		fix = "keep it in a folder that only root can write"
+		fix = "keep it in a directory that only root can write"
 	}
 	switch {
 	case err == nil || pathfd.IsAbsent(err):

@@ -18,19 +18,19 @@ const maxLinks = 40
 var errPlanted = errors.New("an unprivileged user could have planted it")
 
 // walker follows a path of the host one element at a time, to see who could have put each one there.
-// The hook mounts with root's rights, so a planted symlink would hand any folder to a container.
+// The hook mounts with root's rights, so a planted symlink would hand any directory to a container.
 type walker struct {
 	root pathfd.Root
 	// self is trusted like root: under a rootless engine it is the user who starts the container.
 	self uint32
 	// unmapped is the owner that a user namespace shows for root and for other users alike. It is 0 outside one.
 	unmapped uint32
-	// folders are those that have been walked to.
-	folders map[string]location
+	// visited has the directories that walks have reached, by path.
+	visited map[string]location
 	links   int
 	// chain has the paths of the symlinks that the last walk ended with, each of which leads to where it did.
 	chain []string
-	// dir is the folder that was looked into last, or -1. Two mounts of a folder have one ID, but not one path.
+	// dir is the directory that was looked into last, or -1. Two mounts of a directory have one ID, but not one path.
 	dir     pathfd.FD
 	dirPath string
 	dirID   pathfd.FileID
@@ -54,7 +54,7 @@ func newWalker(root pathfd.Root) *walker {
 		dir:      -1,
 		self:     uint32(os.Geteuid()),
 		unmapped: hostRoot.Uid,
-		folders:  map[string]location{"/": {Info: top, path: "/"}},
+		visited:  map[string]location{"/": {Info: top, path: "/"}},
 	}
 }
 
@@ -62,10 +62,10 @@ func newWalker(root pathfd.Root) *walker {
 func (w *walker) walk(name string) (location, error) {
 	w.links = 0
 	w.chain = nil
-	return w.follow(w.folders["/"], name, true)
+	return w.follow(w.visited["/"], name, true)
 }
 
-// follow walks a path from a folder. Unless it is the last part, more elements come after it.
+// follow walks a path from a directory. Unless it is the last part, more elements come after it.
 func (w *walker) follow(at location, name string, last bool) (location, error) {
 	elements := strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
 	for i, element := range elements {
@@ -81,8 +81,8 @@ func (w *walker) follow(at location, name string, last bool) (location, error) {
 
 func (w *walker) step(parent location, element string, last bool) (location, error) {
 	name := path.Join(parent.path, element)
-	// A last element has a stricter check than a folder on the way.
-	if known, ok := w.folders[name]; ok && (!last || element == "." || element == "..") {
+	// A last element has a stricter check than a directory on the way.
+	if known, ok := w.visited[name]; ok && (!last || element == "." || element == "..") {
 		return known, nil
 	}
 	info, err := w.lstat(parent, element)
@@ -96,7 +96,7 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 	if info.Type != unix.S_IFLNK {
 		found := location{Info: info, path: name, replaceable: parent.replaceable}
 		if info.IsDir() {
-			w.folders[name] = found
+			w.visited[name] = found
 		}
 		return found, nil
 	}
@@ -109,7 +109,7 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 		w.chain = append(w.chain, name)
 	}
 	if path.IsAbs(info.Link) {
-		parent.Info = w.folders["/"].Info
+		parent.Info = w.visited["/"].Info
 		parent.path = "/"
 	}
 	found, err := w.follow(parent, info.Link, last)
@@ -119,7 +119,7 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 	return found, err
 }
 
-// lstat describes one entry of a folder.
+// lstat describes one entry of a directory.
 func (w *walker) lstat(parent location, element string) (pathfd.Info, error) {
 	if err := w.enter(parent); err != nil {
 		return pathfd.Info{}, err
@@ -135,23 +135,23 @@ func (w *walker) lstat(parent location, element string) (pathfd.Info, error) {
 	return info, err
 }
 
-// enter opens a folder, unless it is the one that is open. Most of a driver's files lie side by side.
-func (w *walker) enter(folder location) error {
-	if w.dir >= 0 && w.dirPath == folder.path && w.dirID == folder.ID {
+// enter opens a directory, unless it is the one that is open. Most of a driver's files lie side by side.
+func (w *walker) enter(wanted location) error {
+	if w.dir >= 0 && w.dirPath == wanted.path && w.dirID == wanted.ID {
 		return nil
 	}
-	dir, err := w.root.Dir(folder.path)
+	dir, err := w.root.Dir(wanted.path)
 	if err != nil {
 		return err
 	}
-	if now, _ := dir.Stat(); now.ID != folder.ID {
+	if now, _ := dir.Stat(); now.ID != wanted.ID {
 		dir.Close()
-		return fmt.Errorf("%s: %w", folder.path, errPlanted)
+		return fmt.Errorf("%s: %w", wanted.path, errPlanted)
 	}
 	w.close()
 	w.dir = dir
-	w.dirPath = folder.path
-	w.dirID = folder.ID
+	w.dirPath = wanted.path
+	w.dirID = wanted.ID
 	return nil
 }
 
@@ -176,7 +176,7 @@ func (w *walker) isPlanted(parent, entry pathfd.Info, last bool) bool {
 	if entry.UID == 0 || entry.UID == w.self {
 		return false
 	}
-	// In a user namespace, root's own folders below /tmp could otherwise not be passed through.
+	// In a user namespace, root's own directories below /tmp could otherwise not be passed through.
 	return entry.UID != w.unmapped || last || !entry.IsDir()
 }
 
@@ -184,7 +184,7 @@ func (w *walker) isUnprivileged(uid uint32) bool {
 	return uid != 0 && uid != w.self && uid != w.unmapped
 }
 
-// isDelegated reports whether root has given a folder to one user or group, as to a daemon's account.
+// isDelegated reports whether root has given a directory to one user or group, as to a daemon's account.
 func (w *walker) isDelegated(dir pathfd.Info) bool {
 	return w.isUnprivileged(dir.UID) || dir.Mode&unix.S_IWGRP != 0 && w.isUnprivileged(dir.GID)
 }

@@ -23,21 +23,21 @@ func TestWhoCouldHavePlantedAnEntry(t *testing.T) {
 		parent, entry pathfd.Info
 		last, planted bool
 	}{
-		"a user's file that root installed":        {dir(0o755, 0), file(user, 1), true, false},
-		"a hard link that root made":               {dir(0o755, 0), file(0, 2), true, false},
-		"root's folder in /tmp":                    {tmp, dir(0o755, 0), true, false},
-		"the caller's own folder in /tmp":          {tmp, dir(0o755, self), true, false},
-		"a user's folder in /tmp":                  {tmp, dir(0o755, user), false, true},
-		"a user's link in /tmp":                    {tmp, link(user), true, true},
-		"root's link in /tmp":                      {tmp, link(0), true, true},
-		"a hard link to root's file in /tmp":       {tmp, file(0, 2), true, true},
-		"root's folder where anyone can rename it": {dir(0o777, 0), dir(0o755, 0), true, true},
-		"a daemon's file in its own folder":        {dir(0o755, user), file(user, 2), true, false},
-		"root's file in a daemon's folder":         {dir(0o755, user), file(0, 1), true, false},
-		"a hard link in a daemon's folder":         {dir(0o755, user), file(0, 2), true, true},
-		"an unknown owner's folder in /tmp":        {tmp, dir(0o755, unmapped), true, true},
-		"the same folder on the way to a file":     {tmp, dir(0o755, unmapped), false, false},
-		"an unknown owner's link in /tmp":          {tmp, link(unmapped), false, true},
+		"a user's file that root installed":           {dir(0o755, 0), file(user, 1), true, false},
+		"a hard link that root made":                  {dir(0o755, 0), file(0, 2), true, false},
+		"root's directory in /tmp":                    {tmp, dir(0o755, 0), true, false},
+		"the caller's own directory in /tmp":          {tmp, dir(0o755, self), true, false},
+		"a user's directory in /tmp":                  {tmp, dir(0o755, user), false, true},
+		"a user's link in /tmp":                       {tmp, link(user), true, true},
+		"root's link in /tmp":                         {tmp, link(0), true, true},
+		"a hard link to root's file in /tmp":          {tmp, file(0, 2), true, true},
+		"root's directory where anyone can rename it": {dir(0o777, 0), dir(0o755, 0), true, true},
+		"a daemon's file in its own directory":        {dir(0o755, user), file(user, 2), true, false},
+		"root's file in a daemon's directory":         {dir(0o755, user), file(0, 1), true, false},
+		"a hard link in a daemon's directory":         {dir(0o755, user), file(0, 2), true, true},
+		"an unknown owner's directory in /tmp":        {tmp, dir(0o755, unmapped), true, true},
+		"the same directory on the way to a file":     {tmp, dir(0o755, unmapped), false, false},
+		"an unknown owner's link in /tmp":             {tmp, link(unmapped), false, true},
 	} {
 		w := walker{self: self, unmapped: unmapped}
 		if got := w.isPlanted(c.parent, c.entry, c.last); got != c.planted {
@@ -46,7 +46,7 @@ func TestWhoCouldHavePlantedAnEntry(t *testing.T) {
 	}
 }
 
-func TestWalkFollowsLinksAndChecksEveryFolder(t *testing.T) {
+func TestWalkFollowsLinksAndChecksEveryDirectory(t *testing.T) {
 	t.Chdir(t.TempDir())
 	err := errors.Join(os.MkdirAll("usr/lib", 0o755), os.Mkdir("open", 0o755), os.Mkdir("tmp", 0o755),
 		os.WriteFile("usr/lib/file", nil, 0o644), os.WriteFile("open/file", nil, 0o644), os.WriteFile("tmp/file", nil, 0o644),

@@ -56,7 +56,7 @@ func (s *searcher) checkVersions() error {
 
 // installedVersions returns the running version of a library such as libx.so.{version}, or else those that there are.
 func (s *searcher) installedVersions(library string) []string {
-	dirs := s.folders(s.rules.Libraries...)
+	dirs := s.existingDirs(s.rules.Libraries...)
 	if slices.ContainsFunc(dirs, func(dir string) bool { return s.root.Exists(dir + "/" + s.withVersion(library)) }) {
 		return []string{s.Version}
 	}

@@ -9,37 +9,37 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-func (e *examination) checkCgroups() {
+func (c *checker) checkCgroups() {
 	const top = hostfs.CgroupDir
 	switch {
-	case !e.system.Exists(top):
-	case e.system.Exists(top + "/cgroup.controllers"):
-		e.report(OK, "cgroups", "cgroups", "version 2")
-	case !e.system.Exists(top + "/devices/devices.list"):
-		dir := e.system.Path(top + "/devices")
-		e.report(Broken, "cgroup-devices", "cgroups",
+	case !c.system.Exists(top):
+	case c.system.Exists(top + "/cgroup.controllers"):
+		c.report(OK, "cgroups", "cgroups", "version 2")
+	case !c.system.Exists(top + "/devices/devices.list"):
+		dir := c.system.Path(top + "/devices")
+		c.report(Broken, "cgroup-devices", "cgroups",
 			"neither version 2 nor the devices controller is mounted, so runtimes cannot grant a device",
 			sudo("mkdir", "-p", dir).then(sudo("mount", "-t", "cgroup", "-o", "devices", "cgroup", dir)))
-	case e.system.Exists(top+"/unified/cgroup.controllers") && programs.Find("crun") != "":
-		e.report(Warning, "cgroup-hybrid", "cgroups", "versions 1 and 2 are mixed, which crun may refuse",
+	case c.system.Exists(top+"/unified/cgroup.controllers") && programs.Find("crun") != "":
+		c.report(Warning, "cgroup-hybrid", "cgroups", "versions 1 and 2 are mixed, which crun may refuse",
 			command("podman", "--runtime", "runc", "run", "IMAGE").
 				withNote("or boot with systemd.unified_cgroup_hierarchy=1"))
 	default:
-		e.report(OK, "cgroups", "cgroups", "version 1, with the devices controller")
+		c.report(OK, "cgroups", "cgroups", "version 1, with the devices controller")
 	}
 }
 
 // checkHookFiles looks at Davit's hooks in the directories that podman and CRI-O read by default.
-func (e *examination) checkHookFiles() {
+func (c *checker) checkHookFiles() {
 	for _, hook := range davitHooks("/usr/share/containers/oci/hooks.d", "/etc/containers/oci/hooks.d") {
 		if hook.isMissing() {
-			e.report(Broken, "hook-missing", hook.file, "its hook "+hook.Hook.Path+" is missing or cannot be run",
+			c.report(Broken, "hook-missing", hook.file, "its hook "+hook.Hook.Path+" is missing or cannot be run",
 				setAside(hook.file))
 		}
 	}
 }
 
-// hookFile is a definition in one of podman's or CRI-O's hook folders.
+// hookFile is a definition in one of podman's or CRI-O's hook directories.
 type hookFile struct {
 	file string
 	Hook struct{ Path string }

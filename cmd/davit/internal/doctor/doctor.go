@@ -39,8 +39,8 @@ type Options struct {
 // host is this machine, whose paths specs and hook files name. Drivers may be below another root.
 const host = hostfs.FS("/")
 
-// examination is one run of the checks. Later checks use what earlier ones have found.
-type examination struct {
+// checker holds the state of one run of the checks. Later checks use what earlier ones have found.
+type checker struct {
 	Options
 	findings []Finding
 
@@ -60,7 +60,8 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 	if _, err := os.Stat(o.EngineFile); o.EngineFile != "" && err != nil {
 		return Report{}, fmt.Errorf("%w; check --engine-config", err)
 	}
-	// Wrong roots are the command line's mistake, so they are checked apart from the config.
+	// A bad --root is an error of the command, not a finding. Check it with an empty config,
+	// so that a mistake in the real config cannot fail here.
 	o.Probe.Config = &config.Config{}
 	if _, err := probe.New(o.Probe); err != nil {
 		return Report{}, err
@@ -70,46 +71,46 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	e := &examination{Options: o, system: hostfs.FS(root)}
-	e.checkDrivers(ctx)
-	e.checkKernel()
-	e.checkSpecs()
-	e.checkOwnSpecs()
-	e.checkService(ctx)
-	e.checkEngines(ctx)
-	e.checkSpecVersions()
-	e.checkCgroups()
-	e.checkHookFiles()
-	e.checkSELinux(who)
-	e.checkRootless(who)
+	c := &checker{Options: o, system: hostfs.FS(root)}
+	c.checkDrivers(ctx)
+	c.checkKernel()
+	c.checkSpecs()
+	c.checkOwnSpecs()
+	c.checkService(ctx)
+	c.checkEngines(ctx)
+	c.checkSpecVersions()
+	c.checkCgroups()
+	c.checkHookFiles()
+	c.checkSELinux(who)
+	c.checkRootless(who)
 	if o.Run {
-		e.runContainers(ctx)
+		c.runContainers(ctx)
 	}
-	slices.SortStableFunc(e.findings, func(a, b Finding) int { return a.Level.rank() - b.Level.rank() })
-	return Report{Version: reportVersion, Findings: e.findings}, nil
+	slices.SortStableFunc(c.findings, func(a, b Finding) int { return a.Level.rank() - b.Level.rank() })
+	return Report{Version: reportVersion, Findings: c.findings}, nil
 }
 
-func (e *examination) report(level Level, id, subject, message string, fixes ...Fix) {
-	e.findings = append(e.findings, Finding{Level: level, ID: id, Subject: subject, Message: message, Fixes: fixes})
+func (c *checker) report(level Level, id, subject, message string, fixes ...Fix) {
+	c.findings = append(c.findings, Finding{Level: level, ID: id, Subject: subject, Message: message, Fixes: fixes})
 }
 
 // davit is a fix that runs Davit as root. It leaves out --verbose, and for `davit configure`
 // also --root, because an engine's config is not below the driver's root.
-func (e *examination) davit(args ...string) Fix {
-	flags := lists.Filter(e.GlobalFlags, func(flag string) bool {
+func (c *checker) davit(args ...string) Fix {
+	flags := lists.Filter(c.GlobalFlags, func(flag string) bool {
 		return flag != "--verbose=true" && (args[0] != "configure" || !strings.HasPrefix(flag, "--root="))
 	})
 	return sudo(slices.Concat([]string{"davit"}, flags, args)...)
 }
 
-func (e *examination) generate(flags ...string) Fix {
-	if dir := e.outputDir(); dir != specdir.Dynamic {
+func (c *checker) generate(flags ...string) Fix {
+	if dir := c.outputDir(); dir != specdir.Dynamic {
 		flags = append(flags, "--output-dir", dir)
 	}
-	return e.davit(append([]string{"generate"}, flags...)...)
+	return c.davit(append([]string{"generate"}, flags...)...)
 }
 
-func (e *examination) outputDir() string { return e.SpecDirs[len(e.SpecDirs)-1] }
+func (c *checker) outputDir() string { return c.SpecDirs[len(c.SpecDirs)-1] }
 
 // firstOf names the first of many, so that a host with 64 nodes still gets a short report.
 func firstOf(names []string) string {

@@ -37,7 +37,7 @@ func tree(t *testing.T, files map[string]string) string {
 }
 
 // wantFindings compares the level and ID of each finding, and looks for a text in their messages and fixes.
-func wantFindings(t *testing.T, e *examination, want, wantText string) {
+func wantFindings(t *testing.T, e *checker, want, wantText string) {
 	t.Helper()
 	got := strings.Join(lists.Map(e.findings, func(f Finding) string { return string(f.Level) + " " + f.ID }), ", ")
 	if got != want || !strings.Contains(fmt.Sprint(e.findings), wantText) {
@@ -57,7 +57,7 @@ func TestSystemChecks(t *testing.T) {
 		{map[string]string{release: "6.1", "lib/modules/6.1/a": ""}, "", ""},
 		{map[string]string{release: "6.1", "lib/modules/6.2/a": ""}, "warning kernel-modules", "kernel 6.1 are"},
 	} {
-		e := &examination{system: hostfs.FS(tree(t, c.files))}
+		e := &checker{system: hostfs.FS(tree(t, c.files))}
 		e.checkKernel()
 		e.checkCgroups()
 		wantFindings(t, e, c.want, c.text)
@@ -66,7 +66,7 @@ func TestSystemChecks(t *testing.T) {
 
 func TestADevicesTroubleIsReportedOnce(t *testing.T) {
 	hot := devices.HealthOf([]string{"hot"})
-	e := &examination{system: hostfs.FS(tree(t, map[string]string{"sys/bus/pci/devices/0000:01:00.0/reset": ""}))}
+	e := &checker{system: hostfs.FS(tree(t, map[string]string{"sys/bus/pci/devices/0000:01:00.0/reset": ""}))}
 	e.inventory.Devices = []devices.Device{
 		{Name: "0", Health: hot, PCI: &devices.PCI{Address: "0000:01:00.0"}},
 		{Name: "0:0", Health: hot, Partition: &devices.Partition{Parent: "0"}},
@@ -91,7 +91,7 @@ func TestSpecChecks(t *testing.T) {
 		want, text string
 	}{
 		{map[string]string{"run/a.yaml": good}, "ok spec", "vendor.com/gpu, CDI 0.5.0"},
-		{map[string]string{"run": ""}, "broken spec-unreadable", "it is not a folder"},
+		{map[string]string{"run": ""}, "broken spec-unreadable", "it is not a directory"},
 		{map[string]string{"run/a.yaml": good + strings.Repeat("\n", specdir.MaxYAMLBytes)}, "warning spec-invalid", "as JSON"},
 		{map[string]string{"run/a.yaml": specWith("9.9.9", "env: [A=b]")}, "broken spec-invalid", "a.yaml.disabled"},
 		{
@@ -120,7 +120,7 @@ func TestSpecChecks(t *testing.T) {
 	} {
 		dir := tree(t, c.files)
 		_ = errors.Join(os.Chmod(dir+"/etc", 0o755), os.Chmod(dir+"/run", 0o755)) // under any umask, if they exist
-		e := &examination{Options: Options{SpecDirs: []string{dir + "/etc", dir + "/run"}}}
+		e := &checker{Options: Options{SpecDirs: []string{dir + "/etc", dir + "/run"}}}
 		e.checkSpecs()
 		wantFindings(t, e, c.want, c.text)
 	}
@@ -145,7 +145,7 @@ func TestEngineChecks(t *testing.T) {
 		{"28.2", wrapped, "echo no runc >&2; exit 1", "broken wrapper-broken", "does not work: no runc"},
 	} {
 		dir := tree(t, map[string]string{"daemon.json": c.config, "davit-runtime": "#!/bin/sh\n" + c.wrapper})
-		e := &examination{Options: Options{
+		e := &checker{Options: Options{
 			SpecDirs: specdir.Default(), EngineFile: dir + "/daemon.json",
 			GlobalFlags: []string{"--root=/driver", "--config=c", "--verbose=true"},
 		}}
@@ -161,7 +161,7 @@ func TestASpecThatIsTooNewForAnEngine(t *testing.T) {
 		{"4.3", "broken spec-too-new", "podman 4.3 reads up to 0.5.0"},
 		{"5.0", "warning spec-too-new", "it uses nothing newer"},
 	} {
-		e := &examination{specs: specdir.Catalog{dir}.Files()}
+		e := &checker{specs: specdir.Catalog{dir}.Files()}
 		e.engines = []engine{engineOf(engines.Podman, c.version), engineOf(engines.Docker, "")}
 		e.engines[0].byCDI = true
 		e.checkSpecVersions()
@@ -172,7 +172,7 @@ func TestASpecThatIsTooNewForAnEngine(t *testing.T) {
 func TestRootlessChecks(t *testing.T) {
 	renamed := specWith("0.5.0", "deviceNodes: [{path: /dev/zero, hostPath: /dev/null}]")
 	dir := tree(t, map[string]string{"a.yaml": renamed})
-	e := &examination{Options: Options{User: "ada", SpecDirs: specdir.Default()}}
+	e := &checker{Options: Options{User: "ada", SpecDirs: specdir.Default()}}
 	e.inventory.Kinds = []devices.Kind{{Name: "vendor.com/gpu", Shared: devices.Access{Nodes: []string{"/dev/null"}}}}
 	ada := account{name: "ada", uid: 4711, gid: 4711}
 	e.checkRootless(ada)
@@ -196,7 +196,7 @@ func TestRunStartsAContainerForEachReadyEngine(t *testing.T) {
 	})
 	t.Setenv("PATH", dir)
 	t.Setenv("TMPDIR", dir)
-	e := &examination{engines: []engine{
+	e := &checker{engines: []engine{
 		{Installed: engines.Installed{Engine: engines.Podman}, byCDI: true},
 		{Installed: engines.Installed{Engine: engines.Docker}, byWrapper: true},
 		{Installed: engines.Installed{Engine: engines.CRIO}, byCDI: true},

@@ -20,7 +20,7 @@ func TestOnlyACauseLeadsToAReboot(t *testing.T) {
 		{fmt.Errorf("no version file; %w", devices.DriverNotLoaded), true},
 		{errors.New("/opt/rebootless/libvendor.so is missing"), false},
 	} {
-		var e examination
+		var e checker
 		e.reportDriver("driver-files", devices.FailureOf("vendor.com/gpu", c.err))
 		if fix := e.findings[0].Fixes[0].Command; (fix == "sudo reboot") != c.reboot {
 			t.Errorf("%v gets the fix %s", c.err, fix)
@@ -40,7 +40,7 @@ func TestTheFixForABrokenConfigOpensTheFileWithTheMistake(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := examination{Options: Options{Probe: probe.Options{ConfigFile: main}}}
+	e := checker{Options: Options{Probe: probe.Options{ConfigFile: main}}}
 	e.checkDrivers(t.Context())
 	if fix := e.findings[0].Fixes[0]; fix != command("sudoedit", dropIn) {
 		t.Errorf("got %+v", fix)

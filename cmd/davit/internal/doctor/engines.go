@@ -24,54 +24,54 @@ type engine struct {
 
 func (n engine) ready() bool { return n.byCDI || n.byWrapper || n.byGPUs }
 
-func (e *examination) checkEngines(ctx context.Context) {
+func (c *checker) checkEngines(ctx context.Context) {
 	for _, name := range []engines.Engine{engines.Podman, engines.Docker, engines.Containerd, engines.CRIO} {
-		if e.Engine != "" && e.Engine != name {
+		if c.Engine != "" && c.Engine != name {
 			continue
 		}
-		n := engine{Installed: engines.Find(ctx, name, e.EngineFile)}
-		if n.Path == "" && e.EngineFile == "" {
+		n := engine{Installed: engines.Find(ctx, name, c.EngineFile)}
+		if n.Path == "" && c.EngineFile == "" {
 			continue
 		}
-		e.checkEngine(ctx, &n)
-		e.engines = append(e.engines, n)
+		c.checkEngine(ctx, &n)
+		c.engines = append(c.engines, n)
 	}
-	if len(e.engines) == 0 {
-		sought := cmp.Or(string(e.Engine), "podman, Docker, containerd or CRI-O")
-		fix := e.davit("doctor", "--engine", string(cmp.Or(e.Engine, engines.Containerd)), "--engine-config", "FILE")
-		e.report(Warning, "no-engine", "engines", "found no "+sought+" on PATH",
+	if len(c.engines) == 0 {
+		sought := cmp.Or(string(c.Engine), "podman, Docker, containerd or CRI-O")
+		fix := c.davit("doctor", "--engine", string(cmp.Or(c.Engine, engines.Containerd)), "--engine-config", "FILE")
+		c.report(Warning, "no-engine", "engines", "found no "+sought+" on PATH",
 			fix.withNote("for one that is built into another program"))
 	}
-	// A host with a working engine often has others that nobody uses for devices.
+	// If one engine works, another without CDI is only a warning: it is probably not used for devices.
 	withoutCDI := []string{"engine-too-old", "engine-cdi-off", "engine-spec-dirs"}
-	for i, finding := range e.findings {
-		if slices.Contains(withoutCDI, finding.ID) && slices.ContainsFunc(e.engines, engine.ready) {
-			e.findings[i].Level = Warning
+	for i, finding := range c.findings {
+		if slices.Contains(withoutCDI, finding.ID) && slices.ContainsFunc(c.engines, engine.ready) {
+			c.findings[i].Level = Warning
 		}
 	}
 }
 
-func (e *examination) checkEngine(ctx context.Context, n *engine) {
-	status, err := engines.Inspect(n.Installed, e.EngineFile)
+func (c *checker) checkEngine(ctx context.Context, n *engine) {
+	status, err := engines.Inspect(n.Installed, c.EngineFile)
 	if errors.Is(err, fs.ErrPermission) {
-		e.report(Warning, "engine-config", n.String(), "its settings were not checked: "+err.Error(), e.davit("doctor"))
+		c.report(Warning, "engine-config", n.String(), "its settings were not checked: "+err.Error(), c.davit("doctor"))
 		return
 	} else if err != nil {
-		e.report(Broken, "engine-config", n.String(), err.Error(),
-			command("sudoedit", cmp.Or(e.EngineFile, n.Engine.DefaultFile())))
+		c.report(Broken, "engine-config", n.String(), err.Error(),
+			command("sudoedit", cmp.Or(c.EngineFile, n.Engine.DefaultFile())))
 		return
 	}
 	configure := func(flags ...string) Fix {
-		args := slices.Concat([]string{"configure", string(n.Engine)}, flags, valueFlag("--config-file", e.EngineFile))
-		return e.davit(args...).withNote(cmp.Or(status.Generated, n.Engine.AfterChange()))
+		args := slices.Concat([]string{"configure", string(n.Engine)}, flags, valueFlag("--config-file", c.EngineFile))
+		return c.davit(args...).withNote(cmp.Or(status.Generated, n.Engine.AfterChange()))
 	}
 	if status.CRIDisabled {
-		e.report(OK, "engine", n.String(), "its CRI plugin is off, so it has no setting for devices")
+		c.report(OK, "engine", n.String(), "its CRI plugin is off, so it has no setting for devices")
 		return
 	}
 	if status.Ignored != "" {
-		e.report(Warning, "engine-config", n.String(), status.Ignored,
-			command("sudoedit", cmp.Or(e.EngineFile, n.Engine.DefaultFile())))
+		c.report(Warning, "engine-config", n.String(), status.Ignored,
+			command("sudoedit", cmp.Or(c.EngineFile, n.Engine.DefaultFile())))
 	}
 	if status.Wrapper != "" {
 		addAgain := configure("--wrapper")
@@ -84,16 +84,16 @@ func (e *examination) checkEngine(ctx context.Context, n *engine) {
 				edit := command("sudoedit", "/etc/davit/config.toml").withNote("set program under [runtime]")
 				fixes = slices.Insert(fixes, 0, edit)
 			}
-			e.report(Broken, "wrapper-broken", n.String(),
+			c.report(Broken, "wrapper-broken", n.String(),
 				"its containers go through "+status.Wrapper+", which does not work: "+err.Error(), fixes...)
 			return
 		}
 		n.byWrapper = true
 		n.offeredAs = status.OfferedAs
 	}
-	id, problem := e.cdiProblem(*n, status)
+	id, problem := c.cdiProblem(*n, status)
 	n.byCDI = problem == ""
-	e.checkGPUsFlag(n)
+	c.checkGPUsFlag(n)
 	requests := "requests by variable"
 	if n.offeredAs != "" {
 		requests += " under the runtime " + n.offeredAs
@@ -104,26 +104,26 @@ func (e *examination) checkEngine(ctx context.Context, n *engine) {
 	}
 	switch {
 	case n.byCDI && n.byWrapper:
-		e.report(OK, "engine", n.String(), "it takes CDI devices, and "+requests+caveat)
+		c.report(OK, "engine", n.String(), "it takes CDI devices, and "+requests+caveat)
 	case n.byCDI:
-		e.report(OK, "engine", n.String(), "it takes CDI devices"+caveat)
+		c.report(OK, "engine", n.String(), "it takes CDI devices"+caveat)
 	case n.byWrapper:
-		e.report(OK, "engine", n.String(), "it takes only "+requests+": "+problem)
+		c.report(OK, "engine", n.String(), "it takes only "+requests+": "+problem)
 	case n.Release().CDI == engines.NoCDI:
-		e.report(Broken, id, n.String(), problem, configure("--wrapper"))
+		c.report(Broken, id, n.String(), problem, configure("--wrapper"))
 	default:
-		e.report(Broken, id, n.String(), problem, configure(), configure("--wrapper"))
+		c.report(Broken, id, n.String(), problem, configure(), configure("--wrapper"))
 	}
 }
 
 // cdiProblem says why an engine would not find Davit's specs. It returns empty strings if it would.
-func (e *examination) cdiProblem(n engine, status engines.Status) (id, problem string) {
+func (c *checker) cdiProblem(n engine, status engines.Status) (id, problem string) {
 	switch {
 	case n.Release().CDI == engines.NoCDI:
 		return "engine-too-old", "it has no CDI, which came with version " + n.Engine.CDISince()
 	case !status.CDIOn:
 		return "engine-cdi-off", "CDI is switched off"
-	case !status.ReadsSpecs() && !slices.Contains(status.SpecDirs, e.outputDir()):
+	case !status.ReadsSpecs() && !slices.Contains(status.SpecDirs, c.outputDir()):
 		return "engine-spec-dirs", fmt.Sprintf("it reads specs only from %q", status.SpecDirs)
 	}
 	return "", ""

@@ -16,31 +16,31 @@ var restartDocker = sudo("systemctl", "restart", "docker").
 	withNote("it looks for " + hookcall.GPUsHook + " when it starts")
 
 // checkGPUsFlag sets byGPUs for a Docker on which `docker run --gpus` works, and otherwise says why it does not.
-func (e *examination) checkGPUsFlag(n *engine) {
+func (c *checker) checkGPUsFlag(n *engine) {
 	way := n.Release().GPUs
 	usesHook := way == engines.GPUsByHook || way == engines.GPUsByCDIOrHook
-	if !usesHook || len(e.inventory.OfKind(hookcall.NVIDIAKind)) == 0 {
+	if !usesHook || len(c.inventory.OfKind(hookcall.NVIDIAKind)) == 0 {
 		return
 	}
 	const cannot = "`docker run --gpus` cannot work: "
-	spec, hasSpec := lists.Find(e.specs, func(file specdir.File) bool { return file.Spec.Kind == hookcall.NVIDIAKind })
+	spec, hasSpec := lists.Find(c.specs, func(file specdir.File) bool { return file.Spec.Kind == hookcall.NVIDIAKind })
 	hook := programs.RealName(hookcall.GPUsHook)
 	switch {
 	case way == engines.GPUsByCDIOrHook && n.byCDI && hasSpec && programs.Find(hookcall.NVIDIAProgram) != "":
-		e.report(OK, "gpus-flag", n.String(), "it serves --gpus by CDI")
+		c.report(OK, "gpus-flag", n.String(), "it serves --gpus by CDI")
 		n.byGPUs = true
 	case hook == "":
-		own, _ := programs.Sibling(hookcall.Program) // without it, the fix is wrong and the finding is right
+		own, _ := programs.Sibling(hookcall.Program) // an error spoils only the suggested command
 		link := sudo("ln", "-sf", own, "/usr/local/bin/"+hookcall.GPUsHook).then(restartDocker)
-		e.report(Warning, "gpus-flag", n.String(), cannot+"there is no "+hookcall.GPUsHook+" on PATH",
+		c.report(Warning, "gpus-flag", n.String(), cannot+"there is no "+hookcall.GPUsHook+" on PATH",
 			link.withNote("the package davit-nvidia-compat has that link too"))
 	case hook == hookcall.Program && !hasSpec:
-		e.report(Warning, "gpus-flag", n.String(), cannot+"no spec defines "+hookcall.NVIDIAKind, e.generate())
+		c.report(Warning, "gpus-flag", n.String(), cannot+"no spec defines "+hookcall.NVIDIAKind, c.generate())
 	case hook == hookcall.Program && callsOtherHooks(spec) && (!n.byWrapper || n.offeredAs != ""):
-		e.report(Warning, "gpus-flag", n.String(),
-			cannot+"Davit's prestart hook cannot add the hooks of "+spec.Path, e.renew(spec))
+		c.report(Warning, "gpus-flag", n.String(),
+			cannot+"Davit's prestart hook cannot add the hooks of "+spec.Path, c.renew(spec))
 	default:
-		e.report(OK, "gpus-flag", n.String(), "it serves --gpus through "+programs.Find(hookcall.GPUsHook))
+		c.report(OK, "gpus-flag", n.String(), "it serves --gpus through "+programs.Find(hookcall.GPUsHook))
 		n.byGPUs = true
 	}
 }

@@ -45,7 +45,7 @@ func TestGPUsFlag(t *testing.T) {
 			}
 		}
 		t.Setenv("PATH", dir)
-		e := &examination{Options: Options{SpecDirs: []string{dir}}, specs: specdir.Catalog{dir}.Files()}
+		e := &checker{Options: Options{SpecDirs: []string{dir}}, specs: specdir.Catalog{dir}.Files()}
 		e.inventory.Devices = []devices.Device{{Kind: hookcall.NVIDIAKind, Name: "0"}}
 		docker := engineOf(engines.Docker, c.version)
 		docker.byCDI = true
@@ -65,7 +65,7 @@ func TestATrialAsksOnlyInWaysThatTheConfigServes(t *testing.T) {
 		"[[--gpus=device=0]]": {AllowVariables: new(false)},
 		"[]":                  {Allow: new(false)},
 	} {
-		if got := fmt.Sprint(docker.waysToAsk(gpu, policy)); got != want {
+		if got := fmt.Sprint(docker.requestFlags(gpu, policy)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -30,7 +30,7 @@ func TestSELinuxMattersOnlyForMountedNodes(t *testing.T) {
 		{ada, "ada", true, false, "broken selinux", "keeps rootless containers from opening /dev/null"},
 		{root, "", false, true, "broken selinux", "setsebool -P container_use_devices on"},
 	} {
-		e := &examination{Options: Options{User: c.user}, system: hostfs.FS(dir)}
+		e := &checker{Options: Options{User: c.user}, system: hostfs.FS(dir)}
 		e.inventory.Kinds = []devices.Kind{{Name: "vendor.com/gpu", Shared: devices.Access{Nodes: []string{"/dev/null"}}}}
 		if c.podman {
 			e.engines = []engine{{Installed: engines.Installed{Engine: engines.Podman}}}
@@ -59,7 +59,7 @@ func TestTheNarrowestBooleanIsAdvised(t *testing.T) {
 		{map[string]string{booleans + "container_use_devices": "1 0"}, "xserver_misc_device_t", "", ""},
 		{nil, "device_t", "warning selinux", "label=disable"},
 	} {
-		e := &examination{system: hostfs.FS(tree(t, c.files))}
+		e := &checker{system: hostfs.FS(tree(t, c.files))}
 		e.checkLabels(Broken, "a/b", "containers", map[string][]string{c.nodeType: {"/dev/a"}})
 		wantFindings(t, e, c.want, c.text)
 	}
@@ -88,7 +88,7 @@ func TestServiceCheck(t *testing.T) {
 	} {
 		dir := tree(t, map[string]string{"run/systemd/system/a": "", "systemctl": "#!/bin/sh\nprintf '%s\\n' " + c.shown})
 		t.Setenv("PATH", dir)
-		e := &examination{system: hostfs.FS(dir)}
+		e := &checker{system: hostfs.FS(dir)}
 		e.checkService(t.Context())
 		wantFindings(t, e, c.want, c.text)
 	}

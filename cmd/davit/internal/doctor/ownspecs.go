@@ -14,41 +14,41 @@ import (
 )
 
 // checkOwnSpecs compares Davit's specs with what it would write now.
-func (e *examination) checkOwnSpecs() {
-	for _, kind := range e.inventory.Kinds {
-		hasSpec := slices.ContainsFunc(e.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name })
+func (c *checker) checkOwnSpecs() {
+	for _, kind := range c.inventory.Kinds {
+		hasSpec := slices.ContainsFunc(c.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name })
 		// Lost devices have a finding of their own, and generate would not help.
-		reachable := slices.DeleteFunc(e.inventory.OfKind(kind.Name), devices.Device.Lost)
+		reachable := slices.DeleteFunc(c.inventory.OfKind(kind.Name), devices.Device.Lost)
 		if !hasSpec && len(reachable) > 0 {
-			e.report(Broken, "spec-missing", kind.Name,
-				"no usable spec has its devices, so engines call them unresolvable", e.generate(),
+			c.report(Broken, "spec-missing", kind.Name,
+				"no usable spec has its devices, so engines call them unresolvable", c.generate(),
 				sudo("systemctl", "restart", "davit").withNote("the service also keeps the specs up to date"))
 		}
 	}
-	for _, file := range lists.Filter(e.specs, e.isOutdated) {
-		e.findings = slices.DeleteFunc(e.findings, isAbout(file, OK))
-		if !slices.ContainsFunc(e.findings, isAbout(file, Broken)) {
-			e.report(Broken, "spec-outdated", file.Path,
-				"the devices, their numbers or the config have changed since it was written", e.renew(file))
+	for _, file := range lists.Filter(c.specs, c.isOutdated) {
+		c.findings = slices.DeleteFunc(c.findings, isAbout(file, OK))
+		if !slices.ContainsFunc(c.findings, isAbout(file, Broken)) {
+			c.report(Broken, "spec-outdated", file.Path,
+				"the devices, their numbers or the config have changed since it was written", c.renew(file))
 		}
 	}
-	e.checkPlainSet()
+	c.checkPlainSet()
 }
 
-func (e *examination) checkPlainSet() {
-	if !e.probed || e.Probe.Config.Specs.PlainDir == "" {
+func (c *checker) checkPlainSet() {
+	if !c.probed || c.Probe.Config.Specs.PlainDir == "" {
 		return
 	}
-	dir := e.Probe.Config.Specs.PlainDir
-	o := generate.Options{DryRun: true, Config: e.Probe.Config.Specs, KeepFlags: true}
-	plan, err := generate.SyncInventory(generate.Dir(e.outputDir()), e.inventory, nil, o)
+	dir := c.Probe.Config.Specs.PlainDir
+	o := generate.Options{DryRun: true, Config: c.Probe.Config.Specs, KeepFlags: true}
+	plan, err := generate.SyncInventory(generate.Dir(c.outputDir()), c.inventory, nil, o)
 	if err != nil {
-		e.report(Broken, "plain-set", dir, err.Error(), e.generate().withNote("after doing as the message says"))
+		c.report(Broken, "plain-set", dir, err.Error(), c.generate().withNote("after doing as the message says"))
 	}
 	for _, step := range plan.Steps {
 		isDue := step.Action == generate.Write || step.Action == generate.Remove
 		if isDue && filepath.Dir(step.Path) == dir && step.Kind != devices.AnyGPUKind {
-			e.report(Broken, "plain-set", step.Path, "this plain spec is missing or out of date", e.generate())
+			c.report(Broken, "plain-set", step.Path, "this plain spec is missing or out of date", c.generate())
 		}
 	}
 }
@@ -58,17 +58,17 @@ func isAbout(file specdir.File, level Level) func(Finding) bool {
 }
 
 // isGenerated reports whether `davit generate` keeps a spec up to date.
-func (e *examination) isGenerated(file specdir.File) bool {
-	return file.IsOwn() && filepath.Dir(file.Path) == e.outputDir()
+func (c *checker) isGenerated(file specdir.File) bool {
+	return file.IsOwn() && filepath.Dir(file.Path) == c.outputDir()
 }
 
-func (e *examination) isOutdated(file specdir.File) bool {
+func (c *checker) isOutdated(file specdir.File) bool {
 	// The spec of davit.dev/gpu follows the others, each of which has a finding of its own.
-	if !e.probed || !e.isGenerated(file) || file.Spec.Kind == devices.AnyGPUKind {
+	if !c.probed || !c.isGenerated(file) || file.Spec.Kind == devices.AnyGPUKind {
 		return false
 	}
-	o := generate.Options{DryRun: true, Config: e.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []devicename.Kind{devicename.KindOf(file.Spec.Kind)}}
-	plan, _ := generate.SyncInventory(generate.Dir(e.outputDir()), e.inventory, nil, o)
+	o := generate.Options{DryRun: true, Config: c.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []devicename.Kind{devicename.KindOf(file.Spec.Kind)}}
+	plan, _ := generate.SyncInventory(generate.Dir(c.outputDir()), c.inventory, nil, o)
 	// An unreadable directory, a wrong mode and another tool's spec for the kind each have a check of their own.
 	return !plan.Has(generate.Skip) && slices.ContainsFunc(plan.Steps, func(s generate.Step) bool {
 		return s.Path == file.Path && s.Action != generate.Keep && !s.ModeOnly
@@ -82,12 +82,12 @@ func flagsOf(file specdir.File) config.Specs {
 }
 
 // generateAgain is a fix that makes one change to a spec's flags, and keeps the user's other choices.
-func (e *examination) generateAgain(file specdir.File, change config.Specs) Fix {
+func (c *checker) generateAgain(file specdir.File, change config.Specs) Fix {
 	flags := flagsOf(file).With(change)
 	if !programs.IsExecutable(flags.HookPath) {
 		flags.HookPath = ""
 	}
-	return e.generate(slices.Concat(
+	return c.generate(slices.Concat(
 		valueFlag("--format", flags.Format), valueFlag("--cdi-version", flags.CDIVersion),
 		valueFlag("--hook-path", flags.HookPath),
 		boolFlag("--plain", flags.Plain), boolFlag("--bind-nodes", flags.BindNodes))...)

@@ -23,38 +23,38 @@ import (
 var keepGroups = []string{"--runtime", "crun", "--group-add", "keep-groups"}
 
 // checkRootless looks at the host's own nodes, which a rootless container gets with their owner and mode.
-func (e *examination) checkRootless(who account) {
+func (c *checker) checkRootless(who account) {
 	if who.uid == 0 {
 		return
 	}
-	level := e.rootlessLevel()
-	before := len(e.findings)
-	for _, kind := range e.inventory.Kinds {
-		e.checkPermissions(who, kind, level)
+	level := c.rootlessLevel()
+	before := len(c.findings)
+	for _, kind := range c.inventory.Kinds {
+		c.checkPermissions(who, kind, level)
 	}
-	for _, file := range e.specs {
-		e.checkNodePaths(file, level)
+	for _, file := range c.specs {
+		c.checkNodePaths(file, level)
 	}
-	if len(e.findings) == before && len(e.inventory.Kinds) > 0 {
-		e.report(OK, "rootless", who.name, "rootless containers of this user can open the nodes for computing")
+	if len(c.findings) == before && len(c.inventory.Kinds) > 0 {
+		c.report(OK, "rootless", who.name, "rootless containers of this user can open the nodes for computing")
 	}
 }
 
-// rootlessLevel is that of a finding which does not matter to an engine that runs as root.
+// rootlessLevel is the level for a finding that affects only rootless engines.
 // It is Broken only if a rootless engine is likely.
-func (e *examination) rootlessLevel() Level {
-	if e.User != "" || os.Getuid() != 0 && e.hasPodman() {
+func (c *checker) rootlessLevel() Level {
+	if c.User != "" || os.Getuid() != 0 && c.hasPodman() {
 		return Broken
 	}
 	return Warning
 }
 
-func (e *examination) hasPodman() bool {
-	return slices.ContainsFunc(e.engines, func(n engine) bool { return n.Engine == engines.Podman })
+func (c *checker) hasPodman() bool {
+	return slices.ContainsFunc(c.engines, func(n engine) bool { return n.Engine == engines.Podman })
 }
 
-// neededNodes leaves out those of a device's DRM nodes that serve only graphics and displays: the render node
-// if the device has a node of another sort, as NVIDIA's do, and the card node if it has any other.
+// neededNodes returns the nodes that computing on a device needs. It drops /dev/dri/card* and then
+// /dev/dri/renderD*, each only if another node is left: NVIDIA computes through /dev/nvidiaN, Intel through renderD.
 func neededNodes(device devices.Device) []string {
 	nodes := device.Nodes
 	for _, prefix := range []string{"/dev/dri/card", "/dev/dri/renderD"} {
@@ -67,13 +67,13 @@ func neededNodes(device devices.Device) []string {
 }
 
 // hostNodes returns the paths of the nodes without which no container can work with a kind's devices.
-func (e *examination) hostNodes(kind devices.Kind) []string {
+func (c *checker) hostNodes(kind devices.Kind) []string {
 	kind.Optional = nil // no container gets those unless it asks
-	needy := lists.Map(e.inventory.OfKind(kind.Name), func(d devices.Device) devices.Device {
+	computeOnly := lists.Map(c.inventory.OfKind(kind.Name), func(d devices.Device) devices.Device {
 		d.Nodes = neededNodes(d)
 		return d
 	})
-	return lists.Map(slices.Sorted(maps.Keys(generate.Nodes(kind, needy))), hostfs.FS(kind.Roots.Dev).Path)
+	return lists.Map(slices.Sorted(maps.Keys(generate.Nodes(kind, computeOnly))), hostfs.FS(kind.Roots.Dev).Path)
 }
 
 // The bits of a file's mode: one permission, and where the group's and the owner's are.
@@ -84,10 +84,10 @@ const (
 	ownerShift = 6
 )
 
-func (e *examination) checkPermissions(who account, kind devices.Kind, level Level) {
+func (c *checker) checkPermissions(who account, kind devices.Kind, level Level) {
 	var closed []string
 	byGroup := map[int][]string{}
-	for _, path := range e.hostNodes(kind) {
+	for _, path := range c.hostNodes(kind) {
 		var stat unix.Stat_t
 		if unix.Stat(path, &stat) != nil {
 			continue
@@ -115,35 +115,35 @@ func (e *examination) checkPermissions(who account, kind devices.Kind, level Lev
 		paths := byGroup[gid]
 		group := groupName(gid)
 		if slices.Contains(who.groups, gid) {
-			e.rootlessFlags = keepGroups
-			e.report(Warning, "rootless-keep-groups", kind.Name, who.name+" opens "+firstOf(paths)+
+			c.rootlessFlags = keepGroups
+			c.report(Warning, "rootless-keep-groups", kind.Name, who.name+" opens "+firstOf(paths)+
 				" through the group "+group+", which a rootless container drops", run, grant(paths))
 		} else {
-			e.report(level, "rootless-group", kind.Name,
+			c.report(level, "rootless-group", kind.Name,
 				who.name+" is not in the group "+group+", so rootless containers cannot open "+firstOf(paths),
 				grant(paths), sudo("usermod", "-aG", group, who.name).withNote("log in again, then: "+run.Command))
 		}
 	}
 	if len(closed) > 0 {
-		e.report(level, "node-permissions", kind.Name, who.name+" may not open "+firstOf(closed)+
+		c.report(level, "node-permissions", kind.Name, who.name+" may not open "+firstOf(closed)+
 			", and so neither may that user's rootless containers", grant(closed))
 	}
 }
 
 // checkNodePaths finds nodes that a rootless runtime would miss:
 // it takes each from the path that it has in the container.
-func (e *examination) checkNodePaths(file specdir.File, level Level) {
+func (c *checker) checkNodePaths(file specdir.File, level Level) {
 	for _, edits := range specdir.Edits(file.Spec) {
 		for _, entry := range edits.DeviceNodes {
 			meant, exists := host.Node(cmp.Or(entry.HostPath, entry.Path))
 			if taken, _ := host.Node(entry.Path); !exists || taken.Numbers() == meant.Numbers() {
 				continue
 			}
-			fix := e.generateAgain(file, config.Specs{BindNodes: new(true)})
+			fix := c.generateAgain(file, config.Specs{BindNodes: new(true)})
 			if !file.IsOwn() {
-				fix = setAside(file.Path).then(e.generate("--bind-nodes"))
+				fix = setAside(file.Path).then(c.generate("--bind-nodes"))
 			}
-			e.report(level, "rootless-node-path", file.Path,
+			c.report(level, "rootless-node-path", file.Path,
 				fmt.Sprintf("it gives %s as %s, which a rootless runtime cannot do", entry.HostPath, entry.Path),
 				fix.withNote("to keep it, set bind_nodes under [specs] in the config"))
 			return

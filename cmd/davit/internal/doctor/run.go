@@ -25,18 +25,18 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-// trial is one container. Its root holds only the static hook, so no image is pulled.
-type trial struct {
+// testContainer is a container that `doctor --run` starts. Its root holds only the static hook, so no image is pulled.
+type testContainer struct {
 	dir, root string
 	device    string
-	// ask are the engine's flags that ask for the device.
-	ask, command []string
+	// flags are the engine's flags that ask for the device.
+	flags, command []string
 }
 
-// waysToAsk returns the flags of each trial for a device. --gpus gets one of its own, because only
-// a container shows whether Docker has been restarted since its hook was installed.
-// It leaves out the requests that the config refuses.
-func (n engine) waysToAsk(device devices.Device, policy config.Requests) (ways [][]string) {
+// requestFlags returns one list of flags for each way in which the engine can ask for a device, except those that the
+// config refuses. --gpus is tried separately: only a container shows whether Docker was restarted after the hook
+// was installed.
+func (n engine) requestFlags(device devices.Device, policy config.Requests) (ways [][]string) {
 	byVariable := "--env=" + request.Variable + "=" + device.QualifiedName()
 	switch {
 	case n.byWrapper && !n.byCDI && (!policy.Allowed(false) || !policy.VariablesAllowed()):
@@ -54,62 +54,63 @@ func (n engine) waysToAsk(device devices.Device, policy config.Requests) (ways [
 }
 
 // runContainers opens one device of each kind from a container of each engine that is ready.
-func (e *examination) runContainers(ctx context.Context) {
-	starters := e.starters(ctx)
-	if len(starters) == 0 {
-		e.report(Broken, "run", "--run", "it needs podman or Docker set up for devices, or else root and runc or crun",
-			e.davit("doctor", "--run"))
+func (c *checker) runContainers(ctx context.Context) {
+	enginesToRun := c.enginesToRun(ctx)
+	if len(enginesToRun) == 0 {
+		c.report(Broken, "run", "--run", "it needs podman or Docker set up for devices, or else root and runc or crun",
+			c.davit("doctor", "--run"))
 	}
-	for _, kind := range e.inventory.Kinds {
-		first, found := lists.Find(e.inventory.OfKind(kind.Name), func(d devices.Device) bool {
+	for _, kind := range c.inventory.Kinds {
+		first, found := lists.Find(c.inventory.OfKind(kind.Name), func(d devices.Device) bool {
 			return d.Usable() && !d.Split && d.Holder == nil
 		})
 		if !found {
-			if slices.ContainsFunc(e.inventory.OfKind(kind.Name), func(d devices.Device) bool { return d.Holder != nil }) {
-				e.report(OK, "run", kind.Name, "it was not tried, because containers hold all of its devices")
+			if slices.ContainsFunc(c.inventory.OfKind(kind.Name), func(d devices.Device) bool { return d.Holder != nil }) {
+				c.report(OK, "run", kind.Name, "it was not tried, because containers hold all of its devices")
 			}
 			continue
 		}
 		nodes := lists.Map(neededNodes(first), first.ContainerPath)
-		// Opening a shared node that serves one purpose may start it, as with a display. So one is the last resort.
+		// Opening a shared node can have side effects, such as starting a display.
+		// So open one only for a device that has no node of its own.
 		if len(nodes) == 0 && len(kind.Shared.Nodes) > 0 {
 			nodes = []string{kind.Shared.ContainerPath(kind.Shared.Nodes[0])}
 		}
-		for _, n := range starters {
-			ways := n.waysToAsk(first, e.Probe.Config.Requests)
+		for _, n := range enginesToRun {
+			ways := n.requestFlags(first, c.Probe.Config.Requests)
 			if len(ways) == 0 {
-				e.report(OK, "run", first.QualifiedName(),
+				c.report(OK, "run", first.QualifiedName(),
 					n.String()+" was not tried, because it would ask by a variable, which the config refuses")
 			}
-			for _, ask := range ways {
-				t := trial{device: first.QualifiedName(), ask: ask}
-				e.reportTrial(n, t, nodes, e.runTrial(ctx, n, t, nodes))
+			for _, flags := range ways {
+				t := testContainer{device: first.QualifiedName(), flags: flags}
+				c.reportRun(n, t, nodes, c.runContainer(ctx, n, t, nodes))
 			}
 		}
 	}
 }
 
-func (e *examination) reportTrial(n engine, t trial, nodes []string, err error) {
+func (c *checker) reportRun(n engine, t testContainer, nodes []string, err error) {
 	container := "a container of " + n.String()
-	fixes := []Fix{e.davit("explain", t.device).withNote("shows what it was to get; fix the other findings first")}
-	if strings.HasPrefix(t.ask[0], "--gpus") {
+	fixes := []Fix{c.davit("explain", t.device).withNote("shows what it was to get; fix the other findings first")}
+	if strings.HasPrefix(t.flags[0], "--gpus") {
 		container += " with --gpus"
 		fixes = slices.Insert(fixes, 0, restartDocker)
 	}
 	if err != nil {
-		e.report(Broken, "run", t.device, container+" failed: "+err.Error(), fixes...)
+		c.report(Broken, "run", t.device, container+" failed: "+err.Error(), fixes...)
 	} else {
-		e.report(OK, "run", t.device, container+" opened "+strings.Join(nodes, ", "))
+		c.report(OK, "run", t.device, container+" opened "+strings.Join(nodes, ", "))
 	}
 }
 
-// starters returns the engines that can start a trial or, if there is none, a bare OCI runtime in the place of one.
+// enginesToRun returns the engines that can start a test container. Without any, it returns runc or crun instead.
 // containerd and CRI-O start only pods, from images that a registry would have to serve.
-func (e *examination) starters(ctx context.Context) []engine {
-	ready := lists.Filter(e.engines, func(n engine) bool {
-		return n.ready() && (n.Engine == engines.Podman || n.Engine == engines.Docker && e.mayUseDocker(ctx, n))
+func (c *checker) enginesToRun(ctx context.Context) []engine {
+	ready := lists.Filter(c.engines, func(n engine) bool {
+		return n.ready() && (n.Engine == engines.Podman || n.Engine == engines.Docker && c.mayUseDocker(ctx, n))
 	})
-	configured, _ := config.RuntimeProgram(e.Probe.ConfigFile) // a broken config is a finding already
+	configured, _ := config.RuntimeProgram(c.Probe.ConfigFile) // a broken config is a finding already
 	runtime, err := programs.Runtime(configured)
 	if len(ready) == 0 && err == nil && os.Geteuid() == 0 {
 		bare := engines.Installed{Engine: engines.Engine("bare " + filepath.Base(runtime)), Path: runtime}
@@ -119,16 +120,16 @@ func (e *examination) starters(ctx context.Context) []engine {
 }
 
 // mayUseDocker is false for a user outside the docker group, which is no fault.
-func (e *examination) mayUseDocker(ctx context.Context, docker engine) bool {
+func (c *checker) mayUseDocker(ctx context.Context, docker engine) bool {
 	_, err := programs.Output(ctx, nil, "docker", "version")
 	if os.Geteuid() == 0 || err == nil || !strings.Contains(err.Error(), "permission denied") {
 		return true
 	}
-	e.report(OK, "run", docker.String(), "it was not tried, because this user may not use its socket")
+	c.report(OK, "run", docker.String(), "it was not tried, because this user may not use its socket")
 	return false
 }
 
-func (e *examination) runTrial(ctx context.Context, n engine, t trial, nodes []string) error {
+func (c *checker) runContainer(ctx context.Context, n engine, t testContainer, nodes []string) error {
 	// /tmp is often mounted noexec.
 	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "davit-doctor-")
 	if err != nil {
@@ -143,26 +144,29 @@ func (e *examination) runTrial(ctx context.Context, n engine, t trial, nodes []s
 	}
 	switch n.Engine {
 	case engines.Podman:
-		return n.run(ctx, t, e.rootlessFlags)
+		return n.run(ctx, t, c.rootlessFlags)
 	case engines.Docker:
 		return n.run(ctx, t, nil)
 	}
-	return e.runBare(ctx, n.Path, t)
+	return c.runBare(ctx, n.Path, t)
 }
 
-func (t trial) makeRoot() error {
-	hook, siblingErr := programs.Sibling(hookcall.Program)
+func (t testContainer) makeRoot() error {
+	hook, err := programs.Sibling(hookcall.Program)
+	if err != nil {
+		return err
+	}
 	program, err := os.ReadFile(hook)
 	if err != nil {
-		return cmp.Or(siblingErr, err)
+		return err
 	}
 	return errors.Join(os.MkdirAll(filepath.Join(t.root, "etc"), 0o755),
 		os.WriteFile(filepath.Join(t.root, hookcall.Program), program, 0o755))
 }
 
-// run starts a trial with the client that has the engine's name. The root goes in as an image,
+// run starts a test container with the podman or docker command. The root goes in as an image,
 // because SELinux lets no container run a program from a temporary directory.
-func (n engine) run(ctx context.Context, t trial, flags []string) error {
+func (n engine) run(ctx context.Context, t testContainer, userFlags []string) error {
 	client := string(n.Engine)
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
@@ -173,14 +177,14 @@ func (n engine) run(ctx context.Context, t trial, flags []string) error {
 	if err != nil {
 		return err
 	}
-	args := slices.Concat([]string{"run", "--rm", "--network=none"}, t.ask, flags, []string{image}, t.command)
+	args := slices.Concat([]string{"run", "--rm", "--network=none"}, t.flags, userFlags, []string{image}, t.command)
 	_, err = programs.Output(ctx, nil, client, args...)
 	_, removeErr := programs.Output(context.WithoutCancel(ctx), nil, client, "rmi", image)
 	return cmp.Or(err, removeErr)
 }
 
 // runBare applies the specs with the library that the engines use.
-func (e *examination) runBare(ctx context.Context, runtime string, t trial) error {
+func (c *checker) runBare(ctx context.Context, runtime string, t testContainer) error {
 	spec := &oci.Spec{
 		Version: "1.0.2",
 		Root:    &oci.Root{Path: t.root},
@@ -194,10 +198,10 @@ func (e *examination) runBare(ctx context.Context, runtime string, t trial) erro
 			Resources:  &oci.LinuxResources{Devices: []oci.LinuxDeviceCgroup{{Access: "rwm"}}},
 		},
 	}
-	if slices.ContainsFunc(e.findings, func(f Finding) bool { return f.ID == "spec-invalid" && f.Level == Broken }) {
+	if slices.ContainsFunc(c.findings, func(f Finding) bool { return f.ID == "spec-invalid" && f.Level == Broken }) {
 		return errors.New("it was not started, because a spec is invalid")
 	}
-	cache, err := library.NewCache(library.WithSpecDirs(e.SpecDirs...), library.WithAutoRefresh(false))
+	cache, err := library.NewCache(library.WithSpecDirs(c.SpecDirs...), library.WithAutoRefresh(false))
 	if err != nil {
 		return err
 	}

@@ -22,22 +22,22 @@ func deviceBooleans(nodeType string) []string {
 
 // checkSELinux looks at the nodes that are mounted into containers, and so keep the host's label.
 // Those that a root engine makes have the container's own label, and need no boolean.
-func (e *examination) checkSELinux(who account) {
-	if e.system.Text("/sys/fs/selinux/enforce") != "1" {
+func (c *checker) checkSELinux(who account) {
+	if c.system.Text("/sys/fs/selinux/enforce") != "1" {
 		return
 	}
-	before := len(e.findings)
-	for _, kind := range e.inventory.Kinds {
-		specs := lists.Filter(e.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name })
+	before := len(c.findings)
+	for _, kind := range c.inventory.Kinds {
+		specs := lists.Filter(c.specs, func(f specdir.File) bool { return f.Spec.Kind == kind.Name })
 		switch {
 		case slices.ContainsFunc(specs, mountsNodes):
-			e.checkLabels(Broken, kind.Name, "containers", byType(e.hostNodes(kind)))
-		case who.uid != 0 && (e.User != "" || e.hasPodman()):
-			e.checkLabels(e.rootlessLevel(), kind.Name, "rootless containers", byType(e.hostNodes(kind)))
+			c.checkLabels(Broken, kind.Name, "containers", byType(c.hostNodes(kind)))
+		case who.uid != 0 && (c.User != "" || c.hasPodman()):
+			c.checkLabels(c.rootlessLevel(), kind.Name, "rootless containers", byType(c.hostNodes(kind)))
 		}
 	}
-	if len(e.findings) == before {
-		e.report(OK, "selinux", "SELinux", "it is enforcing, and lets containers use the devices")
+	if len(c.findings) == before {
+		c.report(OK, "selinux", "SELinux", "it is enforcing, and lets containers use the devices")
 	}
 }
 
@@ -64,9 +64,9 @@ func byType(paths []string) map[string][]string {
 	return types
 }
 
-func (e *examination) checkLabels(level Level, kind, containers string, nodes map[string][]string) {
+func (c *checker) checkLabels(level Level, kind, containers string, nodes map[string][]string) {
 	// A boolean's file holds the value in force, then the pending one.
-	value := func(name string) string { return e.system.Text("/sys/fs/selinux/booleans/" + name) }
+	value := func(name string) string { return c.system.Text("/sys/fs/selinux/booleans/" + name) }
 	for _, nodeType := range slices.Sorted(maps.Keys(nodes)) {
 		booleans := lists.Filter(deviceBooleans(nodeType), func(name string) bool { return value(name) != "" })
 		isOn := func(name string) bool { return strings.HasPrefix(value(name), "1") }
@@ -78,11 +78,11 @@ func (e *examination) checkLabels(level Level, kind, containers string, nodes ma
 		problem := containers + " from opening " + firstOf(nodes[nodeType])
 		if len(booleans) == 0 {
 			// A module of the administrator's own may allow it.
-			e.report(Warning, "selinux", kind, "SELinux may keep "+problem+", and its policy has no boolean for that",
+			c.report(Warning, "selinux", kind, "SELinux may keep "+problem+", and its policy has no boolean for that",
 				oneContainer)
 			continue
 		}
-		e.report(level, "selinux", kind, "SELinux keeps "+problem,
+		c.report(level, "selinux", kind, "SELinux keeps "+problem,
 			sudo("setsebool", "-P", booleans[0], "on").withNote("for every container"), oneContainer)
 	}
 }

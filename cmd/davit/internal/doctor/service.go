@@ -8,9 +8,9 @@ import (
 )
 
 // checkService looks at davit.service, where systemd runs and has it.
-func (e *examination) checkService(ctx context.Context) {
+func (c *checker) checkService(ctx context.Context) {
 	const unit = "davit.service"
-	if !e.system.Exists("/run/systemd/system") {
+	if !c.system.Exists("/run/systemd/system") {
 		return
 	}
 	shown, err := programs.Output(ctx, nil, "systemctl", "show", "--property=LoadState,ActiveState,SubState,UnitFileState", unit)
@@ -20,15 +20,15 @@ func (e *examination) checkService(ctx context.Context) {
 	switch {
 	case err != nil || property["LoadState"] == "not-found":
 	case property["LoadState"] == "masked":
-		e.report(Warning, "service", unit, "it is masked"+outcome, sudo("systemctl", "unmask", "davit").then(enable))
+		c.report(Warning, "service", unit, "it is masked"+outcome, sudo("systemctl", "unmask", "davit").then(enable))
 	case property["ActiveState"] == "failed" || property["SubState"] == "auto-restart":
-		e.report(Warning, "service", unit, "it has failed"+outcome,
+		c.report(Warning, "service", unit, "it has failed"+outcome,
 			sudo("systemctl", "restart", "davit").withNote("journalctl -u davit has the reason"))
 	case property["ActiveState"] == "inactive":
-		e.report(Warning, "service", unit, "it is not running"+outcome, enable)
+		c.report(Warning, "service", unit, "it is not running"+outcome, enable)
 	case property["UnitFileState"] == "disabled":
-		e.report(Warning, "service", unit, "it is disabled, so the next boot will leave no spec", enable)
+		c.report(Warning, "service", unit, "it is disabled, so the next boot will leave no spec", enable)
 	default:
-		e.report(OK, "service", unit, "it is running")
+		c.report(OK, "service", unit, "it is running")
 	}
 }

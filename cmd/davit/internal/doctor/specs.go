@@ -25,28 +25,28 @@ const readableFile = 0o004
 const readableDir = 0o005
 
 // checkSpecs reads every spec as an engine would, whoever wrote it.
-func (e *examination) checkSpecs() {
-	for _, dir := range e.SpecDirs {
+func (c *checker) checkSpecs() {
+	for _, dir := range c.SpecDirs {
 		files, err := specdir.ReadAll(dir)
 		if info, statErr := os.Stat(dir); statErr == nil && !info.IsDir() {
-			e.report(Broken, "spec-unreadable", dir, "it is not a folder", setAside(dir))
+			c.report(Broken, "spec-unreadable", dir, "it is not a directory", setAside(dir))
 		} else if err != nil || statErr == nil && info.Mode().Perm()&readableDir != readableDir {
-			e.report(unreadableLevel(err), "spec-unreadable", dir,
-				"not every user can read this folder, so rootless engines find no device in it",
+			c.report(unreadableLevel(err), "spec-unreadable", dir,
+				"not every user can read this directory, so rootless engines find no device in it",
 				sudo("chmod", "o+rx", dir))
 		}
 		for _, file := range files {
-			e.checkSpec(file)
+			c.checkSpec(file)
 		}
 	}
-	for i, file := range e.specs {
-		for _, earlier := range e.specs[:i] {
-			e.checkConflict(earlier, file)
+	for i, file := range c.specs {
+		for _, earlier := range c.specs[:i] {
+			c.checkConflict(earlier, file)
 		}
 	}
 }
 
-// unreadableLevel is Broken for what the doctor cannot read either.
+// unreadableLevel is Broken if doctor itself failed to read the path, and a Warning if only other users would.
 func unreadableLevel(err error) Level {
 	if err != nil {
 		return Broken
@@ -54,24 +54,24 @@ func unreadableLevel(err error) Level {
 	return Warning
 }
 
-func (e *examination) checkSpec(file specdir.File) {
-	before := len(e.findings)
+func (c *checker) checkSpec(file specdir.File) {
+	before := len(c.findings)
 	denied := errors.Is(file.Err, fs.ErrPermission)
 	if info, err := os.Stat(file.Path); denied || err == nil && info.Mode().Perm()&readableFile == 0 {
-		e.report(unreadableLevel(file.Err), "spec-unreadable", file.Path,
+		c.report(unreadableLevel(file.Err), "spec-unreadable", file.Path,
 			"not every user can read it, so rootless engines do not find its devices", sudo("chmod", "644", file.Path))
 	}
 	if denied {
 		return
 	}
 	if errors.As(file.Err, new(*json.SyntaxError)) && validate(file) == nil {
-		e.report(Warning, "spec-invalid", file.Path,
+		c.report(Warning, "spec-invalid", file.Path,
 			"it is YAML in a .json file, which engines read and Davit does not",
 			sudo("mv", file.Path, strings.TrimSuffix(file.Path, ".json")+".yaml"))
 		return
 	}
 	if errors.Is(file.Err, specdir.ErrLargeYAML) {
-		e.report(Warning, "spec-invalid", file.Path, "engines read it, but it is over Davit's limit of 1 MiB for YAML",
+		c.report(Warning, "spec-invalid", file.Path, "engines read it, but it is over Davit's limit of 1 MiB for YAML",
 			setAside(file.Path).withNote("once its tool has written it again as JSON"))
 		return
 	}
@@ -80,14 +80,14 @@ func (e *examination) checkSpec(file specdir.File) {
 		err = validate(file)
 	}
 	if err != nil {
-		e.report(Broken, "spec-invalid", file.Path, "engines pass over it: "+err.Error(),
-			setAside(file.Path).then(e.generate()))
+		c.report(Broken, "spec-invalid", file.Path, "engines pass over it: "+err.Error(),
+			setAside(file.Path).then(c.generate()))
 		return
 	}
-	e.specs = append(e.specs, file)
-	e.checkEntries(file)
-	if len(e.findings) == before {
-		e.report(OK, "spec", file.Path,
+	c.specs = append(c.specs, file)
+	c.checkEntries(file)
+	if len(c.findings) == before {
+		c.report(OK, "spec", file.Path,
 			fmt.Sprintf("%s, CDI %s; every path that it names exists", file.Spec.Kind, file.Spec.Version))
 	}
 }
@@ -95,7 +95,7 @@ func (e *examination) checkSpec(file specdir.File) {
 // validate is the engines' own check.
 func validate(file specdir.File) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // as it has on a name of one character
+		if cause := recover(); cause != nil { // the library panics on a vendor or class of one character
 			err = fmt.Errorf("the CDI library crashes on it: %v", cause)
 		}
 	}()
@@ -104,7 +104,7 @@ func validate(file specdir.File) (err error) {
 }
 
 // checkEntries compares what a spec names with the host.
-func (e *examination) checkEntries(file specdir.File) {
+func (c *checker) checkEntries(file specdir.File) {
 	var stale, hooks []string
 	for _, edits := range specdir.Edits(file.Spec) {
 		for _, entry := range edits.DeviceNodes {
@@ -132,14 +132,14 @@ func (e *examination) checkEntries(file specdir.File) {
 	}
 	slices.Sort(stale)
 	if len(stale) > 0 {
-		e.report(Broken, "spec-stale", file.Path, "it names "+firstOf(slices.Compact(stale)), e.renew(file))
+		c.report(Broken, "spec-stale", file.Path, "it names "+firstOf(slices.Compact(stale)), c.renew(file))
 	}
 	for _, hook := range hooks {
-		fixes := []Fix{e.renew(file)}
+		fixes := []Fix{c.renew(file)}
 		if info, err := os.Stat(hook); err == nil && info.Mode().IsRegular() {
 			fixes = slices.Insert(fixes, 0, sudo("chmod", "a+rx", "--", hook))
 		}
-		e.report(Broken, "hook-missing", file.Path,
+		c.report(Broken, "hook-missing", file.Path,
 			"its hook "+hook+" is missing or cannot be run, so its containers do not start", fixes...)
 	}
 }
@@ -148,19 +148,19 @@ func (e *examination) checkEntries(file specdir.File) {
 func setAside(path string) Fix { return sudo("mv", path, path+".disabled") }
 
 // renew is the fix for a spec that no longer fits the host.
-func (e *examination) renew(file specdir.File) Fix {
+func (c *checker) renew(file specdir.File) Fix {
 	switch {
-	case e.isGenerated(file):
-		return e.generateAgain(file, config.Specs{})
-	case len(e.inventory.OfKind(file.Spec.Kind)) > 0:
-		return setAside(file.Path).then(e.generate()).
+	case c.isGenerated(file):
+		return c.generateAgain(file, config.Specs{})
+	case len(c.inventory.OfKind(file.Spec.Kind)) > 0:
+		return setAside(file.Path).then(c.generate()).
 			withNote("Davit takes the kind over; stop whatever wrote the file")
 	default:
 		return setAside(file.Path).withNote("then let the tool that wrote it write it again")
 	}
 }
 
-func (e *examination) checkConflict(earlier, later specdir.File) {
+func (c *checker) checkConflict(earlier, later specdir.File) {
 	if earlier.Spec.Kind != later.Spec.Kind {
 		return
 	}
@@ -175,7 +175,7 @@ func (e *examination) checkConflict(earlier, later specdir.File) {
 	}
 	report := func(level Level, loser, other specdir.File, outcome string) {
 		message := fmt.Sprintf("%s also defines %s, so %s", other.Path, firstOf(shared), outcome)
-		e.report(level, "spec-conflict", loser.Path, message, setAside(loser.Path))
+		c.report(level, "spec-conflict", loser.Path, message, setAside(loser.Path))
 	}
 	switch {
 	case filepath.Dir(earlier.Path) != filepath.Dir(later.Path):

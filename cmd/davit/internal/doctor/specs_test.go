@@ -16,7 +16,7 @@ func TestYAMLInAJSONFileIsRenamedAndNotSetAside(t *testing.T) {
 		if err := os.WriteFile(dir+"/card.json", []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		e := examination{Options: Options{SpecDirs: []string{dir}}}
+		e := checker{Options: Options{SpecDirs: []string{dir}}}
 		e.checkSpec(specdir.Read(dir + "/card.json"))
 		if !strings.Contains(fmt.Sprint(e.findings), dir+want) {
 			t.Errorf("%q: got %+v", content, e.findings)

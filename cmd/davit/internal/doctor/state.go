@@ -18,49 +18,49 @@ import (
 )
 
 // checkState reads what Davit keeps between runs, and compares the partitions with the config's layouts.
-func (e *examination) checkState(ctx context.Context, prober *probe.Prober) {
-	conf := e.Probe.Config
+func (c *checker) checkState(ctx context.Context, prober *probe.Prober) {
+	conf := c.Probe.Config
 	var due []partition.Step
 	manager, err := partition.New(prober, conf, partition.Options{
-		Root: e.Probe.Root, DryRun: true, Force: true, Report: func(step partition.Step) { due = append(due, step) },
+		Root: c.Probe.Root, DryRun: true, Force: true, Report: func(step partition.Step) { due = append(due, step) },
 	})
-	e.reportDamage(partitionstate.File(conf.StateDir), err)
-	if err == nil && len(conf.Layouts) > 0 && len(e.inventory.Failures) == 0 {
+	c.reportDamage(partitionstate.File(conf.StateDir), err)
+	if err == nil && len(conf.Layouts) > 0 && len(c.inventory.Failures) == 0 {
 		err := manager.Apply(ctx)
-		e.reportLayouts(due, err)
+		c.reportLayouts(due, err)
 	}
-	e.reportDamage(engines.CheckJournal(engines.DefaultStateDir()))
-	// A folder that cannot be read has a finding of its own.
-	if _, err := generate.Dir(e.outputDir()).Flags(devices.AnyGPUKind); err != nil && !errors.As(err, new(*fs.PathError)) {
-		e.report(Warning, "state-damaged", e.outputDir(), err.Error(), e.generate())
+	c.reportDamage(engines.CheckJournal(engines.DefaultStateDir()))
+	// A directory that cannot be read has a finding of its own.
+	if _, err := generate.Dir(c.outputDir()).Flags(devices.AnyGPUKind); err != nil && !errors.As(err, new(*fs.PathError)) {
+		c.report(Warning, "state-damaged", c.outputDir(), err.Error(), c.generate())
 	}
 	// Back ends keep their records one level down.
 	records, _ := fs.Glob(os.DirFS(conf.StateDir), "*/*.json")
 	for _, name := range records {
 		path := filepath.Join(conf.StateDir, name)
 		if data, err := os.ReadFile(path); err == nil && !json.Valid(data) {
-			e.reportDamage(path, errors.New("it is not JSON, so its back end cannot read it"))
+			c.reportDamage(path, errors.New("it is not JSON, so its back end cannot read it"))
 		}
 	}
 }
 
-func (e *examination) reportDamage(path string, err error) {
+func (c *checker) reportDamage(path string, err error) {
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
-		e.report(Broken, "state-damaged", path, err.Error(), setAside(path).withNote("Davit forgets what it held"))
+		c.report(Broken, "state-damaged", path, err.Error(), setAside(path).withNote("Davit forgets what it held"))
 	}
 }
 
-func (e *examination) reportLayouts(due []partition.Step, err error) {
-	apply := e.davit("partition", "apply")
+func (c *checker) reportLayouts(due []partition.Step, err error) {
+	apply := c.davit("partition", "apply")
 	switch {
 	case err != nil && os.Geteuid() != 0:
-		e.report(Warning, "layout", "layouts", "they cannot be checked by this user: "+err.Error(), e.davit("doctor"))
+		c.report(Warning, "layout", "layouts", "they cannot be checked by this user: "+err.Error(), c.davit("doctor"))
 	case err != nil:
-		e.report(Broken, "layout", "layouts", err.Error(), apply.withNote("once the layout is corrected"))
+		c.report(Broken, "layout", "layouts", err.Error(), apply.withNote("once the layout is corrected"))
 	case len(due) > 0:
-		e.report(Warning, "layout", "layouts", "one has failed, or partitions were changed by hand; still to do: "+
+		c.report(Warning, "layout", "layouts", "one has failed, or partitions were changed by hand; still to do: "+
 			firstOf(lists.Map(due, partition.Step.String)), apply)
 	default:
-		e.report(OK, "layout", "layouts", "the partitions are as the config says")
+		c.report(OK, "layout", "layouts", "the partitions are as the config says")
 	}
 }

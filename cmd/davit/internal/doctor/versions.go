@@ -16,20 +16,20 @@ import (
 )
 
 // checkSpecVersions finds specs that an engine drops without saying why.
-func (e *examination) checkSpecVersions() {
-	for _, n := range lists.Filter(e.engines, func(n engine) bool { return n.byCDI }) {
+func (c *checker) checkSpecVersions() {
+	for _, n := range lists.Filter(c.engines, func(n engine) bool { return n.byCDI }) {
 		newest := n.newestSpec()
-		for _, file := range e.specs {
+		for _, file := range c.specs {
 			has := "it has CDI version " + file.Spec.Version
 			const symptom = `"unresolvable CDI devices"`
 			switch limit := cmp.Or(newest, cdi.DefaultVersion); {
 			case text.CompareNatural(file.Spec.Version, limit) <= 0:
 			case newest != "":
 				message := fmt.Sprintf("%s, but %s reads up to %s and says only %s", has, n, newest, symptom)
-				e.report(Broken, "spec-too-new", file.Path, message, e.lowerVersion(file, limit)...)
+				c.report(Broken, "spec-too-new", file.Path, message, c.lowerVersion(file, limit)...)
 			default:
 				message := fmt.Sprintf("%s; if %s says %s, that is too new for it", has, n, symptom)
-				e.report(Warning, "spec-too-new", file.Path, message, e.lowerVersion(file, limit)...)
+				c.report(Warning, "spec-too-new", file.Path, message, c.lowerVersion(file, limit)...)
 			}
 		}
 	}
@@ -49,17 +49,17 @@ func (n engine) newestSpec() string {
 	return n.Release().NewestSpec
 }
 
-func (e *examination) lowerVersion(file specdir.File, to string) []Fix {
+func (c *checker) lowerVersion(file specdir.File, to string) []Fix {
 	if file.IsOwn() {
-		return []Fix{e.generateAgain(file, config.Specs{CDIVersion: to})}
+		return []Fix{c.generateAgain(file, config.Specs{CDIVersion: to})}
 	}
 	var fixes []Fix
 	if least, err := specs.MinimumRequiredVersion(file.Spec); err == nil && text.CompareNatural(least, to) <= 0 {
 		script := `s/(cdiVersion[^0-9]*)[0-9.]+/\1` + to + "/"
 		fixes = append(fixes, sudo("sed", "-i", "-E", script, file.Path).withNote("it uses nothing newer"))
 	}
-	if len(e.inventory.OfKind(file.Spec.Kind)) > 0 {
-		return append(fixes, e.renew(file))
+	if len(c.inventory.OfKind(file.Spec.Kind)) > 0 {
+		return append(fixes, c.renew(file))
 	}
 	return append(fixes, setAside(file.Path).withNote("then let its tool write version "+to+", or upgrade the engine"))
 }

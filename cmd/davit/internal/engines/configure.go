@@ -52,12 +52,12 @@ func EnableCDI(r Request) (Result, error) {
 // AddWrapper puts davit-runtime into the engine's config, or the precreate hook into podman's.
 // It writes nothing before it has seen that program work.
 func AddWrapper(ctx context.Context, r Request, wrapper Wrapper) (Result, error) {
-	w, err := newWrapping(r.Engine, wrapper)
+	w, err := findWrapper(r.Engine, wrapper)
 	if err != nil {
 		return Result{}, err
 	}
 	propose := func(c config) (proposal, error) { return c.addWrapper(w) }
-	// What is wrong with the config comes first, since its fix may be what the wrapper lacks.
+	// Report a problem with the config before trying the wrapper, because fixing it may make the wrapper work.
 	if _, _, err := plan(r, propose); err != nil {
 		return Result{}, err
 	}
@@ -77,7 +77,7 @@ func configure(r Request, propose func(config) (proposal, error)) (Result, error
 		return Result{}, err
 	}
 	defer locked.Close()
-	// Another run may have had its turn in between.
+	// Plan again under the lock: another run may have changed the files meanwhile.
 	if steps, result, err = plan(r, propose); err != nil {
 		return Result{}, err
 	}
@@ -86,7 +86,7 @@ func configure(r Request, propose func(config) (proposal, error)) (Result, error
 		return Result{}, err
 	}
 	for _, s := range steps {
-		// The record comes first: undoing a step that never happened changes nothing.
+		// Write the journal before the file. After a crash between the two, undoing the step is harmless.
 		s.NewDirs = missingDirs(s.Path)
 		recorded := journal{j.Version, append(slices.Clone(j.Steps), s)}
 		if err := recorded.write(r.StateDir); err != nil {

@@ -74,7 +74,8 @@ func (c containerd) enableCDI() (proposal, error) {
 		return proposal{notes: []string{"Note: " + criDisabled + "."}}, nil
 	}
 	changes := addSpecDir(criSpecDirs, c.get(criSpecDirs))
-	// Without containerd's version, only a config that 1.x cannot read shows that CDI is on by default.
+	// containerd 1.x has CDI off by default. If the installed version is unknown, it may be 1.x,
+	// unless the config has version 3 or later, which 1.x cannot read.
 	mayBeOld := c.installed.Version == "" && c.main.version < 3
 	if !status.CDIOn || mayBeOld && c.get(criCDI) == nil {
 		changes = append(changes, change{Key: criCDI, New: true})
@@ -84,7 +85,7 @@ func (c containerd) enableCDI() (proposal, error) {
 
 // addWrapper changes only the default runtime's program, or adds a named runtime with the default one's
 // settings. Either way SystemdCgroup and the other options stay in force.
-func (c containerd) addWrapper(w wrapping) (proposal, error) {
+func (c containerd) addWrapper(w installedWrapper) (proposal, error) {
 	if c.status().CRIDisabled {
 		return proposal{}, errors.New(criDisabled)
 	}
@@ -179,8 +180,8 @@ func (c containerd) checkSingleSection(file *layer, changes []change) error {
 		"containerd 2 and merges with it from then on; move the settings into one file", holder.path, file.path)
 }
 
-// dropIn returns the path for a file of Davit's own, if imports merge (every reader
-// of version 4 does) and the file would be read after the last one with CRI settings.
+// dropIn returns the path of a drop-in that Davit can write, or "". That needs config version 4, whose readers all
+// merge imports, and an import pattern that reads the drop-in after the last file with CRI settings.
 func (c containerd) dropIn(last *layer) string {
 	if c.main.version < 4 {
 		return ""

@@ -51,7 +51,7 @@ func (c crio) enableCDI() (proposal, error) {
 
 // addWrapper adds a runtime with the default one's settings. CRI-O takes a runtime's
 // table from a single file, so a drop-in cannot change just the path of an existing one.
-func (c crio) addWrapper(w wrapping) (proposal, error) {
+func (c crio) addWrapper(w installedWrapper) (proposal, error) {
 	name := c.defaultName()
 	if kind := cmp.Or(c.setting(name, "runtime_type"), "oci"); kind != "oci" {
 		return proposal{}, fmt.Errorf("the default runtime %q has type %q, "+

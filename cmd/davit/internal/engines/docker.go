@@ -55,7 +55,7 @@ func (d docker) enableCDI() (proposal, error) {
 	return d.propose(changes)
 }
 
-func (d docker) addWrapper(w wrapping) (proposal, error) {
+func (d docker) addWrapper(w installedWrapper) (proposal, error) {
 	name := d.defaultName()
 	// Docker takes a name with dots for that of one of containerd's shims.
 	shim := d.setting(name, "runtimeType")

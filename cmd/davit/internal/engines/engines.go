@@ -27,20 +27,20 @@ const (
 func All() []Engine { return []Engine{Containerd, Docker, CRIO, Podman} }
 
 // DefaultFile returns the engine's main config file on a usual host.
-func (e Engine) DefaultFile() string { return dialects[e].file }
+func (e Engine) DefaultFile() string { return knownEngines[e].file }
 
 // AfterChange says what makes the engine read a changed config.
-func (e Engine) AfterChange() string { return dialects[e].afterChange }
+func (e Engine) AfterChange() string { return knownEngines[e].afterChange }
 
-// A dialect is what Davit knows of one engine's config.
-type dialect struct {
+// engineFacts is what Davit knows of one engine's config.
+type engineFacts struct {
 	program     string
 	file        string
 	afterChange string
 	load        func(installed Installed, file string, named bool) (config, error)
 }
 
-var dialects = map[Engine]dialect{
+var knownEngines = map[Engine]engineFacts{
 	Containerd: {"containerd", containerdFile, "Restart containerd: systemctl restart containerd", loadContainerd},
 	Docker:     {"dockerd", dockerFile, "Restart Docker: systemctl restart docker", loadDocker},
 	CRIO:       {"crio", "/etc/crio/crio.conf", "Restart CRI-O: systemctl restart crio", loadCRIO},
@@ -53,7 +53,7 @@ type config interface {
 	allLayers() layers
 	status() Status
 	enableCDI() (proposal, error)
-	addWrapper(wrapping) (proposal, error)
+	addWrapper(installedWrapper) (proposal, error)
 	// references lists what points at Davit's programs in one file, whoever wrote it.
 	references(*layer) []change
 }
@@ -74,10 +74,10 @@ type edit struct {
 type Status struct {
 	// CDIOn is the config's switch, or else the default of the engine's version.
 	CDIOn bool
-	// SpecDirs are the folders that the engine reads specs from; nil stands for /etc/cdi and /run/cdi.
+	// SpecDirs are the directories that the engine reads specs from; nil stands for /etc/cdi and /run/cdi.
 	SpecDirs []string
 	// Wrapper is the davit-runtime that containers can run through. For podman
-	// it is the folder that holds Davit's precreate hook. It is empty without either.
+	// it is the directory that holds Davit's precreate hook. It is empty without either.
 	Wrapper string
 	// OfferedAs is the runtime that a container has to ask for, if the wrapper is not the default.
 	OfferedAs string
@@ -89,7 +89,7 @@ type Status struct {
 	Generated string
 }
 
-// ReadsSpecs reports whether the engine looks in the folder that Davit writes specs to.
+// ReadsSpecs reports whether the engine looks in the directory that Davit writes specs to.
 func (s Status) ReadsSpecs() bool {
 	return s.SpecDirs == nil || slices.ContainsFunc(s.SpecDirs, func(dir string) bool {
 		return filepath.Clean(dir) == specdir.Dynamic || filepath.Clean(dir) == "/var"+specdir.Dynamic
@@ -108,7 +108,7 @@ func Inspect(installed Installed, file string) (Status, error) {
 }
 
 func load(installed Installed, file string) (config, error) {
-	d, ok := dialects[installed.Engine]
+	d, ok := knownEngines[installed.Engine]
 	if !ok {
 		return nil, fmt.Errorf("unknown engine %q", installed.Engine)
 	}
@@ -124,7 +124,7 @@ func (i Installed) isCDIOn(setting any) bool {
 	return setting == true || setting == nil && i.Release().CDI == CDIOnByDefault
 }
 
-// addSpecDir proposes Davit's folder for a list of spec folders that lacks it.
+// addSpecDir proposes Davit's directory for a list of spec directories that lacks it.
 func addSpecDir(key document.Key, list any) []change {
 	if (Status{SpecDirs: asStrings(list)}).ReadsSpecs() {
 		return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/davit-project/davit/tests/need"
 )
 
-var asDefault = wrapping{
+var asDefault = installedWrapper{
 	Wrapper: Wrapper{Default: true}, runtime: "/usr/bin/davit-runtime", hook: "/usr/bin/davit-hook", delegate: "runc",
 }
 
@@ -26,7 +26,7 @@ const (
 
 type tree map[string]string
 
-// host is a folder of configs. Its main one is called "main".
+// host is a directory of configs. Its main one is called "main".
 type host struct {
 	testing.TB
 	Request
@@ -61,7 +61,7 @@ func (h host) write(name, text string) {
 	h.check(os.WriteFile(filepath.Join(h.dir, name), []byte(text), 0o644))
 }
 
-// read returns every file, and every empty folder with a slash after its name.
+// read returns every file, and every empty directory with a slash after its name.
 func (h host) read() tree {
 	files := tree{}
 	h.check(fs.WalkDir(os.DirFS(h.dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -93,7 +93,7 @@ func (h host) run(wrapper bool) (Result, error) {
 	return EnableCDI(h.Request)
 }
 
-func (h host) wrap(w wrapping) (Result, error) {
+func (h host) wrap(w installedWrapper) (Result, error) {
 	return configure(h.Request, func(c config) (proposal, error) { return c.addWrapper(w) })
 }
 
@@ -123,7 +123,7 @@ func TestConfigure(t *testing.T) {
 			tree{"main": "version = 3\n[" + cri3 + "]\n  enable_cdi=false # off\n  cdi_spec_dirs = ['/etc/cdi']\n"},
 			tree{"main": "version = 3\n[" + cri3 +
 				"]\n  enable_cdi=true # off\n  cdi_spec_dirs = ['/etc/cdi', \"/run/cdi\"]\n"}},
-		{"version 4 drop-in, in the folder that is imported", Containerd, true,
+		{"version 4 drop-in, in the directory that is imported", Containerd, true,
 			tree{"main": "version = 4\nimports = ['mine.d/*.toml']\n[" + cri3 +
 				".containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n"},
 			tree{"mine.d/99-davit.toml": header + "version = 4\n\n[" + cri3 +
@@ -134,7 +134,7 @@ func TestConfigure(t *testing.T) {
 			tree{"d/zz.toml": "version = 4\n[" + cri3 + "]\ncdi_spec_dirs = [\"/run/cdi\"]\n"}},
 		{"empty file", Docker, false, tree{"main": ""},
 			tree{"main": "{\n  \"features\": {\n    \"cdi\": true\n  }\n}\n"}},
-		{"spec folders", Docker, false, tree{"main": `{"features":{"cdi":false},"cdi-spec-dirs":["/x"]}`},
+		{"spec directories", Docker, false, tree{"main": `{"features":{"cdi":false},"cdi-spec-dirs":["/x"]}`},
 			tree{"main": `{"features":{"cdi":true},"cdi-spec-dirs":["/x", "/run/cdi"]}`}},
 		{"wrapper keeps arguments", Docker, true,
 			tree{"main": `{"default-runtime": "r", ` +
@@ -168,7 +168,7 @@ func TestConfigure(t *testing.T) {
 			planned := h.must(dry.run(test.wrapper))
 			h.expect("after a dry run", test.before)
 			if exists(h.StateDir) {
-				t.Error("a dry run made the state folder")
+				t.Error("a dry run made the state directory")
 			}
 			if done := h.must(h.run(test.wrapper)); done.Diff != planned.Diff ||
 				(done.Diff == "") != (test.changed == nil) {
@@ -200,7 +200,7 @@ func TestConfigure(t *testing.T) {
 func TestDropInsAreTheDefaultForCRIOAndPodman(t *testing.T) {
 	for _, engine := range []Engine{CRIO, Podman} {
 		h := newHost(t, engine, tree{"main": "# the distribution's\n"})
-		c, err := dialects[engine].load(h.Installed, h.File, false)
+		c, err := knownEngines[engine].load(h.Installed, h.File, false)
 		h.check(err)
 		proposed, err := c.addWrapper(asDefault)
 		h.check(err)
@@ -294,7 +294,7 @@ func TestUndoKeepsLaterEdits(t *testing.T) {
 		{"only a comment in a file that was empty", Containerd, "", "version", "# mine\nversion", "# mine\n"},
 		{"a key", CRIO, "[crio.runtime]\ndefault_runtime = \"runc\"\n", "[crio.runtime]\n", "[crio.runtime]\nx = 1\n",
 			"[crio.runtime]\nx = 1\ndefault_runtime = \"runc\"\n"},
-		{"another hook folder", Podman, "[engine]\nhooks_dir = ['/h']\n", "'/h'", "'/g', '/h'",
+		{"another hook directory", Podman, "[engine]\nhooks_dir = ['/h']\n", "'/h'", "'/g', '/h'",
 			"[engine]\nhooks_dir = ['/g', '/h']\n"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

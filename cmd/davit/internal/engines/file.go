@@ -1,7 +1,6 @@
 package engines
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -49,7 +48,13 @@ func writeFile(path string, data []byte) error {
 	owner := info.Sys().(*syscall.Stat_t)
 	return files.WriteWith(realPath(path), data, func(f *os.File) error {
 		// In this order, because a change of owner clears the set-ID bits, and one of mode changes the ACL.
-		return cmp.Or(f.Chown(int(owner.Uid), int(owner.Gid)), f.Chmod(info.Mode()), copyAttributes(path, f))
+		if err := f.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+			return err
+		}
+		if err := f.Chmod(info.Mode()); err != nil {
+			return err
+		}
+		return copyAttributes(path, f)
 	})
 }
 
@@ -78,7 +83,7 @@ func copyAttributes(from string, to *os.File) error {
 	return nil
 }
 
-// missingDirs lists the folders that writing path would make, the deepest first.
+// missingDirs lists the directories that writing path would make, the deepest first.
 func missingDirs(path string) (dirs []string) {
 	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {

@@ -19,7 +19,7 @@ var (
 )
 
 // podmanHooksDir lies beside containers.conf. CRI-O shares podman's usual
-// hook folders and has no precreate stage, so the hook cannot go there.
+// hook directories and has no precreate stage, so the hook cannot go there.
 const podmanHooksDir = "davit-hooks.d"
 
 // podman is containers.conf, after the distribution's and before those in containers.conf.d.
@@ -87,7 +87,7 @@ func (p podman) enableCDI() (proposal, error) {
 
 // addWrapper switches the precreate hook on, which edits a container's config as the wrapper does.
 // podman stores a runtime's path in each container, so a real wrapper would strand them when Davit is removed.
-func (p podman) addWrapper(w wrapping) (proposal, error) {
+func (p podman) addWrapper(w installedWrapper) (proposal, error) {
 	if w.Name != "" {
 		return proposal{}, errors.New("podman takes the precreate hook in the place of a runtime; " +
 			"to use it for one container, run `podman --hooks-dir /usr/share/davit/hooks.d/precreate run`")
@@ -108,7 +108,7 @@ func (p podman) addWrapper(w wrapping) (proposal, error) {
 		notes: []string{"podman gets the precreate hook, which does the wrapper's work without replacing the runtime."},
 	}
 	dirs := p.list(podmanHooksDirs)
-	if dirs == nil { // Naming any folder switches the default ones off.
+	if dirs == nil { // Naming any directory switches the default ones off.
 		dirs = []any{"/usr/share/containers/oci/hooks.d", "/etc/containers/oci/hooks.d"}
 	}
 	if slices.Contains(asStrings(dirs), dir) {

@@ -105,7 +105,7 @@ func Find(ctx context.Context, engine Engine, file string) Installed {
 		return found
 	}
 	versionPattern := regexp.MustCompile(`\d+\.\d+(\.\d+)?`)
-	if found.Path = programs.Find(dialects[engine].program); found.Path != "" {
+	if found.Path = programs.Find(knownEngines[engine].program); found.Path != "" {
 		out, _ := programs.Output(ctx, nil, found.Path, "--version")
 		found.Version = versionPattern.FindString(out)
 	}

@@ -62,7 +62,7 @@ func TestFindReadsEachEnginesVersion(t *testing.T) {
 		{CRIO, "crio version 1.31.0", "1.31"},
 	} {
 		h := newHost(t, test.engine, tree{})
-		h.check(os.WriteFile(h.dir+"/"+dialects[test.engine].program, []byte("#!/bin/sh\necho "+test.prints), 0o755))
+		h.check(os.WriteFile(h.dir+"/"+knownEngines[test.engine].program, []byte("#!/bin/sh\necho "+test.prints), 0o755))
 		t.Setenv("PATH", h.dir)
 		if got := Find(t.Context(), test.engine, "").Release(); got.Since != test.since || got.Engine != test.engine {
 			t.Errorf("%q gives %+v, want the row from %q", test.prints, got, test.since)

@@ -61,7 +61,7 @@ func (r runtimeList) withWrapper(status Status) Status {
 
 // listWrapper proposes the wrapper as a runtime with the default one's settings, and as the default if it is to be.
 // current is the program that the default runtime runs.
-func (r runtimeList) listWrapper(w wrapping, current string) (changes []change, notes []string, err error) {
+func (r runtimeList) listWrapper(w installedWrapper, current string) (changes []change, notes []string, err error) {
 	name := cmp.Or(w.Name, runtimeName)
 	entry := r.runtimes.With(name)
 	listed := w.isOwn(r.program(name))

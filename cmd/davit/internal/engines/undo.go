@@ -43,7 +43,7 @@ func Undo(r Request) (Result, error) {
 	}
 	steps := map[string][]step{}
 	var paths []string
-	// Newest first, so that nothing is left pointing at a file that has gone.
+	// Undo the newest step first, so that no config is left naming a file that is already removed.
 	for _, s := range slices.Backward(j.Steps) {
 		if s.Engine == r.Engine && (r.File == "" || s.Main == realPath(main) || s.Path == realPath(main)) {
 			if steps[s.Path] == nil {

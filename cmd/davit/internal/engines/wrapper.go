@@ -31,8 +31,8 @@ type Wrapper struct {
 	DavitConfig string
 }
 
-// wrapping is a Wrapper, with where Davit is installed.
-type wrapping struct {
+// installedWrapper is a Wrapper with the paths of this installation's programs.
+type installedWrapper struct {
 	Wrapper
 	// runtime and hook are the absolute paths of davit-runtime and davit-hook.
 	runtime, hook string
@@ -42,8 +42,8 @@ type wrapping struct {
 	sharedWith Engine
 }
 
-func newWrapping(engine Engine, wrapper Wrapper) (wrapping, error) {
-	w := wrapping{Wrapper: wrapper}
+func findWrapper(engine Engine, wrapper Wrapper) (installedWrapper, error) {
+	w := installedWrapper{Wrapper: wrapper}
 	validName := regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
 	if w.Name != "" && (!validName.MatchString(w.Name) || w.Name == "runc" || w.Name == "crun") {
 		return w, fmt.Errorf("the wrapper cannot be called %q; choose a name such as davit or nvidia", w.Name)
@@ -69,7 +69,8 @@ func newWrapping(engine Engine, wrapper Wrapper) (wrapping, error) {
 	return w, nil
 }
 
-// delegateOf does not count on the wrapper's second choice, crun: installing runc would move every container.
+// delegateOf returns the runtime that davit-runtime hands over to: the configured one, or else runc. It ignores
+// the wrapper's fallback to crun, because a later installation of runc would switch every container over.
 func delegateOf(davitConfig string) (string, error) {
 	settings, err := davitconfig.Load(davitConfig)
 	if err != nil {
@@ -79,7 +80,7 @@ func delegateOf(davitConfig string) (string, error) {
 }
 
 // try runs the program that the engine will call. The wrapper passes --version on, so that tries the runtime too.
-func (w wrapping) try(ctx context.Context, engine Engine) error {
+func (w installedWrapper) try(ctx context.Context, engine Engine) error {
 	called := w.runtime
 	if engine == Podman {
 		called = w.hook
@@ -103,13 +104,13 @@ func isWrapper(program string) bool {
 }
 
 // isOwn reports whether a program is this installation's wrapper.
-func (w wrapping) isOwn(program string) bool {
+func (w installedWrapper) isOwn(program string) bool {
 	return program == w.runtime || files.Same(programs.Find(program), w.runtime)
 }
 
 // handsOverTo reports whether the wrapper ends up in the program that an engine runs today. It looks names up as
 // a daemon would: this command's PATH says nothing of the engine's.
-func (w wrapping) handsOverTo(current string) bool {
+func (w installedWrapper) handsOverTo(current string) bool {
 	path := programs.FindAsService(current)
 	// The wrapper inherits the engine's PATH, so one name means one program for both.
 	return current == w.delegate || files.Same(path, programs.FindAsService(w.delegate)) ||
@@ -124,15 +125,15 @@ var vendorWrappers = []string{
 
 // checkDelegate refuses to make the wrapper the default in the place of a runtime that it would not hand over to.
 // A wrapper that is only offered moves no container, and gets a note instead. An empty current is not known.
-func (w wrapping) checkDelegate(current string) (notes []string, err error) {
-	isVendors := slices.Contains(vendorWrappers, filepath.Base(current))
+func (w installedWrapper) checkDelegate(current string) (notes []string, err error) {
+	isVendorWrapper := slices.Contains(vendorWrappers, filepath.Base(current))
 	switch {
 	case isWrapper(current) || w.handsOverTo(current):
 		return nil, nil
 	case current == "" || !w.Default:
 		return []string{"Containers that go through the wrapper will run with " + w.delegate +
 			". To change that, set program under [runtime] in /etc/davit/config.toml."}, nil
-	case isVendors:
+	case isVendorWrapper:
 		return nil, fmt.Errorf("containers go through %s now, which is another toolkit's wrapper. "+
 			"First make the runtime that it hands over to the default again or, for NVIDIA's, "+
 			"install davit-nvidia-compat, which takes its place", current)

@@ -8,7 +8,7 @@ import (
 	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
 )
 
-func named(name string, isDefault bool) wrapping {
+func named(name string, isDefault bool) installedWrapper {
 	w := asDefault
 	w.Wrapper = Wrapper{Name: name, Default: isDefault}
 	return w

@@ -19,7 +19,7 @@ func (h Host) NodeOf(class, dir string) string {
 	return ""
 }
 
-// DriverOf returns the name of the driver that has the device with this sysfs folder, or "".
+// DriverOf returns the name of the driver that has the device with this sysfs directory, or "".
 func (h Host) DriverOf(dir string) string {
 	if dir == "" {
 		return ""

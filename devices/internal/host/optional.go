@@ -6,9 +6,9 @@ import (
 	"github.com/davit-project/davit/devices"
 )
 
-// A back end tells probe of its driver's habits by having these methods.
+// Optional interfaces. A back end implements one to tell package probe how its driver behaves.
 
-// TemplateGuesser has a driver that may list no templates, but whose templates' names follow a rule.
+// TemplateGuesser can check a template by its name, for a driver that does not always list its templates.
 type TemplateGuesser interface {
 	// GuessTemplate returns what a name tells of its template, or says why the device cannot have such a one.
 	GuessTemplate(parent devices.Device, name string) (devices.Template, error)
