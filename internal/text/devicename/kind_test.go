@@ -32,7 +32,7 @@ func TestParseKind(t *testing.T) {
 
 func TestParseQualified(t *testing.T) {
 	for typed, want := range map[string]string{
-		" Vendor.com/GPU=GPU-1 ": "vendor.com/gpu GPU-1", "vendor.com/gpu=0:1": "vendor.com/gpu 0:1",
+		"\tVendor.com/GPU=GPU-1\n": "vendor.com/gpu GPU-1", "vendor.com/gpu=0:1": "vendor.com/gpu 0:1",
 		"vendor.com/gpu": " ", "vendor.com/gpu=": " ", "gpu=0": " ",
 	} {
 		if kind, name, err := ParseQualified(typed); string(kind)+" "+name != want || (err != nil) != (want == " ") {

@@ -26,7 +26,7 @@ func (d *Driver) writeSpecs(view node.View, claim claims.Claim) ([]kubeletplugin
 		} else if !device.Device.Usable() {
 			return nil, fmt.Errorf("device %s %w", ref.Name, errGone)
 		}
-		kinds[ref.Kind] = view.Of(ref).Found.Kind
+		kinds[ref.Kind] = view.Of(ref).Kind
 		found[ref.Name] = device.Device
 		members[ref.Kind] = append(members[ref.Kind], device.Device)
 	}

@@ -86,7 +86,7 @@ func probeKind(ctx context.Context, prober *probe.Prober, conf *config.Config) K
 		})
 	}
 	if os.Geteuid() == 0 {
-		generate.LinkByNumbers(k.Found.Kind, k.Devices)
+		generate.LinkByNumbers(k.Kind, k.Devices)
 	}
 	return k
 }

@@ -19,5 +19,5 @@ func (n *Node) WriteSpec(dir *claims.SpecDir, owner types.UID, kind KindState, s
 	if kind.Shape.IsPlain() {
 		n.Log("[specs]", errors.New("plain has no effect on pods, whose specs always call the hook"))
 	}
-	return dir.Write(owner, kind.Name, spec, generate.Digest(generate.Nodes(kind.Found.Kind, of)))
+	return dir.Write(owner, kind.Name, spec, generate.Digest(generate.Nodes(kind.Kind, of)))
 }

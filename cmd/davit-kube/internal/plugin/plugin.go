@@ -117,7 +117,7 @@ func (d *Driver) writeSpec(kind node.KindState, units []offer.Device) error {
 	if len(units) == 0 {
 		return d.specs.RemoveKind(specOwner, kind.Name)
 	}
-	spec, err := claims.RenderEach(kind.Found.Kind, units, d.node.HookPath)
+	spec, err := claims.RenderEach(kind.Kind, units, d.node.HookPath)
 	if err != nil {
 		return err
 	}
