@@ -3,6 +3,8 @@ package safety
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
@@ -25,6 +27,34 @@ func TestDriverFilesAreReadOnly(t *testing.T) {
 			want["write "+file] = "read-only"
 		}
 		s.expect(root, want)
+	})
+}
+
+// Every mount of the container is Davit's, except its root, /proc and /dev.
+func TestDriverMountsAreNosuidAndNodev(t *testing.T) {
+	inEveryMode(t, func(s scene) {
+		table, err := s.start(s.config(bothLoaders(s.t), "cat", "/proc/self/mounts"))
+		rig.Check(s.t, err)
+		checked := map[string]bool{}
+		for line := range strings.Lines(table) {
+			fields := strings.Fields(line)
+			at, options := fields[1], strings.Split(fields[3], ",")
+			if at == "/" || at == "/proc" || at == "/dev" || strings.HasPrefix(at, "/dev/") {
+				continue
+			}
+			checked[at] = true
+			if !slices.Contains(options, "nosuid") || !slices.Contains(options, "nodev") {
+				s.t.Errorf("%s is mounted %s", at, fields[3])
+			}
+		}
+		// The tmpfs, a library, a read-only directory and a writable one.
+		for _, at := range []string{
+			"/.davit/nvidia.com-gpu", "/.davit/nvidia.com-gpu/lib/" + hostCUDA, "/opt/vendor/share", "/tmp/nvidia-mps",
+		} {
+			if !checked[at] {
+				s.t.Errorf("nothing is mounted at %s:\n%s", at, table)
+			}
+		}
 	})
 }
 
