@@ -31,7 +31,7 @@ func init() {
 // A program adds a back end of its own to Davit's.
 func ExampleRegister() {
 	probe.ServeIfChild() // first in main
-	prober, err := probe.New(probe.Options{Kinds: []string{"example.com/null"}})
+	prober, err := probe.New(probe.Options{ConfigFile: os.DevNull, Kinds: []string{"example.com/null"}})
 	if err != nil {
 		log.Fatal(err)
 	}

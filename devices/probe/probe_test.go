@@ -27,8 +27,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestNewTakesEmptyOptions(t *testing.T) {
-	prober, err := New(Options{})
+func TestNewHasTheBuiltInKindsWithAnEmptyConfig(t *testing.T) {
+	prober, err := New(Options{ConfigFile: os.DevNull})
 	if err != nil || !slices.Contains(prober.Kinds(), "nvidia.com/gpu") {
 		t.Fatalf("got %v, %v", prober, err)
 	}
@@ -37,9 +37,9 @@ func TestNewTakesEmptyOptions(t *testing.T) {
 func TestNewNamesABadOption(t *testing.T) {
 	for want, options := range map[string]Options{
 		"missing.toml":   {ConfigFile: "testdata/missing.toml"},
-		"check --root":   {Root: "testdata/config.toml"},
-		"check --host-r": {HostRoot: "relative"},
-		"did you mean":   {Kinds: []string{"nvidia.com/gpus"}},
+		"check --root":   {ConfigFile: os.DevNull, Root: "testdata/config.toml"},
+		"check --host-r": {ConfigFile: os.DevNull, HostRoot: "relative"},
+		"did you mean":   {ConfigFile: os.DevNull, Kinds: []string{"nvidia.com/gpus"}},
 	} {
 		if _, err := New(options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", options, err, want)
@@ -75,7 +75,9 @@ func TestWithoutHealthAGPUIsStillKnownToBeLost(t *testing.T) {
 	}
 	machine.Remove(fmt.Sprint("/dev/nvidia", sim.NVIDIA{GPUs: 2}.Minor(1)))
 	for _, withoutHealth := range []bool{false, true} {
-		prober, err := New(Options{Root: machine.Root, Kinds: []string{"nvidia.com/gpu"}, WithoutHealth: withoutHealth})
+		prober, err := New(Options{
+			ConfigFile: os.DevNull, Root: machine.Root, Kinds: []string{"nvidia.com/gpu"}, WithoutHealth: withoutHealth,
+		})
 		if err != nil {
 			t.Fatal(err)
 		}

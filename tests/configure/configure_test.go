@@ -213,6 +213,15 @@ func expectCall(t *testing.T, m *daemons.Machine, word string) {
 	}
 }
 
+// An engine does not pass this command's --config on to the wrapper.
+func TestARuntimeThatOnlyAnotherConfigNamesIsRefused(t *testing.T) {
+	m := daemons.NewMachine(t)
+	install(t, m)
+	m.WriteFile("/run/other.toml", "[runtime]\nprogram = \"/opt/other\"\n")
+	_, err := m.Try(filepath.Join(bin, "davit"), "--config=/run/other.toml", "configure", "docker", "--wrapper")
+	rig.WantError(t, err, "reads /etc/davit/config.toml")
+}
+
 func TestWrongUsage(t *testing.T) {
 	for _, args := range [][]string{{}, {"dokcer"}, {"docker", "podman"}, {"all"}, {"docker", "--config-file="}} {
 		cmd := exec.Command(rig.Bin(t, "davit"), append([]string{"configure", "--dry-run"}, args...)...)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +21,6 @@ func TestMain(m *testing.M) {
 		"davit":         func() { os.Exit(Run(context.Background(), os.Args, os.Stdout, os.Stderr)) },
 		"davit-hook":    func() {},
 		"davit-runtime": func() {},
-		"dockerd":       func() { fmt.Println("Docker version 26.1.5") },
 	})
 }
 
@@ -46,12 +44,21 @@ func TestScripts(t *testing.T) {
 	for _, builtIn := range prober.Kinds() {
 		config += "[kind." + strconv.Quote(builtIn) + "]\nenabled = false\n"
 	}
+	// These hide the machine's own engines, and state no version. They cannot be this test program
+	// under other names, because Davit passes over its own file when it looks for a program.
+	engines := t.TempDir()
+	for _, name := range []string{"containerd", "crio", "dockerd", "podman"} {
+		if err := os.WriteFile(filepath.Join(engines, name), []byte("#!/bin/sh\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata/script",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 		Setup: func(env *testscript.Env) error {
 			stateDir := filepath.Join(env.WorkDir, "state")
 			configFile := filepath.Join(env.WorkDir, "config.toml")
+			env.Setenv("PATH", engines+":"+env.Getenv("PATH"))
 			env.Setenv("DAVIT_STATE_DIR", stateDir)
 			env.Setenv("DAVIT_CONFIG", configFile)
 			return os.WriteFile(configFile, []byte("state_dir = "+strconv.Quote(stateDir)+config), 0o644)
