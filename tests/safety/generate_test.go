@@ -65,6 +65,27 @@ func TestGenerateKilledAtEachStep(t *testing.T) {
 	}
 }
 
+// A kill cannot show this, because the kernel still writes its cache out. A loss of power would.
+func TestASpecReachesTheDiskBeforeItsNameDoes(t *testing.T) {
+	t.Parallel()
+	host, dir, trace := rig.Host(t, rig.Scenario(t, "declared")), t.TempDir(), t.TempDir()+"/trace"
+	flags := []string{"-f", "--detach-on=execve", "--decode-fds=path", "--trace=fsync,/^rename", "-o", trace}
+	generate := rig.DavitCommand(t, host, "generate", "--output-dir", dir).Args
+	rig.Run(t, exec.Command(need.Program(t, "strace"), append(flags, generate...)...)).Want(t, 0)
+	calls, err := os.ReadFile(trace)
+	rig.Check(t, err)
+	rename := regexp.MustCompile(`rename.*?"(.+?)".*"` + regexp.QuoteMeta(dir+"/davit-vendor.com-gpu.json"))
+	at := rename.FindSubmatchIndex(calls)
+	if at == nil {
+		t.Fatalf("the spec was not renamed into place:\n%s", calls)
+	}
+	before, temporary, after := string(calls[:at[0]]), string(calls[at[2]:at[3]]), string(calls[at[1]:])
+	after, _, _ = strings.Cut(after, " rename")
+	if !strings.Contains(before, "<"+temporary+">") || !strings.Contains(after, "<"+dir+">") {
+		t.Errorf("want an fsync of the file before its rename, and one of the directory after it:\n%s", calls)
+	}
+}
+
 func TestGenerateWaitsForTheLock(t *testing.T) {
 	t.Parallel()
 	host, dir := rig.Host(t, rig.Scenario(t, "declared")), t.TempDir()

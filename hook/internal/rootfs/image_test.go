@@ -195,3 +195,14 @@ func TestALoadersListPastItsLimitIsRefused(t *testing.T) {
 	image.Write(loaderConf, strings.Repeat("#", 1<<20+1))
 	wantError(t, in.updateLoaderConf(nil), pathfd.ErrTooLarge)
 }
+
+func TestALibraryDirectoryPastItsLimitIsRefused(t *testing.T) {
+	m := newMountedImage(t)
+	// The default limit of a tmpfs follows the machine's memory.
+	m.tmpfs("/lib", "nr_inodes=100000")
+	for i := range 65537 {
+		check(t, os.Symlink("target", fmt.Sprint(m.root, "/lib/", i)))
+	}
+	_, err := injection{image: m.image}.findStaleCopies("/lib", &libraries{}, nil)
+	wantError(t, err, pathfd.ErrTooManyNames)
+}

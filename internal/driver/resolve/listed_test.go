@@ -23,6 +23,7 @@ func newListedDriver(t *testing.T, lines string) (*sim.Host, rules.Rules) {
 	host.Symlink("loop", "/usr/loop")
 	host.Stub("/opt/libx.so.3", "libx.so.1")
 	host.Stub("/opt/c/libc.so.6", "libc.so.6")
+	host.Stub("/opt/d/librenamed.so.1", "libc.so.6")
 	host.Write(usualManifest, lines)
 	host.Write("/etc/x.d/more.csv", "lib, /firmware/x/2.5/blob")
 	return host, rules.Rules{Root: host.Root, Manifests: &rules.Manifests{Dir: "/etc/x.d", Names: []string{"driver.csv"}}}
@@ -43,6 +44,9 @@ func TestWhatManifestsLeadTo(t *testing.T) {
 		"lib, /usr/lib/libx.so.2.5\nlib, /opt/libx.so.3": x + " /opt/libx.so.3>/opt/libx.so.3",
 		"lib, /usr/data/x.json":                          json + " /usr/share/x.json>/usr/data/x.json",
 		"lib, /usr/data/x.json\nsym, /usr/data":          json + " {/usr/data /usr/share}",
+
+		// The C library under another name stays a plain file, which no loader is told of.
+		"lib, /opt/d/librenamed.so.1": "/opt/d/librenamed.so.1>/opt/d/librenamed.so.1",
 
 		"lib, /missing\nsym, /usr/loop\nlib, /firmware\nlib, /opt/c/libc.so.6\ndir, /dev\nnonsense": "",
 	} {

@@ -128,6 +128,26 @@ func TestRules(t *testing.T) {
 			change: func(_ *sim.Host, r *rules.Rules) { declare(&r.Programs, "/usr", "share") },
 			want:   "error: /usr/share is there, but it is not a file",
 		},
+		"a part of the C library under another SONAME": {
+			change: func(h *sim.Host, _ *rules.Rules) { h.Stub("/usr/lib/libm.so.2.5", "libother.so.1") },
+			want:   all,
+		},
+		"the loader as a declared program": {
+			change: func(h *sim.Host, r *rules.Rules) {
+				h.Program("/usr/bin/ld.so", "")
+				declare(&r.Programs, "/usr/bin", "ld.so")
+			},
+			want: "error: part of the host's C library",
+		},
+		"a driver with too many files": {
+			change: func(h *sim.Host, r *rules.Rules) {
+				for i := range 4096 {
+					h.Write(fmt.Sprint("/opt/", i), "")
+				}
+				declare(&r.Files, "/opt", "*")
+			},
+			want: "error: over 4096 files",
+		},
 		"a declared directory with the C library": {
 			change: func(h *sim.Host, r *rules.Rules) {
 				h.Write("/usr/lib/libc.so.6", "")
@@ -162,6 +182,15 @@ func TestRules(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestADeviceNodeIsNoDriverFile(t *testing.T) {
+	_, err := resolve.Rules(rules.Rules{
+		Files: []rules.Search{{Dirs: []string{"/dev"}, Names: []string{"null"}, Required: true}},
+	}, resolve.Options{})
+	if !strings.Contains(fmt.Sprint(err), "it is a device node") {
+		t.Errorf("got %v", err)
 	}
 }
 

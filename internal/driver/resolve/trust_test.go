@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/tests/need"
 )
 
 func TestWhoCouldHavePlantedAnEntry(t *testing.T) {
@@ -76,5 +77,62 @@ func TestWalkFollowsLinksAndChecksEveryDirectory(t *testing.T) {
 		if !errors.Is(err, want.err) || got.path != want.path || got.replaceable != want.replaceable {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, want)
 		}
+	}
+}
+
+// newSearcher works on the current directory, which has /dir/file and /other/file.
+func newSearcher(t *testing.T) *searcher {
+	t.Chdir(t.TempDir())
+	err := errors.Join(os.Mkdir("dir", 0o755), os.WriteFile("dir/file", nil, 0o644),
+		os.Mkdir("other", 0o755), os.WriteFile("other/file", nil, 0o644))
+	root, openErr := pathfd.Open(".")
+	if err := errors.Join(err, openErr); err != nil {
+		t.Fatal(err)
+	}
+	s := &searcher{Driver: &Driver{root: root}, walker: newWalker(root)}
+	t.Cleanup(func() {
+		s.walker.close()
+		root.Close()
+	})
+	return s
+}
+
+func TestAUsersSymlinkLeadsOnlyToThatUsersFiles(t *testing.T) {
+	need.Root(t)
+	const user = 4242
+	s := newSearcher(t)
+	err := errors.Join(os.Symlink("dir/file", "to-root"), os.Symlink("other/file", "to-own"),
+		os.Lchown("to-root", user, 0), os.Lchown("to-own", user, 0), os.Chown("other/file", user, 0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]error{"/to-own": nil, "/to-root": errPlanted} {
+		if _, err := s.walker.walk(name); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", name, err, want)
+		}
+	}
+}
+
+// The walker checks each directory once, and remembers it by its path.
+func TestADirectoryThatIsSwappedAfterItsCheckIsRefused(t *testing.T) {
+	s := newSearcher(t)
+	_, err := s.walker.walk("/dir")
+	if err := errors.Join(err, s.root.Exchange("dir", "other")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.walker.walk("/dir/file"); !errors.Is(err, errPlanted) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileThatIsSwappedBetweenItsOpeningAndItsCheckIsRefused(t *testing.T) {
+	s := newSearcher(t)
+	openAndSwap := func(name string) (pathfd.FD, error) {
+		fd, err := s.root.Handle(name)
+		return fd, errors.Join(err, s.root.Exchange("dir", "other"))
+	}
+	required := &match{File: File{Source: "/dir/file", Required: true}}
+	if err := s.open(required, openAndSwap, "file"); !errors.Is(err, errPlanted) {
+		t.Errorf("got %v", err)
 	}
 }

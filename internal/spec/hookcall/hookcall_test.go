@@ -59,3 +59,9 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestTheRuntimeEndsAHookThatOutlastsItsOwnDeadline(t *testing.T) {
+	if timeout := Hook("/hook", nil).Timeout; timeout == nil || *timeout <= TimeoutSeconds || *timeout > 60 {
+		t.Errorf("the timeout is %v", timeout)
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/tests/need"
 )
 
 // newRoot returns a root with /etc/file, beside a folder that has a file of the same path.
@@ -97,5 +99,35 @@ func TestReplaceFileLeavesOtherNamesOfTheOldFileAlone(t *testing.T) {
 	}
 	if names, _ := root.Names(100); len(names) != 8 {
 		t.Errorf("a temporary file is left: %v", names)
+	}
+}
+
+func TestCreateFileOpensNothingThatExists(t *testing.T) {
+	root := newRoot(t)
+	if err := errors.Join(os.Link("etc/file", "root/hard"), os.Symlink("../etc/file", "root/soft")); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"hard", "soft"} {
+		if err := root.CreateFile(name, []byte("written"), nil); !errors.Is(err, unix.EEXIST) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	if data, _ := os.ReadFile("etc/file"); string(data) != "outside" {
+		t.Errorf("the file outside has %q", data)
+	}
+}
+
+// Links such as /proc/self/root jump to a file of the process, wherever that is.
+func TestAMagicLinkLeadsNowhere(t *testing.T) {
+	root, err := Open("/")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	fd, err := unix.Openat2(unix.AT_FDCWD, "/", &unix.OpenHow{Flags: unix.O_PATH})
+	need.That(t, err == nil, "needs Linux 5.6")
+	FD(fd).Close()
+	if _, err := root.Handle("/proc/self/root/etc"); !IsAbsent(err) {
+		t.Errorf("got %v", err)
 	}
 }
