@@ -10,6 +10,8 @@ LDFLAGS := -s -w -X $(MODULE)/internal/sys/programs.Version=$(VERSION) -X $(MODU
 # The tag leaves out a Markdown library that would be initialised at every start.
 GOBUILD := CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -buildvcs=false -ldflags '$(LDFLAGS)'
 PROGRAMS := ./cmd/davit ./cmd/davit-hook ./cmd/davit-runtime
+# The race detector needs cgo. By default it also waits a second whenever a program exits, and the tests run hundreds.
+RACE_TEST := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,DAVIT_TOOLS env "PATH=$$PATH:/usr/sbin:/sbin")
 
 # The groups in scripts/setup.d that `make test` needs. Files in make/ add theirs.
@@ -34,9 +36,8 @@ test: setup ## Run the tests on simulated hosts, real containers included
 test-quick: ## Run the unit tests only
 	go test $$(go list ./... | grep -v /tests/)
 
-# The race detector needs cgo, and so a C compiler.
 test-race: ## Run the unit tests with the race detector
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /tests/)
+	$(AS_ROOT) env $(RACE_TEST) $$(go list ./... | grep -v /tests/)
 
 lint: ## Run go vet and golangci-lint, and compare the exported API with the released one
 	@scripts/setup lint

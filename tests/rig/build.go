@@ -47,9 +47,18 @@ var buildPrograms = sync.OnceValues(func() (builder, error) {
 	if err != nil {
 		return builder{}, err
 	}
+	// Every test's machine sees the tools directory. But root owns it after `make test`, so other users have their own.
+	parent := filepath.Join(need.ToolsDir(), "builds")
+	if os.Geteuid() != 0 {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return builder{}, err
+		}
+		parent = filepath.Join(cache, "davit-builds")
+	}
 	b := builder{
 		checkout: strings.TrimSpace(string(module)),
-		dir:      filepath.Join(need.ToolsDir(), "builds", fmt.Sprintf("%.6x", sha256.Sum256(module))),
+		dir:      filepath.Join(parent, fmt.Sprintf("%.6x", sha256.Sum256(module))),
 	}
 	if err := files.MkdirAll(b.dir); err != nil {
 		return b, err
