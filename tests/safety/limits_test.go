@@ -33,6 +33,8 @@ func TestInputsPastTheirLimitsAreRefusedUnderACap(t *testing.T) {
 	s.Exec(capped(davit, "--config", "/dev/zero", "list")...).Want(t, 1, "over the limit of 1 MiB")
 	s.WriteFile("/run/deep.toml", "a = "+strings.Repeat("[", 500_000))
 	s.Exec(capped(davit, "--config", "/run/deep.toml", "list")...).Want(t, 1, "deep.toml:1")
+	s.Must("sh", "-ec", "mkdir -p /run/many/config.d; cd /run/many; touch config.toml; seq -f config.d/%g.toml 257 | xargs touch")
+	s.Exec(capped(davit, "--config", "/run/many/config.toml", "list")...).Want(t, 1, "257 files, over the limit of 256")
 	s.Exec(capped(davit, "generate", "--stdout", "--from", huge)...).Want(t, 1, "over the limit of 64 MiB")
 	s.Exec(capped("sh", "-c", `exec "$0" precreate </dev/zero`, hook)...).Want(t, 1, "over the limit of 16 MiB")
 	precreate("NVIDIA_VISIBLE_DEVICES=0-2000000000").Want(t, 1, "over 4096 devices")

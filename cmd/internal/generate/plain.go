@@ -68,7 +68,7 @@ func plain(kind devices.Kind, libraryDirs []string) (*cdi.Plain, error) {
 	for _, file := range driver.UnreadManifests {
 		log.Warn("a plain spec leaves out the files that " + file + " lists, whatever a container asks for")
 	}
-	for _, file := range slices.Concat(driver.Files, driver.BehindFolderLinks()) {
+	for _, file := range slices.Concat(driver.Files, driver.BehindDirLinks()) {
 		// The engine follows this path at each start, and checks nothing.
 		if file.Replaceable && !file.Required {
 			log.Warn("a plain spec leaves out " + file.Source + ", which an unprivileged user could replace")

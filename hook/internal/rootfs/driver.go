@@ -73,7 +73,7 @@ func (in injection) run() error {
 	if err := in.placeLibraries(libraries); err != nil {
 		return err
 	}
-	if err := in.placeFolderLinks(driver.FolderLinks); err != nil {
+	if err := in.placeDirLinks(driver.DirLinks); err != nil {
 		return err
 	}
 

@@ -206,3 +206,14 @@ func TestALibraryDirectoryPastItsLimitIsRefused(t *testing.T) {
 	_, err := injection{image: m.image}.findStaleCopies("/lib", &libraries{}, nil)
 	wantError(t, err, pathfd.ErrTooManyNames)
 }
+
+func TestAnImageCannotMakeTheHookSearchMoreThan64Directories(t *testing.T) {
+	_, image, in := newInjection(t)
+	for i := range 100 {
+		image.Mkdir(fmt.Sprint("/opt/", i))
+	}
+	in.Rules.StaleDirs = []string{"/opt/*"}
+	if dirs := in.libraryDirs(choose(t, in)); len(dirs) != 64 || dirs[0] != usualDir {
+		t.Errorf("got %d directories: %q", len(dirs), dirs)
+	}
+}

@@ -27,8 +27,8 @@ func (in injection) checkUnreadManifests(driver *resolve.Driver) error {
 		asked, strings.Join(driver.UnreadManifests, ", "), request.ManifestsFix)
 }
 
-// placeFolderLinks makes each symlink whose folder the container has. A folder of the image that holds files stays.
-func (img *image) placeFolderLinks(links []resolve.FolderLink) error {
+// placeDirLinks makes each symlink whose folder the container has. A folder of the image that holds files stays.
+func (img *image) placeDirLinks(links []resolve.DirLink) error {
 	for _, link := range links {
 		if !img.root.Exists(link.Target) {
 			continue
@@ -52,7 +52,7 @@ func (img *image) placeFolderLinks(links []resolve.FolderLink) error {
 func (img *image) isSameFolder(a, b string) bool { return img.folderID(a) == img.folderID(b) }
 
 // spellTarget avoids "..", which leads elsewhere if the image has a symlink on the way to the link.
-func spellTarget(link resolve.FolderLink) string {
+func spellTarget(link resolve.DirLink) string {
 	if below, err := filepath.Rel(path.Dir(link.Path), link.Target); err == nil && filepath.IsLocal(below) {
 		return below
 	}

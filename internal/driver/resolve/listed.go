@@ -24,8 +24,8 @@ type listedFile struct {
 	paths []string
 }
 
-// FolderLink is a symlink to a directory. It brings none of the directory's files.
-type FolderLink struct {
+// DirLink is a symlink to a directory. It brings none of the directory's files.
+type DirLink struct {
 	// Target is the directory's path, without symlinks.
 	Path, Target string
 }
@@ -64,7 +64,7 @@ func (s *searcher) findListed() error {
 		}
 	}
 	for _, file := range l.files {
-		file.paths = slices.DeleteFunc(file.paths, l.isBehindFolderLink)
+		file.paths = slices.DeleteFunc(file.paths, l.isBehindDirLink)
 	}
 	for _, file := range l.takeLibraries() {
 		if err := l.addFile(file); err != nil {
@@ -99,8 +99,8 @@ func (l *listing) addMatch(listedAs EntryType, file File, chain []string) {
 		return
 	}
 	if file.IsDir() && listedAs != DirEntry {
-		links := lists.Map(chain, func(name string) FolderLink { return FolderLink{name, file.RealPath} })
-		l.FolderLinks = lists.Union(l.FolderLinks, links)
+		links := lists.Map(chain, func(name string) DirLink { return DirLink{name, file.RealPath} })
+		l.DirLinks = lists.Union(l.DirLinks, links)
 		return
 	}
 	known := l.byPath[file.RealPath]
@@ -113,9 +113,9 @@ func (l *listing) addMatch(listedAs EntryType, file File, chain []string) {
 	known.paths = lists.Union(known.paths, names)
 }
 
-// isBehindFolderLink is true of a path that the link will provide. A file there would take the link's place.
-func (l *listing) isBehindFolderLink(file string) bool {
-	return slices.ContainsFunc(l.FolderLinks, func(link FolderLink) bool { return strings.HasPrefix(file, link.Path+"/") })
+// isBehindDirLink is true of a path that the link will provide. A file there would take the link's place.
+func (l *listing) isBehindDirLink(file string) bool {
+	return slices.ContainsFunc(l.DirLinks, func(link DirLink) bool { return strings.HasPrefix(file, link.Path+"/") })
 }
 
 // addFile adds a listed file that is no library, once for each of its paths.
@@ -148,9 +148,9 @@ func (l *listing) checkWitness() error {
 		"finish installing the driver's packages, or reinstall them", path.Join(l.rules.Root, rule.Dir), rule.Witness)
 }
 
-// BehindFolderLinks returns the files once more, at the paths that FolderLinks give them.
+// BehindDirLinks returns the files once more, at the paths that DirLinks give them.
 // It is for a container in which nothing can make a symlink.
-func (d *Driver) BehindFolderLinks() []File {
+func (d *Driver) BehindDirLinks() []File {
 	files := slices.Clone(d.Files)
 	for _, link := range d.ImageLinks {
 		for _, library := range d.Libraries {
@@ -162,7 +162,7 @@ func (d *Driver) BehindFolderLinks() []File {
 		}
 	}
 	var behind []File
-	for _, link := range d.FolderLinks {
+	for _, link := range d.DirLinks {
 		for _, file := range files {
 			if rest, isBelow := strings.CutPrefix(file.Destination, link.Target+"/"); isBelow {
 				file.Destination = link.Path + "/" + rest

@@ -57,7 +57,7 @@ func TestWhatManifestsLeadTo(t *testing.T) {
 		}
 		driver.Close()
 		got := describe(driver)
-		for _, link := range driver.FolderLinks {
+		for _, link := range driver.DirLinks {
 			got += fmt.Sprint(" ", link)
 		}
 		if got != want {

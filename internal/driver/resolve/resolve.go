@@ -30,8 +30,8 @@ type Driver struct {
 	// Programs and Files have a Destination: for a program, its name.
 	Programs, Files []File
 	// ImageLinks are names for libraries at places of the image.
-	ImageLinks  []rules.Link
-	FolderLinks []FolderLink
+	ImageLinks []rules.Link
+	DirLinks   []DirLink
 	// UnreadManifests are the paths of those that count only with AllManifests.
 	UnreadManifests []string
 

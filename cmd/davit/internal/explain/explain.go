@@ -167,7 +167,7 @@ func (x *Explanation) addDriver(r rules.Rules) error {
 	for _, link := range driver.ImageLinks {
 		x.addItem("link", link.Path, link.Target, "")
 	}
-	for _, link := range driver.FolderLinks {
+	for _, link := range driver.DirLinks {
 		x.addItem("link", link.Path, link.Target, "")
 	}
 	for _, dir := range r.NodeLinks {
