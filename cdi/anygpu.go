@@ -116,7 +116,11 @@ func (m anyGPUMaker) addGPUs(sources []GPUSource, gpus []member) {
 		driverOf = func(*specs.Spec) specs.ContainerEdits { return specs.ContainerEdits{} }
 	}
 	entries := map[string]specs.ContainerEdits{}
+	hooks := map[*specs.Spec]*hookcall.Apply{}
 	for _, source := range sources {
+		if hook, err := hookcall.ApplyIn(driverOf(source.Spec).Hooks); err == nil {
+			hooks[source.Spec] = hook
+		}
 		for _, device := range source.Spec.Devices {
 			entries[source.Spec.Kind+"="+device.Name] = device.ContainerEdits
 		}
@@ -133,7 +137,7 @@ func (m anyGPUMaker) addGPUs(sources []GPUSource, gpus []member) {
 		switch {
 		case number >= maxNumbered:
 		case isUsable:
-			m.add(name, count, which, driverOf(gpu.spec), edits)
+			m.add(name, count, which, offeringOnly(driverOf(gpu.spec), hooks[gpu.spec], edits), edits)
 		default:
 			m.refuse(name, fmt.Sprintf("it is %s, which is lost; see `davit doctor`", gpu.qualifiedName()))
 		}

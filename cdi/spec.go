@@ -19,7 +19,6 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/state/holds"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -58,17 +57,20 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 		if options.Plain != nil && len(envlist.Merge(envlist.Markers(device))) > 0 {
 			continue // without the hook, nothing would notice a list that was not merged
 		}
-		entry := specs.Device{Annotations: m.annotations(device), ContainerEdits: m.heldEdits(device)}
+		entry := specs.Device{Annotations: m.annotations(device), ContainerEdits: m.editsToUse(device)}
 		for _, name := range names[i] {
 			entry.Name = name
 			spec.Devices = append(spec.Devices, entry)
 		}
 	}
 	if everyone := MembersOfAll(all); len(everyone) > 0 {
-		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.heldEdits(everyone...)})
+		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.editsToUse(everyone...)})
 		if kind.IsVendors() && !hasName(kind, spec, hookcall.Monitor) {
 			edits := m.deviceEdits(everyone...)
 			edits.Env = append(edits.Env, hookcall.MonitorMark)
+			if reason := m.plainRefusal(); reason != "" {
+				edits = refusal(reason)
+			}
 			spec.Devices = append(spec.Devices, specs.Device{Name: hookcall.Monitor, ContainerEdits: edits})
 		}
 	}
@@ -79,7 +81,7 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 		edits := m.accessEdits(optional.Access)
 		spec.Devices = append(spec.Devices, specs.Device{Name: optional.Name, ContainerEdits: edits})
 	}
-	if err := m.finish(spec); err != nil {
+	if err := m.finish(spec, usable); err != nil {
 		return nil, err
 	}
 	return spec, nil
@@ -94,15 +96,19 @@ func Edits(kind devices.Kind, given []devices.Device, options Options) (shared, 
 	}
 	options.Version = cmp.Or(options.Version, DefaultVersion)
 	m := maker{kind, options}
-	own = m.deviceEdits(given...)
+	given = lists.Map(given, func(d devices.Device) devices.Device {
+		d.Exclusive = false
+		return d
+	})
+	own = m.editsToUse(given...)
 	spec := &specs.Spec{Version: options.Version, Kind: kind.Name, Devices: []specs.Device{{Name: All, ContainerEdits: own}}}
-	err = m.finish(spec)
+	err = m.finish(spec, given)
 	return spec.ContainerEdits, own, err
 }
 
 // finish adds the edits that a spec's devices share, and validates the spec.
-func (m maker) finish(spec *specs.Spec) (err error) {
-	if spec.ContainerEdits, err = m.kindEdits(); err == nil {
+func (m maker) finish(spec *specs.Spec, offered []devices.Device) (err error) {
+	if spec.ContainerEdits, err = m.kindEdits(offered); err == nil {
 		err = validate(spec)
 	}
 	if err != nil {
@@ -126,13 +132,13 @@ type maker struct {
 func (m maker) atLeast(version string) bool { return text.CompareNatural(m.Version, version) >= 0 }
 
 // kindEdits has the one hook. Engines would run a device's hook once for each device.
-func (m maker) kindEdits() (specs.ContainerEdits, error) {
+func (m maker) kindEdits(offered []devices.Device) (specs.ContainerEdits, error) {
 	edits := m.accessEdits(m.kind.Shared)
 	if m.Plain != nil {
 		edits.Mounts = append(edits.Mounts, m.Plain.Mounts...)
 		return edits, nil
 	}
-	args, err := hookcall.Args(m.kind.Rules)
+	args, err := hookcall.Args(m.kind.Rules, m.offers(offered)...)
 	edits.Mounts = append(edits.Mounts, tmpfs(rules.Dir(m.kind.Name), hookcall.StageOptions()...))
 	edits.Hooks = []*specs.Hook{hookcall.Hook(m.HookPath, args)}
 	return edits, err
@@ -140,18 +146,6 @@ func (m maker) kindEdits() (specs.ContainerEdits, error) {
 
 func tmpfs(dir string, options ...string) *specs.Mount {
 	return &specs.Mount{HostPath: "tmpfs", ContainerPath: dir, Type: "tmpfs", Options: options}
-}
-
-// heldEdits adds the hook that takes those of the devices that are exclusive.
-// An image's volume could replace a mount that said so, and its variables are its own, but it cannot remove a hook.
-func (m maker) heldEdits(given ...devices.Device) specs.ContainerEdits {
-	edits := m.deviceEdits(given...)
-	exclusive := lists.Filter(given, func(d devices.Device) bool { return d.Exclusive })
-	if len(exclusive) > 0 && m.Plain == nil {
-		hold := hookcall.Hold{Devices: lists.Map(exclusive, holds.DeviceOf)}
-		edits.Hooks = append(edits.Hooks, hookcall.Hook(m.HookPath, hold.Args()))
-	}
-	return edits
 }
 
 func (m maker) deviceEdits(given ...devices.Device) specs.ContainerEdits {

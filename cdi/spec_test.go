@@ -125,7 +125,7 @@ func TestOptions(t *testing.T) {
 		"default version":  {Options{}, `"cdiVersion":"0.5.0"`, "annotations"},
 		"node":             {Options{}, `{"path":"/dev/inside","hostPath":"/dev/gpu0","fileMode":438}`, "bind"},
 		"sorted variables": {Options{}, `"env":["A=1","B=2"]`, "additionalGids"},
-		"hook":             {Options{}, `"hookName":"createContainer","path":"/usr/bin/davit-hook"`, "/lib/a.so"},
+		"hook":             {Options{}, `"hookName":"createRuntime","path":"/usr/bin/davit-hook"`, "/lib/a.so"},
 		"annotations":      {Options{Version: "0.6.0", NodeGroups: groups}, `{"model":"X","name":"0"}`, "Gids"},
 		"groups":           {Options{Version: "0.7.0", NodeGroups: groups}, `"additionalGids":[44]`, "uuid"},
 		"bound nodes":      {Options{BindNodes: true}, `"/dev/inside","options":["bind","nosuid"]`, `"path":"/dev/i`},
@@ -184,23 +184,6 @@ func TestTheLibraryReadsWhatEncodeWrites(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(read.Spec, spec) || !strings.HasPrefix(string(data), start) {
 			t.Errorf("%v, from\n%s", err, data)
 		}
-	}
-}
-
-func TestExclusiveDevices(t *testing.T) {
-	exclusive := gpu("1")
-	exclusive.Exclusive = true
-	var got []string
-	for _, device := range mustMake(t, testKind(), Options{HookPath: "/hook"}, gpu("0"), exclusive).Devices {
-		edits := device.ContainerEdits
-		got = append(got, fmt.Sprint(device.Name, " ", len(edits.DeviceNodes), edits.Env))
-		for _, hook := range edits.Hooks {
-			got = append(got, strings.Join(hook.Args[1:], " "))
-		}
-	}
-	hold := "hold " + exclusive.QualifiedName()
-	if want := []string{"0 1 []", "1 1 []", hold, "all 2 []", hold, "monitor 2 [DAVIT_MONITOR=1]"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -16,14 +16,15 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-const usage = `usage: davit-hook apply --rules JSON
+const usage = `usage: davit-hook start --rules JSON DEVICE...
        davit-hook prestart|precreate [--config FILE] [--spec-dir DIR]...
 
 A container engine or runtime calls this program; see davit(1).
-  apply      the createContainer hook of Davit's CDI specs
+  start      the createRuntime hook of Davit's CDI specs
   prestart   the OCI prestart or createRuntime hook: serves a container's requests
   precreate  podman's precreate hook: edits the config on standard input
-  hold       takes the exclusive devices that follow, or stops the start; a createContainer hook too
+  enter      records the devices that follow as the container's; a createRuntime hook too
+  apply      start as a createContainer hook, and hold is enter as one; stored specs call these
   refuse     stops the start with the reason that follows, for a name in a spec that cannot be served
   open       opens the nodes that follow; davit doctor --run calls it inside a container
 `
@@ -51,7 +52,7 @@ func Main(args []string) int {
 	switch mode {
 	case hookcall.NVIDIAProgram:
 		err = nvidiahook.Run(args[1:], os.Stdin)
-	case "apply", "hold", "refuse":
+	case "start", "enter", "refuse", "apply", "hold":
 		err = runSpecHook(append([]string{hookcall.Program}, args[1:]...), os.Stdin)
 	case "prestart", "createRuntime":
 		err = prestart.Run(args[2:], os.Stdin)

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"strings"
@@ -39,6 +40,7 @@ func editConfig(config []byte, o plan.Options, mode string) ([]byte, error) {
 		return nil, err
 	}
 	o.EditsConfig = true
+	o.ContainerID = cmp.Or(o.ContainerID, container.PodmanID())
 	planned, err := plan.Make(container, o)
 	if err != nil {
 		return nil, err

@@ -1,9 +1,16 @@
 package hook
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
 
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/oci"
@@ -11,17 +18,19 @@ import (
 	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/sys/procs"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // runSpecHook runs one of the hooks that Davit's specs name. args start with the program's name.
 func runSpecHook(args []string, stdin io.Reader) error {
 	state, stateErr := oci.ReadState(stdin)
 	var config *oci.Container
+	configErr := stateErr
 	if stateErr == nil {
-		config, _ = state.Config() // the hook does without it where a user namespace keeps it out
+		config, configErr = state.Config()
 	}
 	call, err := config.Decode(args)
+	isInside := call.Apply != nil && call.Apply.Inside || call.Enter != nil && call.Enter.Inside
 	switch {
 	case err != nil:
 		return err
@@ -29,61 +38,90 @@ func runSpecHook(args []string, stdin io.Reader) error {
 		return errors.New(call.Refusal)
 	case stateErr != nil:
 		return stateErr
-	case call.Hold != nil:
-		return hold(call.Hold, state, config)
-	default:
-		return apply(call.Apply, state, config)
+	case isInside:
+		state.PID = 0
+	case configErr != nil:
+		return configErr
 	}
-}
-
-// hold takes exclusive devices. The runtime starts it from the process that becomes the container's first.
-func hold(own *hookcall.Hold, state oci.State, config *oci.Container) error {
-	calls := []*hookcall.Hold{own}
-	// Each device brings a hook of its own. If the first takes all, two containers cannot each get half.
-	if config != nil {
-		for _, call := range config.Calls {
-			if call.Hold != nil {
-				calls = append(calls, call.Hold)
-			}
-		}
-	}
-	return plan.Take(state.ID, procs.Host.Parent(procs.Host.Self()), calls)
-}
-
-// apply gives the container one kind's driver, and sets its limit. It runs in the container's namespaces.
-func apply(call *hookcall.Apply, state oci.State, config *oci.Container) error {
-	root, err := rootfs.FindRoot(state, config, call.Rules.Kind)
-	container := rootfs.Container{ID: state.ID, Root: root, Config: config}
-	if err == nil {
-		err = checkServed(call, container)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
-	}
-	if err := container.GiveDriver(call); err != nil {
+	start := plan.Start{State: state, Config: config}
+	if err := start.Enter(call); err != nil || call.Apply == nil {
 		return err
 	}
-	state.PID = 0
-	return memlimit.Container{State: state, Config: config}.Enforce(call.Rules)
+	if err := checkServed(call.Apply, config); err != nil {
+		return fmt.Errorf("%s: %w", call.Apply.Rules.Kind, err)
+	}
+	// This may run davit, so it comes before the hook leaves the host's mount namespace.
+	if err := memlimit.Enforce(start, call.Apply.Rules); err != nil {
+		return err
+	}
+	if isInside {
+		return giveDriverFromInside(call.Apply, start)
+	}
+	container, err := rootfs.Join(state, config)
+	if errors.Is(err, rootfs.ErrCannotJoin) {
+		return rerunInside(*call.Apply, state)
+	} else if err != nil {
+		return err
+	}
+	return container.GiveDriver(call.Apply)
 }
 
 // checkServed refuses a container that would silently get something else than it asked for.
-func checkServed(call *hookcall.Apply, c rootfs.Container) error {
-	listsMayBeWrong := call.Rules.CheckLists && !call.Merged
-	if c.Config == nil {
-		tokens, err := c.ListTokens(call.Rules.Kind)
-		if listsMayBeWrong && envlist.NeedMerging(tokens) {
-			return errors.New("the devices asked for need one merged variable, which the engine cannot make; " + envlist.Fix)
-		}
-		return err
+func checkServed(call *hookcall.Apply, config *oci.Container) error {
+	if config == nil {
+		return nil
 	}
-	if listsMayBeWrong && envlist.NeedMerging(c.Config.ListTokens()) {
-		if err := envlist.Check(c.Config.Process.Env); err != nil {
+	if listsMayBeWrong(call) && envlist.NeedMerging(config.ListTokens()) {
+		if err := envlist.Check(config.Process.Env); err != nil {
 			return err
 		}
 	}
-	if template := c.Config.Asking().Template(call.Kind()); template.Value != "" {
+	if template := config.Asking().Template(call.Kind()); template.Value != "" {
 		return plan.Unserved(template.Source())
+	}
+	return nil
+}
+
+func listsMayBeWrong(call *hookcall.Apply) bool { return call.Rules.CheckLists && !call.Merged }
+
+func giveDriverFromInside(call *hookcall.Apply, start plan.Start) error {
+	kind := call.Rules.Kind
+	root, err := rootfs.FindRoot(start.State, start.Config, kind)
+	if err != nil {
+		return fmt.Errorf("%s: %w", kind, err)
+	}
+	container := rootfs.Container{ID: start.State.ID, Root: root, Config: start.Config}
+	// Without the config, the mounts still show whether several devices need one list.
+	if start.Config == nil && listsMayBeWrong(call) {
+		if tokens, err := container.ListTokens(kind); err != nil {
+			return err
+		} else if envlist.NeedMerging(tokens) {
+			return fmt.Errorf("%s: the devices asked for need one merged variable, which the engine cannot make; %s",
+				kind, envlist.Fix)
+		}
+	}
+	return container.GiveDriver(call)
+}
+
+// rerunInside has nsenter run the hook in the container's user namespace, which a program with threads cannot join.
+func rerunInside(call hookcall.Apply, state oci.State) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	call.Inside = true
+	call.Offers = nil
+	input, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	args := []string{"--target=" + strconv.Itoa(state.PID), "--user", "--mount", "--preserve-credentials", self}
+	cmd := exec.Command(cmp.Or(programs.Find("nsenter"), "nsenter"), append(args, call.Args()[1:]...)...)
+	cmd.Stdin = bytes.NewReader(input)
+	if output, err := cmd.CombinedOutput(); len(output) > 0 && err != nil {
+		return errors.New(strings.TrimPrefix(strings.TrimSpace(string(output)), hookcall.Program+": "))
+	} else if err != nil {
+		return fmt.Errorf("cannot enter the container's user namespace: %w; install nsenter, which is part of util-linux", err)
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func WrapperMain(args []string) int {
 }
 
 func wrap(call oci.Command, args []string) error {
-	o := plan.Options{ConfigFile: os.Getenv("DAVIT_CONFIG")}
+	o := plan.Options{ConfigFile: os.Getenv("DAVIT_CONFIG"), ContainerID: call.ID}
 	o.SpecDirs = filepath.SplitList(os.Getenv("DAVIT_SPEC_DIRS"))
 	configured, err := config.RuntimeProgram(o.ConfigFile)
 	if err != nil {

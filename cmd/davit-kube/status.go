@@ -11,7 +11,6 @@ import (
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/cmd/internal/monitor"
-	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 const (
@@ -61,7 +60,7 @@ func metrics(ctx context.Context, n *node.Node) http.HandlerFunc {
 			if err != nil {
 				return nil, err
 			}
-			handler = monitor.New(ctx, prober, procs.Below(n.Root)).Handler(scrapeTime)
+			handler = monitor.New(ctx, prober, n.Root).Handler(scrapeTime)
 		}
 		return handler, nil
 	}

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,6 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/state/partitionstate"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
@@ -176,24 +174,8 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 		}
 	}
 	inventory.Warnings = noEffect.all
-	p.markReserved(inventory.Devices)
-	markHolders(inventory.Devices)
+	p.markAllocations(inventory.Devices)
 	return inventory
-}
-
-// markReserved comes after discovery: a partition is recorded before it is made, so none that was found is missed.
-func (p *Prober) markReserved(all []devices.Device) {
-	partitions := lists.Filter(all, func(d devices.Device) bool { return d.Partition != nil })
-	if len(partitions) == 0 {
-		return
-	}
-	record, err := partitionstate.Read(p.config.StateDir)
-	if err != nil {
-		slog.Warn("partitions that were made for one container cannot be told from others: " + err.Error())
-	}
-	for _, device := range partitions {
-		device.Partition.Reserved = record.Reserves(device)
-	}
 }
 
 func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) {

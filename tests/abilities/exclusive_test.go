@@ -59,7 +59,6 @@ func TestAnExclusiveDeviceHasOneContainerInEveryMode(t *testing.T) {
 		r.Davit("top").Want(t, 0, "HOLDER", id[:12])
 		kill(r, holders(t, r)["1"])
 	}
-	// In a user namespace the hook may not read the config.
 	r.Must("cp", "-a", r.Host.Path("/dev")+"/.", "/dev")
 	r.WriteFile("/etc/subuid", "containers:300000:262144\n")
 	r.WriteFile("/etc/subgid", "containers:300000:262144\n")
@@ -70,7 +69,15 @@ func TestAnExclusiveDeviceHasOneContainerInEveryMode(t *testing.T) {
 		r.Refused(root, []string{id[:12]}, "--device=nvidia.com/gpu=1")
 		kill(r, holders(t, r)["1"])
 	}
-	r.Davit("generate", "--plain").Want(t, 0, "any number of containers")
+	// A spec without the hook cannot keep a second container out, so it lets none in.
+	r.Davit("generate", "--plain").Want(t, 0, "refuses the exclusive devices")
+	reason := []string{"nvidia.com/gpu=1 is exclusive, which a plain spec cannot enforce"}
+	for _, name := range []string{"nvidia.com/gpu=1", "nvidia.com/gpu=all", "davit.dev/gpu=1"} {
+		r.Refused(root, reason, "--device="+name)
+		r.Refused(root, reason, "--env=DAVIT_DEVICES="+name, r.Wrapper())
+	}
+	r.Expect(root, rig.Answers{"stat /dev/nvidia1": "ok"}, "--device=nvidia.com/gpu=0")
+	r.Davit("explain", "nvidia.com/gpu=1").Want(t, 1, reason...)
 }
 
 func TestRootlessUsersAndRootShareTheRecord(t *testing.T) {
@@ -117,7 +124,7 @@ func TestFreeDevicesAreHealthyAndWellConnected(t *testing.T) {
 		if got := slices.Sorted(maps.Keys(held)); !slices.Equal(got, []string{"4", "5"}) || held["4"].Container != id {
 			t.Errorf("%s: %s has started, and the holders are %v", way, id, held)
 		}
-		r.Davit("pick", "--idle", "--count=5").Want(t, 1, "2 in use by container "+id[:12], "(sleep) of container")
+		r.Davit("pick", "--idle", "--count=5").Want(t, 1, "2 in use by container "+id[:12], "1 in use by container")
 		remove(t, r, id)
 	}
 	r.Expect(root, rig.Answers{"stat /dev/nvidia4": "ok"}, r.Wrapper(), "--env=DAVIT_DEVICES=davit.dev/gpu=free")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text/devicename"
 	"github.com/davit-project/davit/tests/rig"
 )
@@ -37,7 +38,7 @@ func (b bench) splitFor(kind, template, parent string) rig.Result {
 	job, err := json.Marshal(hookcall.Job{
 		Host: hookcall.Host{Root: b.Root, ConfigFile: b.ConfigFile(), SpecDir: b.Path("/run/cdi")},
 		Split: &hookcall.SplitJob{
-			Reservation: hookcall.Reservation{Token: testToken, Engine: os.Getpid()},
+			Reservation: allocation.Reservation{Token: testToken, Engine: os.Getpid()},
 			Kind:        devicename.KindOf(kind), Template: template, Parents: []string{parent},
 		},
 	})

@@ -1,8 +1,6 @@
 package abilities
 
 import (
-	"os"
-	"regexp"
 	"strconv"
 	"testing"
 
@@ -56,14 +54,14 @@ func TestOrphansAreCollected(t *testing.T) {
 	r.Must("runc", "delete", "orphan")
 }
 
-func TestAKilledLeaseLeavesNothing(t *testing.T) {
+func TestAKilledSplitLeavesNothing(t *testing.T) {
 	forEachSplitter(t, func(t *testing.T, s splitter) {
 		b := newBench(t, s.scenario)
 		for step := 1; ; step++ {
 			b.Set(s.driver, "kill_at", strconv.Itoa(step))
 			killed := b.splitFor(s.kind, s.large, s.device).Status == -1 || b.partition("release", testToken).Status == -1
 			b.Set(s.driver, "kill_at", "0")
-			b.ageLeases()
+			b.partition("release", testToken).Want(t, 0) // the test is the engine, and lives on
 			b.partition("apply").Want(t, 0)
 			wantWhole(t, b.Host)
 			if !killed {
@@ -139,12 +137,4 @@ func TestLimits(t *testing.T) {
 	}
 	r.Host.Remove("/opt/xpu/libxpu_limiter.so")
 	r.Refused(root, []string{"libxpu_limiter.so"}, hard, memory, r.Wrapper())
-}
-
-// ageLeases stands in for the time that a lease waits for its container.
-func (b bench) ageLeases() {
-	const file = "/var/lib/davit/partitions.json"
-	if state, err := os.ReadFile(b.Path(file)); err == nil {
-		b.Write(file, regexp.MustCompile(`"since": "\d+`).ReplaceAllString(string(state), `"since": "2001`))
-	}
 }

@@ -104,8 +104,8 @@ func (b bench) memory() {
 	byCDI, _ := b.setups(host)
 	for _, s := range byCDI[1:] {
 		report, config := b.dir()+"/peaks", s.config("/bin/true")
-		for i := range config.Hooks.CreateContainer {
-			hook := &config.Hooks.CreateContainer[i]
+		for i := range config.Hooks.CreateRuntime {
+			hook := &config.Hooks.CreateRuntime[i]
 			args := []string{"time", "--append", "--output", report, "--format", "%M", hook.Path}
 			hook.Path, hook.Args = "/usr/bin/time", append(args, hook.Args[min(1, len(hook.Args)):]...)
 		}

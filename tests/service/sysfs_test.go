@@ -40,8 +40,8 @@ func TestThePlainSetFollowsTheDriver(t *testing.T) {
 	s.Configure("plain", "specs.plain_dir = '"+plain.dir+"'")
 	s.start()
 	plain.writes(nvidia, "libcuda.so.550.163.01")
-	s.writes(nvidia, "createContainer")
-	if strings.Contains(plain.spec(nvidia), "createContainer") {
+	s.writes(nvidia, "createRuntime")
+	if strings.Contains(plain.spec(nvidia), "createRuntime") {
 		t.Error("the plain set has a hook")
 	}
 

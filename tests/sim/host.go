@@ -163,11 +163,15 @@ func (h *Host) Process(pid int, name, containerID string) {
 	if containerID != "" {
 		cgroup = "0::/machine.slice/libpod-" + containerID + ".scope/container\n"
 	}
-	h.Mkdir("/proc/1")
+	stat := func(pid int, name string) string {
+		return fmt.Sprintf("%d (%s) S%s 4711%s\n", pid, name, strings.Repeat(" 0", 18), strings.Repeat(" 0", 30))
+	}
+	// Whoever reads this /proc takes itself for its first process.
+	h.Write("/proc/1/stat", stat(1, "init"))
+	h.Symlink("1", "/proc/self")
 	h.Write(dir+"/comm", name+"\n")
 	h.Write(dir+"/cgroup", cgroup)
-	h.Write(dir+"/stat", fmt.Sprintf("%d (%s) S%s 4711%s\n", pid, name, strings.Repeat(" 0", 18),
-		strings.Repeat(" 0", 30)))
+	h.Write(dir+"/stat", stat(pid, name))
 }
 
 // Get reads one key of a simulated driver's state.

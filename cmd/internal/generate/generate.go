@@ -119,10 +119,10 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 		log.Warn("device " + device.Name + " is lost, so it is left out; see `davit doctor`")
 	}
 	if shape.IsPlain() && slices.ContainsFunc(all, isExclusive) {
-		log.Warn("a plain spec runs no hook, so it gives exclusive devices to any number of containers")
+		log.Warn("a plain spec runs no hook, so it refuses the exclusive devices")
 	}
 	if shape.IsPlain() && kind.Rules.MemoryLimit != nil {
-		log.Warn("a plain spec runs no hook, so memory_limit and max_memory_limit do not hold for its containers")
+		log.Warn("a plain spec runs no hook, so it cannot enforce the memory limit, and refuses every device")
 	}
 	if shape.IsPlain() && kind.Rules.CheckLists {
 		log.Warn("devices that are chosen by a variable are in a plain spec only through `all`")

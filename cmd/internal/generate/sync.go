@@ -3,17 +3,20 @@ package generate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -74,9 +77,10 @@ func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename
 	if os.Geteuid() == 0 {
 		for _, found := range inventory.Kinds {
 			LinkByNumbers(found, inventory.Devices)
-		}
-		if err == nil && slices.ContainsFunc(inventory.Devices, isExclusive) {
-			err = holds.Default.Share()
+			// Rootless engines cannot make the record themselves. A host that is mounted read-only is another Davit's.
+			if err := allocation.Open(found.Roots.System, procs.Host).Prepare(); err != nil && !errors.Is(err, syscall.EROFS) {
+				slog.Warn("rootless containers cannot be recorded: " + err.Error())
+			}
 		}
 	}
 	return result, err

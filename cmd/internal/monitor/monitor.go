@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
@@ -37,6 +38,8 @@ type User struct {
 	devices.Process
 	Name      string `json:"name,omitempty"`
 	Container string `json:"container,omitempty"`
+	// Owner is its container, if the record of allocations has that.
+	Owner *devices.Holder `json:"owner,omitempty"`
 }
 
 // OwnUsers leaves out the users of a device that one of its partitions lists too.
@@ -68,8 +71,8 @@ type sampling struct {
 
 // New returns a monitor of the prober's kinds. Samples run until ctx ends, also after their caller has given up,
 // because cancelling one would end a back end that is only slow to start.
-func New(ctx context.Context, prober *probe.Prober, processes procs.Table) *Monitor {
-	take := func(kind string) Sample { return measure(ctx, prober.Only([]string{kind}), processes) }
+func New(ctx context.Context, prober *probe.Prober, root string) *Monitor {
+	take := func(kind string) Sample { return measure(ctx, prober.Only([]string{kind}), root) }
 	return &Monitor{kinds: prober.Kinds(), take: take}
 }
 
@@ -109,16 +112,18 @@ func (m *Monitor) startOrJoin(kind string) *sampling {
 }
 
 // measure samples a prober of one kind.
-func measure(ctx context.Context, prober *probe.Prober, processes procs.Table) Sample {
+func measure(ctx context.Context, prober *probe.Prober, root string) Sample {
 	inventory := prober.Inventory(ctx)
 	readings, err := prober.Measure(ctx, inventory.Devices)
 	if err != nil {
 		return Sample{Failures: []devices.Failure{devices.FailureOf(prober.Kinds()[0], err)}}
 	}
 	sample := Sample{Failures: inventory.Failures}
+	processes := procs.Below(root)
+	record, _ := allocation.Open(root, processes).Read() // the inventory has warned of one that cannot be read
 	for _, device := range inventory.Devices {
 		reading, _ := lists.Find(readings, func(r devices.Reading) bool { return r.Device == device.Name })
-		users := usersOf(reading, processes)
+		users := usersOf(reading, record, processes)
 		sample.Devices = append(sample.Devices, Measured{Device: device, Reading: reading, Users: users})
 	}
 	for _, kind := range inventory.Kinds {
@@ -130,12 +135,17 @@ func measure(ctx context.Context, prober *probe.Prober, processes procs.Table) S
 }
 
 // usersOf sums up a process that a driver lists once for each partition.
-func usersOf(reading devices.Reading, processes procs.Table) []User {
+func usersOf(reading devices.Reading, record allocation.Table, processes procs.Table) []User {
 	var users []User
 	for _, p := range reading.Processes {
 		at := slices.IndexFunc(users, func(u User) bool { return u.PID == p.PID })
 		if at < 0 {
-			users = append(users, User{p, processes.Name(p.PID), processes.Container(p.PID)})
+			user := User{Process: p, Name: processes.Name(p.PID), Container: processes.Container(p.PID)}
+			if owner, found := OwnerOf(p.PID, record, processes); found {
+				user.Container = owner.Container
+				user.Owner = new(owner.Holder())
+			}
+			users = append(users, user)
 		} else if p.MemoryBytes != nil && users[at].MemoryBytes != nil {
 			users[at].MemoryBytes = new(*users[at].MemoryBytes + *p.MemoryBytes)
 		}

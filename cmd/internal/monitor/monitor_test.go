@@ -10,6 +10,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
@@ -45,7 +46,7 @@ func TestAHungDriverDelaysOneCallAndIsAskedOnce(t *testing.T) {
 func TestAProcessOnSeveralPartitionsIsOneUser(t *testing.T) {
 	process := func(pid int, bytes uint64) devices.Process { return devices.Process{PID: pid, MemoryBytes: &bytes} }
 	reading := devices.Reading{Processes: []devices.Process{process(7, 1), process(8, 2), process(7, 4)}}
-	users := lists.Map(usersOf(reading, procs.Table(t.TempDir())), func(u User) string {
+	users := lists.Map(usersOf(reading, allocation.Table{}, procs.Table(t.TempDir())), func(u User) string {
 		return fmt.Sprint(u.PID, ":", *u.MemoryBytes)
 	})
 	if got := fmt.Sprint(users); got != "[7:5 8:2]" {

@@ -75,3 +75,14 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 	}
 	return nil, errors.New(shortage + "; `davit list` shows them all")
 }
+
+// Best returns so many of the candidates: those that are preferred, and then the best connected of the others.
+func (g Graph) Best(candidates []devices.Device, count int, isPreferred func(devices.Device) bool) []devices.Device {
+	preferred := lists.Filter(candidates, isPreferred)
+	if len(preferred) >= count {
+		return preferred[:count]
+	}
+	others := slices.DeleteFunc(slices.Clone(candidates), isPreferred)
+	best, _ := Pick(g.Scores(others), count-len(preferred))
+	return append(preferred, lists.Map(best, func(at int) devices.Device { return others[at] })...)
+}

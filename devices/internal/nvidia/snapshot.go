@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
-	"time"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -48,9 +46,8 @@ func (b *backend) recordedPIDs(gpu devices.Device) ([]int, error) {
 }
 
 func predatesBoot(file string) bool {
-	var system syscall.Sysinfo_t
 	info, err := os.Stat(file)
-	return err == nil && syscall.Sysinfo(&system) == nil && time.Since(info.ModTime()).Seconds() > float64(system.Uptime)
+	return err == nil && procs.IsBeforeBoot(info.ModTime())
 }
 
 // usersOf returns the processes that compute on a GPU, with those of an earlier snapshot. CUDA's checkpoint

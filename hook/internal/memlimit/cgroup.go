@@ -31,7 +31,7 @@ type placement struct {
 }
 
 // cgroups returns the cgroup that gets the limit, and the runtime's.
-func (c Container) cgroups(first, runtime int) (own, outside string, err error) {
+func (c container) cgroups(first, runtime int) (own, outside string, err error) {
 	at := placement{leaf: procs.Host.Cgroups(first)[procs.Unified], runtime: procs.Host.Cgroups(runtime)[procs.Unified]}
 	for _, cgroup := range []string{at.leaf, at.runtime} {
 		if !path.IsAbs(cgroup) || path.Clean(cgroup) != cgroup {

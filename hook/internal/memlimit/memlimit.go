@@ -3,7 +3,6 @@
 package memlimit
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,41 +12,30 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/plan"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
-// Container is one that has yet to run its first instruction.
-type Container struct {
-	// State has the PID 0 for a hook inside the container, which is the child of its first process.
-	State oci.State
-	// Config is nil where the hook may not read it.
-	Config *oci.Container
-	// Added is what a prestart hook is about to add to Config, if anything.
-	Added   *oci.Edits
-	Options plan.Options
-}
+type container struct{ plan.Start }
 
 // Enforce sets the limits on one kind's devices, or says why the container must not start.
-func (c Container) Enforce(r rules.Rules) error {
-	known := cmp.Or(c.Config, &oci.Container{Annotations: c.State.Annotations})
-	limit, err := plan.LimitOf(known, r, c.Added, c.Options)
+func Enforce(start plan.Start, r rules.Rules) error {
+	limit, err := start.Limit(r)
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.Kind, err)
 	}
 	if len(limit.ForDriver) == 0 {
 		return nil
 	}
-	if err := c.set(hookcall.LimitJob{Rules: r, Limits: limit.ForDriver}); err != nil {
+	if err := (container{start}).set(hookcall.LimitJob{Rules: r, Limits: limit.ForDriver}); err != nil {
 		return fmt.Errorf("%s: %s cannot be enforced: %w", r.Kind, limit.Source, err)
 	}
 	return nil
 }
 
-func (c Container) set(job hookcall.LimitJob) (err error) {
+func (c container) set(job hookcall.LimitJob) (err error) {
 	var hierarchy unix.Statfs_t
 	switch {
 	case os.Geteuid() != 0 || userns.RunningInUserNS():
@@ -67,7 +55,7 @@ func (c Container) set(job hookcall.LimitJob) (err error) {
 
 // setFromInside runs davit where the runtime is. The container's cgroup namespace hides the cgroup's real path, and its
 // cgroup has a device filter that hides GPUs from the vendor's library, and limits that are not meant for davit.
-func (c Container) setFromInside(job hookcall.LimitJob) error {
+func (c container) setFromInside(job hookcall.LimitJob) error {
 	first := procs.Host.Parent(procs.Host.Self())
 	starter := procs.Host.Parent(first)
 	return inCgroupNamespace(starter, func() error {

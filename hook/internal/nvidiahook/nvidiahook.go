@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,15 +16,16 @@ import (
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/plan"
 	"github.com/davit-project/davit/hook/internal/rootfs"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text"
 )
 
 type container struct {
 	rootfs.Container
-	// state has the PID 0 where this hook runs inside the container, as the child of its first process.
-	state oci.State
+	start plan.Start
 }
 
 // A hook gets its flags, and the container.
@@ -58,10 +60,11 @@ func Run(args []string, stdin io.Reader) error {
 	if state.PID == os.Getppid() {
 		state.PID = 0
 	}
-	c := container{rootfs.Container{ID: state.ID}, state}
+	c := container{rootfs.Container{ID: state.ID}, plan.Start{State: state}}
 	if c.Config, err = state.Config(); err != nil {
 		return err
 	}
+	c.start.Config = c.Config
 	if c.Root, err = rootfs.OpenRoot(state.RootPath(c.Config.Root.Path)); err != nil {
 		return fmt.Errorf("cannot find the container's root: %w", err)
 	}
@@ -120,7 +123,7 @@ func limitMemory(_ []string, c container) error {
 	} else if err != nil {
 		return err
 	}
-	return memlimit.Container{State: c.state, Config: c.Config}.Enforce(call.Rules)
+	return memlimit.Enforce(c.start, call.Rules)
 }
 
 func giveDriver(_ []string, c container) error {
@@ -128,10 +131,27 @@ func giveDriver(_ []string, c container) error {
 	if err != nil || c.HasStage(call.Rules.Kind) {
 		return err
 	}
+	enter := hookcall.Enter{Root: call.Rules.SysRoot, Devices: c.devicesAmong(call.Offers)}
+	if err := c.start.Enter(hookcall.Call{Enter: &enter}); err != nil {
+		return err
+	}
 	if err := c.Edits(&oci.Edits{Drivers: []oci.Driver{{Apply: call}}}, false); err != nil {
 		return err
 	}
-	return memlimit.Container{State: c.state, Config: c.Config}.Enforce(call.Rules)
+	return memlimit.Enforce(c.start, call.Rules)
+}
+
+// devicesAmong goes by nodes alone, because another tool's spec sets no markers.
+func (c container) devicesAmong(offers []hookcall.Offer) []allocation.Device {
+	// A privileged container has every node, which says nothing of what it was given.
+	if c.Config.Paths()["/dev/mem"] {
+		return nil
+	}
+	given := c.start.WithNodes(lists.Filter(offers, func(offer hookcall.Offer) bool { return len(offer.Nodes) > 0 }))
+	// A partition comes with its parent's node.
+	return lists.Filter(given, func(d allocation.Device) bool {
+		return d.Part != "" || !slices.ContainsFunc(given, func(p allocation.Device) bool { return p.Part != "" && p.Whole == d.Whole })
+	})
 }
 
 // ownCall takes the rules from Davit's spec. The hooks' flags only describe the same driver.

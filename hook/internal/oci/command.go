@@ -10,6 +10,8 @@ import (
 type Command struct {
 	MakesContainer bool
 	Bundle, Log    string
+	// ID is that of the container that it makes.
+	ID string
 }
 
 // withValue are the flags whose value may be the next argument.
@@ -23,6 +25,9 @@ func ParseCommand(args []string) Command {
 	var asksForHelp bool
 	for i := 0; i < len(args); i++ {
 		if !strings.HasPrefix(args[i], "-") {
+			if verb != "" {
+				command.ID = args[i] // the last one, because a flag that is not known here may have a value
+			}
 			verb = cmp.Or(verb, args[i])
 			if !slices.Contains([]string{"create", "run", "restore"}, verb) {
 				return command // what follows may be a command for the container

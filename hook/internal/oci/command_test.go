@@ -8,10 +8,10 @@ import (
 
 func TestRuntimeCommandLines(t *testing.T) {
 	for line, want := range map[string]Command{
-		"--root /r --log /l --log-format json create --bundle /b --pid-file /p id": {true, "/b", "/l"},
-		"--systemd-cgroup --log=/l run -b=/b id":                                   {true, "/b", "/l"},
-		"restore --image-path /i -b /b id":                                         {true, "/b", ""},
-		"create id":                                                                {true, "", ""},
+		"--root /r --log /l --log-format json create --bundle /b --pid-file /p id": {true, "/b", "/l", "id"},
+		"--systemd-cgroup --log=/l run -b=/b id":                                   {true, "/b", "/l", "id"},
+		"restore --image-path /i -b /b id":                                         {true, "/b", "", "id"},
+		"create id":                                                                {true, "", "", "id"},
 		"--root create state id":                                                   {},
 		"delete create":                                                            {},
 		"exec id tool create --bundle /b":                                          {},

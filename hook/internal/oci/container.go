@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -85,7 +87,7 @@ func (c *Container) Decode(args []string) (hookcall.Call, error) {
 	return hookcall.Decode(args)
 }
 
-// Drivers returns the config's runs of `davit-hook apply`.
+// Drivers returns the config's hooks that give it a driver.
 func (c *Container) Drivers() (drivers []*hookcall.Apply) {
 	for _, call := range c.Calls {
 		if call.Apply != nil {
@@ -118,6 +120,22 @@ func (c *Container) Paths() map[string]bool {
 	}
 	for _, mount := range c.Mounts {
 		paths[mount.Destination] = true
+	}
+	return paths
+}
+
+// NodePaths returns the paths at which the container has a device node. An image can ask for a volume at any path,
+// so a mount counts only if it is of a node. Of the mounts, it looks only at those among some paths.
+func (c *Container) NodePaths(among []string) map[string]bool {
+	paths := map[string]bool{}
+	for _, device := range c.Linux.Devices {
+		paths[device.Path] = true
+	}
+	for _, mount := range c.Mounts {
+		if slices.Contains(among, mount.Destination) {
+			info, err := os.Stat(mount.Source)
+			paths[mount.Destination] = paths[mount.Destination] || err == nil && info.Mode()&fs.ModeDevice != 0
+		}
 	}
 	return paths
 }

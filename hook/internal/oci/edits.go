@@ -21,7 +21,7 @@ type Edits struct {
 	Nodes  []Node
 	Mounts []specs.Mount
 	GIDs   []uint32
-	// Drivers are runs of `davit-hook apply`, and Hooks are all other hooks.
+	// Drivers are the hooks that give a driver, and Hooks are all other hooks.
 	Drivers []Driver
 	Hooks   []specs.Hook
 	// Lists are those of Env that name all of the container's devices.

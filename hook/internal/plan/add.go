@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,8 +12,11 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -21,22 +25,24 @@ import (
 var errCannotEdit = errors.New("a prestart hook comes too late for that; use the precreate hook or davit-runtime")
 
 func (p *planner) addPart(q request.Request, part part) error {
-	shared := sharedEdits(q, part.spec)
-	var r rules.Rules
+	shared := sharedEdits(q, part.Spec)
+	own := &hookcall.Apply{}
 	var others []*specs.Hook
-	for _, hook := range part.spec.ContainerEdits.Hooks {
+	for _, hook := range part.Spec.ContainerEdits.Hooks {
 		call, err := hookcall.Decode(hook.Args)
 		switch {
 		case err != nil:
 			return err
 		case call.Apply != nil:
-			r = call.Apply.Rules
+			own = call.Apply
+			p.hookPath = hook.Path
 			p.addDriver(q, oci.Driver{Hook: *hook, Apply: call.Apply})
 		case !q.NoDriver:
 			others = append(others, hook)
 		}
 	}
 	shared.Hooks = others
+	r := own.Rules
 	if err := checkRequirements(q, r, part.devices); err != nil {
 		return err
 	}
@@ -47,15 +53,30 @@ func (p *planner) addPart(q request.Request, part part) error {
 		if err := p.permitDevice(q, device); err != nil {
 			return err
 		}
-		p.plan.Devices = append(p.plan.Devices, part.spec.Kind+"="+device.Name)
+		p.plan.Devices = append(p.plan.Devices, part.Spec.Kind+"="+device.Name)
 		if err := p.addEdits(q, r, device.ContainerEdits); err != nil {
 			return err
+		}
+		// A hook that the container had before may not offer the device.
+		if !part.IsOwn() || !slices.ContainsFunc(p.plan.Drivers, func(d oci.Driver) bool { return d.Kind() == q.Kind }) {
+			p.enter.Root = cmp.Or(p.enter.Root, r.SysRoot)
+			p.enter.Devices = append(p.enter.Devices, allocationsOf(part.File, device, own.Offers)...)
 		}
 	}
 	return nil
 }
 
-// drivers returns the runs of `davit-hook apply` that the container will have.
+// allocationsOf returns what a name in a spec stands for in the record. Another tool's name stands for itself.
+func allocationsOf(file specdir.File, device *specs.Device, offers []hookcall.Offer) []allocation.Device {
+	if !file.IsOwn() {
+		return []allocation.Device{{Kind: file.Spec.Kind, Name: device.Name, Whole: device.Name, Use: allocation.Shared}}
+	}
+	env := device.ContainerEdits.Env
+	offered := lists.Map(hookcall.Marked(offers, env), func(offer hookcall.Offer) allocation.Device { return offer.Device })
+	return allocation.Merge(append(hookcall.MarkedIn(env), offered...))
+}
+
+// drivers returns the hooks that will give the container a driver.
 func (p *planner) drivers() []*hookcall.Apply {
 	return append(p.Drivers(), p.plan.Calls()...)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 )
 
 // contents are what shows that a container has a device: its paths, its hooks and its variables.
@@ -71,7 +72,7 @@ func (has contents) includesDevices(all []*specs.Device) bool {
 			return false
 		}
 		if len(edits.DeviceNodes)+len(edits.Mounts)+len(edits.Hooks) == 0 {
-			variables = append(variables, edits.Env...)
+			variables = append(variables, slices.DeleteFunc(slices.Clone(edits.Env), hookcall.IsMarker)...)
 		}
 	}
 	return slices.Equal(envlist.With(has.env, variables), envlist.With(has.env, nil))

@@ -7,8 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/envlist"
 )
 
 // limiterVariables returns what makes a kind's preloaded library enforce the limits. Where the config can no longer
@@ -64,4 +66,17 @@ func (p *planner) limiterVariable(name string, limit uint64, mayBeLower bool) (s
 		limit = min(limit, cmp.Or(earlier, limit))
 	}
 	return name + "=" + strconv.FormatUint(limit, 10), nil
+}
+
+// limiterInForce returns the limit that an earlier mode has handed to a kind's limiter, which may be nil.
+func limiterInForce(limiter *rules.Limiter, env []string) Limit {
+	if limiter == nil {
+		return noLimit
+	}
+	value, _ := envlist.Lookup(env, limiter.MemoryEnv)
+	unit := max(limiter.MemoryUnit, 1)
+	if units, err := strconv.ParseUint(value, 10, 64); err == nil && units > 0 && units <= devices.NoLimit/unit {
+		return Limit{MemoryBytes: units * unit}
+	}
+	return noLimit
 }

@@ -36,34 +36,35 @@ func Unserved(source string) error {
 type Limit struct {
 	// Source names what asks for it. It is empty where there is no limit.
 	Source string
+	// MemoryBytes is for each device. It is devices.NoLimit where there is none.
+	MemoryBytes uint64
 	// ForDriver is what the kind's driver has to be told, as the container starts.
 	ForDriver []hookcall.Limit
 	// ForLimiter are the variables that the container still needs, for the kind's preloaded library to enforce it.
 	ForLimiter []string
 }
 
-// LimitOf is for a hook that runs once the config is read. added has what that hook is about to add, and may be nil.
-// It reads Davit's config only for a container that asks for a limit.
-func LimitOf(c *oci.Container, r rules.Rules, added *oci.Edits, o Options) (Limit, error) {
+var noLimit = Limit{MemoryBytes: devices.NoLimit}
+
+// Limit returns the limit on one kind's devices. It reads Davit's config only for a container that asks for one.
+func (s Start) Limit(r rules.Rules) (Limit, error) {
 	kind := devicename.KindOf(r.Kind)
-	asks := AsksForLimit(c, kind)
+	asks := AsksForLimit(s.known(), kind)
 	if !asks && r.MemoryLimit == nil {
-		return Limit{}, nil
+		return limiterInForce(r.Limiter, s.known().Process.Env), nil
 	}
-	p := newPlanner(c, o)
+	p := newPlanner(s.known(), s.Options)
 	if asks {
 		p.policy = loadPolicy(p.options)
 	}
-	if added != nil {
-		for _, node := range added.Nodes {
-			p.has.paths[node.Path] = true
-		}
-		for _, mount := range added.Mounts {
-			p.has.paths[mount.ContainerPath] = true
-		}
+	for _, node := range s.Added.Nodes {
+		p.has.paths[node.Path] = true
+	}
+	for _, mount := range s.Added.Mounts {
+		p.has.paths[mount.ContainerPath] = true
 	}
 	if compute := p.asking.Compute(); compute.Value != "" && hasMemory(kind) {
-		return Limit{}, Unserved(compute.Source())
+		return noLimit, Unserved(compute.Source())
 	}
 	limit, err := p.limitOf(r)
 	if err == nil && len(limit.ForLimiter) > 0 {
@@ -85,18 +86,18 @@ func hasMemory(kind devicename.Kind) bool { return kind != devices.RDMAKind }
 func (p *planner) limitOf(r rules.Rules) (Limit, error) {
 	kind := devicename.KindOf(r.Kind)
 	if !hasMemory(kind) {
-		return Limit{}, nil
+		return noLimit, nil
 	}
 	allowed := p.allowedMemory(r)
 	memory, err := p.memoryLimit(kind, allowed)
 	if err != nil {
-		return Limit{}, err
+		return noLimit, err
 	}
 	percent, err := p.asking.ComputePercent()
 	if err != nil || memory.Source == "" && percent == 0 {
-		return Limit{}, err
+		return noLimit, err
 	}
-	limit := Limit{Source: cmp.Or(memory.Source, p.asking.Compute().Source())}
+	limit := Limit{Source: cmp.Or(memory.Source, p.asking.Compute().Source()), MemoryBytes: memory.Bytes}
 	switch {
 	case r.Limiter != nil:
 		limit.ForLimiter, err = p.limiterVariables(r, memory, percent)
@@ -109,7 +110,7 @@ func (p *planner) limitOf(r rules.Rules) (Limit, error) {
 		limit.ForDriver, err = p.driverLimits(kind, memory, allowed)
 	}
 	if err != nil {
-		return Limit{}, fmt.Errorf("%s cannot be enforced: %w", limit.Source, err)
+		return noLimit, fmt.Errorf("%s cannot be enforced: %w", limit.Source, err)
 	}
 	return limit, nil
 }

@@ -32,8 +32,9 @@ func TestDriverLimits(t *testing.T) {
 		container := &oci.Container{Mounts: []ocispec.Mount{{Destination: "/dev/b"}}}
 		container.Linux.Devices = []ocispec.LinuxDevice{{Path: "/dev/a"}}
 		container.Process.Env = strings.Fields(c.env)
-		limits, err := LimitOf(container, rules.Rules{Kind: c.kind, MemoryLimit: c.allowed},
-			&oci.Edits{Nodes: []oci.Node{{Path: "/dev/added"}}}, Options{ConfigFile: "/dev/null"})
+		added := oci.Edits{Nodes: []oci.Node{{Path: "/dev/added"}}}
+		start := Start{Config: container, Added: added, Options: Options{ConfigFile: "/dev/null"}}
+		limits, err := start.Limit(rules.Rules{Kind: c.kind, MemoryLimit: c.allowed})
 		if got := fmt.Sprint(limits.ForDriver, err); !strings.Contains(got, c.want) {
 			t.Errorf("%s, %s, %v: got %s, want %s", c.kind, c.env, c.allowed, got, c.want)
 		}
@@ -62,11 +63,11 @@ func TestALimitReachesBothALimiterAndADriver(t *testing.T) {
 	if p.variable("MEM") != "1000" {
 		t.Errorf("the limiter gets %q", p.Process.Env)
 	}
-	o := Options{ConfigFile: "/dev/null"}
-	if _, err := LimitOf(p.Container, preloaded, nil, o); err != nil {
+	start := Start{Config: p.Container, Options: Options{ConfigFile: "/dev/null"}}
+	if _, err := start.Limit(preloaded); err != nil {
 		t.Errorf("the limiter's hook says: %v", err)
 	}
-	if limits, err := LimitOf(p.Container, driven, nil, o); err != nil || len(limits.ForDriver) != 1 || limits.ForDriver[0].Bytes != 1000 {
+	if limits, err := start.Limit(driven); err != nil || len(limits.ForDriver) != 1 || limits.ForDriver[0].Bytes != 1000 {
 		t.Errorf("the driver gets %v, %v", limits, err)
 	}
 }

@@ -3,13 +3,16 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -21,8 +24,10 @@ type Options struct {
 	SpecDirs specdir.Catalog
 	// EditsConfig says that the runtime has yet to read the config, so variables and hooks can be added.
 	EditsConfig bool
-	// Engine is the process that goes on to create the container.
+	// Engine is the process that goes on to create the container. Zero means this one.
 	Engine int
+	// ContainerID is empty where the engine does not tell it.
+	ContainerID string
 }
 
 // Plan is what a container's requests add to it.
@@ -48,8 +53,10 @@ type planner struct {
 	specs map[devicename.Kind]specdir.Specs
 	// usesAnyGPU says that a request has named davit.dev/gpu.
 	usesAnyGPU bool
-	// token is that of the container's reservations, once it has one.
-	token string
+	// enter has what the container's markers will not tell its hooks.
+	enter hookcall.Enter
+	// hookPath is where the specs that were used have davit-hook, if any does.
+	hookPath string
 	// undo gives back what was reserved for the container.
 	undo []func()
 }
@@ -77,6 +84,11 @@ func Make(c *oci.Container, o Options) (*Plan, error) {
 		}
 	}
 	p.addLists()
+	p.addEnterHook()
+	// The runtime copies a hook's arguments several times, so they name no more devices than the container has.
+	for _, driver := range p.plan.Drivers {
+		driver.Offers = hookcall.Marked(driver.Offers, p.plan.Env)
+	}
 	return &p.plan, nil
 }
 
@@ -96,7 +108,7 @@ func (p *planner) addRequests() error {
 		return err
 	}
 	for _, q := range requests {
-		if err := p.serve(q); err != nil {
+		if err := p.serve(q, requests); err != nil {
 			return err
 		}
 	}
@@ -104,8 +116,8 @@ func (p *planner) addRequests() error {
 }
 
 // serve reserves what a request needs, and adds its devices to the plan.
-func (p *planner) serve(q request.Request) (err error) {
-	if q.Names, err = p.reserve(q); err != nil {
+func (p *planner) serve(q request.Request, all []request.Request) (err error) {
+	if q.Names, err = p.reserve(q, all); err != nil {
 		return err
 	}
 	parts, err := p.partsOf(q)
@@ -121,6 +133,19 @@ func (p *planner) serve(q request.Request) (err error) {
 	p.plan.LogFile = p.policy.LogFile
 	p.plan.ServesGPUsFlag = p.plan.ServesGPUsFlag || q.IsGPUsFlag()
 	return nil
+}
+
+// addEnterHook has the container entered into the record where no hook of its specs would do all of that.
+func (p *planner) addEnterHook() {
+	if p.enter.Token == "" && len(p.enter.Devices) == 0 {
+		return
+	}
+	path, _ := programs.Sibling(hookcall.Program)
+	path = cmp.Or(p.hookPath, path)
+	// Only shared devices of a spec without Davit's hook come here without a path, and they work without the record.
+	if p.hookPath != "" || programs.IsExecutable(path) {
+		p.plan.Hooks = append(p.plan.Hooks, *hookcall.Hook(path, p.enter.Args()))
+	}
 }
 
 // markServed empties both places that have a setting.

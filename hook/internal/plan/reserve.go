@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/moby/sys/userns"
 
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -31,11 +33,11 @@ func (p *planner) withReserved(q request.Request) (_ request.Request, needsReser
 	q.Names = slices.DeleteFunc(slices.Clone(q.Names), request.IsFree)
 	needsReserving = true
 	for _, call := range p.Calls {
-		if call.Hold == nil || call.Hold.Token == "" {
+		if call.Enter == nil {
 			continue
 		}
-		for _, device := range call.Hold.Devices {
-			if q.Kind.Is(device.Kind) {
+		for _, device := range call.Enter.Devices {
+			if q.Kind.Is(device.Kind) && device.Use == allocation.Chosen {
 				q.Names = append(q.Names, device.Name)
 				needsReserving = false
 			}
@@ -60,7 +62,7 @@ func (p *planner) checkTemplate(requests []request.Request) error {
 }
 
 // reserve returns the names in the spec of all that a request gets.
-func (p *planner) reserve(q request.Request) ([]string, error) {
+func (p *planner) reserve(q request.Request, all []request.Request) ([]string, error) {
 	known, needsReserving := p.withReserved(q)
 	if !needsReserving {
 		return known.Names, nil
@@ -71,7 +73,9 @@ func (p *planner) reserve(q request.Request) ([]string, error) {
 	}
 	template := p.asking.Template(q.Kind)
 	if template.Value == "" {
-		job := hookcall.ChooseJob{Reservation: p.reservation(), Kind: q.Kind, Count: count, Beside: known.Names}
+		job := hookcall.ChooseJob{
+			Reservation: p.reservation(), Kind: q.Kind, Count: count, Beside: p.namedDevices(all), UserStateDir: userStateDir(),
+		}
 		chosen, err := p.runJob(q.Kind, hookcall.Job{Choose: &job})
 		if err != nil {
 			return nil, fmt.Errorf("%s: cannot have free devices of %s: %w", q.Source, q.Kind, err)
@@ -99,15 +103,45 @@ func (p *planner) reserve(q request.Request) ([]string, error) {
 	return made, nil
 }
 
-// reservation has one token for all of a container's kinds, so that the container's start ends them all.
-func (p *planner) reservation() hookcall.Reservation {
-	if p.token == "" {
-		p.token = holds.NewToken()
+// namedDevices returns those that the container has, or that one of its requests names in any spelling.
+func (p *planner) namedDevices(requests []request.Request) []allocation.Device {
+	named := hookcall.MarkedIn(p.Process.Env)
+	for _, q := range requests {
+		q, _ = p.withReserved(q)
+		parts, _ := p.partsOf(q) // it has been looked up before
+		for _, part := range parts {
+			for _, device := range part.devices {
+				named = append(named, hookcall.MarkedIn(device.ContainerEdits.Env)...)
+			}
+		}
 	}
-	return hookcall.Reservation{Token: p.token, Engine: cmp.Or(p.options.Engine, os.Getpid())}
+	return named
 }
 
-// runJob has davit reserve devices, and adds the hooks that hand them to the container and give them back.
+// userStateDir is "" for root's engines.
+func userStateDir() string {
+	home := os.Getenv("HOME")
+	if os.Geteuid() == 0 && !userns.RunningInUserNS() || home == "" {
+		return ""
+	}
+	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), home+"/.local/state"), "davit")
+}
+
+// reservation has one token for all of a container's kinds, so that the container's start takes them all over.
+func (p *planner) reservation() allocation.Reservation {
+	// An earlier mode may have reserved devices of another kind.
+	for _, call := range p.Calls {
+		if call.Enter != nil {
+			p.enter.Token = cmp.Or(p.enter.Token, call.Enter.Token)
+		}
+	}
+	p.enter.Token = cmp.Or(p.enter.Token, allocation.NewToken())
+	return allocation.Reservation{
+		Token: p.enter.Token, Container: p.options.ContainerID, Engine: cmp.Or(p.options.Engine, os.Getpid()),
+	}
+}
+
+// runJob has davit reserve devices, and sees to it that they are given back.
 func (p *planner) runJob(kind devicename.Kind, job hookcall.Job) (names []string, err error) {
 	all, err := p.requireSpecs(kind)
 	if err != nil {
@@ -130,19 +164,16 @@ func (p *planner) runJob(kind devicename.Kind, job hookcall.Job) (names []string
 		return nil, err
 	}
 	delete(p.specs, kind) // a new partition has changed them
+	p.enter.Root = driver.Rules.SysRoot
+	p.enter.Devices = append(p.enter.Devices, result.Devices...)
+	// If giving back fails too, the reservation ends with the engine.
 	if job.Choose != nil {
-		p.undo = append(p.undo, func() { holds.Default.Cancel(p.token) })
-		hold := hookcall.Hold{Token: p.token, Devices: result.Devices}
-		p.plan.Hooks = append(p.plan.Hooks, *hookcall.Hook(own.Spec.ContainerEdits.Hooks[0].Path, hold.Args()))
+		p.undo = append(p.undo, func() { _ = allocation.Open(p.enter.Root, procs.Host).End(p.enter.Token) })
 		return result.Names, nil
 	}
-	release, err := job.Host.ReleaseHook(p.token)
-	// If this fails too, the lease runs out.
-	p.undo = append(p.undo, func() { _ = (&exec.Cmd{Path: release.Path, Args: release.Args, Env: release.Env}).Run() })
-	bind := release
-	bind.HookName = "createRuntime"
-	bind.Args = slices.Concat(release.Args[:len(release.Args)-3], []string{"bind", p.token})
-	p.plan.Hooks = append(p.plan.Hooks, bind, release)
+	release, err := hookcall.ReleaseHook(job.Host.ReleaseArgs(p.enter.Token))
+	p.undo = append(p.undo, func() { _ = hookcall.Release(release.Args) })
+	p.plan.Hooks = append(p.plan.Hooks, release)
 	return result.Names, err
 }
 

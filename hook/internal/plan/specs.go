@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -17,7 +19,7 @@ import (
 
 // part is what a request takes from one spec.
 type part struct {
-	spec    *specs.Spec
+	specdir.File
 	devices []*specs.Device
 }
 
@@ -51,15 +53,19 @@ func (p *planner) partsOf(q request.Request) ([]part, error) {
 		if err != nil && i < len(q.Names) {
 			return nil, err
 		}
-		if err == nil && !slices.Contains(chosen[file.Path], device) {
-			chosen[file.Path] = append(chosen[file.Path], device)
+		if err != nil || slices.Contains(chosen[file.Path], device) {
+			continue
 		}
+		if reason := hookcall.RefusalIn(device.ContainerEdits); reason != "" {
+			return nil, errors.New(reason)
+		}
+		chosen[file.Path] = append(chosen[file.Path], device)
 	}
 	var parts []part
 	for i, file := range all {
 		// A request that names no device gets what the first spec's devices share.
 		if len(chosen[file.Path]) > 0 || i == 0 && len(q.Names) == 0 {
-			parts = append(parts, part{file.Spec, chosen[file.Path]})
+			parts = append(parts, part{file, chosen[file.Path]})
 		}
 		delete(chosen, file.Path) // a directory may be named twice
 	}
@@ -90,7 +96,7 @@ func (p *planner) lookUp(q request.Request, earlier []request.Request) request.S
 	}
 	// What a kind's devices share is there with any of them, though an older spec may have had less of it.
 	supply.Adds = needsReserving || slices.ContainsFunc(parts, func(part part) bool {
-		return !hasKind && !has.includes(sharedEdits(q, part.spec)) || !has.includesDevices(part.devices)
+		return !hasKind && !has.includes(sharedEdits(q, part.Spec)) || !has.includesDevices(part.devices)
 	})
 	return supply
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/plan"
 	"github.com/davit-project/davit/hook/internal/rootfs"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -38,25 +39,26 @@ func Run(args []string, stdin io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, otherModes)
 	}
+	o.ContainerID = state.ID
 	planned, err := plan.Make(container, o)
 	if err != nil || !planned.ServesRequests {
 		return err
 	}
 	edits := &planned.Edits
-	holds, err := checkPossible(container, edits)
+	calls, err := checkPossible(container, edits)
 	if err != nil {
 		return err
 	}
 	if state.PID <= 0 {
 		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
 	}
-	if err := plan.Take(state.ID, state.PID, holds); err != nil {
+	start := plan.Start{State: state, Config: container, Added: *edits, Options: o}
+	if err := start.Enter(calls...); err != nil {
 		return err
 	}
 	// The hooks that the config has will not know of the nodes that are added here, so their limits are set here too.
-	limited := memlimit.Container{State: state, Config: container, Added: edits, Options: o}
 	for _, driver := range append(container.Drivers(), edits.Calls()...) {
-		if err := limited.Enforce(driver.Rules); err != nil {
+		if err := memlimit.Enforce(start, driver.Rules); err != nil {
 			return err
 		}
 	}
@@ -73,26 +75,26 @@ func Run(args []string, stdin io.Reader) error {
 	return nil
 }
 
-// checkPossible refuses what this stage would get wrong, and returns what the hooks for exclusive devices ask.
-func checkPossible(container *oci.Container, edits *oci.Edits) ([]*hookcall.Hold, error) {
+// checkPossible refuses what this stage would get wrong, and returns the calls of the hooks that it stands in for.
+func checkPossible(container *oci.Container, edits *oci.Edits) ([]hookcall.Call, error) {
 	if envlist.CheckLists(container.Process.Env, edits.Lists) != nil {
 		return nil, fmt.Errorf("the devices asked for need %s, which a prestart hook cannot set; "+
 			"pass that to the container yourself, or use the precreate hook or davit-runtime",
 			strings.Join(edits.Lists, " and "))
 	}
-	var holds []*hookcall.Hold
+	calls := lists.Map(edits.Calls(), func(driver *hookcall.Apply) hookcall.Call { return hookcall.Call{Apply: driver} })
 	for _, hook := range edits.Hooks {
 		call, err := hookcall.Decode(hook.Args)
 		if err != nil {
 			return nil, err
 		}
-		if call.Hold == nil {
+		if call.Enter == nil {
 			return nil, fmt.Errorf("the devices asked for need the hook %s, which a prestart hook cannot add; %s",
 				hook.Path, otherModes)
 		}
-		holds = append(holds, call.Hold)
+		calls = append(calls, call)
 	}
-	return holds, nil
+	return calls, nil
 }
 
 // unsetVariables lists those of the wanted pairs that the container would miss.
@@ -101,7 +103,7 @@ func unsetVariables(has, wants []string) string {
 	for _, pair := range envlist.With(nil, wants) {
 		name, want, _ := strings.Cut(pair, "=")
 		got, _ := envlist.Lookup(has, name)
-		if got != want && !envlist.IsMarker(pair) && !request.IsVendorVariable(name) {
+		if got != want && !envlist.IsMarker(pair) && !hookcall.IsMarker(pair) && !request.IsVendorVariable(name) {
 			unset = append(unset, pair)
 		}
 	}
@@ -117,13 +119,9 @@ func injectNow(s oci.State, container *oci.Container, edits *oci.Edits) error {
 			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)
 		}
 	}
-	if err := enterMounts(s.PID, container.HasUserNamespace()); err != nil {
-		return fmt.Errorf("cannot enter the container's namespaces: %w; %s", err, otherModes)
-	}
-	root, err := rootfs.OpenRoot(s.RootPath(container.Root.Path))
+	joined, err := rootfs.Join(s, container)
 	if err != nil {
-		return fmt.Errorf("cannot find the container's root: %w; %s", err, otherModes)
+		return fmt.Errorf("%w; %s", err, otherModes)
 	}
-	joined := rootfs.Container{ID: s.ID, Root: root, Config: container}
 	return joined.Edits(edits, rootless || container.HasUserNamespace())
 }

@@ -3,7 +3,6 @@ package rootfs
 import (
 	"fmt"
 
-	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
@@ -28,8 +27,7 @@ func FindRoot(s oci.State, config *oci.Container, kind string) (pathfd.Root, err
 		}
 		root.Close()
 	}
-	return pathfd.Root{}, fmt.Errorf("the container lacks the spec's tmpfs at %s; "+
-		"remove any volume that covers it, or run `davit generate`", rules.Dir(kind))
+	return pathfd.Root{}, errNoStage(kind)
 }
 
 // OpenRoot opens a container's root. It refuses the hook's own, which has

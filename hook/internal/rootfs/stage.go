@@ -40,7 +40,7 @@ func openStage(root pathfd.Root, kind string) (*stage, error) {
 		}
 		fd.Close()
 	}
-	return nil, errors.New("the container lacks the spec's tmpfs")
+	return nil, errNoStage(kind)
 }
 
 func hasStage(root pathfd.Root, kind string) bool {
@@ -134,4 +134,9 @@ func (s *stage) uniqueName(prefix string) string {
 // flatten spells a path as one name that no other path has, and that is the same at each start.
 func flatten(file string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(file[1:], "+", "++"), "/", "+_")
+}
+
+func errNoStage(kind string) error {
+	return fmt.Errorf("the container lacks the spec's tmpfs at %s; remove any volume that covers it, or run `davit generate`",
+		rules.Dir(kind))
 }

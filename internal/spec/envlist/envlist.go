@@ -35,7 +35,7 @@ const (
 
 // Marker returns the variable that stands for one item of the device with this qualified name.
 func Marker(device string, item devices.ListItem) string {
-	id := hash(device + " " + item.Variable)
+	id := Hash(device + " " + item.Variable)
 	if !item.Ranked {
 		return listPrefix + id + "=" + item.Variable + "=" + item.Value
 	}
@@ -60,9 +60,9 @@ func IsMarker(pair string) bool {
 // Token returns the name of the mount that stands for a device with these markers.
 func Token(markers []string) string {
 	if len(Merge(markers)) > 0 {
-		return setsToken + hash(strings.Join(markers, "\n"))
+		return setsToken + Hash(strings.Join(markers, "\n"))
 	}
-	return hash(strings.Join(markers, "\n"))
+	return Hash(strings.Join(markers, "\n"))
 }
 
 // TokenOf returns the token that a mount is, if it is one.
@@ -76,7 +76,8 @@ func NeedMerging(tokens []string) bool {
 	return len(tokens) > 1 && slices.ContainsFunc(tokens, sets)
 }
 
-func hash(s string) string {
+// Hash spells any text as a part of a variable's name.
+func Hash(s string) string {
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(s)) // a hash takes every write
 	return fmt.Sprintf("%016X", h.Sum64())

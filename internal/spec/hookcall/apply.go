@@ -1,18 +1,20 @@
 package hookcall
 
 import (
-	"flag"
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// Apply is one run of `davit-hook apply`, which gives a container one kind's driver.
+// Apply is one run of `davit-hook start`, which records a container's devices and gives it one kind's driver.
 type Apply struct {
-	Rules rules.Rules
+	Rules  rules.Rules
+	Offers []Offer
+	// Inside is set for `davit-hook apply`, which does the same as a createContainer hook, and which stored specs call.
+	// That runs in the container's namespaces, where it may not be able to read the container's config.
+	Inside bool
 	// Groups limits the files to these purposes. Nil means all.
 	Groups []string
 	// Merged says that list variables were merged when the config was edited.
@@ -24,14 +26,17 @@ type Apply struct {
 }
 
 // Args returns the arguments that a spec gives the hook for some rules, its name first.
-func Args(r rules.Rules) ([]string, error) {
+func Args(r rules.Rules, offers ...Offer) ([]string, error) {
 	encoded, err := r.Encode()
-	return Apply{encodedRules: encoded}.Args(), err
+	return Apply{Offers: offers, encodedRules: encoded}.Args(), err
 }
 
 // Args returns the arguments of a call that was decoded, and may have been changed since in all but its Rules.
 func (a Apply) Args() []string {
-	args := []string{Program, "apply", "--rules", a.encodedRules}
+	args := []string{Program, "start", "--rules", a.encodedRules}
+	if a.Inside {
+		args[1] = "apply"
+	}
 	if a.Groups != nil {
 		args = append(args, "--groups", strings.Join(a.Groups, ","))
 	}
@@ -41,16 +46,15 @@ func (a Apply) Args() []string {
 	if a.Merged {
 		args = append(args, "--merged")
 	}
-	return args
+	return append(args, lists.Map(a.Offers, Offer.String)...)
 }
 
 // Kind is that of the rules.
 func (a Apply) Kind() devicename.Kind { return devicename.KindOf(a.Rules.Kind) }
 
-func decodeApply(args []string) (a *Apply, err error) {
-	a = &Apply{}
-	flags := flag.NewFlagSet("apply", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
+func decodeApply(args []string, inside bool) (a *Apply, err error) {
+	a = &Apply{Inside: inside}
+	flags := newFlags()
 	flags.StringVar(&a.encodedRules, "rules", "", "")
 	flags.BoolVar(&a.Merged, "merged", false, "")
 	flags.BoolVar(&a.AllManifests, "all-manifests", false, "")
@@ -58,8 +62,11 @@ func decodeApply(args []string) (a *Apply, err error) {
 		a.Groups = strings.Split(list, ",")
 		return nil
 	})
-	if flags.Parse(args) != nil || flags.NArg() > 0 || a.encodedRules == "" {
-		return a, fmt.Errorf("%w: apply takes the arguments that `davit generate` writes into a spec", ErrUsage)
+	if flags.Parse(args) != nil || a.encodedRules == "" {
+		return a, errArguments
+	}
+	if a.Offers, err = decodeOffers(flags.Args()); err != nil {
+		return a, err
 	}
 	a.Rules, err = rules.Decode(a.encodedRules)
 	return a, err

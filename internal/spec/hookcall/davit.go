@@ -15,7 +15,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -62,25 +62,20 @@ type Limit struct {
 	Nodes []string
 }
 
-// Reservation names a container that is still to be created.
-type Reservation struct {
-	Token string
-	// Engine is the process that goes on to create it.
-	Engine int
-}
-
 // ChooseJob reserves some free devices of a kind.
 type ChooseJob struct {
-	Reservation
+	allocation.Reservation
 	Kind  devicename.Kind
 	Count int
-	// Beside are the names of those that the container gets anyway.
-	Beside []string
+	// Beside are those that the container gets anyway.
+	Beside []allocation.Device
+	// UserStateDir takes the place of the config's state_dir for a rootless engine, which cannot write there.
+	UserStateDir string
 }
 
 // SplitJob makes a partition for a container, on the first of the Parents that has room.
 type SplitJob struct {
-	Reservation
+	allocation.Reservation
 	Kind     devicename.Kind
 	Template string
 	Parents  []string
@@ -88,7 +83,7 @@ type SplitJob struct {
 
 // Result is what a Job has reserved.
 type Result struct {
-	Devices []holds.Device
+	Devices []allocation.Device
 	// Names are those of the same devices in the spec. Deleting another partition changes none of them.
 	Names []string
 }
@@ -96,34 +91,52 @@ type Result struct {
 // davitEnv is all that davit is given: a hook without an environment would inherit the image's.
 func davitEnv() []string { return []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"} }
 
-// ReleaseHook returns the poststop hook that gives back the partition with a token.
-func (h Host) ReleaseHook(token string) (specs.Hook, error) {
-	const timeoutSeconds = 120
+// ReleaseArgs returns the command line that gives back the partition with a token.
+func (h Host) ReleaseArgs(token string) []string {
 	args := []string{Davit, "--root=" + h.Root}
 	if h.ConfigFile != "" {
 		args = append(args, "--config="+h.ConfigFile)
 	}
-	args = append(args, "partition", releaseCommand, "--output-dir="+h.SpecDir, token)
+	return append(args, "partition", releaseCommand, "--output-dir="+h.SpecDir, token)
+}
+
+// ReleaseHook returns the poststop hook with those arguments.
+func ReleaseHook(args []string) (specs.Hook, error) {
+	const timeoutSeconds = 120
 	path, err := programs.Sibling(Davit)
 	return specs.Hook{HookName: "poststop", Path: path, Args: args, Env: davitEnv(), Timeout: new(timeoutSeconds)}, err
 }
 
+// Release runs that command line now.
+func Release(args []string) error {
+	_, err := runDavit(args, nil, nil)
+	return err
+}
+
 // Run has davit do the job, in the cgroup with this directory unless that is nil. davit's messages become the error.
 func (j Job) Run(cgroup *os.File) (result Result, err error) {
-	program, err := programs.Sibling(Davit)
-	if err != nil {
-		return result, err
-	}
-	if !programs.IsExecutable(program) {
-		return result, fmt.Errorf("%s is missing; install it beside the hook", program)
-	}
 	input, err := json.Marshal(j)
 	if err != nil {
 		return result, err
 	}
+	output, err := runDavit([]string{Davit, JobCommand}, input, cgroup)
+	if err == nil {
+		err = json.Unmarshal(output, &result)
+	}
+	return result, err
+}
+
+func runDavit(args []string, input []byte, cgroup *os.File) ([]byte, error) {
+	program, err := programs.Sibling(Davit)
+	if err != nil {
+		return nil, err
+	}
+	if !programs.IsExecutable(program) {
+		return nil, fmt.Errorf("%s is missing; install it beside the hook", program)
+	}
 	var stderr strings.Builder
 	cmd := &exec.Cmd{
-		Path: program, Args: []string{Davit, JobCommand}, Env: davitEnv(), Dir: "/",
+		Path: program, Args: args, Env: davitEnv(), Dir: "/",
 		Stdin: bytes.NewReader(input), Stderr: &stderr,
 		// If the engine gives up on this hook, davit must not go on to make something that nobody gets.
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM},
@@ -134,11 +147,10 @@ func (j Job) Run(cgroup *os.File) (result Result, err error) {
 	}
 	output, err := cmd.Output()
 	if errors.Is(err, syscall.ENOSYS) || errors.Is(err, syscall.E2BIG) && cgroup != nil {
-		return result, errors.New("this kernel cannot start a process in another cgroup; use Linux 5.7 or later")
+		return nil, errors.New("this kernel cannot start a process in another cgroup; use Linux 5.7 or later")
 	} else if err != nil {
 		said := strings.NewReplacer(Davit+": ", "", "\n", "; ").Replace(strings.TrimSpace(stderr.String()))
-		return result, errors.New(cmp.Or(said, err.Error()))
+		return nil, errors.New(cmp.Or(said, err.Error()))
 	}
-	err = json.Unmarshal(output, &result)
-	return result, err
+	return output, nil
 }

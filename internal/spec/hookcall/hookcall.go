@@ -5,6 +5,9 @@ package hookcall
 import (
 	"cmp"
 	"errors"
+	"flag"
+	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,10 +33,11 @@ func FirstStageDir(kind string) string { return "/run/davit/" + rules.Slug(kind)
 // The hook works on one thread, and Go would otherwise prepare for as many as the host has processors.
 func Env() []string { return []string{"GOMAXPROCS=1"} }
 
-// Hook returns a spec's entry for one run of the hook. The runtime waits longer than the hook,
-// so that the hook can say why it gave up.
+// Hook returns a spec's entry for one run of the hook. It runs in the runtime's namespaces, where it can read the
+// container's config and the host's /proc, whatever namespaces the container has. The runtime waits longer than
+// the hook, so that the hook can say why it gave up.
 func Hook(path string, args []string) *specs.Hook {
-	return &specs.Hook{HookName: "createContainer", Path: path, Args: args, Env: Env(), Timeout: new(TimeoutSeconds + 10)}
+	return &specs.Hook{HookName: "createRuntime", Path: path, Args: args, Env: Env(), Timeout: new(TimeoutSeconds + 10)}
 }
 
 // StageOptions are the mount options of a kind's tmpfs.
@@ -44,11 +48,19 @@ func StageOptions() []string {
 // ErrUsage marks arguments that the hook does not take.
 var ErrUsage = errors.New("wrong usage")
 
+var errArguments = fmt.Errorf("%w: this mode takes the arguments that `davit generate` writes into a spec", ErrUsage)
+
+func newFlags() *flag.FlagSet {
+	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	return flags
+}
+
 // Call is what one hook of a spec or a container asks of Davit. At most one field is set,
 // and none for a hook that runs another program.
 type Call struct {
 	Apply *Apply
-	Hold  *Hold
+	Enter *Enter
 	// Refusal is the reason with which the hook stops every start.
 	Refusal string
 	// Release is the token of the partition that the hook gives back once the container has ended.
@@ -62,17 +74,17 @@ func Decode(args []string) (call Call, err error) {
 	case args[0] == Davit && slices.Contains(args, releaseCommand):
 		call.Release = args[len(args)-1]
 	case args[0] != Program:
-	case args[1] == "apply":
-		call.Apply, err = decodeApply(args[2:])
-	case args[1] == "hold":
-		call.Hold, err = decodeHold(args[2:])
+	case args[1] == "start" || args[1] == "apply":
+		call.Apply, err = decodeApply(args[2:], args[1] == "apply")
+	case args[1] == "enter" || args[1] == "hold":
+		call.Enter, err = decodeEnter(args[2:], args[1] == "hold")
 	case args[1] == "refuse":
 		call.Refusal = cmp.Or(strings.Join(args[2:], " "), "the spec refuses this device")
 	}
 	return call, err
 }
 
-// ApplyIn returns the first run of `davit-hook apply` among a spec's hooks, or nil.
+// ApplyIn returns the first Apply among a spec's hooks, or nil.
 func ApplyIn(hooks []*specs.Hook) (*Apply, error) {
 	for _, hook := range hooks {
 		if call, err := Decode(hook.Args); call.Apply != nil {
@@ -84,3 +96,26 @@ func ApplyIn(hooks []*specs.Hook) (*Apply, error) {
 
 // RefusalArgs returns the arguments of a hook that stops the start with a reason, which a spec cannot do by itself.
 func RefusalArgs(reason string) []string { return []string{Program, "refuse", reason} }
+
+// refusalPrefix starts a path that can never exist.
+const refusalPrefix = "/dev/null/ "
+
+// RefusalNode stops the start where no hook runs. The engine fails to find the node, and shows its path.
+func RefusalNode(reason string) *specs.DeviceNode {
+	return &specs.DeviceNode{Path: refusalPrefix + reason}
+}
+
+// RefusalIn returns the reason with which a device's edits stop every start, or "".
+func RefusalIn(edits specs.ContainerEdits) string {
+	for _, node := range edits.DeviceNodes {
+		if reason, refuses := strings.CutPrefix(node.Path, refusalPrefix); refuses {
+			return reason
+		}
+	}
+	for _, hook := range edits.Hooks {
+		if len(hook.Args) > 2 && hook.Args[0] == Program && hook.Args[1] == "refuse" {
+			return strings.Join(hook.Args[2:], " ")
+		}
+	}
+	return ""
+}

@@ -7,29 +7,32 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/devices/rules"
-	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/state/allocation"
 )
 
 func TestDecodeReadsWhatWasWritten(t *testing.T) {
 	r := rules.Rules{Format: rules.Format, Kind: "vendor.com/gpu", NodeLinks: []string{"/dev/x"}}
-	args, _ := Args(r)
+	partition := allocation.Device{Kind: r.Kind, Name: "0:1", Whole: "0", Part: "7", Use: allocation.Exclusive}
+	offer := Offer{partition, []string{"/dev/a", "/dev/b"}}
+	args, _ := Args(r, offer)
 	call, err := Decode(args)
-	if err != nil || !reflect.DeepEqual(call.Apply.Rules, r) {
+	if err != nil || !reflect.DeepEqual(call.Apply.Rules, r) || !reflect.DeepEqual(call.Apply.Offers, []Offer{offer}) {
 		t.Fatalf("got %+v, %v", call.Apply, err)
 	}
 	call.Apply.Groups = []string{"a", "b"}
 	call.Apply.Merged = true
 	call.Apply.AllManifests = true
-	hold := Hold{Token: "t", Devices: []holds.Device{{Kind: r.Kind, Name: "0:1", Whole: "0", Part: "7"}}}
-	release, _ := Host{Root: "/", SpecDir: "/run/cdi"}.ReleaseHook("t")
+	enter := Enter{Root: "/host", Token: "t", Devices: []allocation.Device{partition}}
+	release := Host{Root: "/", SpecDir: "/run/cdi"}.ReleaseArgs("t")
 	for _, c := range []struct {
 		args []string
 		want Call
 	}{
 		{call.Apply.Args(), call},
-		{hold.Args(), Call{Hold: &hold}},
+		{enter.Args(), Call{Enter: &enter}},
+		{[]string{Program, "hold", partition.String()}, Call{Enter: &Enter{Devices: enter.Devices, Inside: true}}},
 		{RefusalArgs("it is lost"), Call{Refusal: "it is lost"}},
-		{release.Args, Call{Release: "t"}},
+		{release, Call{Release: "t"}},
 		{[]string{"other-hook", "apply", "release"}, Call{}},
 	} {
 		if got, err := Decode(c.args); err != nil || !reflect.DeepEqual(got, c.want) {
@@ -48,9 +51,11 @@ func TestOtherArgumentsAreWrongUsage(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(`apply --rules {"format":1,"kind":"xx.com/gpu"} --groups a,b --merged`)
+	f.Add(`start --rules {"format":1,"kind":"xx.com/gpu"}	shared xx.com/gpu=0 /dev/a`)
 	f.Add("hold --reservation=t xx.com/gpu=0:1,0,7")
 	f.Fuzz(func(t *testing.T, line string) {
-		call, err := Decode(strings.Fields("davit-hook " + line))
+		flags, offers, _ := strings.Cut(line, "\t")
+		call, err := Decode(append(strings.Fields("davit-hook "+flags), strings.FieldsFunc(offers, func(r rune) bool { return r == '\t' })...))
 		if err != nil || call.Apply == nil {
 			return
 		}

@@ -34,10 +34,8 @@ func IsAnyGPU(kind string) bool {
 
 // GPUsBehind returns the qualified names that a device of davit.dev/gpu stands for, or why it is refused.
 func GPUsBehind(device *specs.Device) ([]string, error) {
-	for _, hook := range device.ContainerEdits.Hooks {
-		if call, _ := hookcall.Decode(hook.Args); call.Refusal != "" {
-			return nil, errors.New(call.Refusal)
-		}
+	if reason := hookcall.RefusalIn(device.ContainerEdits); reason != "" {
+		return nil, errors.New(reason)
 	}
 	var names []string
 	for _, pair := range device.ContainerEdits.Env {

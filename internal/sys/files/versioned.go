@@ -51,9 +51,12 @@ func (v Versioned[T]) Decode(path string, data []byte, value *T) error {
 	return nil
 }
 
+// ErrDamaged is what the errors of Damaged wrap.
+var ErrDamaged = errors.New("damaged")
+
 // Damaged is the error for a file whose content is wrong.
 func (v Versioned[T]) Damaged(path string, reason error) error {
-	return fmt.Errorf("%s is damaged (%w); %s", path, reason, v.IfDamaged)
+	return fmt.Errorf("%s is %w (%w); %s", path, ErrDamaged, reason, v.IfDamaged)
 }
 
 // Write replaces the file at path, and creates its directories.

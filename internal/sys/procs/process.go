@@ -94,3 +94,9 @@ func (o Observer) mayHide(pid int) bool {
 	// From inside another PID namespace, not even a signal can tell.
 	return o.namespace == 0 || errors.Is(syscall.Kill(pid, 0), syscall.EPERM)
 }
+
+// IsBeforeBoot is for a record that names no boot. It goes by the clock, which may have been set since.
+func IsBeforeBoot(t time.Time) bool {
+	var system syscall.Sysinfo_t
+	return syscall.Sysinfo(&system) == nil && time.Since(t).Seconds() > float64(system.Uptime)
+}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Table is a /proc directory.
@@ -75,6 +77,28 @@ func (t Table) Arguments(pid int) []string { return strings.Split(t.readOf(pid, 
 
 // Environment returns the variables that a process was started with. Only its owner and root may read them.
 func (t Table) Environment(pid int) []string { return strings.Split(t.readOf(pid, "environ"), "\x00") }
+
+// OpenDevices returns the numbers of the character devices that a process has open, but for /dev/null.
+func (t Table) OpenDevices(pid int) (numbers []uint64) {
+	dir, err := unix.Open(t.Path(pid, "fd"), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	f := os.NewFile(uintptr(dir), "fd")
+	defer f.Close()
+	names, _ := f.Readdirnames(0)
+	for _, name := range names {
+		// Without DONT_SYNC, a network file system that hangs would be asked about each of its open files.
+		var stat unix.Statx_t
+		if unix.Statx(dir, name, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR {
+			continue
+		}
+		if number := unix.Mkdev(stat.Rdev_major, stat.Rdev_minor); number != unix.Mkdev(1, 3) {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
 
 // Unified is the key of Cgroups for version 2's hierarchy.
 const Unified = ""
@@ -154,15 +178,6 @@ func (t Table) InContainer(prefix string) ([]int, error) {
 			"give the ID that `podman ps` or `davit top` shows, not the name", prefix)
 	}
 	return pids, nil
-}
-
-// Describe names a process for a message.
-func (t Table) Describe(pid int) string {
-	description := "process " + strconv.Itoa(pid) + " (" + t.Name(pid) + ")"
-	if id := t.Container(pid); id != "" {
-		description += " of container " + ShortID(id)
-	}
-	return description
 }
 
 // ShortID is a container's ID as engines show it.

@@ -25,6 +25,7 @@ func App() *cli.App {
 		Commands: []*cli.Command{
 			// In the order that help shows them.
 			listCommand(),
+			psCommand(),
 			generateCommand(),
 			doctorCommand(),
 			explainCommand(),

@@ -7,19 +7,16 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/cmd/davit/internal/partition"
 	"github.com/davit-project/davit/cmd/internal/generate"
-	"github.com/davit-project/davit/cmd/internal/topology"
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/state/allocation"
 )
 
 // hookJobCommand does for the hook and the wrapper whatever needs a vendor's library.
@@ -33,9 +30,9 @@ func runHookJob(c *cli.Context) error {
 	if err := json.NewDecoder(io.LimitReader(c.App.Reader, maxJobBytes)).Decode(&job); err != nil {
 		return fmt.Errorf("cannot read the job from standard input: %w; only davit-hook calls this command", err)
 	}
-	answer := func(reserved []devices.Device) error {
+	answer := func(use allocation.Use, reserved ...devices.Device) error {
 		return json.NewEncoder(c.App.Writer).Encode(hookcall.Result{
-			Devices: lists.Map(reserved, holds.DeviceOf),
+			Devices: lists.Map(reserved, func(d devices.Device) allocation.Device { return allocation.DeviceOf(d).With(use) }),
 			Names: lists.Map(reserved, func(d devices.Device) string {
 				if d.Partition != nil && d.UUID != "" {
 					return devices.SafeName(d.UUID)
@@ -49,16 +46,20 @@ func runHookJob(c *cli.Context) error {
 			return err
 		}
 		awaitChildren()
-		return answer(nil)
+		return answer("")
 	}
 	if err := errors.Join(c.Set("root", job.Host.Root), c.Set("config", job.Host.ConfigFile)); err != nil {
 		return err
 	}
 	switch {
 	case job.Choose != nil:
-		return chooseFree(c, *job.Choose, answer)
+		chosen, err := chooseFree(c, job.Host, *job.Choose)
+		if err != nil {
+			return err
+		}
+		return answer(allocation.Chosen, chosen...)
 	case job.Split != nil:
-		return splitFor(c, *job.Split, generate.Dir(job.Host.SpecDir), answer)
+		return splitFor(c, job.Host, *job.Split, func(made devices.Device) error { return answer(allocation.Shared, made) })
 	default:
 		return errors.New("the job is empty; install the same release of davit and davit-hook")
 	}
@@ -74,47 +75,17 @@ func awaitChildren() {
 	}
 }
 
-func chooseFree(c *cli.Context, job hookcall.ChooseJob, answer func([]devices.Device) error) error {
-	engine, err := holds.ProcessOf(job.Engine)
-	if err != nil {
-		return err
-	}
-	return withHost(c, probe.Options{Kinds: []string{string(job.Kind)}}, func(h host) error {
-		inventory := h.Inventory(c.Context)
-		graph := topology.Survey(c.Context, h.Prober, &inventory)
-		if len(inventory.Failures) > 0 {
-			return reportFailures(c, inventory.Failures)
-		}
-		// Asking the driver takes long, so it comes before the lock.
-		userOf, err := usersOf(c, h, inventory.Devices)
-		if err != nil {
-			return err
-		}
-		wish := topology.Wish{Count: job.Count, UserOf: func(parent, d devices.Device) string {
-			if slices.ContainsFunc(job.Beside, d.AnswersTo) {
-				return "this container"
-			}
-			return userOf(parent, d)
-		}}
-		chosen, err := graph.Reserve(holds.Default, engine, job.Token, wish, inventory.Devices)
-		if err != nil {
-			return err
-		}
-		return answer(chosen)
-	})
-}
-
-func splitFor(c *cli.Context, job hookcall.SplitJob, specDir generate.Dir, answer func([]devices.Device) error) error {
+func splitFor(c *cli.Context, on hookcall.Host, job hookcall.SplitJob, answer func(devices.Device) error) error {
 	// The hook's death comes as a signal, or as a broken pipe.
 	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	return withManager(c, partition.Options{SpecDir: specDir}, func(m *partition.Manager) error {
-		made, err := m.Lease(ctx, job.Token, string(job.Kind), job.Parents, job.Template)
+	return withManager(c, partition.Options{SpecDir: generate.Dir(on.SpecDir)}, func(m *partition.Manager) error {
+		made, err := m.SplitFor(ctx, job, on.ReleaseArgs(job.Token))
 		if err == nil {
 			err = context.Cause(ctx)
 		}
 		if err == nil {
-			err = answer([]devices.Device{made})
+			err = answer(made)
 		}
 		if err != nil && made.Name != "" {
 			return errors.Join(err, m.Release(c.Context, job.Token))

@@ -14,7 +14,6 @@ import (
 
 	"github.com/davit-project/davit/cmd/internal/monitor"
 	"github.com/davit-project/davit/devices/probe"
-	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // How long a driver may take for a sample. The first one includes starting the vendor's library.
@@ -48,7 +47,7 @@ func withMonitor(c *cli.Context, action func(*cli.Context, *monitor.Monitor) err
 	return withHost(c, probe.Options{Listeners: new(probe.Listeners)}, func(h host) error {
 		ctx, cancel := context.WithCancel(c.Context)
 		defer cancel() // so that closing the host does not wait for a driver that hangs
-		return action(c, monitor.New(ctx, h.Prober, procs.Below(c.String("root"))))
+		return action(c, monitor.New(ctx, h.Prober, c.String("root")))
 	})
 }
 

@@ -15,7 +15,6 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -124,7 +123,7 @@ func healthOf(d devices.Device) string {
 func holderOf(d devices.Device) string {
 	switch {
 	case d.Holder != nil:
-		return fmt.Sprintf("%s/%d", cmp.Or(procs.ShortID(d.Holder.Container), "starting"), d.Holder.PID)
+		return d.Holder.Label()
 	case d.Exclusive && !d.Split:
 		return "none"
 	default:
@@ -145,3 +144,6 @@ func formatBytes(n uint64) string {
 		return strings.TrimSuffix(strconv.FormatFloat(float64(n)/gibibyte, 'f', 1, 64), ".0") + " GiB"
 	}
 }
+
+// formatUsed is formatBytes for an amount that may well be zero.
+func formatUsed(n uint64) string { return cmp.Or(formatBytes(n), "0") }

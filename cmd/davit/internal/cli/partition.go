@@ -45,7 +45,7 @@ func partitionCommand() *cli.Command {
 			Usage:  "bring the devices to the config's layouts, and collect what stopped containers left",
 			Flags:  changeFlags,
 			Action: applyLayouts,
-		}}, leaseCommands()...),
+		}}, containerCommands()...),
 	}
 }
 

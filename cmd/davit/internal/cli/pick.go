@@ -8,12 +8,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/davit-project/davit/cmd/davit/internal/partition"
+	"github.com/davit-project/davit/cmd/internal/monitor"
 	"github.com/davit-project/davit/cmd/internal/topology"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/state/holds"
+	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -73,14 +74,16 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 		return reportFailures(c, inventory.Failures)
 	}
 	if c.Bool("idle") {
-		table, err := holds.Default.Read()
+		root := c.String("root")
+		record, err := allocation.Open(root, procs.Below(root)).Read()
 		if err != nil {
 			return err
 		}
-		if wish.UserOf, err = usersOf(c, h, ofKind); err != nil {
+		usage := monitor.NewUsage(root, h.config)
+		if err := usage.Ask(c.Context, h.Prober, ofKind); err != nil {
 			return err
 		}
-		wish = wish.Unheld(table)
+		wish.UserOf = func(parent, d devices.Device) string { return usage.Occupant(record, parent, d) }
 	}
 	candidates, err := wish.Candidates(ofKind)
 	if err != nil {
@@ -100,15 +103,6 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 	}
 	printResult(c, picked, printDeviceFlags)
 	return nil
-}
-
-// usersOf returns a function that says who uses one of a kind's devices.
-func usersOf(c *cli.Context, h host, ofKind []devices.Device) (func(parent, device devices.Device) string, error) {
-	m, err := partition.New(h.Prober, h.config, partition.Options{Root: c.String("root")})
-	if err != nil {
-		return nil, err
-	}
-	return m.Users(c.Context, ofKind)
 }
 
 // choice is what `davit pick --json` prints.

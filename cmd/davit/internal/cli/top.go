@@ -100,14 +100,13 @@ func topFrame(sample monitor.Sample) string {
 	figure := func(value *float64, scale float64, unit string) string {
 		return ifKnown(value, func(v float64) string { return fmt.Sprintf("%.0f%s", v*scale, unit) })
 	}
-	used := func(n uint64) string { return cmp.Or(formatBytes(n), "0") }
 	count := func(n uint64) string { return strconv.FormatUint(n, 10) }
 	rows := table{{"DEVICE", "MODEL", "BUSY", "USED", "MEMORY", "POWER", "TEMP", "HEALTH", "HOLDER"}}
 	users := table{{"DEVICE", "PID", "PROCESS", "CONTAINER", "BUSY", "UNITS", "USED", "RESERVED"}}
 	limited := table{{"DEVICE", "CONTAINER", "USED", "LIMIT"}}
 	for _, d := range sample.Devices {
 		for _, l := range d.Limits {
-			limited.add(d.QualifiedName(), procs.ShortID(l.Container), ifKnown(l.MemoryUsedBytes, used), used(l.MemoryBytes))
+			limited.add(d.QualifiedName(), procs.ShortID(l.Container), ifKnown(l.MemoryUsedBytes, formatUsed), formatUsed(l.MemoryBytes))
 		}
 		r := d.Reading
 		if d.Partition != nil && r.Device == "" && d.Holder == nil {
@@ -115,12 +114,12 @@ func topFrame(sample monitor.Sample) string {
 		}
 		name, model := nameAndModel(d.Device)
 		rows.add(name, model, figure(r.Utilization, 100, "%"),
-			ifKnown(r.MemoryUsedBytes, used), formatBytes(d.MemoryBytes),
+			ifKnown(r.MemoryUsedBytes, formatUsed), formatBytes(d.MemoryBytes),
 			figure(r.PowerWatts, 1, " W"), figure(r.TemperatureCelsius, 1, " °C"), healthOf(d.Device), holderOf(d.Device))
 		for _, u := range sample.OwnUsers(d) {
-			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name, procs.ShortID(u.Container),
+			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name, cmp.Or(ifKnown(u.Owner, devices.Holder.Label), procs.ShortID(u.Container)),
 				figure(u.Utilization, 100, "%"), ifKnown(u.ActiveComputeUnits, count),
-				ifKnown(u.MemoryBytes, used), ifKnown(u.MemoryReservedBytes, used))
+				ifKnown(u.MemoryBytes, formatUsed), ifKnown(u.MemoryReservedBytes, formatUsed))
 		}
 	}
 	var frame strings.Builder

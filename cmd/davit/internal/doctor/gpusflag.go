@@ -50,7 +50,7 @@ func callsOtherHooks(file specdir.File) bool {
 	return slices.ContainsFunc(specdir.Edits(file.Spec), func(edits specs.ContainerEdits) bool {
 		return slices.ContainsFunc(edits.Hooks, func(hook *specs.Hook) bool {
 			call, _ := hookcall.Decode(hook.Args)
-			return call.Apply == nil && call.Hold == nil
+			return call.Apply == nil && call.Enter == nil
 		})
 	})
 }

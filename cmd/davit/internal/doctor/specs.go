@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	library "tags.cncf.io/container-device-interface/pkg/cdi"
 	"tags.cncf.io/container-device-interface/specs-go"
 
-	library "tags.cncf.io/container-device-interface/pkg/cdi"
-
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
@@ -113,6 +113,7 @@ func (c *checker) checkEntries(file specdir.File) {
 			numbers := fmt.Sprintf("%d:%d", entry.Major, entry.Minor)
 			switch {
 			case entry.Type == "p": // a FIFO, which the runtime makes
+			case hookcall.RefusalIn(edits) != "":
 			case !ok:
 				stale = append(stale, "the node "+path+", which is gone")
 			case entry.Major != 0 && numbers != node.Numbers():

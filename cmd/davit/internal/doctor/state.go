@@ -14,7 +14,9 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // checkState reads what Davit keeps between runs, and compares the partitions with the config's layouts.
@@ -24,7 +26,11 @@ func (c *checker) checkState(ctx context.Context, prober *probe.Prober) {
 	manager, err := partition.New(prober, conf, partition.Options{
 		Root: c.Probe.Root, DryRun: true, Force: true, Report: func(step partition.Step) { due = append(due, step) },
 	})
-	c.reportDamage(partitionstate.File(conf.StateDir), err)
+	_, damage := partitionstate.Read(conf.StateDir)
+	c.reportDamage(partitionstate.File(conf.StateDir), damage)
+	if _, err := allocation.Open(c.Probe.Root, procs.Below(c.Probe.Root)).Read(); err != nil {
+		c.report(Broken, "allocations", "allocations", err.Error(), c.davit("ps").withNote("once that is done"))
+	}
 	if err == nil && len(conf.Layouts) > 0 && len(c.inventory.Failures) == 0 {
 		err := manager.Apply(ctx)
 		c.reportLayouts(due, err)

@@ -64,6 +64,10 @@ func Device(all specdir.Specs, name string) (Explanation, error) {
 		return Explanation{}, err
 	}
 	x := Explanation{Version: 1, Device: file.Spec.Kind + "=" + device.Name, Spec: file.Path}
+	if reason := hookcall.RefusalIn(device.ContainerEdits); reason != "" {
+		x.Problems = []string{reason}
+		return x, nil
+	}
 	x.addEdits(device.ContainerEdits, file.Spec.ContainerEdits)
 	slices.SortStableFunc(x.Items, func(a, b Item) int {
 		return slices.Index(itemOrder, a.Type) - slices.Index(itemOrder, b.Type)
@@ -94,7 +98,7 @@ func (x *Explanation) addEdits(all ...specs.ContainerEdits) {
 			}
 		}
 		for _, pair := range slices.Backward(edits.Env) {
-			if name, value, _ := strings.Cut(pair, "="); !envlist.IsMarker(pair) {
+			if name, value, _ := strings.Cut(pair, "="); !envlist.IsMarker(pair) && !hookcall.IsMarker(pair) {
 				x.addItem("variable", name, value, "")
 			}
 		}
@@ -129,16 +133,13 @@ func (x *Explanation) addHook(hook specs.Hook) {
 		x.Problems = append(x.Problems, "the hook "+hook.Path+" is gone")
 	}
 	call, err := hookcall.Decode(hook.Args)
-	switch {
-	case call.Refusal != "":
-		x.Problems = append(x.Problems, call.Refusal)
-	case call.Apply == nil:
+	if call.Apply == nil {
 		x.addItem("hook", hook.HookName, hook.Path, strings.Join(hook.Args, " "))
-	default:
-		x.addItem("hook", hook.HookName, hook.Path, "")
-		if err == nil {
-			err = x.addDriver(call.Apply.Rules)
-		}
+		return
+	}
+	x.addItem("hook", hook.HookName, hook.Path, "")
+	if err == nil {
+		err = x.addDriver(call.Apply.Rules)
 	}
 	if err != nil {
 		x.Problems = append(x.Problems, err.Error())

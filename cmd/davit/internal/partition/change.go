@@ -9,6 +9,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
 )
 
@@ -18,31 +19,35 @@ func (m *Manager) createAll(ctx context.Context, state DeviceState, steps []Step
 	for _, step := range steps {
 		more, err := m.run(ctx, step)
 		if err != nil {
-			return nil, errors.Join(err, m.rollBack(ctx, state.creation(step.Template)))
+			return nil, errors.Join(err, m.rollBack(ctx, m.creation(state, steps)))
 		}
 		made = append(made, more...)
 	}
 	return made, nil
 }
 
-// creation returns what is needed to roll back the partitions of a template that are made from now on.
-func (d DeviceState) creation(template string) partitionstate.Pending {
-	return partitionstate.Pending{ParentRef: partitionstate.ParentOf(d.Device), RollBack: true,
-		Template: template, Before: idsOf(d.Partitions), WasWhole: d.whole()}
+// creation returns what is needed to roll back the partitions that some steps are about to create on a device.
+func (m *Manager) creation(before DeviceState, steps []Step) partitionstate.Pending {
+	return partitionstate.Pending{
+		ParentRef: partitionstate.ParentOf(before.Device), RollBack: true, Boot: m.boot(),
+		Template: steps[0].Template, Count: len(steps) * steps[0].Count, Before: idsOf(before.Partitions), WasWhole: before.whole(),
+	}
 }
 
-// begin adds a pending change to the record, until done is called. Neither saves the record.
+func (m *Manager) boot() string { return m.processes.Observer().Boot }
+
+// begin adds a pending change to the journal, until done is called. Neither saves the journal.
 func (m *Manager) begin(p partitionstate.Pending) (done func()) {
-	at := len(m.record.Pending)
-	m.record.Pending = append(m.record.Pending, p)
-	return func() { m.record.Pending = slices.Delete(m.record.Pending, at, at+1) }
+	at := len(m.journal.Pending)
+	m.journal.Pending = append(m.journal.Pending, p)
+	return func() { m.journal.Pending = slices.Delete(m.journal.Pending, at, at+1) }
 }
 
 // run records one step, makes it, and returns the partitions that it created.
 func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) {
 	parent := partitionstate.ParentOf(step.Parent)
 	m.markStale(parent.Kind)
-	done := m.begin(partitionstate.Pending{ParentRef: parent})
+	done := m.begin(partitionstate.Pending{ParentRef: parent, Boot: m.boot()})
 	if err := m.save(); err != nil {
 		return nil, err
 	}
@@ -54,8 +59,8 @@ func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) 
 			return nil, err
 		}
 	} else if step.Count == 0 {
-		m.record.Leases = slices.DeleteFunc(m.record.Leases, func(l partitionstate.Lease) bool {
-			return l.ParentRef == parent && (step.Delete == nil || step.Delete.Partition.ID == l.ID)
+		err = m.allocations.ForgetPartitions(func(e allocation.Entry) bool {
+			return parentOf(*e.Partition) == parent && (step.Delete == nil || e.Partition.Is(*step.Delete))
 		})
 	}
 	done()
@@ -64,8 +69,8 @@ func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) 
 
 // markStale records that a kind's spec has to be renewed.
 func (m *Manager) markStale(kind string) {
-	if !slices.Contains(m.record.Stale, kind) {
-		m.record.Stale = append(m.record.Stale, kind)
+	if !slices.Contains(m.journal.Stale, kind) {
+		m.journal.Stale = append(m.journal.Stale, kind)
 	}
 }
 

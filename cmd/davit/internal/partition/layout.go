@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,41 +19,48 @@ import (
 
 // planLayouts returns, for each device that the config lays out, the steps that it needs. A device
 // that cannot be planned is in the error, and does not keep the others from their layouts.
-func (m *Manager) planLayouts(ctx context.Context) (plans [][]Step, failures error) {
-	usage := m.usage()
-	for _, kind := range m.driver.Kinds() {
-		layouts := lists.Filter(m.config.Layouts, func(l config.Layout) bool { return strings.EqualFold(l.Kind, kind) })
-		if len(layouts) == 0 {
+func (m *Manager) planLayouts(ctx context.Context, kind string) (plans [][]Step, failures error) {
+	layouts := layoutsOf(m.config, devicename.KindOf(kind))
+	if len(layouts) == 0 {
+		return nil, nil
+	}
+	all, err := m.driver.Devices(ctx, kind)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", kind, err)
+	}
+	record, err := m.allocations.Read()
+	if err != nil {
+		return nil, err
+	}
+	usage := m.newUsage()
+	counts, failures := countsByDevice(layouts, kind, all)
+	for _, device := range all {
+		if _, laidOut := counts[device.Name]; !laidOut {
 			continue
 		}
-		all, err := m.driver.Devices(ctx, kind)
+		var steps []Step
+		state, err := m.stateOf(ctx, device, all)
+		if err == nil {
+			state, err = m.withTemplates(ctx, state, slices.Sorted(maps.Keys(counts[device.Name]))...)
+		}
+		if err == nil {
+			inUse := func(d devices.Device) bool { return usage.UserOf(record, device, d) != "" }
+			steps, err = state.planLayout(counts[device.Name], inUse, isContainers(record))
+		}
+		if err == nil {
+			err = m.claim(ctx, usage, steps, m.Force)
+		}
 		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", kind, err))
-			continue
-		}
-		counts, err := countsByDevice(layouts, kind, all)
-		failures = errors.Join(failures, err)
-		for _, device := range all {
-			if _, laidOut := counts[device.Name]; !laidOut {
-				continue
-			}
-			var steps []Step
-			state, err := m.stateOf(ctx, device, all)
-			if err == nil {
-				state, err = m.withTemplates(ctx, state, slices.Sorted(maps.Keys(counts[device.Name]))...)
-			}
-			if err == nil {
-				inUse := func(d devices.Device) bool { return usage.userOf(device, d) != "" }
-				steps, err = state.planLayout(counts[device.Name], inUse, m.isLeased)
-			}
-			if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
-				failures = errors.Join(failures, err)
-			} else if len(steps) > 0 {
-				plans = append(plans, steps)
-			}
+			failures = errors.Join(failures, err)
+		} else if len(steps) > 0 {
+			plans = append(plans, steps)
 		}
 	}
 	return plans, failures
+}
+
+func layoutsOf(c *config.Config, kind devicename.Kind) []config.Layout {
+	return lists.Filter(c.Layouts, func(l config.Layout) bool { return kind.Is(l.Kind) })
 }
 
 // templateCounts says how many partitions of each template a device should have.
@@ -98,8 +104,8 @@ func namedBy(entry, kind string, all []devices.Device) ([]devices.Device, error)
 
 // layoutOf returns a layout that covers a device.
 func (m *Manager) layoutOf(device devices.Device) (config.Layout, bool) {
-	return lists.Find(m.config.Layouts, func(layout config.Layout) bool {
-		return strings.EqualFold(layout.Kind, device.Kind) && slices.ContainsFunc(layout.Devices, func(entry string) bool {
+	return lists.Find(layoutsOf(m.config, devicename.KindOf(device.Kind)), func(layout config.Layout) bool {
+		return slices.ContainsFunc(layout.Devices, func(entry string) bool {
 			named, _ := namedBy(entry, device.Kind, []devices.Device{device})
 			return len(named) > 0
 		})

@@ -33,13 +33,15 @@ type ListedTemplate struct {
 // List returns the partitions that there are, and those that can be made.
 func (m *Manager) List(ctx context.Context) Listing {
 	inventory := m.prober.Inventory(ctx)
-	usage := m.usage()
+	usage := m.newUsage()
+	record, _ := m.allocations.Read() // the inventory has warned of one that cannot be read
+	isLeased := isContainers(record)
 	list := Listing{Version: 1, Partitions: []ListedPartition{}, Templates: []ListedTemplate{}}
 	list.Failures = inventory.Failures
 	var parent devices.Device
 	for _, d := range inventory.Devices {
 		if d.Partition != nil {
-			list.Partitions = append(list.Partitions, ListedPartition{d, usage.userOf(parent, d), m.isLeased(d)})
+			list.Partitions = append(list.Partitions, ListedPartition{d, usage.UserOf(record, parent, d), isLeased(d)})
 			continue
 		}
 		parent = d

@@ -1,8 +1,9 @@
 // Package partition owns changes to partitions, the same way for every vendor: planning them, refusing those
-// that would disturb a user, making them under a lock, and renewing the specs afterwards.
+// that would disturb a user, making them under their kind's lock, and renewing the specs afterwards.
 //
 // A change is recorded before it starts. So after a crash the next run knows which device to recover, and
-// everything else it learns from the driver. A lease is a partition that lasts as long as one container.
+// everything else it learns from the driver.
+// While it runs, the record of allocations keeps containers from the devices that it disturbs.
 package partition
 
 import (
@@ -14,12 +15,15 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/cmd/internal/generate"
+	"github.com/davit-project/davit/cmd/internal/monitor"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
 	"github.com/davit-project/davit/internal/sys/procs"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // Options say how a Manager makes changes.
@@ -39,6 +43,7 @@ type Options struct {
 type driver interface {
 	Kinds() []string
 	Devices(ctx context.Context, kind string) ([]devices.Device, error)
+	monitor.Measurer
 	Templates(ctx context.Context, parent devices.Device) ([]devices.Template, error)
 	GuessTemplate(ctx context.Context, parent devices.Device, name string) (devices.Template, error)
 	CreatePartitions(ctx context.Context, parent devices.Device, template string, count int) error
@@ -50,25 +55,37 @@ type driver interface {
 // Manager is not safe for concurrent use. Several may run at once, because each takes a lock to make changes.
 type Manager struct {
 	Options
-	// The prober takes inventories and readings. The driver is the same one, except in tests.
-	prober    *probe.Prober
-	driver    driver
-	config    *config.Config
-	processes procs.Table
-	record    partitionstate.Record
+	// The prober takes inventories. The driver is the same one, except in tests.
+	prober      *probe.Prober
+	driver      driver
+	config      *config.Config
+	processes   procs.Table
+	allocations allocation.Record
+
+	// The rest belongs to the change under way. journal is the part of partitions.json about the locked kinds.
+	kinds   []devicename.Kind
+	journal partitionstate.Record
+	// journalPredatesBoot dates the pending changes that name no boot.
+	journalPredatesBoot bool
+	// endClaims let containers have the devices again that the change has kept from them.
+	endClaims []func()
 }
 
-// New reads what earlier runs have recorded. It changes nothing.
+// New changes nothing.
 func New(prober *probe.Prober, c *config.Config, o Options) (m *Manager, err error) {
 	if o.Root, err = filepath.Abs(cmp.Or(o.Root, "/")); err != nil {
 		return nil, err
 	}
 	m = &Manager{Options: o, prober: prober, driver: prober, config: c, processes: procs.Below(o.Root)}
-	m.record, err = partitionstate.Read(c.StateDir)
-	return m, err
+	m.allocations = allocation.Open(o.Root, m.processes)
+	return m, nil
 }
 
-func (m *Manager) save() error { return m.record.Write(m.config.StateDir) }
+func (m *Manager) isLocked(kind string) bool {
+	return slices.Contains(m.kinds, devicename.KindOf(kind))
+}
+
+func (m *Manager) save() error { return m.journal.Replace(m.config.StateDir, m.isLocked) }
 
 // partitionsOf returns a device's partitions, except those that the hardware fixes.
 func partitionsOf(parent string, all []devices.Device) []devices.Device {
@@ -152,20 +169,4 @@ func (m *Manager) lookAt(ctx context.Context, parent partitionstate.ParentRef) (
 		return DeviceState{}, err
 	}
 	return m.stateOf(ctx, device, all)
-}
-
-// refuseIfUsed refuses steps that would disturb a user, unless forced.
-func (m *Manager) refuseIfUsed(steps []Step) error {
-	if m.Force {
-		return nil
-	}
-	usage := m.usage()
-	for _, step := range steps {
-		for _, device := range step.Disturbs {
-			if user := usage.userOf(step.Parent, device); user != "" {
-				return fmt.Errorf("%s is in use by %s; stop that, or add --force", device.QualifiedName(), user)
-			}
-		}
-	}
-	return nil
 }

@@ -2,18 +2,14 @@ package partition
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/davit-project/davit/cmd/internal/generate"
 	"github.com/davit-project/davit/devices"
@@ -21,7 +17,6 @@ import (
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
-	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 const testKind = "vendor.com/gpu"
@@ -31,6 +26,7 @@ type fakeDriver struct {
 	partitions     []devices.Device
 	split          map[string]bool
 	created, looks int
+	hangs          bool
 	// calls lists the changes that were asked for.
 	calls []string
 	// before, if set, runs ahead of each change and can make it fail.
@@ -41,6 +37,9 @@ func (f *fakeDriver) Kinds() []string { return []string{testKind} }
 
 func (f *fakeDriver) Devices(context.Context, string) (all []devices.Device, _ error) {
 	f.looks++
+	if f.hangs {
+		return nil, errors.New("it gave no answer")
+	}
 	for _, name := range []string{"0", "1"} {
 		abilities := []devices.Ability{devices.CanPartition}
 		all = append(all, devices.Device{Kind: testKind, Name: name, Split: f.split[name], Abilities: abilities})
@@ -54,6 +53,10 @@ func (f *fakeDriver) Templates(_ context.Context, parent devices.Device) ([]devi
 		return []devices.Template{mode}, nil
 	}
 	return []devices.Template{small, large}, nil
+}
+
+func (f *fakeDriver) Measure(context.Context, []devices.Device) ([]devices.Reading, error) {
+	return nil, nil
 }
 
 func (f *fakeDriver) GuessTemplate(_ context.Context, _ devices.Device, name string) (devices.Template, error) {
@@ -77,7 +80,7 @@ func (f *fakeDriver) CreatePartitions(_ context.Context, parent devices.Device, 
 		id := strconv.Itoa(f.created)
 		f.created++
 		partition := &devices.Partition{Parent: parent.Name, Template: template, ID: id}
-		device := devices.Device{Kind: testKind, Name: parent.Name + ":" + id, Partition: partition}
+		device := devices.Device{Kind: testKind, Name: parent.Name + ":" + id, UUID: "part-" + id, Partition: partition}
 		f.partitions = append(f.partitions, device)
 	}
 	return f.call("created")
@@ -110,7 +113,7 @@ type fakeHost struct {
 func newFakeHost(t *testing.T) *fakeHost {
 	h := &fakeHost{T: t, config: &config.Config{StateDir: t.TempDir()}}
 	h.split = map[string]bool{}
-	h.options = Options{SpecDir: generate.Dir(t.TempDir())}
+	h.options = Options{Root: t.TempDir(), SpecDir: generate.Dir(t.TempDir())}
 	h.options.Report = func(step Step) { h.reported = append(h.reported, step.String()) }
 	return h
 }
@@ -120,7 +123,6 @@ func (h *fakeHost) run() *Manager {
 	m, err := New(&probe.Prober{}, h.config, h.options)
 	h.check(err)
 	m.driver = &h.fakeDriver
-	m.processes = procs.Table(h.config.StateDir) // which has no process
 	return m
 }
 
@@ -156,15 +158,7 @@ func (h *fakeHost) delete(names ...string) error {
 	return h.run().Delete(h.Context(), lists.Map(names, func(name string) string { return testKind + "=" + name }))
 }
 
-func (h *fakeHost) lease(template string, names ...string) grant {
-	h.Helper()
-	token := rand.Text()
-	made, err := h.run().Lease(h.Context(), token, testKind, names, template)
-	h.check(err)
-	return grant{token, made.Name}
-}
-
-type grant struct{ Token, Device string }
+func (h *fakeHost) isDue() bool { return Due(h.config, h.run().allocations, testKind) != "" }
 
 func TestCreateAndDelete(t *testing.T) {
 	h := newFakeHost(t)
@@ -176,7 +170,7 @@ func TestCreateAndDelete(t *testing.T) {
 	if got := fmt.Sprint(idsOf(made)); got != "[0 1]" {
 		t.Errorf("it made %s", got)
 	}
-	if _, err := os.Stat(spec); err == nil || HasWork(h.config) {
+	if _, err := os.Stat(spec); err == nil || h.isDue() {
 		t.Error("the spec was not renewed, or the record is left")
 	}
 	h.check(h.delete("0:1"))
@@ -235,69 +229,6 @@ func TestAChangeThatNeverShowsIsAnError(t *testing.T) {
 	})
 }
 
-func TestTheNextRunRecoversALeaseThatWasCutShort(t *testing.T) {
-	h := newFakeHost(t)
-	h.before = func(call string) error {
-		if call == "created" {
-			runtime.Goexit()
-		}
-		return nil
-	}
-	var killed sync.WaitGroup
-	killed.Go(func() { h.lease("1g", "0") })
-	killed.Wait()
-	h.before = nil
-	h.check(h.run().Apply(t.Context()))
-	h.wantCalls("create 1g, mend 0, delete 0:0, rejoin 0, mend 0")
-	if HasWork(h.config) {
-		t.Error("the record is left")
-	}
-}
-
-func TestTheLastLeaseMakesItsDeviceWhole(t *testing.T) {
-	for template, c := range map[string]struct{ granted, leased, firstRelease, lastRelease string }{
-		"1g":  {"0:0 0:1", "create 1g, create 1g", "delete 0:0", "delete 0:1, rejoin 0"},
-		"DPX": {"1:0 1:1", "create DPX", "", "rejoin 1"},
-	} {
-		t.Run(template, func(t *testing.T) {
-			h := newFakeHost(t)
-			first := h.lease(template, "all")
-			second := h.lease(template, "0", "1")
-			h.wantCalls(c.leased)
-			if got := first.Device + " " + second.Device; got != c.granted {
-				t.Errorf("the containers got %s", got)
-			}
-			h.wantError(h.delete(first.Device[:1]), "the container that it was made for")
-			h.check(h.run().Release(t.Context(), first.Token))
-			h.wantCalls(c.firstRelease)
-			h.wantError(h.run().Bind(first.Token, 1), "is gone")
-			h.check(h.run().Release(t.Context(), second.Token))
-			h.wantCalls(c.lastRelease)
-		})
-	}
-}
-
-func TestALeaseEndsWithItsProcessOrIfNoContainerComes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		h := newFakeHost(t)
-		withProcesses := func() *Manager {
-			m := h.run()
-			m.processes = "/proc"
-			return m
-		}
-		bound := h.lease("1g", "0")
-		h.lease("1g", "0")
-		h.check(withProcesses().Bind(bound.Token, os.Getpid()))
-		h.check(withProcesses().Apply(t.Context()))
-		h.wantCalls("create 1g, create 1g")
-		time.Sleep(startTimeout + time.Second)
-		h.check(withProcesses().Apply(t.Context()))
-		h.wantCalls("delete 0:1")
-		h.check(h.run().Apply(t.Context()))
-		h.wantCalls("delete 0:0, rejoin 0")
-	})
-}
-
 func TestApplyGoesOnAfterALayoutThatFails(t *testing.T) {
 	h := newFakeHost(t)
 	h.config.Layouts = []config.Layout{
@@ -314,13 +245,4 @@ func TestApplyGoesOnAfterALayoutThatFails(t *testing.T) {
 	h.config.Layouts = append(h.config.Layouts, later)
 	h.check(h.run().Apply(t.Context()))
 	h.wantCalls("create DPX")
-}
-
-func TestUnknownNamesCostOneLook(t *testing.T) {
-	h := newFakeHost(t)
-	_, err := h.run().Lease(t.Context(), "t", testKind, strings.Fields("7 8 9 0"), small.Name)
-	h.wantError(err, "gpu=7: no such device")
-	if h.looks != 1 || len(h.calls) > 0 {
-		t.Errorf("it took %d looks, and made the changes %q", h.looks, h.calls)
-	}
 }

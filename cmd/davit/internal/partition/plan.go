@@ -142,8 +142,8 @@ func (d DeviceState) planWhole() []Step {
 }
 
 // planLayout returns the fewest steps to these counts. Of surplus partitions it keeps those that
-// are in use, and it does not count those that are leased.
-func (d DeviceState) planLayout(counts map[string]int, inUse, leased func(devices.Device) bool) ([]Step, error) {
+// are in use, and it does not count those that were made for containers.
+func (d DeviceState) planLayout(counts map[string]int, inUse, isContainers func(devices.Device) bool) ([]Step, error) {
 	missing := map[string]int{}
 	var wanted []devices.Template
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
@@ -162,7 +162,7 @@ func (d DeviceState) planLayout(counts map[string]int, inUse, leased func(device
 			return nil, err
 		}
 	}
-	own := slices.DeleteFunc(slices.Clone(d.Partitions), leased)
+	own := slices.DeleteFunc(slices.Clone(d.Partitions), isContainers)
 	if len(wanted) == 0 {
 		if len(own) == len(d.Partitions) {
 			return d.planWhole(), nil
@@ -183,7 +183,7 @@ func (d DeviceState) planLayout(counts map[string]int, inUse, leased func(device
 		return append(d.planWhole(), steps...), err
 	}
 
-	if err := d.checkRoom(missing, lists.Filter(d.Partitions, leased)); err != nil {
+	if err := d.checkRoom(missing, lists.Filter(d.Partitions, isContainers)); err != nil {
 		return nil, err
 	}
 

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,88 +9,184 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// recover deals with what earlier runs left: the changes that were cut short, and the leases that have expired.
-// What it cannot do now stays in the record, and costs the caller nothing.
+// Due describes what earlier runs and stopped containers have left of a kind, or returns "" if there is nothing.
+// The description changes whenever another attempt to clear that away may get further.
+func Due(c *config.Config, allocations allocation.Record, kind devicename.Kind) string {
+	// What cannot be read is reported by the next change.
+	journal, _ := partitionstate.Read(c.StateDir)
+	record, _ := allocations.Read()
+	journal = journal.Only(kind.Is)
+	journal.Borrowed = lists.Filter(journal.Borrowed, func(b partitionstate.Borrowed) bool { return !isLent(record, b.ParentRef) })
+	leftovers := lists.Filter(record.Leftovers, func(e allocation.Entry) bool { return kind.Is(e.Partition.Kind) })
+	if journal.IsEmpty() && len(leftovers) == 0 {
+		return ""
+	}
+	token := func(e allocation.Entry) string { return e.Token }
+	process := func(e allocation.Entry) int { return e.Process.PID }
+	return fmt.Sprint(journal, lists.Map(leftovers, token), lists.Map(record.Entries, process))
+}
+
+// isLent reports whether the record has a container's partition of a device.
+func isLent(record allocation.Table, parent partitionstate.ParentRef) bool {
+	return slices.ContainsFunc(partitionsInRecord(record), func(p allocation.Partition) bool { return parentOf(p) == parent })
+}
+
+// Recover clears away what is Due, and changes nothing else.
+func (m *Manager) Recover(ctx context.Context, kind devicename.Kind) error {
+	return m.transact(ctx, []devicename.Kind{kind}, func() error { return nil })
+}
+
+// recover deals with the changes that were cut short, the partitions of stopped containers, and the devices that were
+// split for those. What it cannot do now stays recorded, and costs the caller nothing.
 func (m *Manager) recover(ctx context.Context) error {
-	for range len(m.record.Pending) {
-		p := m.record.Pending[0]
-		err := m.recoverChange(ctx, p)
-		m.record.Pending = m.record.Pending[1:]
-		if err != nil && !errors.Is(err, devices.ErrNoSuchDevice) {
-			slog.Warn(fmt.Sprintf("an interrupted change to %s=%s is not mended yet: %v", p.Kind, p.Parent, err))
-			m.record.Pending = append(m.record.Pending, p)
+	record, err := m.allocations.Read()
+	if err != nil {
+		return err
+	}
+	// A driver that hangs takes its whole timeout for each question, so it gets only one.
+	answers := map[string]error{}
+	try := func(parent partitionstate.ParentRef, what string, work func() error) bool {
+		if _, isAsked := answers[parent.Kind]; !isAsked {
+			_, answers[parent.Kind] = m.driver.Devices(ctx, parent.Kind)
+		}
+		err := answers[parent.Kind]
+		if err == nil {
+			err = work()
+		}
+		if err != nil {
+			slog.Warn(fmt.Sprintf("%s %s=%s stays for now: %v", what, parent.Kind, parent.Parent, err))
+		}
+		return err == nil
+	}
+	for range len(m.journal.Pending) {
+		p := m.journal.Pending[0]
+		isDone := try(p.ParentRef, "an interrupted change to", func() error { return m.recoverChange(ctx, p, record) })
+		if m.journal.Pending = m.journal.Pending[1:]; !isDone {
+			m.journal.Pending = append(m.journal.Pending, p)
 		}
 	}
-	for _, l := range lists.Filter(m.record.Leases, m.expired) {
-		if err := m.recoverLease(ctx, l); err != nil && !errors.Is(err, devices.ErrNoSuchDevice) {
-			slog.Warn(fmt.Sprintf("a stopped container's partition of %s=%s stays for now: %v", l.Kind, l.Parent, err))
-			continue
+	for _, e := range lists.Filter(record.Leftovers, func(e allocation.Entry) bool { return m.isLocked(e.Partition.Kind) }) {
+		try(parentOf(*e.Partition), "a stopped container's partition of", func() error { return m.deleteLeftover(ctx, e) })
+	}
+	if record, err = m.allocations.Read(); err != nil {
+		return err
+	}
+	for _, b := range slices.Clone(m.journal.Borrowed) {
+		if !isLent(record, b.ParentRef) && try(b.ParentRef, "the partition mode of", func() error { return m.giveBack(ctx, b) }) {
+			m.journal.Borrowed = lists.Filter(m.journal.Borrowed, func(other partitionstate.Borrowed) bool { return other != b })
 		}
-		m.record.Leases = slices.DeleteFunc(m.record.Leases, func(other partitionstate.Lease) bool { return other.Token == l.Token })
 	}
 	return m.save()
 }
 
-func (m *Manager) recoverChange(ctx context.Context, p partitionstate.Pending) error {
+func (m *Manager) recoverChange(ctx context.Context, p partitionstate.Pending, record allocation.Table) error {
+	m.markStale(p.Kind)
+	// A boot ends whatever was half made, and a partition that is there now may be another tool's.
+	if p.Boot != m.boot() && (p.Boot != "" || m.journalPredatesBoot) {
+		if p.WasWhole {
+			m.borrow(devices.Device{Kind: p.Kind, Name: p.Parent})
+		}
+		return nil
+	}
 	state, err := m.lookAt(ctx, p.ParentRef)
 	if err != nil {
 		return err
 	}
-	m.markStale(p.Kind)
 	if err := m.driver.Mend(ctx, state.Device); err != nil || !p.RollBack {
 		return err
+	}
+	// The run may have got as far as entering its partition, which is then the container's.
+	if slices.ContainsFunc(lists.Filter(state.Partitions, p.Made), isContainers(record)) {
+		return nil
 	}
 	return m.rollBack(ctx, p)
 }
 
-// recoverLease deletes the partition of an expired lease. Partitions that come together go with the last lease.
-func (m *Manager) recoverLease(ctx context.Context, l partitionstate.Lease) error {
-	state, err := m.lookAt(ctx, l.ParentRef)
+// deleteLeftover deletes a stopped container's partition. Partitions that come together go with the last container.
+func (m *Manager) deleteLeftover(ctx context.Context, e allocation.Entry) error {
+	parent := parentOf(*e.Partition)
+	state, err := m.lookAt(ctx, parent)
 	if err != nil {
 		return err
 	}
-	ending := lists.Filter(state.Partitions, l.Covers)
-	if state.together() && len(ending) > 0 {
-		isSibling := func(other partitionstate.Lease) bool { return other.ParentRef == l.ParentRef && other.Token != l.Token }
-		if slices.ContainsFunc(m.record.Leases, isSibling) {
-			return nil
-		}
-		ending = state.Partitions
+	record, err := m.allocations.Read()
+	if err != nil {
+		return err
 	}
-	usage := m.usage()
-	for _, d := range ending {
-		if user := usage.userOf(state.Device, d); user != "" {
-			return fmt.Errorf("%s is in use by %s", d.QualifiedName(), user)
-		}
+	if e.Partition.WasWhole {
+		m.borrow(state.Device)
 	}
-	// If this is cut short after the lease is gone, the pending change still makes the device whole.
-	done := m.begin(partitionstate.Pending{ParentRef: l.ParentRef, RollBack: true, WasWhole: l.WasWhole})
-	defer done()
-	return m.remove(ctx, state, l.WasWhole, ending)
+	isOwn := func(other allocation.Entry) bool { return other.Token == e.Token }
+	hasSibling := slices.ContainsFunc(record.WithPartitions(), func(other allocation.Entry) bool {
+		return parentOf(*other.Partition) == parent && !isOwn(other)
+	})
+	var steps []Step
+	if ending := lists.Filter(state.Partitions, e.Partition.Is); !state.together() {
+		steps = state.deleteSteps(ending)
+	} else if len(ending) > 0 && !hasSibling {
+		steps = state.planWhole()
+	}
+	if err := m.runUnlessUsed(ctx, steps); err != nil {
+		return err
+	}
+	// The container may have come after all, since its entry was read.
+	return m.allocations.ForgetPartitions(func(other allocation.Entry) bool {
+		return isOwn(other) && other.Process == e.Process
+	})
 }
 
-// rollBack deletes what a creation made, unless it has found a user since.
+// giveBack makes a device whole that was split for containers, unless somebody else has made partitions of it.
+func (m *Manager) giveBack(ctx context.Context, b partitionstate.Borrowed) error {
+	device, all, err := m.find(ctx, b.Kind, cmp.Or(devices.SafeName(b.UUID), b.Parent))
+	if errors.Is(err, devices.ErrNoSuchDevice) && len(all) > 0 && !slices.ContainsFunc(all, devices.Device.Lost) {
+		return nil // the card has been taken out
+	} else if err != nil {
+		return err
+	}
+	if state := (DeviceState{Device: device, Partitions: partitionsOf(device.Name, all)}); len(state.Partitions) == 0 {
+		return m.runUnlessUsed(ctx, state.planWhole())
+	}
+	return nil
+}
+
+// rollBack deletes what a creation made. It keeps them if there are more than it can have made, since nothing tells
+// which are another tool's, and each one that has found a user.
 func (m *Manager) rollBack(ctx context.Context, p partitionstate.Pending) error {
 	state, err := m.lookAt(ctx, p.ParentRef)
 	if err != nil {
 		return err
 	}
-	usage := m.usage()
-	return m.remove(ctx, state, p.WasWhole, lists.Filter(state.Partitions, func(d devices.Device) bool {
-		return p.Made(d) && usage.userOf(state.Device, d) == ""
-	}))
-}
-
-// remove deletes partitions. If they are the last ones and the device was whole before them, it makes it so again.
-func (m *Manager) remove(ctx context.Context, state DeviceState, wasWhole bool, partitions []devices.Device) error {
-	if wasWhole && len(partitions) == len(state.Partitions) {
-		return m.runAll(ctx, state.planWhole(), func(Step) {})
+	record, err := m.allocations.Read()
+	if err != nil {
+		return err
+	}
+	made := lists.Filter(state.Partitions, p.Made)
+	if p.Count > 0 && len(made) > p.Count {
+		return nil
+	}
+	// The claims of this change are no users.
+	record = record.Without(func(e allocation.Entry) bool { return e.Stage == allocation.Partitioning })
+	usage := m.newUsage()
+	idle := lists.Filter(made, func(d devices.Device) bool { return usage.UserOf(record, state.Device, d) == "" })
+	if p.WasWhole && len(idle) == len(state.Partitions) {
+		return m.runUnlessUsed(ctx, state.planWhole())
 	} else if state.together() {
 		return nil
 	}
-	return m.runAll(ctx, state.deleteSteps(partitions), func(Step) {})
+	return m.runUnlessUsed(ctx, state.deleteSteps(idle))
+}
+
+// runUnlessUsed runs steps that nobody has asked for, so --force is not for them, and they are not reported.
+func (m *Manager) runUnlessUsed(ctx context.Context, steps []Step) error {
+	if err := m.claim(ctx, m.newUsage(), steps, false); err != nil {
+		return err
+	}
+	return m.runAll(ctx, steps, func(Step) {})
 }

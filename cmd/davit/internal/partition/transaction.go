@@ -1,45 +1,65 @@
 package partition
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/davit-project/davit/cmd/internal/generate"
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/partitionstate"
 	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// locked runs action once no other Davit changes partitions, with the record that the last one left.
-// It stops waiting for that when ctx ends.
-func (m *Manager) locked(ctx context.Context, action func() error) error {
-	lock, err := files.LockUntil(ctx, filepath.Join(m.config.StateDir, "partitions.lock"))
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if err != nil {
-		return fmt.Errorf("%w; changing partitions needs root", err)
+// locked runs action once no other Davit changes the partitions of some kinds, with the journal that the last one left.
+// It stops waiting for that when ctx ends. Each kind has its own lock, so a driver that hangs holds up no other.
+func (m *Manager) locked(ctx context.Context, kinds []devicename.Kind, action func() error) error {
+	m.kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
+	for _, kind := range m.kinds {
+		lock, err := files.LockUntil(ctx, filepath.Join(m.config.StateDir, "partitions-"+rules.Slug(string(kind))+".lock"))
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return fmt.Errorf("%w; changing partitions needs root", err)
+		}
+		defer lock.Close()
 	}
-	defer lock.Close()
-	if m.record, err = partitionstate.Read(m.config.StateDir); err != nil {
+	defer func() {
+		for _, end := range m.endClaims {
+			end()
+		}
+		m.endClaims = nil
+	}()
+	journal, err := partitionstate.Read(m.config.StateDir)
+	if errors.Is(err, files.ErrDamaged) {
+		slog.Warn(err.Error())
+	} else if err != nil {
+		return err
+	}
+	m.journal = journal.Only(m.isLocked)
+	info, err := os.Stat(partitionstate.File(m.config.StateDir))
+	m.journalPredatesBoot = err == nil && procs.IsBeforeBoot(info.ModTime())
+	if err := m.adoptLeases(); err != nil {
 		return err
 	}
 	return action()
 }
 
-// transact takes the lock for a change.
-func (m *Manager) transact(ctx context.Context, change func() error) error {
+// transact takes the locks for a change.
+func (m *Manager) transact(ctx context.Context, kinds []devicename.Kind, change func() error) error {
 	if m.DryRun {
 		return change()
 	}
-	return m.locked(ctx, func() error { return m.change(ctx, change) })
+	return m.locked(ctx, kinds, func() error { return m.change(ctx, change) })
 }
 
 // change recovers what earlier runs left, makes a change, and renews the specs. The caller holds the lock.
@@ -53,11 +73,11 @@ func (m *Manager) change(ctx context.Context, change func() error) error {
 
 // renewSpecs writes the specs of the kinds that this run, or a killed one, changed. Each keeps its shape.
 func (m *Manager) renewSpecs(ctx context.Context) error {
-	if len(m.record.Stale) == 0 {
+	if len(m.journal.Stale) == 0 {
 		return nil
 	}
 	o := generate.Options{Config: m.config.Specs, Flags: m.SpecFlags, KeepFlags: true}
-	o.Kinds = lists.Map(m.record.Stale, devicename.KindOf)
+	o.Kinds = lists.Map(m.journal.Stale, devicename.KindOf)
 	result, err := generate.Sync(ctx, m.SpecDir, m.prober, o)
 	for _, step := range result.Steps {
 		if step.Action == generate.Skip {
@@ -70,7 +90,7 @@ func (m *Manager) renewSpecs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the specs are not up to date: %w; run `davit generate`", err)
 	}
-	m.record.Stale = nil
+	m.journal.Stale = nil
 	return m.save()
 }
 
@@ -91,7 +111,7 @@ func (m *Manager) runAll(ctx context.Context, steps []Step, report func(Step)) e
 // A count of 0 means the template's usual one.
 func (m *Manager) Create(ctx context.Context, kind, name, template string, count int) ([]devices.Device, error) {
 	var made []devices.Device
-	err := m.transact(ctx, func() error {
+	err := m.transact(ctx, []devicename.Kind{devicename.KindOf(kind)}, func() error {
 		plans, err := m.planCreations(ctx, kind, name, template, count)
 		if err != nil {
 			return err
@@ -105,7 +125,7 @@ func (m *Manager) Create(ctx context.Context, kind, name, template string, count
 			}
 			if err != nil {
 				for _, done := range plans[:i] {
-					err = errors.Join(err, m.rollBack(ctx, done.state.creation(done.steps[0].Template)))
+					err = errors.Join(err, m.rollBack(ctx, m.creation(done.state, done.steps)))
 				}
 				made = nil
 				return err
@@ -138,19 +158,27 @@ func (m *Manager) planCreations(ctx context.Context, kind, name, template string
 			return nil, err
 		}
 		steps, err := state.planCreate(template, count)
-		if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		plans = append(plans, creationPlan{state, steps})
 	}
-	return plans, nil
+	steps := slices.Concat(lists.Map(plans, func(plan creationPlan) []Step { return plan.steps })...)
+	return plans, m.claim(ctx, m.newUsage(), steps, m.Force)
 }
 
 // Delete deletes partitions, and makes devices whole. The names are like vendor.com/gpu=0.
 func (m *Manager) Delete(ctx context.Context, names []string) error {
-	return m.transact(ctx, func() error {
+	kinds := lists.Map(names, func(name string) devicename.Kind {
+		kind, _, _ := strings.Cut(name, "=")
+		return devicename.KindOf(kind)
+	})
+	return m.transact(ctx, kinds, func() error {
 		steps, err := m.planDeletion(ctx, names)
-		if err := cmp.Or(err, m.refuseIfUsed(steps)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := m.claim(ctx, m.newUsage(), steps, m.Force); err != nil {
 			return err
 		}
 		if len(steps) == 0 {
@@ -160,26 +188,27 @@ func (m *Manager) Delete(ctx context.Context, names []string) error {
 	})
 }
 
-// HasWork reports whether Apply has anything to do: a layout, or what an earlier run left.
-func HasWork(c *config.Config) bool {
-	_, err := os.Stat(partitionstate.File(c.StateDir))
-	return len(c.Layouts) > 0 || err == nil
-}
-
-// Apply brings the devices to the config's layouts. One that fails does not stop the others.
-func (m *Manager) Apply(ctx context.Context) error {
-	if !HasWork(m.config) {
-		slog.Warn("the config has no [[layout]], so there is nothing to do")
-		return nil
-	}
-	return m.transact(ctx, func() error {
-		plans, err := m.planLayouts(ctx)
-		if len(plans) == 0 && err == nil {
-			slog.Warn("nothing to change")
-		}
-		for _, steps := range plans {
-			err = errors.Join(err, m.runAll(ctx, steps, m.Report))
-		}
-		return err
+// Apply brings the devices to the config's layouts, and clears away what is Due. One that fails does not stop the others.
+func (m *Manager) Apply(ctx context.Context) (failures error) {
+	kinds := lists.Filter(m.driver.Kinds(), func(name string) bool {
+		kind := devicename.KindOf(name)
+		return len(layoutsOf(m.config, kind)) > 0 || Due(m.config, m.allocations, kind) != ""
 	})
+	hasChanged := false
+	for _, kind := range kinds {
+		failures = errors.Join(failures, m.transact(ctx, []devicename.Kind{devicename.KindOf(kind)}, func() error {
+			plans, err := m.planLayouts(ctx, kind)
+			for _, steps := range plans {
+				hasChanged = true
+				err = errors.Join(err, m.runAll(ctx, steps, m.Report))
+			}
+			return err
+		}))
+	}
+	if len(kinds)+len(m.config.Layouts) == 0 {
+		slog.Warn("the config has no [[layout]], so there is nothing to do")
+	} else if !hasChanged && failures == nil {
+		slog.Warn("nothing to change")
+	}
+	return failures
 }

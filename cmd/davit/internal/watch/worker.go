@@ -43,18 +43,27 @@ type kindState struct {
 	*settings
 	// rival is the path of another tool's spec for the kind.
 	rival string
+	// due describes the partitions that stopped containers and killed changes have left.
+	due string
 }
 
 func (w *worker) state() kindState {
 	now := w.service.settings.Load()
 	prober, _ := w.service.prober(now, true) // renew reports the error
-	state := kindState{Glance: prober.Glance(w.name), settings: now}
+	state := kindState{Glance: prober.Glance(w.name), settings: now, due: w.due(now)}
 	for name, rival := range *w.service.rivals.Load() {
 		if w.kind.Is(name) {
 			state.rival = max(state.rival, rival.Path) // the same one each time, if the kind has several spellings
 		}
 	}
 	return state
+}
+
+func (w *worker) due(now *settings) string {
+	if now.refusal != "" {
+		return "" // no driver is asked then
+	}
+	return partition.Due(now.config, w.service.allocations(), w.kind)
 }
 
 // wake has the kind's loop renew the spec, if that is due.
@@ -98,7 +107,7 @@ func (w *worker) renew(ctx context.Context) bool {
 	w.service.status.setKind(w.name, status)
 	// Not every kernel sends an event when a driver has finished loading.
 	isLate := w.seen.Awaited != "" && w.service.status.isWaiting()
-	return err == nil && !isLate && (w.layoutErr == nil || w.attemptsLeft == 0)
+	return err == nil && !isLate && w.due(w.seen.settings) == "" && (w.layoutErr == nil || w.attemptsLeft == 0)
 }
 
 func (w *worker) write(ctx context.Context) error {
@@ -109,7 +118,12 @@ func (w *worker) write(ctx context.Context) error {
 	}
 	defer prober.Close()
 	if w.attemptsLeft > 0 {
-		w.applyLayouts(ctx, prober, *w.seen.config)
+		w.applyLayouts(ctx, prober)
+	}
+	if w.due(w.seen.settings) != "" {
+		if err := w.withManager(prober, func(m *partition.Manager) error { return m.Recover(ctx, w.kind) }); err != nil {
+			slog.With("kind", w.name).Warn(err.Error())
+		}
 	}
 	result, anyGPU := s.syncer.Sync(ctx, prober, w.kind, s.specOptions(w.seen.settings))
 	s.report(func() { s.ReportSpecs(result.Steps) })
@@ -125,31 +139,34 @@ func (w *worker) write(ctx context.Context) error {
 }
 
 // applyLayouts makes one attempt, once the kind has devices. A layout that fails does not cost the kind its spec.
-func (w *worker) applyLayouts(ctx context.Context, prober *probe.Prober, conf config.Config) {
-	conf.Layouts = lists.Filter(conf.Layouts, func(l config.Layout) bool { return w.kind.Is(l.Kind) })
+func (w *worker) applyLayouts(ctx context.Context, prober *probe.Prober) {
 	w.layoutErr = nil
-	if w.seen.isStandIn && len(conf.Layouts) == 0 {
-		return // the broken config may have some, which are due once it is fixed
-	}
-	if !partition.HasWork(&conf) {
-		w.attemptsLeft = 0
+	if !slices.ContainsFunc(w.seen.config.Layouts, func(l config.Layout) bool { return w.kind.Is(l.Kind) }) {
+		// A broken config may have some, which are due once it is fixed.
+		if !w.seen.isStandIn {
+			w.attemptsLeft = 0
+		}
 		return
 	}
-	// This also keeps a driver that hangs from doing so under the lock that all kinds' partitions share.
 	if len(prober.Only([]string{w.name}).Inventory(ctx).Devices) == 0 {
 		return
 	}
+	w.layoutErr = w.withManager(prober, func(m *partition.Manager) error { return m.Apply(ctx) })
+	w.attemptsLeft--
+	if w.layoutErr == nil {
+		w.attemptsLeft = 0
+	}
+}
+
+// withManager changes the partitions of the worker's kind, and of no other.
+func (w *worker) withManager(prober *probe.Prober, change func(*partition.Manager) error) error {
 	s := w.service
-	manager, err := partition.New(prober, &conf, partition.Options{
+	manager, err := partition.New(prober.Only([]string{w.name}), w.seen.config, partition.Options{
 		Root: s.Probe.Root, SpecDir: s.SpecDir, SpecFlags: s.SpecFlags,
 		Report: func(step partition.Step) { s.report(func() { s.ReportPartition(step) }) },
 	})
-	if err == nil {
-		err = manager.Apply(ctx)
+	if err != nil {
+		return err
 	}
-	w.layoutErr = err
-	w.attemptsLeft--
-	if err == nil {
-		w.attemptsLeft = 0
-	}
+	return change(manager)
 }

@@ -1,4 +1,4 @@
-package prestart
+package rootfs
 
 import (
 	"errors"
@@ -9,7 +9,28 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/hook/internal/oci"
 )
+
+// ErrCannotJoin means that the container's mounts belong to a user namespace in which the hook has no rights,
+// as under a runtime that an ordinary user has started without an engine.
+var ErrCannotJoin = errors.New("a user namespace that this hook cannot join owns them")
+
+// Join moves the calling thread, for good, into the mount namespace of a container whose runtime has yet to pivot.
+func Join(state oci.State, config *oci.Container) (Container, error) {
+	if state.PID <= 0 {
+		return Container{}, errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
+	}
+	if err := enterMounts(state.PID, config.HasUserNamespace()); err != nil {
+		return Container{}, fmt.Errorf("cannot enter the container's namespaces: %w", err)
+	}
+	root, err := OpenRoot(state.RootPath(config.Root.Path))
+	if err != nil {
+		return Container{}, fmt.Errorf("cannot find the container's root: %w", err)
+	}
+	return Container{ID: state.ID, Root: root, Config: config}, nil
+}
 
 // enterMounts moves this thread, for good, into the mount namespace of a process.
 // A Go program cannot join a user namespace, so this works only from one above the container's.
@@ -32,7 +53,7 @@ func enterMounts(pid int, hasUserNamespace bool) error {
 		return err
 	}
 	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS); err != nil {
-		return fmt.Errorf("a user namespace that this hook cannot join owns them (%w)", err)
+		return fmt.Errorf("%w (%w)", ErrCannotJoin, err)
 	}
 	if !hasUserNamespace {
 		return nil

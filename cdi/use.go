@@ -1,0 +1,85 @@
+package cdi
+
+import (
+	"slices"
+
+	"tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/state/allocation"
+)
+
+// This file has what a spec says about who may use a device, which only Davit's hook can enforce.
+
+// editsToUse adds the markers by which the hook enters the devices into the record of allocations.
+func (m maker) editsToUse(given ...devices.Device) specs.ContainerEdits {
+	if reason := m.plainRefusal(given...); reason != "" {
+		return refusal(reason)
+	}
+	edits := m.deviceEdits(given...)
+	for _, device := range given {
+		edits.Env = append(edits.Env, hookcall.Marker(m.allocationOf(device)))
+	}
+	return edits
+}
+
+func (m maker) allocationOf(device devices.Device) allocation.Device {
+	device.Kind = m.kind.Name
+	if device.Exclusive {
+		return allocation.DeviceOf(device).With(allocation.Exclusive)
+	}
+	return allocation.DeviceOf(device).With(allocation.Shared)
+}
+
+// offers tell the hook which nodes back each marker up.
+func (m maker) offers(all []devices.Device) (offers []hookcall.Offer) {
+	parentNodes := map[string][]string{}
+	for _, device := range all {
+		nodes := lists.Map(device.Nodes, device.ContainerPath)
+		if device.Partition == nil {
+			parentNodes[device.Name] = nodes
+		} else if own := lists.Filter(nodes, func(node string) bool {
+			return !slices.Contains(parentNodes[device.Partition.Parent], node)
+		}); len(own) > 0 {
+			nodes = own
+		}
+		offers = append(offers, hookcall.Offer{Device: m.allocationOf(device), Nodes: nodes})
+	}
+	return offers
+}
+
+// plainRefusal says why a spec without the hook cannot give the devices, or returns "".
+func (m maker) plainRefusal(given ...devices.Device) string {
+	const fix = ", which a plain spec cannot enforce; use a spec with Davit's hook, or change Davit's config"
+	exclusive, hasExclusive := lists.Find(given, func(d devices.Device) bool { return d.Exclusive })
+	switch {
+	case m.Plain == nil:
+		return ""
+	case m.kind.Rules.MemoryLimit != nil:
+		return m.kind.Name + " has a memory limit" + fix
+	case hasExclusive:
+		return m.kind.Name + "=" + exclusive.Name + " is exclusive" + fix
+	default:
+		return ""
+	}
+}
+
+func refusal(reason string) specs.ContainerEdits {
+	return specs.ContainerEdits{DeviceNodes: []*specs.DeviceNode{hookcall.RefusalNode(reason)}}
+}
+
+// offeringOnly returns a kind's shared edits with a hook that offers only the devices which some other edits mark.
+// A spec that repeats the hook for each device would otherwise grow with the square of their number.
+func offeringOnly(shared specs.ContainerEdits, driver *hookcall.Apply, given specs.ContainerEdits) specs.ContainerEdits {
+	if driver == nil {
+		return shared
+	}
+	narrowed := *driver
+	narrowed.Offers = hookcall.Marked(driver.Offers, given.Env)
+	hook := *shared.Hooks[0]
+	hook.Args = narrowed.Args()
+	shared.Hooks = []*specs.Hook{&hook}
+	return shared
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/moby/sys/userns"
+	"github.com/urfave/cli/v2"
+
+	"github.com/davit-project/davit/cmd/davit/internal/partition"
+	"github.com/davit-project/davit/cmd/internal/generate"
+	"github.com/davit-project/davit/cmd/internal/monitor"
+	"github.com/davit-project/davit/cmd/internal/topology"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/sys/procs"
+)
+
+// chooseFree reserves the free devices that a container asks for.
+func chooseFree(c *cli.Context, on hookcall.Host, job hookcall.ChooseJob) (chosen []devices.Device, err error) {
+	err = withHost(c, probe.Options{Kinds: []string{string(job.Kind)}}, func(h host) error {
+		record := allocation.Open(on.Root, procs.Below(on.Root))
+		// A start that failed may have left a device split.
+		if os.Geteuid() == 0 && !userns.RunningInUserNS() && partition.Due(h.config, record, job.Kind) != "" {
+			m, err := partition.New(h.Prober, h.config, partition.Options{Root: on.Root, SpecDir: generate.Dir(on.SpecDir)})
+			if err == nil {
+				err = m.Recover(c.Context, job.Kind)
+			}
+			if err != nil {
+				slog.Warn(err.Error())
+			}
+		}
+		// A device that was split or made whole after the driver was asked makes the answer stale.
+		// The partitions of containers show in the record, so a host that makes those all the time gets its turn too.
+		const attempts = 3
+		for attempt := 1; ; attempt++ {
+			before := record.PartitionsChanged()
+			isStale := func() bool { return attempt < attempts && !record.PartitionsChanged().Equal(before) }
+			if chosen, err = chooseOnce(c, h, record, job, isStale); !errors.Is(err, errStale) {
+				return err
+			}
+		}
+	})
+	return chosen, err
+}
+
+var errStale = errors.New("the partitions have changed")
+
+func chooseOnce(c *cli.Context, h host, record allocation.Record, job hookcall.ChooseJob,
+	isStale func() bool) (chosen []devices.Device, err error) {
+	// Whatever takes long comes before the lock: asking the driver, and looking for open nodes.
+	inventory := h.Inventory(c.Context)
+	graph := topology.Survey(c.Context, h.Prober, &inventory)
+	if len(inventory.Failures) > 0 {
+		return nil, reportFailures(c, inventory.Failures)
+	}
+	usage := monitor.NewUsage(c.String("root"), h.config)
+	if err := usage.Ask(c.Context, h.Prober, inventory.Devices); err != nil {
+		return nil, err
+	}
+	own := allocation.NewTable(allocation.Entry{Devices: job.Beside})
+	candidatesIn := func(table allocation.Table) ([]devices.Device, error) {
+		return topology.Wish{Count: job.Count, UserOf: func(parent, d devices.Device) string {
+			if len(own.On(allocation.DeviceOf(d))) > 0 {
+				return "this container"
+			}
+			return usage.Occupant(table, parent, d)
+		}}.Candidates(inventory.Devices)
+	}
+	_, _ = candidatesIn(allocation.Table{})
+
+	err = record.Reserve(job.Reservation, func(table allocation.Table) ([]allocation.Device, *allocation.Partition, error) {
+		if isStale() {
+			return nil, nil, errStale
+		}
+		candidates, err := candidatesIn(table)
+		if err != nil {
+			return nil, nil, err
+		}
+		former := allocation.ReadFormer(cmp.Or(job.UserStateDir, h.config.StateDir))
+		chosen = graph.Best(candidates, job.Count, func(d devices.Device) bool { return former.Had(job.Container, d) })
+		if err := former.Remember(job.Container, chosen); err != nil {
+			slog.Warn("the container may get other devices when it restarts: " + err.Error())
+		}
+		return lists.Map(chosen, func(d devices.Device) allocation.Device { return allocation.DeviceOf(d).With(allocation.Chosen) }), nil, nil
+	})
+	return chosen, err
+}

@@ -1,0 +1,86 @@
+package partition
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/davit-project/davit/cmd/internal/monitor"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/state/partitionstate"
+)
+
+func (m *Manager) newUsage() *monitor.Usage { return monitor.NewUsage(m.Root, m.config) }
+
+// claim keeps containers from the devices that some steps disturb, until the change under way has ended.
+// It refuses steps that would disturb a user, unless forced.
+func (m *Manager) claim(ctx context.Context, usage *monitor.Usage, steps []Step, force bool) (err error) {
+	if len(steps) == 0 {
+		return nil
+	}
+	var disturbed []devices.Device
+	for _, step := range steps {
+		disturbed = append(disturbed, step.Disturbs...)
+	}
+	var record allocation.Table
+	end := func() {}
+	if m.DryRun {
+		record, err = m.allocations.Read()
+	} else {
+		record, end, err = m.allocations.StartPartitioning(lists.Map(disturbed, allocation.DeviceOf))
+	}
+	if force {
+		err = nil
+	} else if err == nil {
+		err = m.refuseIfUsed(ctx, usage, record, steps)
+	}
+	if err != nil {
+		end()
+		return err
+	}
+	m.endClaims = append(m.endClaims, end)
+	return nil
+}
+
+func (m *Manager) refuseIfUsed(ctx context.Context, usage *monitor.Usage, record allocation.Table, steps []Step) error {
+	inUse := func(d devices.Device, user string) error {
+		return fmt.Errorf("%s is in use by %s; stop that, or add --force", d.QualifiedName(), user)
+	}
+	for _, step := range steps {
+		if err := usage.Ask(ctx, m.driver, step.Disturbs); err != nil {
+			return err
+		}
+		for _, device := range step.Disturbs {
+			if user := usage.UserOf(record, step.Parent, device); user != "" {
+				return inUse(device, user)
+			}
+		}
+		// A further partition takes its share from whoever has the whole device. One that works only through its
+		// partitions has nothing to lose, unless it was promised to a single container.
+		for _, given := range record.On(allocation.DeviceOf(step.Parent)) {
+			if step.Count > 0 && given.Part == "" && (!step.Parent.Split || given.Use != allocation.Shared) {
+				return inUse(step.Parent, given.Entry.String())
+			}
+		}
+	}
+	return nil
+}
+
+// partitionsInRecord returns what the record has on the partitions that were made for containers.
+func partitionsInRecord(record allocation.Table) []allocation.Partition {
+	return lists.Map(record.WithPartitions(), func(e allocation.Entry) allocation.Partition { return *e.Partition })
+}
+
+// isContainers returns a function that says whether a partition was made for a container.
+func isContainers(record allocation.Table) func(devices.Device) bool {
+	made := partitionsInRecord(record)
+	return func(d devices.Device) bool {
+		return slices.ContainsFunc(made, func(p allocation.Partition) bool { return p.Is(d) })
+	}
+}
+
+func parentOf(p allocation.Partition) partitionstate.ParentRef {
+	return partitionstate.ParentRef{Kind: p.Kind, Parent: p.Parent}
+}
