@@ -1,3 +1,25 @@
+- semver: 0.3.0-1
+  date: 2027-01-02T00:00:00Z
+  packager: The Davit project <davit-project@users.noreply.github.com>
+  deb:
+    urgency: medium
+    distributions: [unstable]
+  changes:
+    - note: davit ps shows which container has which device.
+    - note: A container that asks for free devices gets its former ones at a restart.
+    - note: No device is split that a container has or has reserved.
+    - note: The service deletes the partition of a start that failed within seconds.
+    - note: A limit in a user namespace is refused, and no longer ignored.
+    - note: The service boots with the last good config if the config is broken.
+    - note: "Go API: probe.Register adds a back end, and cdi.Edits gives devices' edits."
+    - note: "Upgrade: without a package, run davit generate, to record containers."
+    - note: "Upgrade: restart running containers with shared devices, to record them."
+    - note: "Upgrade: a plain spec refuses exclusive devices, and kinds with a limit."
+    - note: "Upgrade: fix a broken config first, or the service offers no device."
+    - note: "Upgrade: a YAML spec may have 1 MiB. Use davit generate --format json."
+    - note: "Upgrade: in LD_LIBRARY_PATH, change /run/davit/KIND/lib to /.davit/KIND/lib."
+    - note: "From 0.1.0: davit-hook adopt is gone. Restart the prestart hook's containers."
+    - note: "From 0.1.0: run davit generate with your flags, or put them under [specs]."
 - semver: 0.2.0-1
   date: 2026-12-29T00:00:00Z
   packager: The Davit project <davit-project@users.noreply.github.com>

@@ -205,7 +205,7 @@ func TestARootlessContainerIsRefusedALimit(t *testing.T) {
 	rig.WantError(t, err, "DAVIT_MEMORY_LIMIT cannot be enforced", "rootless or has a user namespace")
 }
 
-// The root of such a namespace may not read the container's config, so the hook inside it sees no variable.
+// The root of such a namespace may not read the container's config, so a hook inside it would see no variable.
 func TestAUserNamespaceIsRefusedALimit(t *testing.T) {
 	t.Parallel()
 	r := rig.WithPodman(t, daemons.NewPodman5(t), sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, Limits: true}}).Generate()
@@ -219,6 +219,7 @@ func TestAUserNamespaceIsRefusedALimit(t *testing.T) {
 		rig.WantError(t, err, "has a user namespace")
 	}
 	refused("--annotation=davit.dev/memory-limit=1G")
+	refused("--env=DAVIT_MEMORY_LIMIT=1G")
 	refused("--env=NVIDIA_GPU_MEMORY_LIMIT=100", r.Wrapper())
 	refused("--env=DAVIT_MEMORY_LIMIT=1G", r.Prestart())
 	r.Host.Configure("limit", "[kind.\"nvidia.com/gpu\"]\nmemory_limit = \"2GiB\"\n")

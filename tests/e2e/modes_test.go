@@ -94,6 +94,27 @@ func TestPrestartRefusesAUserNamespaceThatItCannotJoin(t *testing.T) {
 	rig.WantError(t, err, "user namespace", "precreate hook or davit-runtime")
 }
 
+// Without an engine, the hook has no rights in the container's user namespace until it has joined that.
+func TestABareRootlessRuntimeGetsTheDriver(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, twoKinds()).Generate("--bind-nodes").Rootless()
+	want := rig.Answers{"load libvendor.so.1": "libvendor.so.1.2.3"}
+	for _, runtime := range []string{"runc", "crun"} {
+		r.Host.Configure("runtime", fmt.Sprintf("[runtime]\nprogram = %q\n", runtime))
+		root := rig.Image(t, sim.Glibc)
+		config := rig.Config(root.Root, want.Command()...)
+		config.Process.Env = append(config.Process.Env, "VENDOR_VISIBLE_DEVICES=0")
+		config.Linux.Resources = nil
+		config.Linux.Namespaces = append(config.Linux.Namespaces, oci.LinuxNamespace{Type: oci.UserNamespace})
+		config.Linux.UIDMappings = []oci.LinuxIDMapping{{HostID: rig.User, Size: 1}}
+		config.Linux.GIDMappings = config.Linux.UIDMappings
+		id, bundle := fmt.Sprint(rig.User), rig.Bundle(t, config)
+		r.Must("chown", "-R", id+":"+id, root.Root, bundle)
+		want.Compare(t, r.Must("setpriv", "--reuid="+id, "--regid="+id, "--clear-groups", rig.Bin(t, "davit-runtime"),
+			"--root=/run/tester/"+runtime, "run", "--bundle", bundle, "test"))
+	}
+}
+
 func TestEveryModeServesRequests(t *testing.T) {
 	t.Parallel()
 	scenario := twoKinds()

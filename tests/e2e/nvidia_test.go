@@ -54,15 +54,11 @@ func TestUnmergedListIsRefused(t *testing.T) {
 		r.Refused(root, []string{"CUDA_VISIBLE_DEVICES", "precreate"}, runtime, gpu0, gpu1)
 		r.Expect(root, rig.Answers{"env CUDA_VISIBLE_DEVICES": wsl.UUID(0) + "," + wsl.UUID(1)}, runtime, "--device=nvidia.com/gpu=all")
 
-		// Here the hook may not read the container's config.
+		// Here a hook inside the container could not read its config.
 		image := r.Rootless().Import(rig.Image(t, sim.Distroless))
 		r.ExpectOf(rig.Answers{"env CUDA_VISIBLE_DEVICES": wsl.UUID(1)}, runtime, "--userns=nomap", gpu1, image)
 		_, err := r.Run(runtime, "--userns=nomap", gpu0, gpu1, image, "/probe")
-		if runtime == "--runtime=crun" {
-			rig.WantError(t, err, "davit-hook") // nothing that the hook may write to reaches podman
-		} else {
-			rig.WantError(t, err, "precreate")
-		}
+		rig.WantError(t, err, "precreate")
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 )
 
 func checkInFreshRoot(self string, encoded []byte, device devices.Device) error {
@@ -136,8 +137,14 @@ func runContainer(bundle string, command []string) error {
 	}
 	for _, hook := range hooks {
 		c.do("run the hook", func() error {
+			call, err := hookcall.Decode(hook.Args)
+			if err != nil || call.Apply == nil {
+				return fmt.Errorf("the spec calls %.80q: %w", hook.Args, err)
+			}
+			// This runtime is one process, which is inside the container already.
+			call.Apply.Inside = true
 			state := fmt.Sprintf(`{"id": "hardware", "bundle": %q, "root": %q}`, bundle, c.root)
-			return (&exec.Cmd{Path: hook.Path, Args: hook.Args, Env: hook.Env, Stdin: strings.NewReader(state), Stderr: os.Stderr}).Run()
+			return (&exec.Cmd{Path: hook.Path, Args: call.Apply.Args(), Env: hook.Env, Stdin: strings.NewReader(state), Stderr: os.Stderr}).Run()
 		})
 	}
 	c.do("enter the root", func() error { return errors.Join(unix.Chroot(c.root), os.Chdir("/")) })
