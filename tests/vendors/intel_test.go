@@ -139,3 +139,13 @@ func TestIntelFallsBackToSysfsWhenLevelZeroCrashes(t *testing.T) {
 		equal(t, "doctor tells", strings.Contains(rig.Davit(t, host, "doctor", "--json", "--spec-dir", dir).Stdout, `"level-zero"`), true)
 	}
 }
+
+// The kernel removes a function's directory and the card's link to it one after the other.
+func TestIntelFunctionThatIsBeingRemoved(t *testing.T) {
+	t.Parallel()
+	host := intelHost(t, "new")
+	want := len(rig.Inventory(t, host).Devices)
+	card := find(t, host, "intel.com/gpu", "2").PCI.Address
+	host.Symlink("../0000:ff:00.7", "/sys/bus/pci/devices/"+card+"/virtfn7")
+	equal(t, "devices", len(rig.Inventory(t, host).Devices), want)
+}

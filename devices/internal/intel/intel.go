@@ -148,7 +148,11 @@ func (b *backend) describeCard(index int, address string) []devices.Device {
 	}
 
 	for _, link := range b.host.System.Glob(dir + "/virtfn[0-9]*") {
-		vfAddress := path.Base(b.host.System.Resolve(link))
+		vfDir := b.host.System.Resolve(link)
+		if vfDir == "" {
+			continue // removed at this moment
+		}
+		vfAddress := path.Base(vfDir)
 		vf := b.describeFunction(card.Name+":vf"+strings.TrimPrefix(path.Base(link), "virtfn"), vfAddress)
 		vf.Partition = &devices.Partition{Parent: card.Name, Type: "sriov", Template: vfTemplate, ID: vfAddress}
 		vf.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanLimit: b.CanLimit(vf)})
