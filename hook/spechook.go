@@ -1,16 +1,10 @@
 package hook
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"strconv"
-	"strings"
+	"io/fs"
 
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/oci"
@@ -18,7 +12,6 @@ import (
 	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // runSpecHook runs one of the hooks that Davit's specs name. args start with the program's name.
@@ -58,8 +51,8 @@ func runSpecHook(args []string, stdin io.Reader) error {
 		return giveDriverFromInside(call.Apply, start)
 	}
 	container, err := rootfs.Join(state, config)
-	if errors.Is(err, rootfs.ErrCannotJoin) {
-		return rerunInside(*call.Apply, state)
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; as an ordinary user without an engine, run the container with %s", err, wrapperName)
 	} else if err != nil {
 		return err
 	}
@@ -101,27 +94,4 @@ func giveDriverFromInside(call *hookcall.Apply, start plan.Start) error {
 		}
 	}
 	return container.GiveDriver(call)
-}
-
-// rerunInside has nsenter run the hook in the container's user namespace, which a program with threads cannot join.
-func rerunInside(call hookcall.Apply, state oci.State) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	call.Inside = true
-	call.Offers = nil
-	input, err := json.Marshal(state)
-	if err != nil {
-		return err
-	}
-	args := []string{"--target=" + strconv.Itoa(state.PID), "--user", "--mount", "--preserve-credentials", self}
-	cmd := exec.Command(cmp.Or(programs.Find("nsenter"), "nsenter"), append(args, call.Args()[1:]...)...)
-	cmd.Stdin = bytes.NewReader(input)
-	if output, err := cmd.CombinedOutput(); len(output) > 0 && err != nil {
-		return errors.New(strings.TrimPrefix(strings.TrimSpace(string(output)), hookcall.Program+": "))
-	} else if err != nil {
-		return fmt.Errorf("cannot enter the container's user namespace: %w; install nsenter, which is part of util-linux", err)
-	}
-	return nil
 }

@@ -160,8 +160,8 @@ func TestCreateRunDelete(t *testing.T) {
 		// This container holds its partition without using it, so the driver knows nothing of it.
 		sibling := strings.TrimSpace(r.Davit("partition", "create", s.parent(), s.small).Want(t, 0).Stdout)
 		id := start(t, r, "--device="+name)
-		r.Davit("partition", "list").Want(t, 0, "(sleep) of container "+id[:12])
-		r.Davit("partition", "delete", name).Want(t, 1, "in use by process", id[:12], "--force")
+		r.Davit("partition", "list").Want(t, 0, "container "+id[:12])
+		r.Davit("partition", "delete", name).Want(t, 1, "in use by container "+id[:12], "--force")
 		r.Davit("partition", "delete", s.parent()).Want(t, 1, "in use")
 		r.Davit("partition", "delete", sibling).Want(t, 0)
 		r.Davit("partition", "delete", name, "--force").Want(t, 0, "delete "+name)
@@ -200,7 +200,8 @@ func TestHalfMadeMIGDeviceIsRolledBack(t *testing.T) {
 	b.partition("create", "nvidia.com/gpu=0", "7g.80gb").Want(t, 1, "compute instance")
 	wantWhole(t, b.Host)
 	b.Set("nvidia", "gpu1.pid", "77")
-	b.partition("create", "nvidia.com/gpu=1", "7g.80gb").Want(t, 1, "cannot change MIG mode now", "stop what uses the GPU")
+	b.partition("create", "nvidia.com/gpu=1", "7g.80gb").Want(t, 1, "in use by process 77;")
+	b.partition("create", "nvidia.com/gpu=1", "7g.80gb", "--force").Want(t, 1, "cannot change MIG mode now", "stop what uses the GPU")
 }
 
 func TestApplyMakesTheFewestChanges(t *testing.T) {
@@ -337,7 +338,10 @@ func TestProviderPartitionsEndWithTheBoot(t *testing.T) {
 	b.Write("/var/lib/davit/providers/example.com-xpu.json", `{"version": 2}`)
 	b.davit("list").Want(t, 1, "has version 2", "upgrade Davit")
 	b.Write("/var/lib/davit/partitions.json", "{")
-	b.partition("apply").Want(t, 1, "partitions.json is damaged")
+	b.partition("apply").Want(t, 0, "partitions.json is damaged")
+	b.partition("apply").Want(t, 0, "nothing to do")
+	b.Write("/var/lib/davit/partitions.json", `{"version": 99}`)
+	b.partition("apply").Want(t, 1, "has version 99", "upgrade Davit")
 }
 
 func TestBadLayoutsAndUsage(t *testing.T) {

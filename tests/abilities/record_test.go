@@ -79,7 +79,9 @@ func TestEveryModeEntersItsContainer(t *testing.T) {
 	start(t, r, "--env=NVIDIA_VISIBLE_DEVICES=none", r.Wrapper())
 	r.Generate("--plain")
 	start(t, r, "--env=NVIDIA_VISIBLE_DEVICES=0", r.Wrapper(), "--name=plain")
-	wantRecord(t, r, "exporter: monitor monitoring", "plain: 0 shared")
+	wantRecord(t, r, "exporter: monitor monitoring")
+	// A plain spec has no rules to name the simulated host's root.
+	r.Exec(rig.Bin(t, "davit"), "--root=/", "ps").Want(t, 0, "plain", "nvidia.com/gpu=0")
 }
 
 func TestUserNamespacesEnterTheirContainers(t *testing.T) {
@@ -128,7 +130,7 @@ func TestPsShowsMemoryAndWorksWithoutTheDriver(t *testing.T) {
 			t.Errorf("want %q in %q", row, table)
 		}
 	}
-	for _, fault := range []string{"hang", "crash"} {
+	for _, fault := range []string{"hang", "segfault"} {
 		r.Host.Set("nvidia", "fault", fault)
 		r.Davit("ps", "--timeout=300ms").Want(t, 0, busy[:12], "memory in use is not known")
 	}
@@ -232,6 +234,7 @@ func TestAFailedStartBlocksNoOther(t *testing.T) {
 		rig.WantError(t, err, "typo")
 	}
 	for _, next := range [][]string{{"--device=nvidia.com/gpu=0"}, {r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=free"}} {
+		t.Log(next)
 		fail()
 		wantPartitions(t, r.Host, map[string]int{"1g.10gb": 1})
 		r.Expect(root, rig.Answers{"stat /dev/nvidia0": "ok"}, next...)
@@ -246,6 +249,14 @@ func TestAFailedStartBlocksNoOther(t *testing.T) {
 	r.StartDaemon(isWhole, rig.Bin(t, "davit"), "--root", r.Host.Root, "watch")
 	fail()
 	r.Eventually(isWhole)
+}
+
+func TestAContainerWithASplitDeviceKeepsNoPartitionOfIt(t *testing.T) {
+	r := nvidiaRig(t, 1)
+	r.Davit("partition", "create", "nvidia.com/gpu=0", "3g.40gb").Want(t, 0)
+	start(t, r, "--device=nvidia.com/gpu=0")
+	remove(t, r, start(t, r, r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=0", "--env=DAVIT_TEMPLATE=1g.10gb"))
+	wantPartitions(t, r.Host, map[string]int{"3g.40gb": 1})
 }
 
 func TestADamagedJournalKeepsAContainersPartitionItsOwn(t *testing.T) {

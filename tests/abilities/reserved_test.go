@@ -3,7 +3,6 @@ package abilities
 import (
 	"bytes"
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
@@ -35,10 +34,12 @@ const testToken = "token"
 // splitFor asks for a container's partition as the hook does, with this test as the engine.
 func (b bench) splitFor(kind, template, parent string) rig.Result {
 	b.t.Helper()
+	const engine = 70
+	b.Process(engine, "podman", "")
 	job, err := json.Marshal(hookcall.Job{
 		Host: hookcall.Host{Root: b.Root, ConfigFile: b.ConfigFile(), SpecDir: b.Path("/run/cdi")},
 		Split: &hookcall.SplitJob{
-			Reservation: allocation.Reservation{Token: testToken, Engine: os.Getpid()},
+			Reservation: allocation.Reservation{Token: testToken, Engine: engine},
 			Kind:        devicename.KindOf(kind), Template: template, Parents: []string{parent},
 		},
 	})

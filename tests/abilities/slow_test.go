@@ -6,13 +6,12 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"sync"
+	"strings"
 	"testing"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -116,17 +115,11 @@ func TestFifteenStartsWithATemplateAtOnce(t *testing.T) {
 	r.Host.Configure("timeout", `probe_timeout = "1m"`)
 	r.Host.Set("nvidia", "delay_ms", "1500")
 	precreate := precreateWith(t, r, s.kind+"=all", s.small)
-	results := make([]rig.Result, 15)
-	var group sync.WaitGroup
-	for i := range results {
-		group.Go(func() { results[i] = precreate(`"$0" precreate <"$1"`) })
+	// The shell is their engine, with which the partitions of containers that were never created end.
+	refusals := precreate(`for i in $(seq 15); do "$0" precreate <"$1" & done; wait`).Want(t, 0, "no room").Stderr
+	if strings.Count(refusals, "davit-hook:") != 1 {
+		t.Fatalf("these failed: %s", refusals)
 	}
-	group.Wait()
-	refused := lists.Filter(results, func(r rig.Result) bool { return r.Status != 0 })
-	if len(refused) != 1 {
-		t.Fatalf("these failed: %v", refused)
-	}
-	refused[0].Want(t, 1, "no room")
 	wantPartitions(t, r.Host, map[string]int{s.small: 14})
 }
 
@@ -135,7 +128,7 @@ func TestAStartThatGivesUpLeavesNoPartition(t *testing.T) {
 	s := splitters["mig"]
 	r := rig.New(t, s.scenario).Generate()
 	precreate := precreateWith(t, r, s.parent(), s.small)
-	lockFile := r.Host.Path("/var/lib/davit/partitions.lock")
+	lockFile := r.Host.Path("/var/lib/davit/partitions-nvidia.com-gpu.lock")
 
 	r.Host.Configure("timeout", `probe_timeout = "500ms"`)
 	lock, err := files.Lock(lockFile)

@@ -94,7 +94,7 @@ func TestPrestartRefusesAUserNamespaceThatItCannotJoin(t *testing.T) {
 	rig.WantError(t, err, "user namespace", "precreate hook or davit-runtime")
 }
 
-// Without an engine, the hook has no rights in the container's user namespace until it has joined that.
+// Without an engine, the hook has rights in the container's user namespace only if it starts there.
 func TestABareRootlessRuntimeGetsTheDriver(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, twoKinds()).Generate("--bind-nodes").Rootless()

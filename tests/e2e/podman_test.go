@@ -191,7 +191,7 @@ func TestVolumesAreNeverWritten(t *testing.T) {
 				before := rig.Snapshot(t, volumes.Root)
 				want := rig.Answers{"load libcuda.so.1": "libcuda.so." + nvidiaVersion, "load libvendor.so.1": "libvendor.so.1.2.3", "read /etc/passwd": "root:x:0:0::/:/bin/sh"}
 				if access == "ro" {
-					want = bothDrivers(rig.Answers{"write /usr/new": "read-only", "write /etc/new": "read-only"})
+					want = bothDrivers(rig.Answers{"write /usr/new": "read-only", "write /etc/new": "read-only", "write /etc/passwd": "read-only"})
 					if image == sim.Glibc {
 						want["run nvidia-smi"] = "nvidia-smi " + nvidiaVersion
 					}

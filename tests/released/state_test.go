@@ -51,7 +51,7 @@ func TestLeaseLastsAsLongAsItsProcess(t *testing.T) {
 		m := withMIG(t, release+"/state/lease/partitions.json", 1)
 		m.Davit("partition", "apply").Want(t, 0)
 		m.Davit("partition", "list").Want(t, 0, "nvidia.com/gpu=1:0", "one container")
-		m.Davit("partition", "delete", "nvidia.com/gpu=1:0").Want(t, 1, "the container that it was made for")
+		m.Davit("partition", "delete", "nvidia.com/gpu=1:0").Want(t, 1, "in use by container unknown (process 42)")
 		m.Host.Remove("/proc/42")
 		m.Davit("partition", "apply").Want(t, 0)
 		m.wantLeaseEnded()

@@ -1,6 +1,7 @@
 package released
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,17 @@ func TestLeaseWithoutAContainerRunsOut(t *testing.T) {
 	m.leaseMadeAt(state, time.Now().Add(-24*time.Hour))
 	m.Davit("partition", "apply").Want(t, 0)
 	m.wantLeaseEnded()
+}
+
+// A lease names no boot. After one, the partition with its ID may be another tool's.
+func TestLeaseOfAnEarlierBootDeletesNothing(t *testing.T) {
+	t.Parallel()
+	const state = "v2/state/lease-unbound/partitions.json"
+	m := withMIG(t, state, 1)
+	m.leaseMadeAt(state, time.Now().Add(-24*time.Hour))
+	m.Host.Write("/proc/stat", fmt.Sprintf("cpu 0\nbtime %d\n", time.Now().Add(-time.Hour).Unix()))
+	m.Davit("partition", "apply").Want(t, 0)
+	equal(t, "partitions", m.partitions("nvidia.com/gpu"), "1:0 1g.10gb")
 }
 
 // withSplitCard returns a machine whose AMD card is in the mode DPX, which makes two partitions together.

@@ -58,17 +58,21 @@ func (u *Usage) Ask(ctx context.Context, driver Measurer, of []devices.Device) e
 // UserOf is the one answer to who uses a device: a container that the record gives it to, a process that the driver
 // names, or one that has it open. It returns "" if nobody does. A whole device is its own parent.
 func (u *Usage) UserOf(record allocation.Table, parent, device devices.Device) string {
-	if given := record.On(allocation.DeviceOf(device)); len(given) > 0 {
-		return given[0].Entry.String()
-	}
-	reading, isMeasured := u.readings[device.QualifiedName()]
-	pids := lists.Map(reading.Processes, func(p devices.Process) int { return p.PID })
-	// Daemons keep idle devices open, so an open node counts only where the driver says nothing.
 	nodes := device.Nodes
 	if device.Partition != nil {
 		// A node that it shares with its parent proves nothing.
 		nodes = lists.Filter(nodes, func(node string) bool { return !slices.Contains(parent.Nodes, node) })
-	} else if isMeasured {
+	}
+	isOutOfParentsReach := device.Partition != nil && parent.Split && len(nodes) > 0
+	for _, given := range record.On(allocation.DeviceOf(device)) {
+		if given.Part != "" || given.Use != allocation.Shared || !isOutOfParentsReach {
+			return given.Entry.String()
+		}
+	}
+	reading, isMeasured := u.readings[device.QualifiedName()]
+	pids := lists.Map(reading.Processes, func(p devices.Process) int { return p.PID })
+	// Daemons keep idle devices open, so a whole one's open node counts only where the driver says nothing.
+	if device.Partition == nil && isMeasured {
 		nodes = nil
 	}
 	for _, name := range nodes {
@@ -97,7 +101,10 @@ func (u *Usage) Occupant(record allocation.Table, parent, device devices.Device)
 }
 
 func (u *Usage) describe(pid int, owner allocation.Entry, isInRecord bool) string {
-	description := fmt.Sprintf("process %d (%s)", pid, u.processes.Name(pid))
+	description := fmt.Sprint("process ", pid)
+	if name := u.processes.Name(pid); name != "" {
+		description += " (" + name + ")"
+	}
 	if isInRecord {
 		return description + " of " + owner.String()
 	} else if id := u.processes.Container(pid); id != "" {

@@ -47,7 +47,7 @@ func (b *backend) recordedPIDs(gpu devices.Device) ([]int, error) {
 
 func predatesBoot(file string) bool {
 	info, err := os.Stat(file)
-	return err == nil && procs.IsBeforeBoot(info.ModTime())
+	return err == nil && procs.Host.IsBeforeBoot(info.ModTime())
 }
 
 // usersOf returns the processes that compute on a GPU, with those of an earlier snapshot. CUDA's checkpoint

@@ -82,6 +82,16 @@ func Seal(mount pathfd.FD) error {
 // SealTop makes one mount read-only, and leaves those below it alone.
 func SealTop(mount pathfd.FD) error { return remount(mount, unix.MS_RDONLY, 0) }
 
+// Restrict gives one mount those of a config's options that forbid something.
+func Restrict(mount pathfd.FD, options []string) error {
+	flags := map[string]uintptr{"ro": unix.MS_RDONLY, "nosuid": unix.MS_NOSUID, "nodev": unix.MS_NODEV, "noexec": unix.MS_NOEXEC}
+	var set uintptr
+	for _, option := range options {
+		set |= flags[option]
+	}
+	return remount(mount, set, 0)
+}
+
 // WritableClone returns a private view of a mount that takes writes. With AsItIs it has the mounts below too,
 // and with Writable it shows what lies beneath them. On old kernels it is made, for a moment, inside scratch.
 func WritableClone(mount, scratch pathfd.FD, mode Mode) (pathfd.FD, error) {

@@ -47,11 +47,13 @@ func (e *Edits) Calls() []*hookcall.Apply {
 func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 	env := envlist.With(c.Process.Env, e.Env)
 	merged := len(e.Lists) > 0
+	// Under an ordinary user's bare runtime, only a hook that starts inside the container has rights in it.
+	mustBeInside := os.Geteuid() != 0 && len(c.Drivers())+len(e.Drivers) > 0
 	unmarked := lists.Filter(c.Calls, func(call Call) bool {
 		return merged && call.Apply != nil && call.Err == nil && !call.Apply.Merged
 	})
 	changes := len(e.Nodes) + len(e.Mounts) + len(e.Drivers) + len(e.Hooks) + len(e.ServedAnnotations) + len(unmarked)
-	if changes == 0 && slices.Equal(env, c.Process.Env) {
+	if changes == 0 && !mustBeInside && slices.Equal(env, c.Process.Env) {
 		return nil, nil
 	}
 	doc := &document{}
@@ -98,8 +100,27 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 		for _, hook := range append(added, e.Hooks...) {
 			add(doc, hooks, hook.HookName, ocispec.Hook{Path: hook.Path, Args: hook.Args, Env: hook.Env, Timeout: hook.Timeout})
 		}
+		if mustBeInside {
+			moveDriversInside(doc, hooks)
+		}
 	})
 	return top.encode(), doc.err
+}
+
+// moveDriversInside turns the hooks that give a driver into createContainer hooks.
+func moveDriversInside(doc *document, hooks object) {
+	var kept []json.RawMessage
+	for _, encoded := range doc.list(hooks["createRuntime"]) {
+		hook := decode[ocispec.Hook](doc, encoded)
+		if call, err := hookcall.Decode(hook.Args); call.Apply != nil && err == nil {
+			call.Apply.Inside = true
+			hook.Args = call.Apply.Args()
+			add(doc, hooks, "createContainer", hook)
+		} else {
+			kept = append(kept, encoded)
+		}
+	}
+	hooks["createRuntime"] = encodeList(kept)
 }
 
 // addNodes returns the mounts that stand in for nodes: in a user namespace, a runtime

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // MaxBytes limits a container's state and config.json. A large real one has 100 KiB.
@@ -39,6 +41,13 @@ func ReadState(stdin io.Reader) (State, error) {
 	if err != nil {
 		return s, fmt.Errorf("cannot read the container's state from standard input: %w; "+
 			"a runtime calls this hook, see `davit-hook --help`", err)
+	}
+	// Before 1.27, crun reports its working directory, which it loses while it makes the nodes for a user namespace.
+	// The container's process still has it.
+	if s.Bundle == "/" && s.PID > 0 {
+		if bundle, err := os.Readlink(procs.Host.Path(s.PID, "cwd")); err == nil && filepath.IsAbs(bundle) {
+			s.Bundle = bundle
+		}
 	}
 	return s, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
+	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
@@ -73,9 +74,8 @@ func (p *planner) reserve(q request.Request, all []request.Request) ([]string, e
 	}
 	template := p.asking.Template(q.Kind)
 	if template.Value == "" {
-		job := hookcall.ChooseJob{
-			Reservation: p.reservation(), Kind: q.Kind, Count: count, Beside: p.namedDevices(all), UserStateDir: userStateDir(),
-		}
+		job := hookcall.ChooseJob{Reservation: p.reservation(), Kind: q.Kind, Count: count, Beside: p.namedDevices(all)}
+		job.UserStateDir = userStateDir(job.Engine)
 		chosen, err := p.runJob(q.Kind, hookcall.Job{Choose: &job})
 		if err != nil {
 			return nil, fmt.Errorf("%s: cannot have free devices of %s: %w", q.Source, q.Kind, err)
@@ -118,13 +118,19 @@ func (p *planner) namedDevices(requests []request.Request) []allocation.Device {
 	return named
 }
 
-// userStateDir is "" for root's engines.
-func userStateDir() string {
-	home := os.Getenv("HOME")
-	if os.Geteuid() == 0 && !userns.RunningInUserNS() || home == "" {
+// userStateDir is "" for root's engines. It goes by the engine's environment, which podman keeps from its hooks.
+func userStateDir(engine int) string {
+	if os.Geteuid() == 0 && !userns.RunningInUserNS() {
 		return ""
 	}
-	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), home+"/.local/state"), "davit")
+	env := procs.Host.Environment(engine)
+	if dir, _ := envlist.Lookup(env, "XDG_STATE_HOME"); dir != "" {
+		return filepath.Join(dir, "davit")
+	}
+	if home, _ := envlist.Lookup(env, "HOME"); home != "" {
+		return filepath.Join(home, ".local/state/davit")
+	}
+	return ""
 }
 
 // reservation has one token for all of a container's kinds, so that the container's start takes them all over.

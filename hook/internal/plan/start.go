@@ -36,7 +36,7 @@ func (s Start) known() *oci.Container {
 // hook's calls, which the config may not show. Each hook enters all devices, so two containers never get half each.
 func (s Start) Enter(own ...hookcall.Call) error {
 	c := s.known()
-	entry := allocation.Entry{Container: cmp.Or(s.State.ID, "without an ID"), Names: c.Names(s.State)}
+	entry := allocation.Entry{Container: cmp.Or(s.State.ID, allocation.UnknownID), Names: c.Names(s.State)}
 	calls := append(lists.Map(c.Calls, func(call oci.Call) hookcall.Call { return call.Call }), own...)
 	var root string
 	var hasPartition bool
@@ -61,17 +61,17 @@ func (s Start) Enter(own ...hookcall.Call) error {
 	if pid == 0 {
 		pid = procs.Host.Parent(procs.Host.Self())
 	}
-	leftovers, err := allocation.Open(root, procs.Host).Enter(entry, pid)
-	if err != nil || os.Geteuid() != 0 || userns.RunningInUserNS() {
-		return err
-	}
-	// A start that failed has left the device split, and no service has seen to that yet.
-	for _, left := range lists.Filter(leftovers, func(left allocation.Entry) bool { return left.Partition.Release != nil }) {
-		if err := hookcall.Release(left.Partition.Release); err != nil {
-			return fmt.Errorf("%s=%s still has a stopped container's partition: %w", left.Partition.Kind, left.Partition.Parent, err)
+	record := allocation.Open(root, procs.Host)
+	// A start that failed may have left a device split, and no service may have seen to that yet.
+	for _, left := range record.LeftOn(entry.Devices) {
+		if left.Release == nil || os.Geteuid() != 0 || userns.RunningInUserNS() {
+			continue
+		}
+		if err := hookcall.Release(left.Release); err != nil {
+			return fmt.Errorf("%s=%s still has a stopped container's partition: %w", left.Kind, left.Parent, err)
 		}
 	}
-	return nil
+	return record.Enter(entry, pid)
 }
 
 // addDevices adds what the container has of one kind.

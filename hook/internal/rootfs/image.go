@@ -1,13 +1,17 @@
 package rootfs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
+	ocispec "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
@@ -26,6 +30,8 @@ type image struct {
 	stage *stage
 
 	table mount.Table
+	// unrestricted are the config's mounts until restrictVolumes has seen to them.
+	unrestricted []ocispec.Mount
 	// ownMounts are known to end with the container, without a look at the table.
 	ownMounts map[mount.ID]bool
 	// clone is a writable view of a sealed root, made at its first use.
@@ -41,15 +47,42 @@ type image struct {
 func newImage(c Container) (*image, error) {
 	id, err := mount.IDOf(c.Root.FD)
 	sealed := mount.IsReadOnly(c.Root.FD)
+	config := cmp.Or(c.Config, &oci.Container{})
 	return &image{
-		root:      c.Root,
-		rootMount: id,
-		readOnly:  sealed || c.Config != nil && c.Config.Root.Readonly,
-		sealed:    sealed,
-		ownMounts: map[mount.ID]bool{},
-		folders:   map[string]*folder{},
-		placed:    map[string]bool{},
+		root:         c.Root,
+		rootMount:    id,
+		readOnly:     sealed || config.Root.Readonly,
+		sealed:       sealed,
+		unrestricted: config.Mounts,
+		ownMounts:    map[mount.ID]bool{},
+		folders:      map[string]*folder{},
+		placed:       map[string]bool{},
 	}, err
+}
+
+// restrictVolumes makes the read-only volumes read-only, which crun does only after the createRuntime hooks.
+// Until then they would pass for writable ones, and a copy of their mounts would stay writable for good.
+func (img *image) restrictVolumes() error {
+	covered := map[mount.ID]bool{img.rootMount: true}
+	for _, m := range slices.Backward(img.unrestricted) {
+		fd, err := img.root.Handle(m.Destination)
+		if err != nil {
+			continue // a later mount hides it
+		}
+		id, err := mount.IDOf(fd)
+		// The runtime has yet to make the console in /dev.
+		isDue := slices.Contains(m.Options, "ro") && path.Clean(m.Destination) != "/dev" && !fd.IsKernelInterface()
+		if err == nil && isDue && !covered[id] && !mount.IsReadOnly(fd) {
+			err = mount.Restrict(fd, m.Options)
+		}
+		fd.Close()
+		if err != nil {
+			return fmt.Errorf("cannot make %s read-only: %w", m.Destination, err)
+		}
+		covered[id] = true
+	}
+	img.unrestricted = nil
+	return nil
 }
 
 // seal makes the stage and the shadows read-only.
@@ -100,9 +133,12 @@ func (img *image) ownerOf(fd pathfd.FD) (owner, error) {
 			return 0, err
 		}
 	}
-	switch {
-	case img.table.IsOwnTmpfs(id, img.rootMount):
+	if img.table.IsOwnTmpfs(id, img.rootMount) {
 		return theContainer, nil
+	}
+	switch err := img.restrictVolumes(); {
+	case err != nil:
+		return 0, err
 	case img.table.Spreads(id):
 		return aSharedVolume, nil
 	case mount.IsReadOnly(fd) && img.table.IsPartOf(id, img.rootMount):

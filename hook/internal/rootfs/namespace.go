@@ -13,10 +13,6 @@ import (
 	"github.com/davit-project/davit/hook/internal/oci"
 )
 
-// ErrCannotJoin means that the container's mounts belong to a user namespace in which the hook has no rights,
-// as under a runtime that an ordinary user has started without an engine.
-var ErrCannotJoin = errors.New("a user namespace that this hook cannot join owns them")
-
 // Join moves the calling thread, for good, into the mount namespace of a container whose runtime has yet to pivot.
 func Join(state oci.State, config *oci.Container) (Container, error) {
 	if state.PID <= 0 {
@@ -53,7 +49,7 @@ func enterMounts(pid int, hasUserNamespace bool) error {
 		return err
 	}
 	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS); err != nil {
-		return fmt.Errorf("%w (%w)", ErrCannotJoin, err)
+		return fmt.Errorf("a user namespace that this hook cannot join owns them (%w)", err)
 	}
 	if !hasUserNamespace {
 		return nil

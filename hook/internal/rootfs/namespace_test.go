@@ -2,6 +2,7 @@ package rootfs
 
 import (
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -14,5 +15,12 @@ func TestRootOf(t *testing.T) {
 		if got := rootOf(file); got != want {
 			t.Errorf("%q: got %d, want %d", content, got, want)
 		}
+	}
+}
+
+// The hook's mounts in such a container would stay on the host after it has ended.
+func TestAContainerInTheHostsMountNamespaceIsRefused(t *testing.T) {
+	if err := enterMounts(os.Getpid(), false); err == nil || !strings.Contains(err.Error(), "no mount namespace of its own") {
+		t.Errorf("got %v", err)
 	}
 }

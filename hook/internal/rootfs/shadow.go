@@ -23,6 +23,9 @@ func (img *image) shadow(f *folder) error {
 	if img.stage.isBelow(f.fd) {
 		return errSystemFolder
 	}
+	if err := img.restrictVolumes(); err != nil {
+		return err
+	}
 	names, err := f.fd.Names(maxShadowNames)
 	if err != nil {
 		return fmt.Errorf("%s is read-only, and cannot be copied: %w", f.path, err)

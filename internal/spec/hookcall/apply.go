@@ -12,8 +12,8 @@ import (
 type Apply struct {
 	Rules  rules.Rules
 	Offers []Offer
-	// Inside is set for `davit-hook apply`, which does the same as a createContainer hook, and which stored specs call.
-	// That runs in the container's namespaces, where it may not be able to read the container's config.
+	// Inside is set for `davit-hook apply`, which does the same as a createContainer hook. Stored specs call that,
+	// and so does a runtime without root's rights. In the container's namespaces it may not be able to read the config.
 	Inside bool
 	// Groups limits the files to these purposes. Nil means all.
 	Groups []string

@@ -25,46 +25,45 @@ var ErrPartitionGone = errors.New("the partition that was made for this containe
 
 // Enter records a container whose first process has this ID, with all of its devices, or says why it must not start.
 // It takes over the reservations that have the entry's token.
-//
-// leftovers are partitions of the container's devices that have outlasted their own containers.
-func (r Record) Enter(e Entry, pid int) (leftovers []Entry, err error) {
+func (r Record) Enter(e Entry, pid int) (err error) {
 	e.Stage = Running
 	e.Since = time.Now().UTC()
 	e.Devices = Merge(e.Devices)
 	isPlain := e.Token == "" && !slices.ContainsFunc(e.Devices, func(d Device) bool { return d.Use.rank() > Shared.rank() })
 	if e.Process, err = r.observer.Identify(pid); err != nil && !isPlain {
-		return nil, fmt.Errorf("cannot find the container's first process in /proc: %w", err)
+		return fmt.Errorf("cannot find the container's first process in /proc: %w", err)
 	}
-	var table Table
 	if isPlain {
-		table, err = r.enterPlain(e)
-	} else {
-		err = r.locked(func(now Table) error {
-			table = now
-			return r.enterLocked(e, table)
-		})
+		return r.enterPlain(e)
 	}
-	return lists.Filter(table.Leftovers, func(left Entry) bool {
-		return slices.ContainsFunc(e.Devices, func(d Device) bool {
-			return d.Kind == left.Partition.Kind && d.Whole == left.Partition.Parent && d.Part == ""
-		})
-	}), err
+	return r.locked(func(table Table) error { return r.enterLocked(e, table) })
+}
+
+// LeftOn returns the partitions of some whole devices that have outlasted their own containers.
+func (r Record) LeftOn(given []Device) (left []Partition) {
+	table, _, _ := r.read(r.partitions)
+	for _, e := range table.Leftovers {
+		if slices.ContainsFunc(given, Device{Kind: e.Partition.Kind, Whole: e.Partition.Parent}.Is) {
+			left = append(left, *e.Partition)
+		}
+	}
+	return left
 }
 
 // enterPlain is for a container that keeps nobody out. It waits for no lock, which any user could hold, and reads no
 // other container's entry. It writes first and then looks for a change of partitions, and StartPartitioning does
 // the same the other way round, so at least one of the two sees the other.
-func (r Record) enterPlain(e Entry) (Table, error) {
+func (r Record) enterPlain(e Entry) error {
 	r.sweepSome()
 	_ = r.write(&e) // a record that cannot be written is no reason to keep a shared device from a container
 	table, _, _ := r.read(r.partitions)
 	for _, device := range e.Devices {
 		if err := table.refusal(device); err != nil {
 			remove(e.files)
-			return table, err
+			return err
 		}
 	}
-	return table, nil
+	return nil
 }
 
 func (r Record) enterLocked(e Entry, table Table) error {

@@ -26,6 +26,9 @@ const (
 	Partitioning Stage = "partitioning"
 )
 
+// UnknownID stands for the ID of a running container that nobody has told.
+const UnknownID = "unknown"
+
 // Entry is one container's devices.
 type Entry struct {
 	Version int           `json:"version"`

@@ -74,7 +74,7 @@ func gpus(use Use, names ...string) []Device {
 
 func (r testRecord) start(id, token string, devices []Device) (kill func(), err error) {
 	pid, kill := r.process()
-	_, err = r.Enter(Entry{Container: id, Token: token, Devices: devices}, pid)
+	err = r.Enter(Entry{Container: id, Token: token, Devices: devices}, pid)
 	if err != nil {
 		kill()
 	}
@@ -135,7 +135,7 @@ func TestAContainersHooksMakeOneEntry(t *testing.T) {
 	r := newRecord(t)
 	pid, _ := r.process()
 	for _, devices := range [][]Device{gpus(Shared, "0"), gpus(Exclusive, "0", "1"), gpus(Exclusive, "1"), gpus(Shared, "2")} {
-		_, err := r.Enter(Entry{Container: "c", Devices: devices}, pid)
+		err := r.Enter(Entry{Container: "c", Devices: devices}, pid)
 		r.check(err)
 	}
 	if all := r.entries(); len(all) != 1 || !slices.Equal(all[0].Devices, append(gpus(Exclusive, "0", "1"), gpus(Shared, "2")...)) {
@@ -150,7 +150,7 @@ func TestOfManyAtOnceOneGetsAnExclusiveDevice(t *testing.T) {
 	for range 20 {
 		pid, _ := r.process()
 		group.Go(func() {
-			if _, err := r.Enter(Entry{Devices: gpus(Exclusive, "0")}, pid); err == nil {
+			if err := r.Enter(Entry{Devices: gpus(Exclusive, "0")}, pid); err == nil {
 				started.Add(1)
 			}
 		})
@@ -170,7 +170,7 @@ func TestAPlainStartAndASplitNeverBothGoAhead(t *testing.T) {
 		var group sync.WaitGroup
 		group.Go(func() {
 			time.Sleep(time.Duration(round) * 5 * time.Microsecond)
-			_, startErr = r.Enter(Entry{Devices: device}, pid)
+			startErr = r.Enter(Entry{Devices: device}, pid)
 		})
 		others, end, err := r.StartPartitioning(device)
 		r.check(err)
@@ -281,7 +281,7 @@ func TestAHolderThatProcHidesKeepsItsDevice(t *testing.T) {
 	hiding := t.TempDir()
 	r.check(errors.Join(os.Symlink(procs.Host.Path(own, ""), hiding+"/"+strconv.Itoa(own)), os.Symlink("/proc/sys", hiding+"/sys")))
 	r.observer = procs.Table(hiding).Observer()
-	_, err := r.Enter(Entry{Devices: gpus(Exclusive, "0")}, own)
+	err := r.Enter(Entry{Devices: gpus(Exclusive, "0")}, own)
 	r.wantRefusal(err, "another user")
 }
 
@@ -357,7 +357,7 @@ func BenchmarkEnterPlain(b *testing.B) {
 	for b.Loop() {
 		r := Open(root, procs.Host)
 		e := Entry{Container: "c", Stage: Running, Devices: gpus(Shared, "0")}
-		if _, err := r.Enter(e, os.Getpid()); err != nil {
+		if err := r.Enter(e, os.Getpid()); err != nil {
 			b.Fatal(err)
 		}
 		b.StopTimer()

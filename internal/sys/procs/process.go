@@ -96,7 +96,9 @@ func (o Observer) mayHide(pid int) bool {
 }
 
 // IsBeforeBoot is for a record that names no boot. It goes by the clock, which may have been set since.
-func IsBeforeBoot(t time.Time) bool {
-	var system syscall.Sysinfo_t
-	return syscall.Sysinfo(&system) == nil && time.Since(t).Seconds() > float64(system.Uptime)
+func (t Table) IsBeforeBoot(moment time.Time) bool {
+	var booted int64
+	_, line, _ := strings.Cut(t.read("stat"), "\nbtime ")
+	_, err := fmt.Sscan(line, &booted)
+	return err == nil && moment.Unix() < booted
 }

@@ -88,19 +88,17 @@ func (s splitting) on(ctx context.Context, parent devices.Device, all []devices.
 		s.borrow(parent)
 	}
 	// Until the partition is in the record of allocations, only this pending change leads to it.
-	creation := s.creation(state, steps)
-	done := s.begin(creation)
+	done := s.begin(s.creation(state, steps))
 	made, err := s.createAll(ctx, state, steps)
 	if err == nil {
-		if err = s.reserve(state, made[0], false); err != nil {
-			err = errors.Join(err, s.rollBack(ctx, creation))
-		}
+		err = s.reserve(state, made[0], false)
+	}
+	if err != nil {
+		// The change stays pending until it has really been rolled back.
+		return none, errors.Join(err, s.recover(ctx))
 	}
 	done()
-	if err := errors.Join(err, s.save()); err != nil {
-		return none, err
-	}
-	return made[0], nil
+	return made[0], s.save()
 }
 
 // reserve enters a partition into the record. before is its device as it was when the container asked.
@@ -151,8 +149,7 @@ func (m *Manager) Bind(ctx context.Context, token, id string, pid int) error {
 		if _, err := m.processes.Observer().Identify(pid); err != nil {
 			return nil // the container has ended already, and its poststop hook is still to come
 		}
-		_, err := m.allocations.Enter(allocation.Entry{Container: id, Token: token, NeedsPartition: true}, pid)
-		return err
+		return m.allocations.Enter(allocation.Entry{Container: id, Token: token, NeedsPartition: true}, pid)
 	})
 }
 

@@ -56,7 +56,7 @@ func (h *fakeHost) start(name string) (*exec.Cmd, error) {
 	h.check(err)
 	process := h.newProcess()
 	entry := allocation.Entry{Container: "named", Devices: []allocation.Device{device.With(allocation.Shared)}}
-	_, err = h.run().allocations.Enter(entry, process.Process.Pid)
+	err = h.run().allocations.Enter(entry, process.Process.Pid)
 	return process, err
 }
 

@@ -49,9 +49,9 @@ func (m *Manager) entryOf(l partitionstate.Lease) allocation.Entry {
 	} else {
 		started, _ := strconv.ParseInt(l.Started, 10, 64)
 		e.Process = procs.Process{PID: l.PID, Started: started, Boot: observer.Boot}
-		e.Container = cmp.Or(m.processes.Container(l.PID), "without an ID")
+		e.Container = cmp.Or(m.processes.Container(l.PID), allocation.UnknownID)
 	}
-	if (l.PID == 0 || !observer.Runs(e.Process)) && procs.IsBeforeBoot(l.Since) {
+	if (l.PID == 0 || !observer.Runs(e.Process)) && m.processes.IsBeforeBoot(l.Since) {
 		e.Process.Boot = "earlier"
 	}
 	if l.Ended {

@@ -19,9 +19,11 @@ import (
 // Due describes what earlier runs and stopped containers have left of a kind, or returns "" if there is nothing.
 // The description changes whenever another attempt to clear that away may get further.
 func Due(c *config.Config, allocations allocation.Record, kind devicename.Kind) string {
-	// What cannot be read is reported by the next change.
-	journal, _ := partitionstate.Read(c.StateDir)
-	record, _ := allocations.Read()
+	journal, err := partitionstate.Read(c.StateDir)
+	if err != nil {
+		return err.Error()
+	}
+	record, _ := allocations.Read() // the next change reports a record that cannot be read
 	journal = journal.Only(kind.Is)
 	journal.Borrowed = lists.Filter(journal.Borrowed, func(b partitionstate.Borrowed) bool { return !isLent(record, b.ParentRef) })
 	leftovers := lists.Filter(record.Leftovers, func(e allocation.Entry) bool { return kind.Is(e.Partition.Kind) })

@@ -16,7 +16,6 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/partitionstate"
 	"github.com/davit-project/davit/internal/sys/files"
-	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -47,7 +46,7 @@ func (m *Manager) locked(ctx context.Context, kinds []devicename.Kind, action fu
 	}
 	m.journal = journal.Only(m.isLocked)
 	info, err := os.Stat(partitionstate.File(m.config.StateDir))
-	m.journalPredatesBoot = err == nil && procs.IsBeforeBoot(info.ModTime())
+	m.journalPredatesBoot = err == nil && m.processes.IsBeforeBoot(info.ModTime())
 	if err := m.adoptLeases(); err != nil {
 		return err
 	}
