@@ -11,7 +11,8 @@ LDFLAGS := -s -w -X $(MODULE)/internal/sys/programs.Version=$(VERSION) -X $(MODU
 GOBUILD := CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -buildvcs=false -ldflags '$(LDFLAGS)'
 PROGRAMS := ./cmd/davit ./cmd/davit-hook ./cmd/davit-runtime
 # The race detector needs cgo. By default it also waits a second whenever a program exits, and the tests run hundreds.
-RACE_TEST := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race
+# `make lint` runs vet.
+RACE_TEST := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -vet=off
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,DAVIT_TOOLS env "PATH=$$PATH:/usr/sbin:/sbin")
 
 # The groups in scripts/setup.d that `make test` needs. Files in make/ add theirs.

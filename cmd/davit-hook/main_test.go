@@ -20,7 +20,7 @@ func TestExitStatus(t *testing.T) {
 func TestItIsStatic(t *testing.T) {
 	file, err := elf.Open(rig.Bin(t, "davit-hook"))
 	rig.Check(t, err)
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 		t.Error("it names a dynamic loader")
 	}
