@@ -243,6 +243,13 @@ func TestApplySurvivesAKillAtEachStep(t *testing.T) {
 			b.Set(s.driver, "kill_at", strconv.Itoa(killAt))
 			killed = b.partition("apply").Status == -1
 			b.Set(s.driver, "kill_at", "0")
+			// A library that removes by template may keep a partition until the last of that template goes.
+			if s.scenario.Provider != nil && s.scenario.Provider.Old && killed && len(counts) == 2 {
+				if again := b.partition("apply"); again.Status != 0 {
+					again.Want(t, 1, "no room")
+					b.partition("delete", s.parent()).Want(t, 0)
+				}
+			}
 			b.partition("apply").Want(t, 0)
 			wantPartitions(t, b.Host, counts)
 			b.davit("generate", "--check", "--output-dir", b.Path("/run/cdi")).Want(t, 0)

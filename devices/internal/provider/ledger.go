@@ -34,7 +34,11 @@ type record struct {
 	Type string `json:"type,omitempty"`
 	// Removing is set from before the library is asked to remove it.
 	Removing bool `json:"removing,omitempty"`
+	// ByTemplate is set with Removing once the library is known not to have the UUID.
+	ByTemplate bool `json:"byTemplate,omitempty"`
 }
+
+func (r record) stays() bool { return !r.Removing }
 
 func (b *backend) stateFile(suffix string) string {
 	return filepath.Join(b.host.StateDir, "providers", rules.Slug(b.block.Kind)+suffix)

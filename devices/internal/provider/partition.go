@@ -21,7 +21,7 @@ func (b *backend) partitions(parents []devices.Device) ([]devices.Device, error)
 		return nil, err
 	}
 	var found []devices.Device
-	for _, r := range l.Partitions {
+	for _, r := range lists.Filter(l.Partitions, record.stays) {
 		if at := slices.IndexFunc(parents, func(d devices.Device) bool { return d.UUID == r.Parent }); at >= 0 {
 			partition, err := b.partition(parents[at], r)
 			if err != nil {
@@ -120,38 +120,41 @@ func (b *backend) Mend(devices.Device) error {
 	return errors.Join(b.rollBackReceipt(), b.finishRemovals())
 }
 
-// finishRemovals ends a removal that was cut short. A library that removes by template cannot
-// say whether that one took effect, so there the only known state is without any of that template.
+// finishRemovals ends the removals that were cut short, which may or may not have taken effect.
+// To repeat one by its template could take another partition, so that waits until the device has no other such.
 func (b *backend) finishRemovals() error {
 	l, err := b.readLedger()
-	at := slices.IndexFunc(l.Partitions, func(r record) bool { return r.Removing })
-	if at < 0 {
+	if err != nil {
 		return err
 	}
-	if err := b.open(); err != nil {
-		return err
-	}
-	r := l.Partitions[at]
-	alike := func(other record) bool { return other.Parent == r.Parent && other.Template == r.Template }
-	isGone := func(other record) bool { return other.ID == r.ID }
-	result := b.library.remove(r.UUID, r.Parent)
-	if result.isUnknownName() {
-		for _, other := range l.Partitions {
-			if !alike(other) {
-				continue
-			}
-			result = b.library.remove(r.Template, r.Parent)
-			if result != success {
-				break
-			}
-			isGone = alike
+	for _, r := range slices.DeleteFunc(slices.Clone(l.Partitions), record.stays) {
+		if err := b.open(); err != nil {
+			return err
+		}
+		others := lists.Filter(l.Partitions, func(other record) bool { return other.stays() && other.Parent == r.Parent })
+		answer := notFound
+		// The library may give a removed partition's UUID to a later one.
+		if !r.ByTemplate && !slices.ContainsFunc(others, func(other record) bool { return other.UUID == r.UUID }) {
+			answer = b.library.remove(r.UUID, r.Parent)
+		}
+		mustWait := answer.isUnknownName() &&
+			slices.ContainsFunc(others, func(other record) bool { return other.Template == r.Template })
+		if answer.isUnknownName() && !mustWait {
+			answer = b.library.remove(r.Template, r.Parent)
+		}
+		if answer != success && !answer.isUnknownName() {
+			return b.library.failure("AccelRemovePartition", answer)
+		}
+		l.Partitions = lists.Filter(l.Partitions, func(other record) bool { return other.ID != r.ID })
+		if mustWait {
+			r.ByTemplate = true
+			l.Partitions = append(l.Partitions, r)
+		}
+		if err := b.writeLedger(l); err != nil {
+			return err
 		}
 	}
-	if result != success && !result.isUnknownName() {
-		return b.library.failure("AccelRemovePartition", result)
-	}
-	l.Partitions = slices.DeleteFunc(l.Partitions, isGone)
-	return b.writeLedger(l)
+	return nil
 }
 
 func (b *backend) DeletePartition(_, partition devices.Device) error {
@@ -169,7 +172,10 @@ func (b *backend) DeletePartition(_, partition devices.Device) error {
 		return errors.Join(err, b.writeLedger(l))
 	}
 	l.Partitions = slices.Delete(l.Partitions, at, at+1)
-	return b.writeLedger(l)
+	if err := b.writeLedger(l); err != nil {
+		return err
+	}
+	return b.finishRemovals()
 }
 
 // isUnknownName reports whether AccelRemovePartition did not know the name that it was given.

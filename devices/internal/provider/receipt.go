@@ -62,7 +62,17 @@ func (b *backend) rollBackReceipt() error {
 		r.fill(partitionResultIn(receipt))
 		answered := r.UUID != "" || len(r.Env)+len(r.Nodes) > 0
 		if answered && !slices.ContainsFunc(l.Partitions, func(other record) bool { return other.ID == r.ID }) {
+			// From here on the ledger says that the removal has begun, so that a kill does not have it done twice.
+			r.Removing = true
+			begun := l
+			begun.Partitions = append(l.Partitions, r)
+			if err := b.writeLedger(begun); err != nil {
+				return errors.Join(err, b.remove(r), files.Remove(b.stateFile(receiptSuffix)))
+			}
 			if err := b.remove(r); err != nil {
+				return err
+			}
+			if err := errors.Join(files.Remove(b.stateFile(receiptSuffix)), b.writeLedger(l)); err != nil {
 				return err
 			}
 		}
