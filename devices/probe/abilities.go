@@ -47,8 +47,6 @@ func ifAble[B any](run func(B, devices.Device) error) func(devices.Backend, devi
 var (
 	links     = define("report links", devices.Linker.Links)
 	measure   = define("measure", devices.Measurer.Measure)
-	snapshot  = define("snapshot", effect(devices.Snapshotter.Snapshot))
-	resume    = define("resume", effect(devices.Snapshotter.Resume))
 	templates = define("list templates", devices.Partitioner.Templates)
 	rejoin    = define("rejoin a device", ifAble(devices.Rejoiner.Rejoin))
 	repair    = define("repair a device", ifAble(devices.Mender.Mend))
@@ -178,16 +176,6 @@ func (p *Prober) LimitMemory(ctx context.Context, d devices.Device, cgroup strin
 // MemoryLimits asks the device's devices.MemoryLimiter.
 func (p *Prober) MemoryLimits(ctx context.Context, d devices.Device, among []string) ([]devices.LimitedCgroup, error) {
 	return ask(ctx, p, d.Kind, memoryLimits, limitQuery{d, among})
-}
-
-// Snapshot asks a kind's devices.Snapshotter.
-func (p *Prober) Snapshot(ctx context.Context, kind string, w devices.Workload) error {
-	return tell(ctx, p, kind, snapshot, w)
-}
-
-// Resume asks a kind's devices.Snapshotter.
-func (p *Prober) Resume(ctx context.Context, kind string, w devices.Workload) error {
-	return tell(ctx, p, kind, resume, w)
 }
 
 // Templates asks the device's devices.Partitioner.

@@ -14,6 +14,12 @@ type TemplateGuesser interface {
 	GuessTemplate(parent devices.Device, name string) (devices.Template, error)
 }
 
+// SnapshotPreparer keeps the undoing of a snapshot away from what earlier ones have parked.
+type SnapshotPreparer interface {
+	// PrepareSnapshot returns what Snapshot is to be given, and Resume too if that is cut short.
+	PrepareSnapshot(devices.Workload) (devices.Workload, error)
+}
+
 // SlowStarter has a library that may need longer than others to start.
 type SlowStarter interface {
 	// StartAllowance is added to the default timeout. It runs in the parent process.

@@ -54,6 +54,11 @@ func (b *backend) openCUDA(w *devices.Workload) (*cuda, error) {
 	return c, nil
 }
 
+func (c *cuda) isParked(pid int) bool {
+	var state int32
+	return c.state(int32(pid), &state) == 0 && state == processCheckpointed
+}
+
 // advance makes a call for each process that is in the given state, so a run that was cut short can be repeated.
 func (c *cuda) advance(pids []int, from int32, verb string, call checkpointCall, args checkpointArgs) (err error) {
 	for _, pid := range pids {

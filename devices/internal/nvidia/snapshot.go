@@ -63,21 +63,30 @@ func (b *backend) usersOf(gpu devices.Device) (pids []int, err error) {
 	return pids, err
 }
 
-func (b *backend) Snapshot(w devices.Workload) error {
+// PrepareSnapshot records a GPU's processes, and returns those of a workload that are still to be parked.
+func (b *backend) PrepareSnapshot(w devices.Workload) (devices.Workload, error) {
 	if w.Device != nil {
 		users, err := b.usersOf(*w.Device)
 		if err != nil {
-			return err
+			return w, err
 		}
 		w.PIDs = slices.Compact(slices.Sorted(slices.Values(append(users, w.PIDs...))))
 		if len(w.PIDs) == 0 {
-			return errors.New("no process uses it for CUDA")
+			return w, errors.New("no process uses it for CUDA")
 		}
 		record := snapshotRecord{snapshotFormat.Newest, w.PIDs, b.host.System.BootID()}
 		if err := snapshotFormat.Write(b.recordFile(*w.Device), record); err != nil {
-			return err
+			return w, err
 		}
 	}
+	c, err := b.openCUDA(&w)
+	if err != nil {
+		return w, err
+	}
+	return devices.Workload{PIDs: slices.DeleteFunc(w.PIDs, c.isParked)}, nil
+}
+
+func (b *backend) Snapshot(w devices.Workload) error {
 	c, err := b.openCUDA(&w)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
-	"github.com/davit-project/davit/internal/lists"
 )
 
 const maxProcesses = 1024
@@ -126,52 +124,4 @@ func (m *deviceMetrics) copyTo(r *devices.Reading) error {
 		}
 	}
 	return err
-}
-
-func (b *backend) Snapshot(w devices.Workload) error {
-	return b.callWith(w, "AccelSnapshot", &b.library.snapshot)
-}
-
-func (b *backend) Resume(w devices.Workload) error {
-	return b.callWith(w, "AccelResume", &b.library.resume)
-}
-
-// usersAmong returns the processes that use a device. The library may no longer list one that has a snapshot,
-// so it returns them all if none is listed.
-func (b *backend) usersAmong(pids []int) []int {
-	listed := map[string]bool{}
-	processes, _ := fill(&b.library, "AccelGetProcessInformation", b.library.processes, maxProcesses, "processes")
-	for _, p := range processes {
-		listed[dl.String(p.PID[:])] = true
-	}
-	users := lists.Filter(pids, func(pid int) bool { return listed[strconv.Itoa(pid)] })
-	if len(users) == 0 {
-		return pids
-	}
-	return users
-}
-
-// callWith takes the call by its address, because it is bound only once the library is open.
-func (b *backend) callWith(w devices.Workload, function string, call *func(*snapshotContext) result) error {
-	if err := b.open(); err != nil {
-		return err
-	}
-	if w.Some {
-		w.PIDs = b.usersAmong(w.PIDs)
-	}
-	var pinner runtime.Pinner
-	defer pinner.Unpin()
-	var context snapshotContext
-	switch {
-	case w.Device != nil:
-		context.UUID = cString(w.Device.UUID)
-		pinner.Pin(context.UUID)
-	case len(w.PIDs) == 0 || len(w.PIDs) > maxProcesses:
-		return fmt.Errorf("a provider takes from 1 to %d processes, not %d", maxProcesses, len(w.PIDs))
-	default:
-		pids := lists.Map(w.PIDs, func(pid int) int32 { return int32(pid) })
-		context = snapshotContext{PIDs: &pids[0], PIDCount: uint64(len(pids))}
-		pinner.Pin(context.PIDs)
-	}
-	return b.library.failure(function, (*call)(&context))
 }

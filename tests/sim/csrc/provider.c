@@ -167,8 +167,10 @@ static int park(struct context *c, int resume) {
 	if (c->uuid) snprintf(what, sizeof what, "%s", c->uuid);
 	for (size_t i = 0; i < c->count && i < 16; i++) sprintf(what + strlen(what), "%s%d", i ? "," : "", c->pids[i]);
 	sim_text(parked, sizeof parked, "parked");
+	if (!resume && *parked) sim_stall();
 	if (strcmp(parked, resume ? what : "")) return FAILED;
 	sim_set(resume ? NULL : what, "parked");
+	if (!resume) sim_stall();
 	return OK;
 }
 int AccelSnapshot(struct context *c) { return park(c, 0); }

@@ -14,6 +14,15 @@ __attribute__((unused)) static void sim_step(void) {
 	raise(SIGKILL);
 }
 
+// sim_stall never returns if the key "stall" is set. It removes the key, and then crashes if that said "crash".
+__attribute__((unused)) static void sim_stall(void) {
+	char how[32];
+	if (!sim_text(how, sizeof how, "stall")) return;
+	sim_set(NULL, "stall");
+	if (!strcmp(how, "crash")) *(volatile int *)0 = 0;
+	for (;;) pause();
+}
+
 // sim_count adds one to a key, and returns the sum.
 __attribute__((unused)) static long long sim_count(const char *key) {
 	long long sum = sim_number(0, "%s", key) + 1;

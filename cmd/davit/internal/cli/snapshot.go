@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -57,7 +59,10 @@ func callDriver(c *cli.Context, h host, request snapshotRequest, call workloadCa
 	if workload.Device != nil {
 		what = workload.Device.QualifiedName()
 	}
-	if err := call(h, c.Context, kind, workload); err != nil {
+	// A snapshot that a signal ends has to be undone first.
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if err := call(h, ctx, kind, workload); err != nil {
 		return fmt.Errorf("cannot %s %s: %w", c.Command.Name, what, err)
 	}
 	fmt.Fprintln(c.App.Writer, done, what)
