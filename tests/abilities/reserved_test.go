@@ -3,12 +3,17 @@ package abilities
 import (
 	"bytes"
 	"encoding/json"
+	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/text/devicename"
 	"github.com/davit-project/davit/tests/rig"
 )
@@ -36,16 +41,19 @@ func (b bench) splitFor(kind, template, parent string) rig.Result {
 	b.t.Helper()
 	const engine = 70
 	b.Process(engine, "podman", "")
-	job, err := json.Marshal(hookcall.Job{
-		Host: hookcall.Host{Root: b.Root, ConfigFile: b.ConfigFile(), SpecDir: b.Path("/run/cdi")},
-		Split: &hookcall.SplitJob{
-			Reservation: allocation.Reservation{Token: testToken, Engine: engine},
-			Kind:        devicename.KindOf(kind), Template: template, Parents: []string{parent},
-		},
-	})
+	return b.runJob(hookcall.Job{Split: &hookcall.SplitJob{
+		Reservation: allocation.Reservation{Token: testToken, Engine: engine},
+		Kind:        devicename.KindOf(kind), Template: template, Parents: []string{parent},
+	}})
+}
+
+func (b bench) runJob(job hookcall.Job) rig.Result {
+	b.t.Helper()
+	job.Host = hookcall.Host{Root: b.Root, ConfigFile: b.ConfigFile(), SpecDir: b.Path("/run/cdi")}
+	input, err := json.Marshal(job)
 	rig.Check(b.t, err)
 	cmd := rig.DavitCommand(b.t, b.Host, hookcall.JobCommand)
-	cmd.Stdin = bytes.NewReader(job)
+	cmd.Stdin = bytes.NewReader(input)
 	return rig.Run(b.t, cmd)
 }
 
@@ -89,4 +97,31 @@ func TestADryRunFindsAMisspeltTemplate(t *testing.T) {
 		b.layout(s.kind, "9*", map[string]int{s.small: 1})
 		b.partition("apply", "--dry-run").Want(t, 0, `"9*" matches no device`)
 	})
+}
+
+// The test plays a davit that changes partitions for longer than the choice takes, and splits GPU 0 at last.
+func TestFreeDevicesAreNotChosenByWhatTheDriverSaidBeforeAChange(t *testing.T) {
+	t.Parallel()
+	b := bench{rig.Host(t, splitters["mig"].scenario), t}
+	b.Set("nvidia", "delay_ms", "100")
+	b.Mkdir("/run/davit-allocations/partitions")
+	lock, err := files.Lock(b.Path("/var/lib/davit/partitions-nvidia.com-gpu.lock"))
+	rig.Check(t, err)
+	var change sync.WaitGroup
+	defer change.Wait()
+	change.Go(func() {
+		defer lock.Close()
+		for start := time.Now(); time.Since(start) < 3*time.Second; time.Sleep(time.Millisecond) {
+			if time.Since(start) > 2*time.Second {
+				b.Set("nvidia", "gpu0.mig_mode", "1")
+			}
+			_ = os.Chtimes(b.Path("/run/davit-allocations/partitions"), time.Time{}, time.Now())
+		}
+	})
+	result := rig.JSON[hookcall.Result](t, b.runJob(hookcall.Job{Choose: &hookcall.ChooseJob{
+		Reservation: allocation.Reservation{Token: testToken, Engine: os.Getpid()}, Kind: "nvidia.com/gpu", Count: 1,
+	}}).Want(t, 0))
+	if !slices.Equal(result.Names, []string{"1"}) {
+		t.Errorf("it chose %q", result.Names)
+	}
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 const tempPrefix = ".davit-tmp-"
@@ -76,10 +78,16 @@ func MkdirAll(dir string) error {
 }
 
 // Sweep removes what killed writers left in dir. The caller holds the lock that all writers there take.
-func Sweep(dir string) {
+func Sweep(dir string) { SweepOlder(dir, math.MinInt64) }
+
+// SweepOlder is Sweep without a lock, for the files that are too old to have a writer.
+func SweepOlder(dir string, age time.Duration) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), tempPrefix) {
+		if !strings.HasPrefix(entry.Name(), tempPrefix) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) >= age {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -25,31 +25,38 @@ import (
 func chooseFree(c *cli.Context, on hookcall.Host, job hookcall.ChooseJob) (chosen []devices.Device, err error) {
 	err = withHost(c, probe.Options{Kinds: []string{string(job.Kind)}}, func(h host) error {
 		record := allocation.Open(on.Root, procs.Below(on.Root))
+		m, err := partition.New(h.Prober, h.config, partition.Options{Root: on.Root, SpecDir: generate.Dir(on.SpecDir)})
+		if err != nil {
+			return err
+		}
 		// A start that failed may have left a device split.
-		if os.Geteuid() == 0 && !userns.RunningInUserNS() && partition.Due(h.config, record, job.Kind) != "" {
-			m, err := partition.New(h.Prober, h.config, partition.Options{Root: on.Root, SpecDir: generate.Dir(on.SpecDir)})
-			if err == nil {
-				err = m.Recover(c.Context, job.Kind)
-			}
-			if err != nil {
+		isRoot := os.Geteuid() == 0 && !userns.RunningInUserNS()
+		if isRoot && partition.Due(h.config, record, job.Kind) != "" {
+			if err := m.Recover(c.Context, job.Kind); err != nil {
 				slog.Warn(err.Error())
 			}
 		}
 		// A device that was split or made whole after the driver was asked makes the answer stale.
-		// The partitions of containers show in the record, so a host that makes those all the time gets its turn too.
-		const attempts = 3
-		for attempt := 1; ; attempt++ {
+		// Root then keeps further changes waiting, and a user can only ask again.
+		const attempts = 10
+		for range attempts {
 			before := record.PartitionsChanged()
-			isStale := func() bool { return attempt < attempts && !record.PartitionsChanged().Equal(before) }
-			if chosen, err = chooseOnce(c, h, record, job, isStale); !errors.Is(err, errStale) {
-				return err
+			chosen, err = chooseOnce(c, h, record, job, func() bool { return !record.PartitionsChanged().Equal(before) })
+			if !errors.Is(err, errStale) {
+				break
+			} else if isRoot {
+				return m.WhileUnchanged(c.Context, job.Kind, func() error {
+					chosen, err = chooseOnce(c, h, record, job, func() bool { return false })
+					return err
+				})
 			}
 		}
+		return err
 	})
 	return chosen, err
 }
 
-var errStale = errors.New("the partitions have changed")
+var errStale = errors.New("the partitions keep changing; start the container again")
 
 func chooseOnce(c *cli.Context, h host, record allocation.Record, job hookcall.ChooseJob,
 	isStale func() bool) (chosen []devices.Device, err error) {

@@ -49,6 +49,12 @@ func (m *Manager) refuseIfUsed(ctx context.Context, usage *monitor.Usage, record
 		return fmt.Errorf("%s is in use by %s; stop that, or add --force", d.QualifiedName(), user)
 	}
 	for _, step := range steps {
+		// The roll-back could not tell a new partition from its own.
+		if step.Count > 0 && slices.ContainsFunc(m.journal.Pending, func(p partitionstate.Pending) bool {
+			return p.RollBack && p.ParentRef == partitionstate.ParentOf(step.Parent)
+		}) {
+			return fmt.Errorf("an interrupted change to %s is still to be undone; try again", step.Parent.QualifiedName())
+		}
 		if err := usage.Ask(ctx, m.driver, step.Disturbs); err != nil {
 			return err
 		}

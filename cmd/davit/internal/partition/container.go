@@ -111,11 +111,17 @@ func (s splitting) reserve(before DeviceState, d devices.Device, isSpare bool) e
 		if isSpare && (!isBorrowed || isContainers(record)(d) || s.usage.UserOf(record, before.Device, d) != "") {
 			return nil, nil, errors.New("it is taken")
 		}
-		return []allocation.Device{allocation.DeviceOf(d).With(allocation.Shared)}, &allocation.Partition{
-			Kind: d.Kind, Parent: d.Partition.Parent, ID: d.Partition.ID, UUID: d.UUID, Template: d.Partition.Template,
-			WasWhole: before.whole() || isBorrowed, Together: before.together(), Release: s.release,
-		}, nil
+		partition := partitionOf(d, before.whole() || isBorrowed, before.together())
+		partition.Release = s.release
+		return []allocation.Device{allocation.DeviceOf(d).With(allocation.Shared)}, partition, nil
 	})
+}
+
+func partitionOf(d devices.Device, wasWhole, together bool) *allocation.Partition {
+	return &allocation.Partition{
+		Kind: d.Kind, Parent: d.Partition.Parent, ID: d.Partition.ID, UUID: d.UUID, Template: d.Partition.Template,
+		WasWhole: wasWhole, Together: together,
+	}
 }
 
 // borrow notes that a device is to be made whole again once no container has a partition of it.

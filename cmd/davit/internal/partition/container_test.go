@@ -2,11 +2,15 @@ package partition
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -256,5 +260,51 @@ func TestUnknownNamesCostOneLook(t *testing.T) {
 	h.wantError(err, "gpu=7: no such device")
 	if h.looks != 1 || len(h.calls) > 0 {
 		t.Errorf("it took %d looks, and made the changes %q", h.looks, h.calls)
+	}
+}
+
+func TestAKilledSplitsPartitionGoesWhenItsUserDoes(t *testing.T) {
+	h := newFakeHost(t)
+	h.killSplit()
+	user, err := h.start("0:0,0,0")
+	h.check(err)
+	h.recover()
+	h.wantCalls("mend 0, mend 0")
+	kill(user)
+	h.recover()
+	h.wantCalls("delete 0:0, rejoin 0")
+}
+
+func TestASplitThatCannotBeRolledBackAtOnceIsNotForgotten(t *testing.T) {
+	h := newFakeHost(t)
+	h.before = func(call string) error {
+		if call != "created" {
+			return nil
+		}
+		h.hangs = true
+		return errors.New("it crashed")
+	}
+	_, err := h.trySplit("1g", "0")
+	h.wantError(err, "it crashed")
+	h.hangs = false
+	// A further partition of the template could not be told from that one.
+	h.before = func(call string) error { return errors.New("it crashed again") }
+	_, err = h.trySplit("1g", "0")
+	h.wantError(err, "an interrupted change")
+	h.before = nil
+	h.recover()
+	if len(h.partitions) > 0 || h.split["0"] || h.isDue() {
+		t.Errorf("the partitions are %v after %q", h.partitions, h.calls)
+	}
+}
+
+func TestAChangeRemovesWhatKilledWritersLeft(t *testing.T) {
+	h := newFakeHost(t)
+	old, fresh := h.config.StateDir+"/.davit-tmp-1", h.config.StateDir+"/.davit-tmp-2"
+	h.check(errors.Join(os.WriteFile(old, nil, 0o644), os.WriteFile(fresh, nil, 0o644)))
+	h.check(os.Chtimes(old, time.Time{}, time.Unix(1e9, 0)))
+	h.recover()
+	if left, _ := filepath.Glob(h.config.StateDir + "/.davit-tmp-*"); !slices.Equal(left, []string{fresh}) {
+		t.Errorf("%q are left", left)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
+	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -43,6 +44,11 @@ func isLent(record allocation.Table, parent partitionstate.ParentRef) bool {
 // Recover clears away what is Due, and changes nothing else.
 func (m *Manager) Recover(ctx context.Context, kind devicename.Kind) error {
 	return m.transact(ctx, []devicename.Kind{kind}, func() error { return nil })
+}
+
+// WhileUnchanged runs action while no Davit changes a kind's partitions.
+func (m *Manager) WhileUnchanged(ctx context.Context, kind devicename.Kind, action func() error) error {
+	return m.locked(ctx, []devicename.Kind{kind}, action)
 }
 
 // recover deals with the changes that were cut short, the partitions of stopped containers, and the devices that were
@@ -159,7 +165,7 @@ func (m *Manager) giveBack(ctx context.Context, b partitionstate.Borrowed) error
 }
 
 // rollBack deletes what a creation made. It keeps them if there are more than it can have made, since nothing tells
-// which are another tool's, and each one that has found a user.
+// which are another tool's. One that has found a user becomes a leftover, which goes when that user does.
 func (m *Manager) rollBack(ctx context.Context, p partitionstate.Pending) error {
 	state, err := m.lookAt(ctx, p.ParentRef)
 	if err != nil {
@@ -172,6 +178,13 @@ func (m *Manager) rollBack(ctx context.Context, p partitionstate.Pending) error 
 	made := lists.Filter(state.Partitions, p.Made)
 	if p.Count > 0 && len(made) > p.Count {
 		return nil
+	}
+	for _, d := range made {
+		left := allocation.Entry{Stage: allocation.Reserved, Token: allocation.NewToken(), Process: procs.Process{Boot: m.boot()}}
+		left.Partition = partitionOf(d, p.WasWhole, state.together())
+		if err := m.allocations.Adopt(left); err != nil {
+			return err
+		}
 	}
 	// The claims of this change are no users.
 	record = record.Without(func(e allocation.Entry) bool { return e.Stage == allocation.Partitioning })

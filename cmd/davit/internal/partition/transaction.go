@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/davit-project/davit/cmd/internal/generate"
 	"github.com/davit-project/davit/devices"
@@ -38,6 +39,8 @@ func (m *Manager) locked(ctx context.Context, kinds []devicename.Kind, action fu
 		}
 		m.endClaims = nil
 	}()
+	// The writers there take different locks, so only its age shows that a file has been left.
+	files.SweepOlder(m.config.StateDir, time.Hour)
 	journal, err := partitionstate.Read(m.config.StateDir)
 	if errors.Is(err, files.ErrDamaged) {
 		slog.Warn(err.Error())
