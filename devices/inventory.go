@@ -57,7 +57,7 @@ type Optional struct {
 	Access
 }
 
-// Roots are the folders below which a host is read.
+// Roots are the directories below which a host is read.
 type Roots struct {
 	// System holds /sys and /proc.
 	System string `json:"system"`

@@ -1,6 +1,6 @@
 package devices
 
-// Reading is one device's figures at one moment.
+// Reading is one device's metrics at one moment.
 type Reading struct {
 	// Device is a Name.
 	Device string `json:"device"`
@@ -15,7 +15,7 @@ type Reading struct {
 
 	Ports     []PortReading `json:"ports,omitempty"`
 	Processes []Process     `json:"processes,omitempty"`
-	// Extra holds figures that only this vendor has, under its own names.
+	// Extra holds metrics that only this vendor has, under its own names.
 	Extra map[string]float64 `json:"extra,omitempty"`
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
-	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // markAllocations names each device's holder, and marks the partitions that were made for one container.
@@ -22,7 +21,7 @@ func (p *Prober) markAllocations(all []devices.Device) {
 		journal, _ = partitionstate.Read(p.config.StateDir) // `davit doctor` reports one that is damaged
 	}
 	root := string(p.children[0].source.Host.System)
-	record, err := allocation.Open(root, procs.Below(root)).Read()
+	record, err := allocation.Below(root).Read()
 	if err != nil {
 		slog.Warn("cannot tell which containers have the devices: " + err.Error())
 	}

@@ -18,7 +18,7 @@ const LimitFormat = 3
 const (
 	VersionVar = "{version}" // the running driver's version
 	KernelVar  = "{kernel}"  // the running kernel's release
-	LibDirVar  = "{libdir}"  // the image's own library folder; only at the start of a path of the image
+	LibDirVar  = "{libdir}"  // the image's own library directory; only at the start of a path of the image
 )
 
 // Rules describes one kind's driver. Paths are absolute and, unless noted, below Root.
@@ -35,20 +35,20 @@ type Rules struct {
 	// One that is installed must be whole and have the running version.
 	Companions []string `json:"companions,omitempty"`
 
-	// Libraries become loadable by SONAME, and appear in the image's library folder and at their own paths.
+	// Libraries become loadable by SONAME, and appear in the image's library directory and at their own paths.
 	Libraries []Search `json:"libraries,omitempty"`
 	// Libraries32 are searched as well for an image that can run 32-bit programs.
 	Libraries32 []Search `json:"libraries32,omitempty"`
 	// NeededDirs, if there are any, are searched for the libraries that Libraries and Programs
 	// need in turn. Those count as General.
 	NeededDirs []string `json:"neededDirs,omitempty"`
-	// StaleDirs are folders of the image in which an older copy of the libraries may lie. They may hold wildcards.
+	// StaleDirs are directories of the image in which an older copy of the libraries may lie. They may hold wildcards.
 	StaleDirs []string `json:"staleDirs,omitempty"`
 	// PlainLinks are further paths of libraries in a spec without the hook, for programs that would ask the loader's cache.
 	PlainLinks []Link `json:"plainLinks,omitempty"`
 	// Programs go on the usual PATH.
 	Programs []Search `json:"programs,omitempty"`
-	// Files are files, folders and sockets.
+	// Files are files, directories and sockets.
 	Files []Search `json:"files,omitempty"`
 	Links []Link   `json:"links,omitempty"`
 	// Manifests are the host's own lists of further libraries, programs and files.
@@ -56,7 +56,7 @@ type Rules struct {
 	// Exclude leaves out what it matches: by name, or by path if the pattern has a slash.
 	Exclude []string `json:"exclude,omitempty"`
 
-	// NodeLinks are folders of links to nodes, such as /dev/dri/by-path. The container
+	// NodeLinks are directories of links to nodes, such as /dev/dri/by-path. The container
 	// gets those links that lead to its own nodes.
 	NodeLinks []string   `json:"nodeLinks,omitempty"`
 	NodeMasks []NodeMask `json:"nodeMasks,omitempty"`
@@ -124,14 +124,14 @@ type Version struct {
 }
 
 // Search finds each of Names in Dirs. Both may hold wildcards and placeholders, and a name may
-// have several elements. Where folders offer the same name, the first one wins.
+// have several elements. Where directories offer the same name, the first one wins.
 //
-// A file found below a folder named for the version, as with "x/{version}", brings the folder
+// A file found below a directory named for the version, as with "x/{version}", brings the directory
 // above that one, so that no path with a version is left in an image.
 type Search struct {
 	Dirs  []string `json:"dirs"`
 	Names []string `json:"names"`
-	// Into takes the place of the folder in the container. Without it a file keeps its path.
+	// Into takes the place of the directory in the container. Without it a file keeps its path.
 	// It may hold VersionVar.
 	Into string `json:"into,omitempty"`
 	// As takes the place of a single file's name in the container.
@@ -181,7 +181,7 @@ type Rewrite struct {
 
 // Newer lets an image's own user-space driver win where it is newer than the host's and fits it.
 type Newer struct {
-	// Dir is the folder in the image.
+	// Dir is the directory in the image.
 	Dir string `json:"dir"`
 	// Library, such as "libx.so.{version}", gives the version of what is in Dir.
 	Library string `json:"library"`

@@ -23,7 +23,7 @@ func EscapeGlob(name string) string {
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
 // ExpandGlob returns the paths that match an absolute pattern, in natural order. The function list
-// gives a folder's names. Elements without a wildcard are taken on trust, so a result may not exist.
+// gives a directory's names. Elements without a wildcard are taken on trust, so a result may not exist.
 func ExpandGlob(pattern string, list func(dir string) []string) []string {
 	if !IsGlob(pattern) {
 		return []string{pattern}
@@ -44,7 +44,7 @@ func ExpandGlob(pattern string, list func(dir string) []string) []string {
 
 // FilterGlob returns the names that match pattern, in natural order.
 func FilterGlob(pattern string, names []string) []string {
-	// A library folder has thousands of names. The literal ends rule out nearly all of them.
+	// A library directory has thousands of names. The literal ends rule out nearly all of them.
 	prefix := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
 	suffix := pattern[strings.LastIndexAny(pattern, `*?[]\`)+1:]
 	var found []string

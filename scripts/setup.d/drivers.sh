@@ -6,7 +6,7 @@ build_driver_roots() {
 		as_root rm -rf "$dest"
 		return 1
 	fi
-	# The folder is root's now, and `tool` leaves its mark there.
+	# The directory is root's now, and `tool` leaves its mark there.
 	as_root chown "$(id -u)" "$dest"
 }
 

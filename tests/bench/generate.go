@@ -16,7 +16,7 @@ import (
 	"github.com/davit-project/davit/tests/sim"
 )
 
-// contender writes specs into a folder that is empty each time.
+// contender writes specs into a directory that is empty each time.
 type contender struct {
 	name    string
 	command func(dir string) *exec.Cmd

@@ -19,7 +19,7 @@ var (
 	only   = flag.String("only", "small,large,packaged,podman,crowd,requests,memory,generate", "the measurements to make")
 )
 
-// bench is the folders of one run.
+// bench is the directories of one run.
 type bench struct{ bin, floor, work string }
 
 func main() {

@@ -31,7 +31,7 @@ func (b bench) podman() {
 		return func(bundle string) []byte {
 			var config oci.Spec
 			check(json.Unmarshal(must(os.ReadFile(bundle+"/config.json")), &config))
-			// podman reads every spec of the folder, so each tool has the folder to itself.
+			// podman reads every spec of the directory, so each tool has the directory to itself.
 			check(unix.Mount(specs, "/run/cdi", "", unix.MS_BIND, ""))
 			defer unmount("/run/cdi")
 			cmd := exec.Command(bin+"/podman", slices.Concat(podman, flags, []string{"--rootfs", bundle + "/rootfs"}, config.Process.Args)...)

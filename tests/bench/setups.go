@@ -46,7 +46,7 @@ func (b bench) davit(host *sim.Host, args ...string) *exec.Cmd {
 	return exec.Command(b.bin+"/davit", append([]string{"--root", host.Root, "--config", host.ConfigFile()}, args...)...)
 }
 
-// specs has each tool write its spec into a folder of its own.
+// specs has each tool write its spec into a directory of its own.
 func (b bench) specs(host *sim.Host) (ours, theirs string) {
 	ours, theirs = b.dir(), b.dir()
 	timed(b.davit(host, "generate", "--output-dir", ours))
@@ -141,7 +141,7 @@ func (b bench) bundle(image *sim.Host, config *oci.Spec) (dir string, remove fun
 	}
 }
 
-// overlay returns a new folder, whose rootfs is a writable view of lower.
+// overlay returns a new directory, whose rootfs is a writable view of lower.
 func (b bench) overlay(lower string) string {
 	dir := b.dir()
 	for _, name := range []string{"rootfs", "upper", "work"} {

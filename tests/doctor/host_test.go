@@ -82,7 +82,7 @@ func TestCgroups(t *testing.T) {
 	p.finds(levelOK, "cgroups", "version 2")
 }
 
-func TestHookFolders(t *testing.T) {
+func TestHookDirectories(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t, declared())
 	p.WriteFile("/etc/containers/oci/hooks.d/davit.json", `{"hook": {"path": "/run/bin/davit-hook"}, "stages": ["prestart"]}`)

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// libDir is the usual library folder of every host and image here.
+	// libDir is the usual library directory of every host and image here.
 	libDir = "/usr/lib/x86_64-linux-gnu"
 	gpu0   = "--device=nvidia.com/gpu=0"
 	// patience bounds each command. It is long because apt unpacks whole drivers.
@@ -116,7 +116,7 @@ func (h *host) generate(flags ...string) *host {
 	return h
 }
 
-// root returns a fresh container root: an overlay on a folder such as "images/debian12", with /probe added.
+// root returns a fresh container root: an overlay on a directory such as "images/debian12", with /probe added.
 func (h *host) root(name string) string {
 	h.t.Helper()
 	const script = `cd "$(mktemp -d -p /roots)"

@@ -12,7 +12,7 @@ import (
 	"github.com/davit-project/davit/tests/rig"
 )
 
-// scratch is a folder that lasts as long as all tests.
+// scratch is a directory that lasts as long as all tests.
 var scratch string
 
 func TestMain(m *testing.M) {

@@ -45,7 +45,7 @@ func TestProgramsFindTheDriver(t *testing.T) {
 			h := newNVIDIAHost(t, hostName).generate()
 			names := h.libraryNames()
 			for _, s := range settingsFor(hostName) {
-				t.Run(s.String()+"/names", func(t *testing.T) { h.in(t).wantNamesInUsualFolder(s, names) })
+				t.Run(s.String()+"/names", func(t *testing.T) { h.in(t).wantNamesInLibraryDirectory(s, names) })
 				t.Run(s.String()+"/loaders", func(t *testing.T) { h.in(t).wantLoadersToReachDriver(s) })
 				t.Run(s.String()+"/linker", func(t *testing.T) { h.in(t).wantLinkerToLink(s) })
 			}
@@ -124,7 +124,7 @@ func (h *host) libraryNames() map[string]string {
 		name, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		names[name] = file
 	}
-	// It is a plug-in, whose place is its loader's folder.
+	// It is a plug-in, whose place is its loader's directory.
 	delete(names, "libvdpau_nvidia.so.1")
 	if len(names) < 30 {
 		h.t.Fatalf("the host's driver has only %d names: %v", len(names), names)
@@ -132,8 +132,8 @@ func (h *host) libraryNames() map[string]string {
 	return names
 }
 
-// wantNamesInUsualFolder checks each name of the host's driver by its full path in a container.
-func (h *host) wantNamesInUsualFolder(s setting, names map[string]string) {
+// wantNamesInLibraryDirectory checks each name of the host's driver by its full path in a container.
+func (h *host) wantNamesInLibraryDirectory(s setting, names map[string]string) {
 	h.t.Helper()
 	sorted := slices.Sorted(maps.Keys(names))
 	const identify = ` | xargs -n 1 sh -c 'stat --dereference --format=%d:%i "$0" 2>/dev/null || echo missing'`

@@ -13,7 +13,7 @@ import (
 	"github.com/davit-project/davit/tests/sim"
 )
 
-// usualDir is the library folder of the images with glibc.
+// usualDir is the library directory of the images with glibc.
 var usualDir = "/usr/lib/" + elfinfo.Native().Triplet()
 
 const (

@@ -20,36 +20,36 @@ const (
 	vendorSpec = "/davit-vendor.com-gpu.json"
 )
 
-// specFolder runs generate on a simulated host, without an engine.
-type specFolder struct {
+// specDirectory runs generate on a simulated host, without an engine.
+type specDirectory struct {
 	t    *testing.T
 	host *sim.Host
 	dir  string
 }
 
-func newSpecFolder(t *testing.T) specFolder {
+func newSpecDirectory(t *testing.T) specDirectory {
 	t.Parallel()
-	return specFolder{t, rig.Host(t, twoKinds()), t.TempDir() + "/new/cdi"}
+	return specDirectory{t, rig.Host(t, twoKinds()), t.TempDir() + "/new/cdi"}
 }
 
-func (f specFolder) generate(flags ...string) rig.Result {
+func (f specDirectory) generate(flags ...string) rig.Result {
 	f.t.Helper()
 	return rig.Davit(f.t, f.host, append([]string{"generate", "--output-dir", f.dir}, flags...)...)
 }
 
-func (f specFolder) want(names ...string) {
+func (f specDirectory) want(names ...string) {
 	f.t.Helper()
 	got, _ := filepath.Glob(f.dir + "/[^.]*")
 	for i := range got {
 		got[i] = strings.TrimPrefix(got[i], f.dir)
 	}
 	if !slices.Equal(got, names) {
-		f.t.Fatalf("the folder has %v, want %v", got, names)
+		f.t.Fatalf("the directory has %v, want %v", got, names)
 	}
 }
 
 func TestSpecsAreValidInEveryFormatAndVersion(t *testing.T) {
-	f := newSpecFolder(t)
+	f := newSpecDirectory(t)
 	rig.Check(t, os.Chown(f.host.Path("/dev/vendor0"), 0, 44))
 	for _, version := range []string{"0.5.0", "0.6.0", "0.7.0", "1.0.0"} {
 		for _, format := range []string{"yaml", "json"} {
@@ -70,7 +70,7 @@ func TestSpecsAreValidInEveryFormatAndVersion(t *testing.T) {
 }
 
 func TestSpecsAreReadableUnderAnyUmask(t *testing.T) {
-	f := newSpecFolder(t)
+	f := newSpecDirectory(t)
 	args := rig.DavitCommand(t, f.host, "generate", "--output-dir", f.dir).Args
 	rig.Run(t, exec.Command("sh", append([]string{"-c", `umask 077; exec "$@"`, "sh"}, args...)...)).Want(t, 0)
 	rig.Check(t, os.Chmod(f.dir+vendorSpec, 0o600))
@@ -83,7 +83,7 @@ func TestSpecsAreReadableUnderAnyUmask(t *testing.T) {
 }
 
 func TestASpecIsRewrittenOnlyWhenSomethingChanged(t *testing.T) {
-	f := newSpecFolder(t)
+	f := newSpecDirectory(t)
 	f.generate("--check").Want(t, 1, "out of date")
 	f.want()
 	f.generate().Want(t, 0)
@@ -101,7 +101,7 @@ func TestASpecIsRewrittenOnlyWhenSomethingChanged(t *testing.T) {
 }
 
 func TestASpecGoesOnlyWhenItsKindIsGone(t *testing.T) {
-	f := newSpecFolder(t)
+	f := newSpecDirectory(t)
 	f.generate().Want(t, 0)
 	f.host.Remove("/dev/vendor0")
 	f.host.Remove("/dev/vendor1")
@@ -145,7 +145,7 @@ func TestARecordingReplaysWithoutTheHost(t *testing.T) {
 }
 
 func TestABadConfigLeavesTheSpecsAlone(t *testing.T) {
-	f := newSpecFolder(t)
+	f := newSpecDirectory(t)
 	f.generate().Want(t, 0)
 	before := rig.Snapshot(t, f.dir)
 	for content, words := range map[string][]string{
@@ -160,7 +160,7 @@ func TestABadConfigLeavesTheSpecsAlone(t *testing.T) {
 }
 
 func TestWrongUsageExitsWith2(t *testing.T) {
-	f := newSpecFolder(t)
+	f := newSpecDirectory(t)
 	for _, args := range []string{"", "lst", "list --jsn", "list extra", "generate --format xml", "generate --stdout --check",
 		"generate --stdout --cdi-version 0.4.0", "generate --stdout --cdi-version 9", "generate --stdout --kind nvidia", "generate --kind"} {
 		if result := rig.Davit(t, f.host, strings.Fields(args)...).Want(t, 2, "--help"); result.Stdout != "" {
@@ -192,7 +192,7 @@ exclude_env = ["NVIDIA_*"]
 }
 
 func TestSpecsUseTheHostsNamesForTheRoots(t *testing.T) {
-	f := newSpecFolder(t)
+	f := newSpecDirectory(t)
 	spec := rig.Davit(t, f.host, "--host-root", "/", "generate", "--stdout", "--hook-path=/usr/bin/davit-hook").Want(t, 0, `"path": "/dev/nvidia3"`).Stdout
 	if strings.Contains(spec, f.host.Root) || strings.Contains(spec, `"hostPath": "/dev`) {
 		t.Errorf("the spec has Davit's own view of the host:\n%s", spec)

@@ -17,7 +17,7 @@ const (
 	compatDir = "/usr/local/cuda/compat"
 )
 
-// loadsFrom asks for a library by each name in each folder. The folder "" asks the loader.
+// loadsFrom asks for a library by each name in each directory. The directory "" asks the loader.
 func loadsFrom(want string, dirs []string, names ...string) rig.Answers {
 	answers := rig.Answers{}
 	for _, dir := range dirs {
@@ -39,7 +39,7 @@ func afterLdconfig(want rig.Answers) rig.Answers {
 	return both
 }
 
-func TestLibrariesAreInTheImagesUsualFolder(t *testing.T) {
+func TestLibrariesAreInTheImagesLibraryDirectory(t *testing.T) {
 	underEachRuntime(t, func(t *testing.T, runtime string) {
 		r := rig.New(t, twoKinds())
 		r.Host.Symlink("libvendor.so.1", "/opt/vendor/lib/libvendor.so")
@@ -74,7 +74,7 @@ func TestLibrariesAreInTheImagesUsualFolder(t *testing.T) {
 	})
 }
 
-// staleImage has a libcuda of its own. It returns the folder, and the file's name.
+// staleImage has a libcuda of its own. It returns the directory, and the file's name.
 type staleImage func(root *sim.Host) (dir, name string)
 
 func packagedIn(dir, name string) staleImage {
@@ -94,11 +94,11 @@ func listedFirst(image staleImage) staleImage {
 }
 
 var staleImages = map[string]staleImage{
-	"an older package":            packagedIn(usualDir, oldCUDA),
-	"a newer package":             packagedIn(usualDir, "libcuda.so.570.86.10"),
-	"a file under the SONAME":     packagedIn(usualDir, "libcuda.so.1"),
-	"an older compat folder":      listedFirst(packagedIn(compatDir, oldCUDA)),
-	"a folder of the image's own": listedFirst(packagedIn("/opt/driver", oldCUDA)),
+	"an older package":               packagedIn(usualDir, oldCUDA),
+	"a newer package":                packagedIn(usualDir, "libcuda.so.570.86.10"),
+	"a file under the SONAME":        packagedIn(usualDir, "libcuda.so.1"),
+	"an older compat directory":      listedFirst(packagedIn(compatDir, oldCUDA)),
+	"a directory of the image's own": listedFirst(packagedIn("/opt/driver", oldCUDA)),
 	"Debian's alternatives": func(root *sim.Host) (string, string) {
 		dir, name := packagedIn(usualDir+"/nvidia/current", oldCUDA)(root)
 		root.Symlink(dir+"/libcuda.so.1", "/etc/alternatives/libcuda")
@@ -212,7 +212,7 @@ func TestANewerCompatDriverWinsWholeOrNotAtAll(t *testing.T) {
 	}
 }
 
-func TestACompatFolderThatWasStaleWinsOnAnOlderHost(t *testing.T) {
+func TestACompatDirectoryThatWasStaleWinsOnAnOlderHost(t *testing.T) {
 	t.Parallel()
 	root := rig.Image(t, sim.Glibc)
 	compatLibrary(root, "libcuda", "535.54.03")
@@ -267,7 +267,7 @@ func TestTwoContainersOnOneRootKeepTheirDrivers(t *testing.T) {
 			<-ctx.Done()
 			rig.Check(t, err)
 			if readOnly == "--read-only" {
-				// Its own cache went with the file that the second container replaced. The usual folder has the names.
+				// Its own cache went with the file that the second container replaced. The usual directory has the names.
 				delete(want, "run /sbin/ldconfig -p | grep -c libnvcuvid.so.1")
 			}
 			want.Compare(t, output)

@@ -48,7 +48,7 @@ func TestAnOptionalFileStopsNoStart(t *testing.T) {
 		root.Symlink("/nowhere", name)
 	}
 	root.Write("/usr/share/nvidia/nvoptix.bin/file", "")
-	// Docker makes a folder where a user's -v names a missing file.
+	// Docker makes a directory where a user's -v names a missing file.
 	r.Host.Mkdir("/etc/vulkan/icd.d/nvidia_icd.json")
 	r.Host.Remove("/run/nvidia-persistenced/socket")
 	r.Host.Mkdir("/run/nvidia-persistenced/socket")
@@ -66,11 +66,11 @@ func TestADeclaredFileIsNeverSilentlyMissing(t *testing.T) {
 	r.Host.Write("/opt/more/libempty.so.1", "")
 	r.Host.Stub("/opt/more/libfine.so.1", "libfine.so.1")
 	r.Host.Write("/opt/more/libtext.so", "INPUT(libfine.so.1)")
-	r.Host.Mkdir("/opt/more/folder")
+	r.Host.Mkdir("/opt/more/directory")
 	for setting, words := range map[string][]string{
 		`libraries = ["/opt/more/lib*.so.1"]`:  {"libempty.so.1", "reinstall"},
 		`libraries = ["/opt/more/libtext.so"]`: {"libtext.so", "not a shared library"},
-		`programs = ["/opt/more/folder"]`:      {"/opt/more/folder", "not a file"},
+		`programs = ["/opt/more/directory"]`:   {"/opt/more/directory", "not a file"},
 		`files = ["/dev/vendorctl"]`:           {"/dev/vendorctl", "shared_nodes"},
 	} {
 		r.Host.Configure("more", "[kind.\"vendor.com/gpu\"]\n"+setting+"\n")
@@ -92,12 +92,12 @@ func TestAFullDiskIsNotBlamedOnTheImage(t *testing.T) {
 		for i in $(seq 200); do touch /run/full/tmp/$i 2>/dev/null || break; done`, root.Root)
 	_, err := r.Run(gpu0, "--rootfs", "/run/full", "/probe")
 	rig.WantError(t, err, "davit-hook", "no space left", "free some space")
-	if strings.Contains(err.Error(), "mend") {
+	if strings.Contains(err.Error(), "fix") {
 		t.Error(err)
 	}
 }
 
-func TestAReadOnlyFolderPastItsLimitNamesIt(t *testing.T) {
+func TestAReadOnlyDirectoryPastItsLimitNamesIt(t *testing.T) {
 	t.Parallel()
 	r, volume := rig.New(t, twoKinds()).Generate(), &sim.Host{Root: rig.Dir(t)}
 	for i := range 4097 {

@@ -41,7 +41,7 @@ func TestNVIDIAsHooksAreServedInsideTheContainerOnly(t *testing.T) {
 		"create-symlinks --link ../card9::/dev/dri/by-path/a --link new::/etc/old",
 		"create-symlinks --link x::/outside/a --link x::/v/kept",
 		"chmod --mode 711 --path /dev/dri --path /v --path /outside --path /missing",
-		"enable-cuda-compat --host-driver-version=550.163.01", "update-ldcache --folder /usr/lib64",
+		"enable-cuda-compat --host-driver-version=550.163.01", "update-ldcache --directory /usr/lib64",
 		"apply-cuda-memory-limits --gpu-id a", "a-later-hook --flag")
 	want := rig.Answers{
 		"load libcuda.so.1":               "libcuda.so.550.163.01",

@@ -155,7 +155,7 @@ func TestLifeOfAPackage(t *testing.T) {
 			}
 			for _, path := range p.Written() {
 				if info, err := os.Stat(path); (err != nil || !info.IsDir() || strings.Contains(path, "davit")) &&
-					!slices.Contains(before, path) && !notOurs.MatchString(path) && !isSharedFolder(path) {
+					!slices.Contains(before, path) && !notOurs.MatchString(path) && !isSharedDirectory(path) {
 					t.Errorf("%s is left", path)
 				}
 			}
@@ -166,8 +166,8 @@ func TestLifeOfAPackage(t *testing.T) {
 	}
 }
 
-// isSharedFolder matches directories that an rpm puts files in, and leaves to the system's own packages.
-func isSharedFolder(path string) bool {
+// isSharedDirectory matches directories that an rpm puts files in, and leaves to the system's own packages.
+func isSharedDirectory(path string) bool {
 	return slices.Contains([]string{"/usr/share/licenses", "/usr/share/zsh/site-functions", "/usr/share/fish/vendor_completions.d"}, path)
 }
 

@@ -34,7 +34,7 @@ var (
 		"/opt/vendor/lib/libvendor.so.1", "/usr/local/cuda/compat/libcuda.so.999.1", "/run/nvidia-persistenced/socket",
 		"/run/davit/nvidia.com-gpu/lib",
 	}
-	touchedFolders = []string{
+	touchedDirectories = []string{
 		"/etc", "/usr/bin", "/opt/vendor/share", "/opt/vendor/lib", "/usr/lib/firmware/nvidia", "/tmp/nvidia-mps", "/usr/local/cuda/compat",
 		usualDir + "/gbm", usualDir + "/nvidia/current", "/run/davit", "/.davit", "/.davit/nvidia.com-gpu",
 	}
@@ -75,7 +75,7 @@ func bothLoaders(t *testing.T) *sim.Host {
 func TestTrapsInTheImage(t *testing.T) {
 	inEveryMode(t, func(s scene) {
 		before, mounts := rig.Snapshot(s.t, s.canary.Root), s.mounts()
-		for _, at := range slices.Concat(touchedFiles, touchedFolders) {
+		for _, at := range slices.Concat(touchedFiles, touchedDirectories) {
 			isFile := slices.Contains(touchedFiles, at)
 			for name, lay := range traps {
 				root, target := bothLoaders(s.t), s.canary.Root

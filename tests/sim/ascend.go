@@ -79,7 +79,7 @@ func (a Ascend) build(h *Host) {
 	h.Stub(driver+"/lib64/common/libc_sec.so", "libc_sec.so")
 	h.Stub(driver+"/lib64/driver/libascend_hal.so", "libascend_hal.so")
 
-	// Like the real ones, these need a library from another of the driver's folders.
+	// Like the real ones, these need a library from another of the driver's directories.
 	common, err := Compile("stub.c", "-shared", "-fPIC", "-nostdlib", "-Wl,-soname,libc_sec.so", `-DSIM_IDENTITY=""`)
 	h.check(err)
 	flags = slices.Concat(flags, []string{"-Wl,--no-as-needed", common})

@@ -128,7 +128,7 @@ func (c card) vfio(vendor, device uint16) {
 	c.Node("/dev/vfio/vfio", 10, 196)
 }
 
-// ClassEntry makes a device of a sysfs class below its hardware, if it has any, and returns its folder.
+// ClassEntry makes a device of a sysfs class below its hardware, if it has any, and returns its directory.
 // It gets a node if devName, a path below /dev, is not empty.
 func (h *Host) ClassEntry(hardware, class, name, devName string) string {
 	const major = 234

@@ -18,7 +18,7 @@ type mistake struct{ file, right, wrong string }
 
 var simulators = []struct {
 	source string
-	// header is a pattern below the tools folder.
+	// header is a pattern below the tools directory.
 	header string
 	// mistakes are keyed by what the check must say of each.
 	mistakes map[string]mistake

@@ -55,7 +55,7 @@ func (h *Host) has(name string) bool {
 	return err == nil
 }
 
-// Mkdir makes a folder with its parents.
+// Mkdir makes a directory with its parents.
 func (h *Host) Mkdir(name string) { h.check(os.MkdirAll(h.Path(name), 0o755)) }
 
 // Remove deletes a file or a tree.
@@ -103,7 +103,7 @@ type PCIFunction struct {
 	Bridges []string
 }
 
-// PCI makes a function's sysfs folder, and returns it.
+// PCI makes a function's sysfs directory, and returns it.
 func (h *Host) PCI(f PCIFunction) string {
 	dir := path.Join(fmt.Sprintf("/sys/devices/pci0000:%02x", f.NUMANode*0x80), strings.Join(f.Bridges, "/"), f.Address)
 	for name, value := range map[string]string{
@@ -124,7 +124,7 @@ func (h *Host) PCI(f PCIFunction) string {
 	return dir
 }
 
-// Bind gives the device with this sysfs folder to a driver, and takes it from the one that had it.
+// Bind gives the device with this sysfs directory to a driver, and takes it from the one that had it.
 func (h *Host) Bind(dir, bus, driver string) {
 	if earlier, err := os.Readlink(h.Path(dir + "/driver")); err == nil {
 		h.Remove(path.Join(dir, earlier, path.Base(dir)))
@@ -134,7 +134,7 @@ func (h *Host) Bind(dir, bus, driver string) {
 	h.RelativeLink(driverDir, dir+"/driver")
 }
 
-// DRM gives the device with this sysfs folder the next card and render node, with their
+// DRM gives the device with this sysfs directory the next card and render node, with their
 // by-path links under the name pathID, such as pci-0000:3b:00.0. It returns the render minor.
 func (h *Host) DRM(sysfsDir, pathID string) int {
 	const drmMajor, firstRenderMinor = 226, 128

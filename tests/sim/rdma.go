@@ -30,7 +30,7 @@ func buildNICs(h *Host, nics []NIC) {
 	}
 }
 
-// RDMA gives hardware an RDMA device with one active port, and returns the device's folder.
+// RDMA gives hardware an RDMA device with one active port, and returns the device's directory.
 func (h *Host) RDMA(hardware, name string, managed bool) string {
 	dir := h.ClassEntry(hardware, "infiniband", name, "")
 	h.Attributes(dir, map[string]string{

@@ -56,7 +56,7 @@ func (s Scenario) build(h *Host) {
 	buildNICs(h, s.NICs)
 }
 
-// Load reads one of the scenarios in the scenarios folder, by name, or a scenario file.
+// Load reads one of the scenarios in the scenarios directory, by name, or a scenario file.
 func Load(name string) (Scenario, error) {
 	data, err := scenarios.ReadFile("scenarios/" + name + ".toml")
 	if err != nil {

@@ -123,7 +123,7 @@ func TestJetsonDriverInEachSortOfRoot(t *testing.T) {
 		r.Expect(root, listedLibraries(orin), firstGPU, runtime, "--read-only")
 		r.Expect(root, want, firstGPU, runtime)
 	}
-	t.Log("an image for JetPack 5 has a folder where the host has a link")
+	t.Log("an image for JetPack 5 has a directory where the host has a link")
 	for _, leftover := range []string{"", "/libcuda.so.1"} {
 		root := rig.Image(t, sim.Glibc)
 		root.Mkdir(usualDir + "/tegra")

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	chartParent = "../../../packaging/kubernetes"
-	chartFolder = chartParent + "/chart"
+	chartParent    = "../../../packaging/kubernetes"
+	chartDirectory = chartParent + "/chart"
 
 	chartAsPlugin = "mode=device-plugin,"
 	chartReplicas = "sharing.timeSlicing.resources[0].name=nvidia.com/gpu,sharing.timeSlicing.resources[0].replicas="
@@ -29,7 +29,7 @@ const (
 // helmOffline runs helm on the chart, without a cluster. values is what --set takes.
 func helmOffline(t *testing.T, command, values string, flags ...string) rig.Result {
 	t.Helper()
-	args := append([]string{command, chartFolder, "--kube-version=1.34.0", "--set=" + values}, flags...)
+	args := append([]string{command, chartDirectory, "--kube-version=1.34.0", "--set=" + values}, flags...)
 	return rig.Run(t, exec.Command(need.Tool(t, "helm/bin/helm"), args...))
 }
 

@@ -25,7 +25,7 @@ type Sample struct {
 	Failures []devices.Failure `json:"failures,omitempty"`
 }
 
-// Measured is a device with its figures, if it has any.
+// Measured is a device with its metrics, if it has any.
 type Measured struct {
 	devices.Device
 	Reading devices.Reading `json:"reading,omitzero"`

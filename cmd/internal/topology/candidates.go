@@ -11,24 +11,24 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 )
 
-// Wish says which devices `davit pick` may take.
-type Wish struct {
+// Request says which devices `davit pick` may take.
+type Request struct {
 	Count       int
 	LeastMemory uint64
 	// UserOf, if set, rules out what is in use, by naming its user. A whole device is its own parent.
 	UserOf func(parent, device devices.Device) string
 }
 
-func (w Wish) userOf(parent, device devices.Device) string {
-	if w.UserOf == nil {
+func (r Request) userOf(parent, device devices.Device) string {
+	if r.UserOf == nil {
 		return ""
 	}
-	return w.UserOf(parent, device)
+	return r.UserOf(parent, device)
 }
 
-// Candidates returns the members of `all` that meet the wish, or says why there are too few.
+// Candidates returns the members of `all` that meet the request, or says why there are too few.
 // The devices are in an inventory's order.
-func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
+func (r Request) Candidates(all []devices.Device) ([]devices.Device, error) {
 	var candidates []devices.Device
 	var parent devices.Device
 	passedOver := map[string]int{}
@@ -45,10 +45,10 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 			passedOver["not healthy"]++
 		case !d.Usable():
 			passedOver["without a node"]++
-		case d.MemoryBytes < w.LeastMemory:
+		case d.MemoryBytes < r.LeastMemory:
 			passedOver["with too little or unknown memory"]++
 		default:
-			if user := w.userOf(parent, d); user != "" {
+			if user := r.userOf(parent, d); user != "" {
 				passedOver["in use by "+user]++
 			} else {
 				candidates = append(candidates, d)
@@ -57,15 +57,15 @@ func (w Wish) Candidates(all []devices.Device) ([]devices.Device, error) {
 	}
 	// Two slices of one card are well joined, but not what someone who asks for two devices hopes for.
 	whole := lists.Filter(candidates, isWhole)
-	if len(whole) >= w.Count {
+	if len(whole) >= r.Count {
 		return whole, nil
-	} else if len(candidates) >= w.Count {
+	} else if len(candidates) >= r.Count {
 		return candidates, nil
 	}
 	reasons := lists.Map(slices.Sorted(maps.Keys(passedOver)), func(reason string) string {
 		return fmt.Sprint(passedOver[reason], " ", reason)
 	})
-	shortage := fmt.Sprintf("%d devices are wanted, and %d qualify", w.Count, len(candidates))
+	shortage := fmt.Sprintf("%d devices are wanted, and %d qualify", r.Count, len(candidates))
 	const mostReasons = 8
 	if len(reasons) > mostReasons {
 		reasons = append(reasons[:mostReasons], "and more")

@@ -21,7 +21,7 @@ func TestCandidates(t *testing.T) {
 		{Name: "3"},
 	}
 	adaHas0 := func(parent, _ devices.Device) string { return map[string]string{"0": "ada"}[parent.Name] }
-	for want, wish := range map[string]Wish{
+	for want, request := range map[string]Request{
 		"[0]":     {Count: 1},
 		"[0 1:0]": {Count: 2},
 		"[1:0]":   {Count: 1, UserOf: adaHas0},
@@ -30,7 +30,7 @@ func TestCandidates(t *testing.T) {
 		"1 in use by ada":                     {Count: 2, UserOf: adaHas0},
 		"2 with too little or unknown memory": {Count: 1, LeastMemory: 81},
 	} {
-		candidates, err := wish.Candidates(all)
+		candidates, err := request.Candidates(all)
 		var names []string
 		for _, candidate := range candidates {
 			names = append(names, candidate.Name)

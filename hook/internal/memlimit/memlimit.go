@@ -8,7 +8,6 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices/rules"
@@ -38,7 +37,7 @@ func Enforce(start plan.Start, r rules.Rules) error {
 func (c container) set(job hookcall.LimitJob) (err error) {
 	var hierarchy unix.Statfs_t
 	switch {
-	case os.Geteuid() != 0 || userns.RunningInUserNS():
+	case procs.IsRootless():
 		return plan.ErrUserNamespace
 	case c.Config == nil:
 		return errors.New("the hook cannot read the container's config, which names its devices; use another runtime")

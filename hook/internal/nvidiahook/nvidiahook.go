@@ -150,7 +150,8 @@ func (c container) devicesAmong(offers []hookcall.Offer) []allocation.Device {
 	given := c.start.WithNodes(lists.Filter(offers, func(offer hookcall.Offer) bool { return len(offer.Nodes) > 0 }))
 	// A partition comes with its parent's node.
 	return lists.Filter(given, func(d allocation.Device) bool {
-		return d.Part != "" || !slices.ContainsFunc(given, func(p allocation.Device) bool { return p.Part != "" && p.Whole == d.Whole })
+		isItsPartition := func(p allocation.Device) bool { return p.Part != "" && p.Whole == d.Whole }
+		return d.Part != "" || !slices.ContainsFunc(given, isItsPartition)
 	})
 }
 

@@ -101,7 +101,7 @@ const prestart = "prestart"
 
 // Asking returns what the container's requests are read from.
 func (c *Container) Asking() request.Container {
-	// podman and CRI-O name themselves. They run the hook of --gpus for any container, if a hooks folder has it.
+	// podman and CRI-O name themselves. They run the hook of --gpus for any container, if a hooks directory has it.
 	isDocker := c.Annotations["io.container.manager"] == ""
 	return request.Container{
 		Env: c.Process.Env, Annotations: c.Annotations,

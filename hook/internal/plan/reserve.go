@@ -7,14 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/moby/sys/userns"
-
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
-	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -75,7 +73,10 @@ func (p *planner) reserve(q request.Request, all []request.Request) ([]string, e
 	template := p.asking.Template(q.Kind)
 	if template.Value == "" {
 		job := hookcall.ChooseJob{Reservation: p.reservation(), Kind: q.Kind, Count: count, Beside: p.namedDevices(all)}
-		job.UserStateDir = userStateDir(job.Engine)
+		if procs.IsRootless() {
+			// podman keeps its environment from its hooks.
+			job.UserStateDir = files.UserStateDir(procs.Host.Environment(job.Engine))
+		}
 		chosen, err := p.runJob(q.Kind, hookcall.Job{Choose: &job})
 		if err != nil {
 			return nil, fmt.Errorf("%s: cannot have free devices of %s: %w", q.Source, q.Kind, err)
@@ -116,21 +117,6 @@ func (p *planner) namedDevices(requests []request.Request) []allocation.Device {
 		}
 	}
 	return named
-}
-
-// userStateDir is "" for root's engines. It goes by the engine's environment, which podman keeps from its hooks.
-func userStateDir(engine int) string {
-	if os.Geteuid() == 0 && !userns.RunningInUserNS() {
-		return ""
-	}
-	env := procs.Host.Environment(engine)
-	if dir, _ := envlist.Lookup(env, "XDG_STATE_HOME"); dir != "" {
-		return filepath.Join(dir, "davit")
-	}
-	if home, _ := envlist.Lookup(env, "HOME"); home != "" {
-		return filepath.Join(home, ".local/state/davit")
-	}
-	return ""
 }
 
 // reservation has one token for all of a container's kinds, so that the container's start takes them all over.

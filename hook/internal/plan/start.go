@@ -3,10 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
-
-	"github.com/moby/sys/userns"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/hook/internal/oci"
@@ -64,7 +61,7 @@ func (s Start) Enter(own ...hookcall.Call) error {
 	record := allocation.Open(root, procs.Host)
 	// A start that failed may have left a device split, and no service may have seen to that yet.
 	for _, left := range record.LeftOn(entry.Devices) {
-		if left.Release == nil || os.Geteuid() != 0 || userns.RunningInUserNS() {
+		if left.Release == nil || procs.IsRootless() {
 			continue
 		}
 		if err := hookcall.Release(left.Release); err != nil {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// extendFilters widens each BPF filter of a cgroup v2 folder. A further filter could not do that,
+// extendFilters widens each BPF filter of a cgroup v2 directory. A further filter could not do that,
 // because all of them must agree. So each is replaced by itself with a prologue that allows the devices.
 func extendFilters(dir string, devices []cgroupRule) error {
 	cgroup, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)

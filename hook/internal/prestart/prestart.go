@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/userns"
-
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/plan"
@@ -19,6 +17,7 @@ import (
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -113,7 +112,7 @@ func unsetVariables(has, wants []string) string {
 
 func injectNow(s oci.State, container *oci.Container, edits *oci.Edits) error {
 	// A rootless container has no device cgroup that it could be held to.
-	rootless := os.Geteuid() != 0 || userns.RunningInUserNS()
+	rootless := procs.IsRootless()
 	if !rootless {
 		if err := allowDevices(s, container, oci.CgroupRules(edits.Nodes)); err != nil {
 			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)

@@ -37,7 +37,7 @@ func (c Container) GiveDriver(call *hookcall.Apply) error {
 	unix.Umask(0) // every user of the container reads what the hook makes
 	img, err := newImage(c)
 	if err == nil {
-		defer img.closeFolders()
+		defer img.closeDirectories()
 		img.stage, err = openStage(c.Root, call.Rules.Kind)
 	}
 	// A stage that is read-only already has been filled by another mode.

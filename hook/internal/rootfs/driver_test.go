@@ -39,7 +39,7 @@ func newInjection(t *testing.T) (host, image *sim.Host, in injection) {
 	in.image, err = newImage(in.container)
 	check(t, err)
 	t.Cleanup(func() {
-		in.closeFolders()
+		in.closeDirectories()
 		root.Close()
 		check(t, host.Err())
 		check(t, image.Err())
@@ -71,7 +71,7 @@ func choose(t *testing.T, in injection) *libraries {
 	return chosen
 }
 
-func TestTheUsualFolderIsWhereTheCLibraryIs(t *testing.T) {
+func TestTheLibraryDirectoryIsWhereTheCLibraryIs(t *testing.T) {
 	for libc, want := range map[string]string{
 		"/lib/" + elfinfo.Native().Triplet(): usualDir, "/usr/lib64": "/usr/lib64", "/usr/lib": "/usr/lib", "/nix/store": "/usr/lib",
 	} {
@@ -105,8 +105,8 @@ func TestWhichLibrariesAreChosen(t *testing.T) {
 		change func(host, image *sim.Host, r *rules.Rules)
 		want   string
 	}{
-		"an older compat folder":          {compat("libx.so.4.9"), hosts},
-		"a newer compat folder":           {compat("libx.so.6.0", "liby.so.6.0"), "libx.so.6.0=libx.so.1=libx.so.5.1 liby.so.6.0=liby.so.1"},
+		"an older compat directory":       {compat("libx.so.4.9"), hosts},
+		"a newer compat directory":        {compat("libx.so.6.0", "liby.so.6.0"), "libx.so.6.0=libx.so.1=libx.so.5.1 liby.so.6.0=liby.so.1"},
 		"no copy of a general library":    {general("liby.so.1.9"), withGeneral},
 		"an older general library":        {general("libz.so.1.4"), withGeneral},
 		"the same general library":        {general("libz.so.1.5"), hosts},
@@ -202,8 +202,8 @@ func TestErrorsBlameTheRightParty(t *testing.T) {
 		fix        string
 		passedOver bool
 	}{
-		{unix.ENOTDIR, "mend the image", true},
-		{errFolderInTheWay, "mend that path in the image", true},
+		{unix.ENOTDIR, "fix the image", true},
+		{errDirInTheWay, "fix that path in the image", true},
 		{errVolume, "mount that volume elsewhere", true},
 		{errSharedVolume, "without shared propagation", true},
 		{pathfd.ErrTooManyNames, "writable, or smaller", true},

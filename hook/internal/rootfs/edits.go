@@ -38,7 +38,7 @@ func (c Container) Edits(edits *oci.Edits, userNamespace bool) error {
 			return err
 		}
 	}
-	img.closeFolders()
+	img.closeDirectories()
 	for _, call := range edits.Calls() {
 		if err := c.GiveDriver(call); err != nil {
 			return err
@@ -103,7 +103,7 @@ func (img *image) mountStage(kind, label string) error {
 	if hasStage(img.root, kind) {
 		return nil
 	}
-	f, err := img.folder(rules.Dir(kind), ifWritable)
+	f, err := img.directory(rules.Dir(kind), ifWritable)
 	if err != nil {
 		return err
 	}
@@ -118,5 +118,5 @@ func (img *image) mountStage(kind, label string) error {
 	if label != "" {
 		options += fmt.Sprintf(",context=%q", label)
 	}
-	return img.coverFolder(t, func() error { return mount.Tmpfs(f.fd, options) })
+	return img.coverDirectory(t, func() error { return mount.Tmpfs(f.fd, options) })
 }

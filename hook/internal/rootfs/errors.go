@@ -15,9 +15,9 @@ type obstacle string
 func (o obstacle) Error() string { return string(o) }
 
 const (
-	errFolderInTheWay  = obstacle("it is a folder, where the driver has a file")
+	errDirInTheWay     = obstacle("it is a directory, where the driver has a file")
 	errKernelInterface = obstacle("it leads into /proc, /sys or their like")
-	errSystemFolder    = obstacle("a link in the image leads it onto a system folder")
+	errSystemDir       = obstacle("a link in the image leads it onto a system directory")
 	errSwapped         = obstacle("it changed while the hook ran")
 )
 
@@ -42,7 +42,7 @@ func optional(file string, err error) error {
 	return required(file, err)
 }
 
-// required is the outcome for a path that may not be left out. The fix names whoever can mend it.
+// required is the outcome for a path that may not be left out. The fix names whoever can fix it.
 func required(file string, err error) error {
 	_, isObstacle := errors.AsType[obstacle](err)
 	_, isStale := errors.AsType[staleSpec](err)
@@ -52,9 +52,9 @@ func required(file string, err error) error {
 		return nil
 	case pathfd.IsAbsent(err):
 		err = obstacle("the image has a file or a broken link on the way to it")
-		fix = "mend the image"
+		fix = "fix the image"
 	case isObstacle:
-		fix = "mend that path in the image"
+		fix = "fix that path in the image"
 	case isStale:
 		fix = "run `davit generate`"
 	case errors.Is(err, errVolume):
@@ -62,7 +62,7 @@ func required(file string, err error) error {
 	case errors.Is(err, errSharedVolume):
 		fix = "mount that volume without shared propagation, or elsewhere"
 	case errors.Is(err, pathfd.ErrTooManyNames):
-		fix = "make that folder writable, or smaller"
+		fix = "make that directory writable, or smaller"
 	case errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT):
 		fix = "free some space where the engine keeps its containers"
 	default:

@@ -15,7 +15,7 @@ import (
 var programDirs = [...]string{"/usr/bin", "/usr/local/bin", "/bin"}
 
 func (img *image) placeFilesAndPrograms(driver *resolve.Driver) error {
-	// Folders first, so that a file inside one is not hidden by it.
+	// Directories first, so that a file inside one is not hidden by it.
 	slices.SortStableFunc(driver.Files, func(a, b resolve.File) int {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
 	})

@@ -20,7 +20,7 @@ func (c Container) Symlink(to, file string) error {
 	if err != nil {
 		return err
 	}
-	defer img.closeFolders()
+	defer img.closeDirectories()
 	file = path.Join("/", file)
 	if t, err := img.target(file, ifWritable); err == nil && t.exists() && t.Link != to && img.mayReplace(t) {
 		_ = unix.Unlinkat(int(t.dir.fd), t.name, 0) // what cannot go stays, as a directory does

@@ -15,7 +15,7 @@ import (
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
-// maxListedNames limits every folder of the image that is listed.
+// maxListedNames limits every directory of the image that is listed.
 const maxListedNames = 1 << 16
 
 // image is the container's file tree. It decides where the hook may write and mount.
@@ -35,11 +35,11 @@ type image struct {
 	// ownMounts are known to end with the container, without a look at the table.
 	ownMounts map[mount.ID]bool
 	// clone is a writable view of a sealed root, made at its first use.
-	clone   *pathfd.Root
-	shadows []pathfd.FD
-	folders map[string]*folder
-	// folderFDs are those of the folders, also of ones that have been dropped from the map.
-	folderFDs []pathfd.FD
+	clone       *pathfd.Root
+	shadows     []pathfd.FD
+	directories map[string]*directory
+	// directoryFDs are those of the directories, also of ones that have been dropped from the map.
+	directoryFDs []pathfd.FD
 	// placed are the paths that have a driver's file by now. The first file for a path wins.
 	placed map[string]bool
 }
@@ -55,7 +55,7 @@ func newImage(c Container) (*image, error) {
 		sealed:       sealed,
 		unrestricted: config.Mounts,
 		ownMounts:    map[mount.ID]bool{},
-		folders:      map[string]*folder{},
+		directories:  map[string]*directory{},
 		placed:       map[string]bool{},
 	}, err
 }
@@ -89,7 +89,7 @@ func (img *image) restrictVolumes() error {
 func (img *image) seal() error {
 	for _, shadow := range img.shadows {
 		if err := mount.SealTop(shadow); err != nil {
-			return fmt.Errorf("cannot make a folder read-only again: %w", err)
+			return fmt.Errorf("cannot make a directory read-only again: %w", err)
 		}
 	}
 	if err := mount.Seal(img.stage.fd); err != nil {
@@ -124,7 +124,7 @@ func (img *image) ownerOf(fd pathfd.FD) (owner, error) {
 	case img.ownMounts[id]:
 		return theContainer, nil
 	case img.stage != nil && id == img.stage.mount:
-		return 0, errSystemFolder
+		return 0, errSystemDir
 	case fd.IsKernelInterface():
 		return 0, errKernelInterface
 	}
@@ -165,14 +165,14 @@ type writePolicy int
 const (
 	// ifWritable gives up.
 	ifWritable writePolicy = iota
-	// shadowIfReadOnly shadows a read-only folder, and leaves a writable volume to its owner.
+	// shadowIfReadOnly shadows a read-only directory, and leaves a writable volume to its owner.
 	shadowIfReadOnly
 	// shadowAlways is for what the libraries cannot load without.
 	shadowAlways
 )
 
-// folder is a folder of the container.
-type folder struct {
+// directory is a directory of the container.
+type directory struct {
 	path string
 	// fd is the container's own view, for mounting.
 	fd pathfd.FD
@@ -183,46 +183,46 @@ type folder struct {
 	shadowErr error
 }
 
-// folder opens a folder, and makes it if it is missing.
-func (img *image) folder(name string, policy writePolicy) (*folder, error) {
-	if f := img.folders[name]; f != nil {
+// directory opens a directory, and makes it if it is missing.
+func (img *image) directory(name string, policy writePolicy) (*directory, error) {
+	if f := img.directories[name]; f != nil {
 		return f, nil
 	}
 	fd, err := img.root.Dir(name)
 	if errors.Is(err, unix.ENOENT) && name != "/" {
-		fd, err = img.makeFolder(name, policy)
+		fd, err = img.makeDirectory(name, policy)
 	}
 	if err != nil {
 		return nil, err
 	}
-	img.folderFDs = append(img.folderFDs, fd)
-	f := &folder{path: name, fd: fd, writeFD: -1}
+	img.directoryFDs = append(img.directoryFDs, fd)
+	f := &directory{path: name, fd: fd, writeFD: -1}
 	if f.owner, err = img.ownerOf(fd); err != nil {
 		return nil, err
 	}
-	img.folders[name] = f
+	img.directories[name] = f
 	return f, nil
 }
 
-// trimFolders keeps the process below 64 descriptors, for the reason that resolve.Driver gives.
-// No folder or target may be in use when it is called.
-func (img *image) trimFolders() {
+// trimDirectories keeps the process below 64 descriptors, for the reason that resolve.Driver gives.
+// No directory or target may be in use when it is called.
+func (img *image) trimDirectories() {
 	const most = 24
-	if len(img.folderFDs) >= most {
-		img.closeFolders()
+	if len(img.directoryFDs) >= most {
+		img.closeDirectories()
 	}
 }
 
-func (img *image) closeFolders() {
-	for _, fd := range img.folderFDs {
+func (img *image) closeDirectories() {
+	for _, fd := range img.directoryFDs {
 		fd.Close()
 	}
-	img.folderFDs = nil
-	clear(img.folders)
+	img.directoryFDs = nil
+	clear(img.directories)
 }
 
-func (img *image) makeFolder(name string, policy writePolicy) (pathfd.FD, error) {
-	parent, err := img.folder(path.Dir(name), policy)
+func (img *image) makeDirectory(name string, policy writePolicy) (pathfd.FD, error) {
+	parent, err := img.directory(path.Dir(name), policy)
 	if err != nil {
 		return -1, err
 	}
@@ -233,7 +233,7 @@ func (img *image) makeFolder(name string, policy writePolicy) (pathfd.FD, error)
 }
 
 // create makes an entry in f. Another container on the same root may have made it first, which is as good.
-func (img *image) create(f *folder, policy writePolicy, makeEntry func(dir pathfd.FD) error) error {
+func (img *image) create(f *directory, policy writePolicy, makeEntry func(dir pathfd.FD) error) error {
 	err := errVolume
 	if dir := img.writeFD(f); dir >= 0 {
 		err = makeEntry(dir)
@@ -261,7 +261,7 @@ func (img *image) create(f *folder, policy writePolicy, makeEntry func(dir pathf
 }
 
 // writeFD returns the descriptor through which entries of f may be made, or -1.
-func (img *image) writeFD(f *folder) pathfd.FD {
+func (img *image) writeFD(f *directory) pathfd.FD {
 	switch {
 	case f.writeFD >= 0:
 	case f.owner == theContainer || f.owner == theImage && !img.sealed:
@@ -272,8 +272,8 @@ func (img *image) writeFD(f *folder) pathfd.FD {
 	return f.writeFD
 }
 
-// throughClone finds the same folder in a writable view of the root, or returns -1.
-func (img *image) throughClone(f *folder) pathfd.FD {
+// throughClone finds the same directory in a writable view of the root, or returns -1.
+func (img *image) throughClone(f *directory) pathfd.FD {
 	if img.clone == nil {
 		scratch := pathfd.FD(-1)
 		if img.stage != nil {
@@ -289,7 +289,7 @@ func (img *image) throughClone(f *folder) pathfd.FD {
 	if err != nil {
 		return -1
 	}
-	img.folderFDs = append(img.folderFDs, dir)
+	img.directoryFDs = append(img.directoryFDs, dir)
 	if !dir.IsSameFile(f.fd) {
 		return -1
 	}

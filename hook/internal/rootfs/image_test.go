@@ -37,7 +37,7 @@ func newMountedImage(t *testing.T) mountedImage {
 	root := pathfd.Root{FD: openDir(t, m.root)}
 	m.image, err = newImage(Container{Root: root})
 	check(t, err)
-	t.Cleanup(m.closeFolders)
+	t.Cleanup(m.closeDirectories)
 	m.stage, err = openStage(root, kind)
 	check(t, err)
 	return m
@@ -107,9 +107,9 @@ func TestALinkIntoProcOrTheStageLeadsToNoDirectory(t *testing.T) {
 	for name, c := range map[string]struct {
 		target string
 		want   error
-	}{"/etc": {"/proc/sys", errKernelInterface}, "/opt": {stageDir, errSystemFolder}} {
+	}{"/etc": {"/proc/sys", errKernelInterface}, "/opt": {stageDir, errSystemDir}} {
 		check(t, os.Symlink(c.target, m.root+name))
-		_, err := m.folder(name, ifWritable)
+		_, err := m.directory(name, ifWritable)
 		wantError(t, err, c.want)
 	}
 }
@@ -120,7 +120,7 @@ func TestAHostDirectoryOverASystemDirectoryIsTakenBack(t *testing.T) {
 			m := newMountedImage(t)
 			check(t, os.Mkdir(m.root+system, 0o755))
 			check(t, os.Symlink(system, m.root+"/firmware"))
-			wantError(t, m.placeMount("/firmware", openDir(t, m.host), true, mount.Writable), errSystemFolder)
+			wantError(t, m.placeMount("/firmware", openDir(t, m.host), true, mount.Writable), errSystemDir)
 			if openDir(t, m.root+system).IsSameFile(openDir(t, m.host)) {
 				t.Error("the host's directory is still there")
 			}
@@ -131,7 +131,7 @@ func TestAHostDirectoryOverASystemDirectoryIsTakenBack(t *testing.T) {
 func TestNoHostDirectoryCoversTheRoot(t *testing.T) {
 	m := newMountedImage(t)
 	check(t, os.Symlink("/", m.root+"/firmware"))
-	wantError(t, m.placeMount("/firmware", openDir(t, m.host), true, mount.Writable), errSystemFolder)
+	wantError(t, m.placeMount("/firmware", openDir(t, m.host), true, mount.Writable), errSystemDir)
 	if openDir(t, m.root).IsSameFile(openDir(t, m.host)) {
 		t.Error("the host's directory covers the root")
 	}
@@ -143,7 +143,7 @@ func TestADirectoryThatWasSwappedIsNotWrittenThroughTheClone(t *testing.T) {
 	m.volume("/data")
 	check(t, os.Mkdir(m.root+"/lib", 0o755))
 	m.sealed = true
-	_, err := m.folder("/lib", ifWritable)
+	_, err := m.directory("/lib", ifWritable)
 	check(t, err)
 	check(t, os.Rename(m.root+"/lib", m.root+"/moved"))
 	check(t, os.Symlink("/data", m.root+"/lib"))
@@ -181,7 +181,7 @@ func TestOnlyTheContainersOwnDirectoriesChangeTheirMode(t *testing.T) {
 func TestATmpfsOfAnotherSizeIsNoStage(t *testing.T) {
 	m := newMountedImage(t)
 	m.tmpfs(stageDir+"/lib", "")
-	if _, err := m.stage.folder("lib"); err == nil {
+	if _, err := m.stage.directory("lib"); err == nil {
 		t.Error("a volume inside the stage is taken for a part of it")
 	}
 	m.tmpfs(stageDir, "")

@@ -18,7 +18,7 @@ type library struct {
 	open opener
 }
 
-// The stage's folders for libraries. General ones are apart, so that the image's own win once it installs them.
+// The stage's directories for libraries. General ones are apart, so that the image's own win once it installs them.
 const (
 	nativeDir  = "lib"
 	i386Dir    = "lib32"
@@ -49,7 +49,7 @@ func named(all []*library, name string) *library {
 type libraries struct {
 	driver *resolve.Driver
 	all    []*library
-	// usualDirs has the image's library folder for each machine that it runs.
+	// usualDirs has the image's library directory for each machine that it runs.
 	usualDirs map[elfinfo.Machine]string
 	// usualNames are those that the native one had before the driver went in. Nil means that they are not known.
 	usualNames []string
@@ -105,8 +105,8 @@ func (ls *libraries) mount(into *stage) error {
 	return nil
 }
 
-// findUsualDir returns the folder in which the image's distribution keeps a machine's libraries, and the
-// path of its glibc, if it has one. That shows the layout, where an empty folder may be any tool's leftover.
+// findUsualDir returns the directory in which the image's distribution keeps a machine's libraries, and the
+// path of its glibc, if it has one. That shows the layout, where an empty directory may be any tool's leftover.
 func findUsualDir(root pathfd.Root, machine elfinfo.Machine) (dir, libc string) {
 	for _, dir := range [...]string{"/lib/" + machine.Triplet(), "/lib64", "/lib32", "/lib"} {
 		for _, libc := range [...]string{"/usr" + dir + "/libc.so.6", dir + "/libc.so.6"} {

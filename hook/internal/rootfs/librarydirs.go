@@ -40,7 +40,7 @@ func (in injection) placeLibraries(ls *libraries) error {
 	return in.placePlugIns(ls)
 }
 
-// libraryDirs are the folders of the image that get libraries, or may hold a stale copy of them.
+// libraryDirs are the directories of the image that get libraries, or may hold a stale copy of them.
 func (in injection) libraryDirs(ls *libraries) []string {
 	usual := ls.usualDirs[elfinfo.Native()]
 	dirs := []string{usual, ls.usualDirs[elfinfo.I386]}
@@ -73,7 +73,7 @@ func (in injection) libraryDirs(ls *libraries) []string {
 	return distinct
 }
 
-// hostDir is the folder that a library has on the host, if it belongs at the same path in the container.
+// hostDir is the directory that a library has on the host, if it belongs at the same path in the container.
 func (ls *libraries) hostDir(l *library) string {
 	dir := path.Dir(l.RealPath)
 	if l.General || l.Machine != elfinfo.Native() || l.RealPath == "" || dir == ls.usualDirs[elfinfo.I386] {
@@ -89,7 +89,7 @@ type staleCopy struct {
 	newer, costly bool
 }
 
-// findStaleCopies looks through one folder. It also removes the symlinks that an earlier driver's version has left.
+// findStaleCopies looks through one directory. It also removes the symlinks that an earlier driver's version has left.
 func (in injection) findStaleCopies(dir string, ls *libraries,
 	byStem map[string][]*library) (map[*library][]staleCopy, error) {
 	names := ls.usualNames
@@ -106,7 +106,7 @@ func (in injection) findStaleCopies(dir string, ls *libraries,
 		if len(namesakes) == 0 || in.placed[dir+"/"+name] {
 			continue
 		}
-		in.trimFolders()
+		in.trimDirectories()
 		t, err := in.target(dir+"/"+name, ifWritable)
 		if err != nil || t.owner.isVolume() {
 			continue
@@ -137,14 +137,14 @@ func (in injection) findStaleCopies(dir string, ls *libraries,
 	return stale, nil
 }
 
-// placeLibrary puts a library into a folder in which it belongs, or in which the image has an older copy of it.
+// placeLibrary puts a library into a directory in which it belongs, or in which the image has an older copy of it.
 func (in injection) placeLibrary(dir string, l *library, ls *libraries, stale []staleCopy) error {
 	policy := ifWritable
 	switch {
 	case dir == ls.usualDirs[l.Machine]:
 		policy = shadowIfReadOnly
 	case dir == ls.hostDir(l):
-	// A newer copy in a folder of its own is used only by whoever names that folder.
+	// A newer copy in a directory of its own is used only by whoever names that directory.
 	case len(stale) == 0 || slices.ContainsFunc(stale, func(c staleCopy) bool { return c.newer }):
 		return nil
 	}
@@ -175,7 +175,7 @@ func (in injection) placeLibraryAs(file string, l *library, name string, policy 
 	return optional(file, in.placeFile(file, l.source(in.stage, name), policy))
 }
 
-// placePlugIns makes the further paths that the rules name, such as those in a loader's folder of back ends.
+// placePlugIns makes the further paths that the rules name, such as those in a loader's directory of back ends.
 func (in injection) placePlugIns(ls *libraries) error {
 	for _, link := range ls.driver.ImageLinks {
 		file := strings.Replace(link.Path, rules.LibDirVar, ls.usualDirs[elfinfo.Native()], 1)

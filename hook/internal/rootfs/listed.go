@@ -27,17 +27,17 @@ func (in injection) checkUnreadManifests(driver *resolve.Driver) error {
 		asked, strings.Join(driver.UnreadManifests, ", "), request.ManifestsFix)
 }
 
-// placeDirLinks makes each symlink whose folder the container has. A folder of the image that holds files stays.
+// placeDirLinks makes each symlink whose directory the container has. A directory of the image that holds files stays.
 func (img *image) placeDirLinks(links []resolve.DirLink) error {
 	for _, link := range links {
 		if !img.root.Exists(link.Target) {
 			continue
 		}
-		img.trimFolders()
+		img.trimDirectories()
 		t, err := img.target(link.Path, shadowIfReadOnly)
-		if err == nil && t.IsDir() && img.mayReplace(t) && !img.isSameFolder(link.Path, link.Target) {
+		if err == nil && t.IsDir() && img.mayReplace(t) && !img.isSameDirectory(link.Path, link.Target) {
 			_ = unix.Unlinkat(int(t.dir.fd), t.name, unix.AT_REMOVEDIR) // this takes only an empty one
-			clear(img.folders)
+			clear(img.directories)
 		}
 		if err == nil {
 			err = img.link(link.Path, spellTarget(link), shadowIfReadOnly)
@@ -49,7 +49,7 @@ func (img *image) placeDirLinks(links []resolve.DirLink) error {
 	return nil
 }
 
-func (img *image) isSameFolder(a, b string) bool { return img.folderID(a) == img.folderID(b) }
+func (img *image) isSameDirectory(a, b string) bool { return img.directoryID(a) == img.directoryID(b) }
 
 // spellTarget avoids "..", which leads elsewhere if the image has a symlink on the way to the link.
 func spellTarget(link resolve.DirLink) string {

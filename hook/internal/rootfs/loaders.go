@@ -20,7 +20,7 @@ import (
 
 const (
 	loaderConf = "/etc/ld.so.conf"
-	// maxListBytes limits the image's lists of library folders.
+	// maxListBytes limits the image's lists of library directories.
 	maxListBytes = 1 << 20
 )
 
@@ -59,7 +59,7 @@ func readOrNothing(root pathfd.Root, file string, limit int64) ([]byte, error) {
 	case err == nil || pathfd.IsAbsent(err) || errors.Is(err, pathfd.ErrNotPlain):
 		return data, nil
 	case errors.Is(err, pathfd.ErrTooLarge) || errors.Is(err, unix.EACCES):
-		return nil, fmt.Errorf("cannot read the image's %s: %w; mend or remove that file", file, err)
+		return nil, fmt.Errorf("cannot read the image's %s: %w; fix or remove that file", file, err)
 	default:
 		return nil, fmt.Errorf("cannot read the image's %s: %w; check the engine's storage", file, err)
 	}
@@ -114,7 +114,7 @@ func (in injection) updateCache(old loaderCache, entries []ldcache.Entry) error 
 
 // linkBeneathStage lets the root load its own libraries again when it is later run without the device.
 // The cache then still leads into the stage, and the loader tries only the first entry for a name.
-// So the image gets symlinks to its own copies in the folder that the tmpfs is mounted on.
+// So the image gets symlinks to its own copies in the directory that the tmpfs is mounted on.
 func (in injection) linkBeneathStage(old loaderCache, entries []ldcache.Entry) {
 	links := map[string]string{}
 	for _, entry := range entries {
@@ -135,9 +135,9 @@ func (in injection) linkBeneathStage(old loaderCache, entries []ldcache.Entry) {
 	if err != nil {
 		return
 	}
-	defer beneath.closeFolders()
+	defer beneath.closeDirectories()
 	for file, theirs := range links {
-		dir, err := beneath.folder(path.Dir(file), ifWritable)
+		dir, err := beneath.directory(path.Dir(file), ifWritable)
 		if err != nil {
 			return
 		}
@@ -148,7 +148,7 @@ func (in injection) linkBeneathStage(old loaderCache, entries []ldcache.Entry) {
 	}
 }
 
-// updateMuslPath keeps musl's default folders, because the file takes their place.
+// updateMuslPath keeps musl's default directories, because the file takes their place.
 func (in injection) updateMuslPath(file string, dirs []string) error {
 	const defaults = "/lib\n/usr/local/lib\n/usr/lib\n"
 	old, err := readOrNothing(in.root, file, maxListBytes)
@@ -178,7 +178,7 @@ func (in injection) updateLoaderConf(dirs []string) error {
 	return optional(loaderConf, err)
 }
 
-// listFirst returns a list of folders, one on each line, with the stage's in front.
+// listFirst returns a list of directories, one on each line, with the stage's in front.
 func (in injection) listFirst(dirs []string, list string) []byte {
 	var content []byte
 	for _, dir := range dirs {

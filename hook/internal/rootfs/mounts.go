@@ -1,7 +1,6 @@
 package rootfs
 
 import (
-	"cmp"
 	"path"
 
 	"golang.org/x/sys/unix"
@@ -11,14 +10,14 @@ import (
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
-// systemFolders must stay the container's own. The runtime and the engine go on to write
+// systemDirs must stay the container's own. The runtime and the engine go on to write
 // into some of them with root's rights, and to mask parts of others.
-var systemFolders = []string{"/dev", "/proc", "/sys", "/etc", "/run", "/var/run", "/usr"}
+var systemDirs = []string{"/dev", "/proc", "/sys", "/etc", "/run", "/var/run", "/usr"}
 
-// placeMount mounts source at file itself. Folders need that, for ".." to work in them.
+// placeMount mounts source at file itself. Directories need that, for ".." to work in them.
 // What a user has mounted there wins.
 func (img *image) placeMount(file string, source pathfd.FD, isDir bool, mode mount.Mode) error {
-	img.trimFolders()
+	img.trimDirectories()
 	t, err := img.target(file, shadowIfReadOnly)
 	if err == nil && isDir && t.Type == unix.S_IFLNK {
 		t, err = img.follow(file)
@@ -31,7 +30,7 @@ func (img *image) placeMount(file string, source pathfd.FD, isDir bool, mode mou
 	case isDir && !t.IsDir():
 		err = unix.ENOTDIR
 	case !isDir && t.IsDir():
-		err = errFolderInTheWay
+		err = errDirInTheWay
 	}
 	if err != nil {
 		return err
@@ -39,27 +38,30 @@ func (img *image) placeMount(file string, source pathfd.FD, isDir bool, mode mou
 	if !isDir {
 		return t.cover(source, mode)
 	}
-	return img.coverFolder(t, func() error { return t.cover(source, mode) })
+	return img.coverDirectory(t, func() error { return t.cover(source, mode) })
 }
 
-// coverFolder runs a mount on the target, and takes it back if a system folder then leads elsewhere.
-// Only that look afterwards finds a link which leads nowhere until the folder is mounted.
-func (img *image) coverFolder(t target, cover func() error) error {
-	clear(img.folders) // some may be below what is covered now
-	before := lists.Map(systemFolders, img.folderID)
+// coverDirectory runs a mount on the target, and takes it back if a system directory then leads elsewhere.
+// Only that look afterwards finds a link which leads nowhere until the directory is mounted.
+func (img *image) coverDirectory(t target, cover func() error) error {
+	clear(img.directories) // some may be below what is covered now
+	before := lists.Map(systemDirs, img.directoryID)
 	if err := cover(); err != nil {
 		return err
 	}
-	for i, name := range systemFolders {
-		if img.folderID(name) != before[i] {
-			return cmp.Or(mount.Detach(t.dir.fd, t.name), error(errSystemFolder))
+	for i, name := range systemDirs {
+		if img.directoryID(name) != before[i] {
+			if err := mount.Detach(t.dir.fd, t.name); err != nil {
+				return err
+			}
+			return errSystemDir
 		}
 	}
 	return nil
 }
 
-// folderID is the zero value where a path leads to no folder.
-func (img *image) folderID(name string) pathfd.FileID {
+// directoryID is the zero value where a path leads to no directory.
+func (img *image) directoryID(name string) pathfd.FileID {
 	dir, err := img.root.Dir(name)
 	if err != nil {
 		return pathfd.FileID{}
@@ -69,19 +71,19 @@ func (img *image) folderID(name string) pathfd.FileID {
 	return info.ID
 }
 
-// follow returns the folder that a path leads to as a target, however many symlinks are on the way.
+// follow returns the directory that a path leads to as a target, however many symlinks are on the way.
 func (img *image) follow(name string) (target, error) {
-	f, err := img.folder(name, ifWritable)
+	f, err := img.directory(name, ifWritable)
 	if err != nil {
 		return target{}, err
 	}
 	return img.targetOf(f)
 }
 
-// targetOf returns a folder as an entry of the one above it.
-func (img *image) targetOf(f *folder) (target, error) {
+// targetOf returns a directory as an entry of the one above it.
+func (img *image) targetOf(f *directory) (target, error) {
 	if f.fd.IsSameFile(img.root.FD) {
-		return target{}, errSystemFolder
+		return target{}, errSystemDir
 	}
 	realPath, err := f.fd.RealPath()
 	if err != nil {
@@ -91,9 +93,9 @@ func (img *image) targetOf(f *folder) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	img.folderFDs = append(img.folderFDs, parent)
+	img.directoryFDs = append(img.directoryFDs, parent)
 	return target{
-		dir:   &folder{fd: parent},
+		dir:   &directory{fd: parent},
 		name:  path.Base(realPath),
 		Info:  pathfd.Info{Type: unix.S_IFDIR},
 		owner: f.owner,

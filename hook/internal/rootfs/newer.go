@@ -19,7 +19,7 @@ import (
 type newerDriver struct {
 	root pathfd.Root
 	rule *rules.Newer
-	// names are those in its folder.
+	// names are those in its directory.
 	names                []string
 	version, hostVersion string
 }
@@ -119,7 +119,7 @@ func (n *newerDriver) replace(hosts []*library) ([]*library, error) {
 	return all, nil
 }
 
-// libraries returns one library for each SONAME in the folder, under the highest of its names.
+// libraries returns one library for each SONAME in the directory, under the highest of its names.
 func (n *newerDriver) libraries() ([]*library, error) {
 	var all []*library
 	for _, name := range slices.Backward(n.names) {

@@ -110,5 +110,5 @@ func (img *image) rewrite(rule rules.Rewrite) error {
 	if err != nil {
 		return err
 	}
-	return src.cover(target{dir: &folder{fd: dir}, name: path.Base(rule.Path)})
+	return src.cover(target{dir: &directory{fd: dir}, name: path.Base(rule.Path)})
 }

@@ -14,23 +14,23 @@ import (
 
 // target is one name in the container, and what is there now.
 type target struct {
-	dir  *folder
+	dir  *directory
 	name string
 	// Info has the Type 0 where there is nothing.
 	pathfd.Info
-	// owner differs from the folder's where something is mounted on the name.
+	// owner differs from the directory's where something is mounted on the name.
 	owner owner
 }
 
 func (img *image) target(file string, policy writePolicy) (target, error) {
-	dir, err := img.folder(path.Dir(file), policy)
+	dir, err := img.directory(path.Dir(file), policy)
 	if err != nil {
 		return target{}, err
 	}
 	return img.targetIn(dir, path.Base(file))
 }
 
-func (img *image) targetIn(dir *folder, name string) (target, error) {
+func (img *image) targetIn(dir *directory, name string) (target, error) {
 	t := target{dir: dir, name: name, owner: dir.owner}
 	entry, info, err := dir.fd.Describe(name)
 	if errors.Is(err, unix.ENOENT) {
@@ -83,7 +83,7 @@ func (img *image) placeFile(file string, src source, policy writePolicy) error {
 	if img.placed[file] {
 		return nil
 	}
-	img.trimFolders()
+	img.trimDirectories()
 	t, err := img.target(file, policy)
 	if err == nil {
 		err = img.placeAt(t, src, policy)
@@ -93,7 +93,7 @@ func (img *image) placeFile(file string, src source, policy writePolicy) error {
 }
 
 func (img *image) placeAt(t target, src source, policy writePolicy) error {
-	// An engine leaves an empty folder where it was told to mount a file that the host lacked.
+	// An engine leaves an empty directory where it was told to mount a file that the host lacked.
 	if t.IsDir() && img.mayReplace(t) && unix.Unlinkat(int(t.dir.fd), t.name, unix.AT_REMOVEDIR) == nil {
 		t.Type = 0
 	}
@@ -103,7 +103,7 @@ func (img *image) placeAt(t target, src source, policy writePolicy) error {
 	case t.Link == src.staged || t.owner.isVolume():
 		return nil
 	case t.IsDir():
-		return errFolderInTheWay
+		return errDirInTheWay
 	}
 	return src.cover(img.setAside(t))
 }
@@ -174,7 +174,7 @@ func (img *image) putFile(file string, content, blank []byte) error {
 	case err != nil:
 		return err
 	case t.IsDir():
-		return errFolderInTheWay
+		return errDirInTheWay
 	case img.mayReplace(t) && t.dir.fd.ReplaceFile(t.name, content, nil) == nil:
 		return nil
 	case !t.exists():

@@ -8,7 +8,7 @@ import (
 )
 
 // FindRoot takes the first place that has the kind's tmpfs. The last resort is the working
-// directory, which runc sets to the root, and which needs no right to the folders above it.
+// directory, which runc sets to the root, and which needs no right to the directories above it.
 func FindRoot(s oci.State, config *oci.Container, kind string) (pathfd.Root, error) {
 	var candidates []string
 	if config != nil && config.Root.Path != "" {

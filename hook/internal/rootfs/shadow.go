@@ -10,18 +10,18 @@ import (
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
-// maxShadowNames limits a folder that is shadowed, which takes a mount for each entry.
+// maxShadowNames limits a directory that is shadowed, which takes a mount for each entry.
 const maxShadowNames = 4096
 
-// shadow covers a folder that cannot be written with one in the stage that has the same
+// shadow covers a directory that cannot be written with one in the stage that has the same
 // entries, each mounted from the original. It ends up read-only, so no write is silently lost.
-func (img *image) shadow(f *folder) error {
+func (img *image) shadow(f *directory) error {
 	if img.stage == nil || f.fd.IsSameFile(img.root.FD) {
 		return errVolume
 	}
 	// The container would get a copy of the stage as it is now: half filled, and writable.
 	if img.stage.isBelow(f.fd) {
-		return errSystemFolder
+		return errSystemDir
 	}
 	if err := img.restrictVolumes(); err != nil {
 		return err
@@ -34,7 +34,7 @@ func (img *image) shadow(f *folder) error {
 	if err != nil {
 		return err
 	}
-	blank, err := img.stage.folder(img.stage.uniqueName("shadow"))
+	blank, err := img.stage.directory(img.stage.uniqueName("shadow"))
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (img *image) shadow(f *folder) error {
 	}
 	img.shadows = append(img.shadows, cover)
 	for _, name := range names {
-		// The folder is half covered by now, so no caller may pass over this failure: the cause is not wrapped.
+		// The directory is half covered by now, so no caller may pass over this failure: the cause is not wrapped.
 		if err := carryOver(f.fd, cover, name); err != nil {
 			return fmt.Errorf("cannot copy %s: %s", path.Join(f.path, name), err.Error())
 		}
@@ -58,8 +58,8 @@ func (img *image) shadow(f *folder) error {
 	id, err := mount.IDOf(cover)
 	img.ownMounts[id] = true
 	// Descriptors from before lead to what is now covered.
-	clear(img.folders)
-	*f = folder{path: f.path, fd: cover, writeFD: cover, owner: theContainer}
+	clear(img.directories)
+	*f = directory{path: f.path, fd: cover, writeFD: cover, owner: theContainer}
 	return err
 }
 

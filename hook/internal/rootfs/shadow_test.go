@@ -34,10 +34,10 @@ func TestAShadowIsNotFilledIfItsNameLeadsElsewhere(t *testing.T) {
 	m := newMountedImage(t)
 	need.That(t, mount.Modern(), "needs Linux 5.12")
 	check(t, os.MkdirAll(m.root+"/lib/entry", 0o755))
-	_, err := m.stage.folder("shadow.1")
+	_, err := m.stage.directory("shadow.1")
 	check(t, err)
 	m.volume(stageDir + "/shadow.1")
-	lib, err := m.folder("/lib", ifWritable)
+	lib, err := m.directory("/lib", ifWritable)
 	check(t, err)
 	wantError(t, m.shadow(lib), errSwapped)
 	if m.hostFiles() != "" {
@@ -48,9 +48,9 @@ func TestAShadowIsNotFilledIfItsNameLeadsElsewhere(t *testing.T) {
 // A copy of the stage would stay writable when the stage is sealed.
 func TestADirectoryAboveTheStageIsNotShadowed(t *testing.T) {
 	m := newMountedImage(t)
-	above, err := m.folder("/.davit", ifWritable)
+	above, err := m.directory("/.davit", ifWritable)
 	check(t, err)
-	wantError(t, m.shadow(above), errSystemFolder)
+	wantError(t, m.shadow(above), errSystemDir)
 }
 
 func TestADirectoryWithTooManyEntriesIsNotShadowed(t *testing.T) {

@@ -20,9 +20,9 @@ type stage struct {
 	fd    pathfd.FD
 	mount mount.ID
 	// path is where the container sees it. It is one of places, at which a spec of some release mounts it.
-	path    string
-	places  [2]string
-	folders map[string]pathfd.FD
+	path        string
+	places      [2]string
+	directories map[string]pathfd.FD
 	// unnamed counts what is staged under no name of its own.
 	unnamed int
 }
@@ -36,7 +36,7 @@ func openStage(root pathfd.Root, kind string) (*stage, error) {
 		}
 		if isStage(fd) {
 			id, err := mount.IDOf(fd)
-			return &stage{fd: fd, mount: id, path: place, places: places, folders: map[string]pathfd.FD{}}, err
+			return &stage{fd: fd, mount: id, path: place, places: places, directories: map[string]pathfd.FD{}}, err
 		}
 		fd.Close()
 	}
@@ -69,10 +69,10 @@ func (s *stage) holds(file string) bool {
 	return slices.ContainsFunc(s.places[:], func(place string) bool { return strings.HasPrefix(file, place+"/") })
 }
 
-// folder makes one folder at its first use. The image's links can lead into the stage, and so have
-// something mounted on that folder later; the descriptor stays with the folder itself.
-func (s *stage) folder(name string) (pathfd.FD, error) {
-	if fd, made := s.folders[name]; made {
+// directory makes one directory at its first use. The image's links can lead into the stage, and so have
+// something mounted on that directory later; the descriptor stays with the directory itself.
+func (s *stage) directory(name string) (pathfd.FD, error) {
+	if fd, made := s.directories[name]; made {
 		return fd, nil
 	}
 	if err := makeMountPoint(s.fd, name, true); err != nil && !errors.Is(err, unix.EEXIST) {
@@ -83,9 +83,9 @@ func (s *stage) folder(name string) (pathfd.FD, error) {
 		return -1, err
 	}
 	if !isStage(fd) {
-		return -1, errors.New("a volume covers its folder")
+		return -1, errors.New("a volume covers its directory")
 	}
-	s.folders[name] = fd
+	s.directories[name] = fd
 	return fd, nil
 }
 
@@ -102,7 +102,7 @@ func (s *stage) bind(open opener, dir, name string, aliases ...string) error {
 		return err
 	}
 	defer file.Close()
-	fd, err := s.folder(dir)
+	fd, err := s.directory(dir)
 	if err == nil {
 		err = makeMountPoint(fd, name, false)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Device is what a container can have: a whole device, or a partition of one.
@@ -46,6 +47,11 @@ func DeviceOf(d devices.Device) Device {
 		named.Part = cmp.Or(devices.SafeName(d.Partition.ID), d.Name)
 	}
 	return named
+}
+
+// DevicesOf is DeviceOf for several devices with one use.
+func DevicesOf(all []devices.Device, use Use) []Device {
+	return lists.Map(all, func(d devices.Device) Device { return DeviceOf(d).With(use) })
 }
 
 // With returns the device with a use.

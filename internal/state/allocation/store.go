@@ -56,6 +56,9 @@ func Open(root string, processes procs.Table) Record {
 	}
 }
 
+// Below is Open for a host whose /proc is below root too.
+func Below(root string) Record { return Open(root, procs.Below(root)) }
+
 // Prepare makes the directories, and opens the record to rootless engines.
 func (r Record) Prepare() error {
 	if err := files.MkdirAll(r.partitions); err != nil {

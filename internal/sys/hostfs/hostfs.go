@@ -1,4 +1,4 @@
-// Package hostfs reads a trusted host below a folder, as if that folder were the root.
+// Package hostfs reads a trusted host below a directory, as if that directory were the root.
 // It is not for container images: package rootfs opens those.
 package hostfs
 
@@ -81,7 +81,7 @@ func (f FS) realPath(name string) string {
 	return path
 }
 
-// Readlink returns what a symlink in a folder says, or "".
+// Readlink returns what a symlink in a directory says, or "".
 func (f FS) Readlink(dir, name string) string {
 	fd, err := f.open(dir, unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
@@ -129,7 +129,7 @@ func (f FS) Int(name string) (int64, bool) {
 	return n, err == nil
 }
 
-// List returns the names in a folder in order, or none if it cannot be read.
+// List returns the names in a directory in order, or none if it cannot be read.
 func (f FS) List(dir string) []string {
 	fd, err := f.open(dir, unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {

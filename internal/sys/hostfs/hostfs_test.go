@@ -36,6 +36,6 @@ func TestARootThatIsReachedThroughASymlink(t *testing.T) {
 		t.Errorf("/etc has %q", got)
 	}
 	if link, other := root.Readlink("/etc", "c"), root.Readlink("/etc", "a"); link != "/etc/b" || other != "" {
-		t.Errorf("the symlink says %q, and the folder %q", link, other)
+		t.Errorf("the symlink says %q, and the directory %q", link, other)
 	}
 }

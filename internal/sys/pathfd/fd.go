@@ -58,7 +58,7 @@ type Info struct {
 // FileID is the same for every name of one file.
 type FileID struct{ device, inode uint64 }
 
-// IsDir reports whether the file is a folder.
+// IsDir reports whether the file is a directory.
 func (i Info) IsDir() bool { return i.Type == unix.S_IFDIR }
 
 // Stat describes the file.
@@ -68,7 +68,7 @@ func (fd FD) Stat() (Info, error) {
 	return infoOf(&stat), err
 }
 
-// StatEntry describes one name in this folder, without following a link or reading it.
+// StatEntry describes one name in this directory, without following a link or reading it.
 func (fd FD) StatEntry(name string) (Info, error) {
 	var stat unix.Stat_t
 	err := unix.Fstatat(int(fd), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
@@ -83,7 +83,7 @@ func infoOf(stat *unix.Stat_t) Info {
 	}
 }
 
-// Entry returns a handle on one name in this folder, without following a link.
+// Entry returns a handle on one name in this directory, without following a link.
 func (fd FD) Entry(name string, flags int) (FD, error) {
 	entry, err := unix.Openat(int(fd), name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC|flags, 0)
 	return FD(entry), err
@@ -105,7 +105,7 @@ func (fd FD) Describe(name string) (FD, Info, error) {
 	return entry, info, err
 }
 
-// Readlink reads one link in this folder.
+// Readlink reads one link in this directory.
 func (fd FD) Readlink(name string) (string, error) {
 	var target [unix.PathMax]byte
 	n, err := unix.Readlinkat(int(fd), name, target[:])
@@ -122,10 +122,10 @@ func (fd FD) IsSameFile(other FD) bool {
 	return ourErr == nil && theirErr == nil && ours.ID == theirs.ID
 }
 
-// ErrTooManyNames is a folder past the limit that Names was given.
+// ErrTooManyNames is a directory past the limit that Names was given.
 var ErrTooManyNames = errors.New("it has too many entries")
 
-// Names lists this folder. It stops once it has seen more than limit names.
+// Names lists this directory. It stops once it has seen more than limit names.
 func (fd FD) Names(limit int) ([]string, error) {
 	dir, err := unix.Openat(int(fd), ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -154,7 +154,7 @@ func (fd FD) Names(limit int) ([]string, error) {
 }
 
 // namesIn yields the names in what getdents64 returned. They are slices of that one string, where
-// unix.ParseDirent allocates each: a millisecond of a start, for a folder of 5,000 libraries.
+// unix.ParseDirent allocates each: a millisecond of a start, for a directory of 5,000 libraries.
 func namesIn(batch string) iter.Seq[string] {
 	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
 	return func(yield func(string) bool) {

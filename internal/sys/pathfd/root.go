@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Root is a handle on a root folder.
+// Root is a handle on a root directory.
 type Root struct{ FD }
 
 // Open takes the handle through which every other path is opened.
@@ -27,7 +27,7 @@ func Open(path string) (Root, error) {
 // Handle returns a descriptor that names a file without opening it, so a FIFO or a device does nothing.
 func (r Root) Handle(name string) (FD, error) { return r.OpenWith(name, unix.O_PATH) }
 
-// Dir is Handle for a folder.
+// Dir is Handle for a directory.
 func (r Root) Dir(name string) (FD, error) { return r.OpenWith(name, unix.O_PATH|unix.O_DIRECTORY) }
 
 // OpenTrusted opens a file for reading at once. It is for the host's roots only.
@@ -44,7 +44,7 @@ func (r Root) Exists(name string) bool {
 	return err == nil
 }
 
-// List returns the names in a folder, as FD.Names does.
+// List returns the names in a directory, as FD.Names does.
 func (r Root) List(dir string, limit int) ([]string, error) {
 	fd, err := r.Dir(dir)
 	if err != nil {
@@ -54,7 +54,7 @@ func (r Root) List(dir string, limit int) ([]string, error) {
 	return fd.Names(limit)
 }
 
-// ReadlinkAt reads one symlink in a folder.
+// ReadlinkAt reads one symlink in a directory.
 func (r Root) ReadlinkAt(dir, name string) (string, error) {
 	fd, err := r.Dir(dir)
 	if err != nil {
@@ -101,7 +101,7 @@ func (fd FD) reopen(flags int) (FD, error) {
 // OpenForReading opens the file that a Handle names.
 func (fd FD) OpenForReading() (FD, error) { return fd.reopen(unix.O_RDONLY | unix.O_NONBLOCK) }
 
-// ErrNotPlain is a FIFO, a device, a folder, or a file that the kernel makes up.
+// ErrNotPlain is a FIFO, a device, a directory, or a file that the kernel makes up.
 var ErrNotPlain = errors.New("not a plain file")
 
 // OpenPlain opens a plain file for reading, and returns its size.

@@ -11,7 +11,7 @@ import (
 	"github.com/davit-project/davit/tests/need"
 )
 
-// newRoot returns a root with /etc/file, beside a folder that has a file of the same path.
+// newRoot returns a root with /etc/file, beside a directory that has a file of the same path.
 func newRoot(t *testing.T) Root {
 	t.Chdir(t.TempDir())
 	err := errors.Join(

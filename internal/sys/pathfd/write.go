@@ -54,10 +54,10 @@ func (fd FD) ReplaceFile(name string, content []byte, like *unix.Stat_t) error {
 	return err
 }
 
-// Exchange swaps two entries of this folder in one step.
+// Exchange swaps two entries of this directory in one step.
 func (fd FD) Exchange(a, b string) error {
 	return unix.Renameat2(int(fd), a, int(fd), b, unix.RENAME_EXCHANGE)
 }
 
-// Symlink makes the entry name in this folder.
+// Symlink makes the entry name in this directory.
 func (fd FD) Symlink(target, name string) error { return unix.Symlinkat(target, int(fd), name) }

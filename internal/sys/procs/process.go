@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/moby/sys/userns"
 )
 
 // tick is the unit of the times in /proc. Linux fixes USER_HZ at 100 on the architectures that Davit runs on.
@@ -102,3 +104,6 @@ func (t Table) IsBeforeBoot(moment time.Time) bool {
 	_, err := fmt.Sscan(line, &booted)
 	return err == nil && moment.Unix() < booted
 }
+
+// IsRootless reports whether this process lacks the rights of the host's root, as under a rootless engine.
+func IsRootless() bool { return os.Geteuid() != 0 || userns.RunningInUserNS() }

@@ -55,7 +55,7 @@ dra:
     # and list the profiles: [nvidia.com/gpu, nvidia.com/mig-1g.10gb]
     names: []
 
-# Folders of the node. The hook's must not be on a noexec mount.
+# Directories of the node. The hook's must not be on a noexec mount.
 kubeletDir: /var/lib/kubelet
 hookDir: /opt/davit-kube
 

@@ -32,7 +32,7 @@ func runHookJob(c *cli.Context) error {
 	}
 	answer := func(use allocation.Use, reserved ...devices.Device) error {
 		return json.NewEncoder(c.App.Writer).Encode(hookcall.Result{
-			Devices: lists.Map(reserved, func(d devices.Device) allocation.Device { return allocation.DeviceOf(d).With(use) }),
+			Devices: allocation.DevicesOf(reserved, use),
 			Names: lists.Map(reserved, func(d devices.Device) string {
 				if d.Partition != nil && d.UUID != "" {
 					return devices.SafeName(d.UUID)

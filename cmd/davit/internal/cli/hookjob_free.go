@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
-	"os"
 
-	"github.com/moby/sys/userns"
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/cmd/davit/internal/partition"
@@ -15,7 +13,6 @@ import (
 	"github.com/davit-project/davit/cmd/internal/topology"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
-	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/sys/procs"
@@ -24,14 +21,13 @@ import (
 // chooseFree reserves the free devices that a container asks for.
 func chooseFree(c *cli.Context, on hookcall.Host, job hookcall.ChooseJob) (chosen []devices.Device, err error) {
 	err = withHost(c, probe.Options{Kinds: []string{string(job.Kind)}}, func(h host) error {
-		record := allocation.Open(on.Root, procs.Below(on.Root))
+		record := allocation.Below(on.Root)
 		m, err := partition.New(h.Prober, h.config, partition.Options{Root: on.Root, SpecDir: generate.Dir(on.SpecDir)})
 		if err != nil {
 			return err
 		}
 		// A start that failed may have left a device split.
-		isRoot := os.Geteuid() == 0 && !userns.RunningInUserNS()
-		if isRoot && partition.Due(h.config, record, job.Kind) != "" {
+		if !procs.IsRootless() && partition.Due(h.config, record, job.Kind) != "" {
 			if err := m.Recover(c.Context, job.Kind); err != nil {
 				slog.Warn(err.Error())
 			}
@@ -44,7 +40,7 @@ func chooseFree(c *cli.Context, on hookcall.Host, job hookcall.ChooseJob) (chose
 			chosen, err = chooseOnce(c, h, record, job, func() bool { return !record.PartitionsChanged().Equal(before) })
 			if !errors.Is(err, errStale) {
 				break
-			} else if isRoot {
+			} else if !procs.IsRootless() {
 				return m.WhileUnchanged(c.Context, job.Kind, func() error {
 					chosen, err = chooseOnce(c, h, record, job, func() bool { return false })
 					return err
@@ -72,14 +68,14 @@ func chooseOnce(c *cli.Context, h host, record allocation.Record, job hookcall.C
 	}
 	own := allocation.NewTable(allocation.Entry{Devices: job.Beside})
 	candidatesIn := func(table allocation.Table) ([]devices.Device, error) {
-		return topology.Wish{Count: job.Count, UserOf: func(parent, d devices.Device) string {
+		return topology.Request{Count: job.Count, UserOf: func(parent, d devices.Device) string {
 			if len(own.On(allocation.DeviceOf(d))) > 0 {
 				return "this container"
 			}
 			return usage.Occupant(table, parent, d)
 		}}.Candidates(inventory.Devices)
 	}
-	_, _ = candidatesIn(allocation.Table{})
+	_, _ = candidatesIn(allocation.Table{}) // makes usage look for the open nodes now, if it needs them
 
 	err = record.Reserve(job.Reservation, func(table allocation.Table) ([]allocation.Device, *allocation.Partition, error) {
 		if isStale() {
@@ -94,7 +90,7 @@ func chooseOnce(c *cli.Context, h host, record allocation.Record, job hookcall.C
 		if err := former.Remember(job.Container, chosen); err != nil {
 			slog.Warn("the container may get other devices when it restarts: " + err.Error())
 		}
-		return lists.Map(chosen, func(d devices.Device) allocation.Device { return allocation.DeviceOf(d).With(allocation.Chosen) }), nil, nil
+		return allocation.DevicesOf(chosen, allocation.Chosen), nil, nil
 	})
 	return chosen, err
 }

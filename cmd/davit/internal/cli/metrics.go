@@ -23,7 +23,7 @@ const laterTimeout = 2 * time.Second
 func metricsCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "metrics",
-		Usage: "print the devices' figures for Prometheus, or serve them",
+		Usage: "print the devices' metrics for Prometheus, or serve them",
 		Flags: []cli.Flag{
 			kindFlag(), timeoutFlag(),
 			stringFlag("listen", "serve /metrics at `ADDR`: a port on loopback, or HOST:PORT"),
@@ -75,7 +75,8 @@ func printMetrics(c *cli.Context, m *monitor.Monitor) error {
 	for _, family := range families {
 		_, _ = expfmt.MetricFamilyToText(c.App.Writer, family) // see checkedWriter
 	}
-	return cmp.Or(err, reportFailures(c, sample.Failures))
+	reported := reportFailures(c, sample.Failures)
+	return cmp.Or(err, reported)
 }
 
 // listenAddress puts an address without a host on loopback.

@@ -14,7 +14,6 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/allocation"
-	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -36,13 +35,13 @@ func pickCommand() *cli.Command {
 }
 
 func pick(c *cli.Context) error {
-	wish := topology.Wish{Count: c.Int("count")}
-	if wish.Count < 1 {
+	request := topology.Request{Count: c.Int("count")}
+	if request.Count < 1 {
 		return usagef(c, "--count takes a number from 1 up")
 	}
 	if c.IsSet("min-memory") {
 		var err error
-		if wish.LeastMemory, err = text.ParseBytes(c.String("min-memory")); err != nil {
+		if request.LeastMemory, err = text.ParseBytes(c.String("min-memory")); err != nil {
 			return usagef(c, "--min-memory: %v", err)
 		}
 	}
@@ -53,10 +52,10 @@ func pick(c *cli.Context) error {
 		}
 		options.Kinds = []string{devices.RDMAKind}
 	}
-	return withHost(c, options, func(h host) error { return pickDevices(c, h, wish) })
+	return withHost(c, options, func(h host) error { return pickDevices(c, h, request) })
 }
 
-func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
+func pickDevices(c *cli.Context, h host, request topology.Request) error {
 	inventory := h.Inventory(c.Context)
 	kinds := inventory.Kinds
 	if !c.IsSet("kind") || c.Bool("with-nics") {
@@ -75,7 +74,7 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 	}
 	if c.Bool("idle") {
 		root := c.String("root")
-		record, err := allocation.Open(root, procs.Below(root)).Read()
+		record, err := allocation.Below(root).Read()
 		if err != nil {
 			return err
 		}
@@ -83,13 +82,13 @@ func pickDevices(c *cli.Context, h host, wish topology.Wish) error {
 		if err := usage.Ask(c.Context, h.Prober, ofKind); err != nil {
 			return err
 		}
-		wish.UserOf = func(parent, d devices.Device) string { return usage.Occupant(record, parent, d) }
+		request.UserOf = func(parent, d devices.Device) string { return usage.Occupant(record, parent, d) }
 	}
-	candidates, err := wish.Candidates(ofKind)
+	candidates, err := request.Candidates(ofKind)
 	if err != nil {
 		return err
 	}
-	chosen, exact := topology.Pick(graph.Scores(candidates), wish.Count)
+	chosen, exact := topology.Pick(graph.Scores(candidates), request.Count)
 	if !exact {
 		notef(c, "there are too many sets to try, so this is the best of those tried")
 	}

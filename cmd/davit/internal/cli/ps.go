@@ -28,7 +28,7 @@ func psCommand() *cli.Command {
 // ps needs neither a driver nor the config. Without them it lacks only the memory in use.
 func ps(c *cli.Context) error {
 	root := c.String("root")
-	record, err := allocation.Open(root, procs.Below(root)).Read()
+	record, err := allocation.Below(root).Read()
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,7 @@ func fitScreen(frame string, failures []devices.Failure, rows int) string {
 	return cursorHome + strings.ReplaceAll(strings.Join(lines, ""), "\n", clearLine+"\n") + clearBelow
 }
 
-// topFrame shows the devices, the partitions that have figures, their processes, and the containers with a limit.
+// topFrame shows the devices, the partitions that have metrics, their processes, and the containers with a limit.
 // It is empty if there are none.
 func topFrame(sample monitor.Sample) string {
 	figure := func(value *float64, scale float64, unit string) string {
@@ -106,7 +106,8 @@ func topFrame(sample monitor.Sample) string {
 	limited := table{{"DEVICE", "CONTAINER", "USED", "LIMIT"}}
 	for _, d := range sample.Devices {
 		for _, l := range d.Limits {
-			limited.add(d.QualifiedName(), procs.ShortID(l.Container), ifKnown(l.MemoryUsedBytes, formatUsed), formatUsed(l.MemoryBytes))
+			limited.add(d.QualifiedName(), procs.ShortID(l.Container),
+				ifKnown(l.MemoryUsedBytes, formatUsed), formatUsed(l.MemoryBytes))
 		}
 		r := d.Reading
 		if d.Partition != nil && r.Device == "" && d.Holder == nil {
@@ -117,7 +118,8 @@ func topFrame(sample monitor.Sample) string {
 			ifKnown(r.MemoryUsedBytes, formatUsed), formatBytes(d.MemoryBytes),
 			figure(r.PowerWatts, 1, " W"), figure(r.TemperatureCelsius, 1, " °C"), healthOf(d.Device), holderOf(d.Device))
 		for _, u := range sample.OwnUsers(d) {
-			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name, cmp.Or(ifKnown(u.Owner, devices.Holder.Label), procs.ShortID(u.Container)),
+			container := cmp.Or(ifKnown(u.Owner, devices.Holder.Label), procs.ShortID(u.Container))
+			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name, container,
 				figure(u.Utilization, 100, "%"), ifKnown(u.ActiveComputeUnits, count),
 				ifKnown(u.MemoryBytes, formatUsed), ifKnown(u.MemoryReservedBytes, formatUsed))
 		}

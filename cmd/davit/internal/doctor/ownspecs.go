@@ -67,7 +67,8 @@ func (c *checker) isOutdated(file specdir.File) bool {
 	if !c.probed || !c.isGenerated(file) || file.Spec.Kind == devices.AnyGPUKind {
 		return false
 	}
-	o := generate.Options{DryRun: true, Config: c.Probe.Config.Specs, Flags: flagsOf(file), Kinds: []devicename.Kind{devicename.KindOf(file.Spec.Kind)}}
+	o := generate.Options{DryRun: true, Config: c.Probe.Config.Specs, Flags: flagsOf(file)}
+	o.Kinds = []devicename.Kind{devicename.KindOf(file.Spec.Kind)}
 	plan, _ := generate.SyncInventory(generate.Dir(c.outputDir()), c.inventory, nil, o)
 	// An unreadable directory, a wrong mode and another tool's spec for the kind each have a check of their own.
 	return !plan.Has(generate.Skip) && slices.ContainsFunc(plan.Steps, func(s generate.Step) bool {

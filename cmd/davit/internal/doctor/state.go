@@ -16,7 +16,6 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
-	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // checkState reads what Davit keeps between runs, and compares the partitions with the config's layouts.
@@ -28,7 +27,7 @@ func (c *checker) checkState(ctx context.Context, prober *probe.Prober) {
 	})
 	_, damage := partitionstate.Read(conf.StateDir)
 	c.reportDamage(partitionstate.File(conf.StateDir), damage)
-	if _, err := allocation.Open(c.Probe.Root, procs.Below(c.Probe.Root)).Read(); err != nil {
+	if _, err := allocation.Below(c.Probe.Root).Read(); err != nil {
 		c.report(Broken, "allocations", "allocations", err.Error(), c.davit("ps").withNote("once that is done"))
 	}
 	if err == nil && len(conf.Layouts) > 0 && len(c.inventory.Failures) == 0 {

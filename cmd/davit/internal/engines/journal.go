@@ -36,13 +36,8 @@ func DefaultStateDir() string {
 	if dir := os.Getenv("DAVIT_STATE_DIR"); dir != "" {
 		return dir
 	}
-	if os.Geteuid() != 0 {
-		if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-			return filepath.Join(dir, "davit")
-		}
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, ".local/state/davit")
-		}
+	if dir := files.UserStateDir(os.Environ()); dir != "" && os.Geteuid() != 0 {
+		return dir
 	}
 	return "/var/lib/davit"
 }

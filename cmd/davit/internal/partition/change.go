@@ -54,7 +54,7 @@ func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) 
 	made, err := m.callDriver(ctx, step)
 	if err != nil {
 		err = fmt.Errorf("cannot %v: %w", step, err)
-		// The back end may have died half way. If it cannot mend that now, the change stays pending.
+		// The back end may have died half way. If it cannot repair that now, the change stays pending.
 		if m.driver.Mend(ctx, step.Parent) != nil {
 			return nil, err
 		}

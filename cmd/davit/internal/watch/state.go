@@ -14,7 +14,6 @@ import (
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/state/partitionstate"
-	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // hostState describes everything that a spec may depend on. It is polled, because neither inotify nor udev
@@ -42,17 +41,13 @@ func (s *service) hostState() string {
 	return out.String()
 }
 
-func (s *service) allocations() allocation.Record {
-	return allocation.Open(s.Probe.Root, procs.Below(s.Probe.Root))
-}
-
 // describeLeftovers changes when a container ends without deleting its partition, which nothing announces.
 // It also removes the entries of the other containers that have ended.
 func (s *service) describeLeftovers(out io.Writer) {
 	if now := s.settings.Load(); now != nil {
 		describeFiles(out, partitionstate.File(now.config.StateDir))
 	}
-	record, _ := s.allocations().Sweep() // `davit doctor` reports one that cannot be read
+	record, _ := allocation.Below(s.Probe.Root).Sweep() // `davit doctor` reports one that cannot be read
 	for _, left := range record.Leftovers {
 		// Another container may have been what kept the partition.
 		fmt.Fprintln(out, left.Token, len(record.On(allocation.Device{Kind: left.Partition.Kind, Whole: left.Partition.Parent})))

@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -63,7 +64,7 @@ func (w *worker) due(now *settings) string {
 	if now.refusal != "" {
 		return "" // no driver is asked then
 	}
-	return partition.Due(now.config, w.service.allocations(), w.kind)
+	return partition.Due(now.config, allocation.Below(w.service.Probe.Root), w.kind)
 }
 
 // wake has the kind's loop renew the spec, if that is due.

@@ -4,8 +4,8 @@
 {{- $kubeletDir := clean .Values.kubeletDir }}
 {{- $featuresDir := .Values.featuresDir | default "/etc/kubernetes/node-feature-discovery/features.d" }}
 
-{{- /* The folders that have the same path in the pod as on the node. */}}
-{{- $folders := list
+{{- /* The directories that have the same path in the pod as on the node. */}}
+{{- $directories := list
   (dict "name" "specs" "path" "/run/cdi" "type" "DirectoryOrCreate")
   (dict "name" "hook" "path" (clean .Values.hookDir) "type" "DirectoryOrCreate")
   (dict "name" "plugin" "path" (print $kubeletDir "/plugins/dra.davit.dev") "type" "DirectoryOrCreate") }}
@@ -13,12 +13,12 @@
 {{- if eq .Values.mode "device-plugin" }}
   {{- $ofKubelet = dict "device-plugins" "device-plugins" }}
 {{- end }}
-{{- range $volume, $folder := $ofKubelet }}
+{{- range $volume, $directory := $ofKubelet }}
   {{- /* The kubelet makes these. If one is missing, kubeletDir is wrong, and the pod's events say so. */}}
-  {{- $folders = append $folders (dict "name" $volume "path" (print $kubeletDir "/" $folder) "type" "Directory") }}
+  {{- $directories = append $directories (dict "name" $volume "path" (print $kubeletDir "/" $directory) "type" "Directory") }}
 {{- end }}
 {{- if eq $labels "nfd" }}
-  {{- $folders = append $folders (dict "name" "features" "path" $featuresDir "type" "DirectoryOrCreate") }}
+  {{- $directories = append $directories (dict "name" "features" "path" $featuresDir "type" "DirectoryOrCreate") }}
 {{- end }}
 
 {{- $annotations := .Values.podAnnotations | default dict }}
@@ -125,7 +125,7 @@ spec:
             - {name: plugin-config, mountPath: /etc/davit-kube, readOnly: true}
             {{- end }}
             # The node is told paths in these, so each must equal its hostPath.
-            {{- range $folders }}
+            {{- range $directories }}
             - {name: {{ .name }}, mountPath: {{ quote .path }}}
             {{- end }}
       volumes:
@@ -135,6 +135,6 @@ spec:
         {{- if .Values.sharing }}
         - {name: plugin-config, configMap: {name: {{ $name }}}}
         {{- end }}
-        {{- range $folders }}
+        {{- range $directories }}
         - {name: {{ .name }}, hostPath: {path: {{ quote .path }}, type: {{ .type }}}}
         {{- end }}
