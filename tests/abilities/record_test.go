@@ -95,6 +95,14 @@ func TestUserNamespacesEnterTheirContainers(t *testing.T) {
 	wantRecord(t, r, "named: 0 shared", "free: 1 chosen", "rootless: 2 shared")
 }
 
+func TestARootlessStartCountsAHolderThatProcHides(t *testing.T) {
+	r := exclusiveRig(nvidiaRig(t, 1), allExclusive, "--bind-nodes")
+	id := start(t, r, "--device=nvidia.com/gpu=0")
+	r.Must("mount", "-o", "remount,hidepid=2", "/proc")
+	_, err := r.Rootless().Run("--device=nvidia.com/gpu=0", r.Import(rig.Image(t, sim.Glibc)), "/probe")
+	rig.WantError(t, err, "container "+id[:12])
+}
+
 func TestAnImageCannotChangeTheRecord(t *testing.T) {
 	r := nvidiaRig(t, 2)
 	marker := func(name string) string {

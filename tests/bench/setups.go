@@ -71,7 +71,7 @@ func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
 	davitConfig := injected(ours)
 	floorConfig := func(command ...string) *oci.Spec {
 		config := davitConfig(command...)
-		config.Mounts, config.Hooks = plain().Mounts, &oci.Hooks{CreateContainer: []oci.Hook{{Path: b.floor, Env: hookcall.Env()}}}
+		config.Mounts, config.Hooks = plain().Mounts, &oci.Hooks{CreateRuntime: []oci.Hook{{Path: b.floor, Env: hookcall.Env()}}}
 		return config
 	}
 	asking := func(command ...string) *oci.Spec {

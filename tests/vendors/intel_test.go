@@ -140,12 +140,12 @@ func TestIntelFallsBackToSysfsWhenLevelZeroCrashes(t *testing.T) {
 	}
 }
 
-// The kernel removes a function's directory and the card's link to it one after the other.
+// The link of a function that is removed while it is being listed leads to no PCI address.
 func TestIntelFunctionThatIsBeingRemoved(t *testing.T) {
 	t.Parallel()
 	host := intelHost(t, "new")
 	want := len(rig.Inventory(t, host).Devices)
 	card := find(t, host, "intel.com/gpu", "2").PCI.Address
-	host.Symlink("../0000:ff:00.7", "/sys/bus/pci/devices/"+card+"/virtfn7")
+	host.Symlink("/sys/bus", "/sys/bus/pci/devices/"+card+"/virtfn7")
 	equal(t, "devices", len(rig.Inventory(t, host).Devices), want)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // The kinds that this back end serves.
@@ -148,11 +149,10 @@ func (b *backend) describeCard(index int, address string) []devices.Device {
 	}
 
 	for _, link := range b.host.System.Glob(dir + "/virtfn[0-9]*") {
-		vfDir := b.host.System.Resolve(link)
-		if vfDir == "" {
-			continue // removed at this moment
+		vfAddress, isFunction := text.ParsePCIAddress(path.Base(b.host.System.Resolve(link)))
+		if !isFunction {
+			continue // it has been removed since the link was listed
 		}
-		vfAddress := path.Base(vfDir)
 		vf := b.describeFunction(card.Name+":vf"+strings.TrimPrefix(path.Base(link), "virtfn"), vfAddress)
 		vf.Partition = &devices.Partition{Parent: card.Name, Type: "sriov", Template: vfTemplate, ID: vfAddress}
 		vf.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanLimit: b.CanLimit(vf)})

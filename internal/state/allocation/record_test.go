@@ -219,7 +219,7 @@ func TestAReservationIsItsContainersAlone(t *testing.T) {
 }
 
 func TestWhatEndsAReservation(t *testing.T) {
-	const id = "the-container"
+	id := "container-" + NewToken() // no other process may have it among its arguments
 	for name, c := range map[string]struct {
 		then func(r testRecord, killEngine func())
 		left int
@@ -235,12 +235,14 @@ func TestWhatEndsAReservation(t *testing.T) {
 			r.process("create", id)
 		}, 1},
 	} {
-		r := newRecord(t)
-		engine, kill := r.process()
-		r.reserve(Reservation{Token: "t", Container: id, Engine: engine}, gpus(Chosen, "0"))
-		if c.then(r, kill); len(r.entries()) != c.left {
-			t.Errorf("%s leaves %v", name, r.entries())
-		}
+		t.Run(name, func(t *testing.T) {
+			r := newRecord(t)
+			engine, kill := r.process()
+			r.reserve(Reservation{Token: "t", Container: id, Engine: engine}, gpus(Chosen, "0"))
+			if c.then(r, kill); len(r.entries()) != c.left {
+				t.Errorf("it leaves %v", r.entries())
+			}
+		})
 	}
 }
 
@@ -364,5 +366,59 @@ func BenchmarkEnterPlain(b *testing.B) {
 		paths, _ := filepath.Glob(r.containers + "/*")
 		remove(paths)
 		b.StartTimer()
+	}
+}
+
+func TestAnEntryOverItsLimitIsNotRead(t *testing.T) {
+	r := newRecord(t)
+	r.mustStart("large", gpus(Shared, "0"))
+	file := r.entries()[0].files[0]
+	content, err := os.ReadFile(file)
+	r.check(err)
+	r.check(os.WriteFile(file, append(content, strings.Repeat(" ", maxFileBytes)...), 0o644))
+	if e := r.entries()[0]; !e.isDamaged {
+		t.Errorf("got %+v", e)
+	}
+}
+
+func TestARecordWithTooManyFilesStopsOnlyExclusiveStarts(t *testing.T) {
+	r := newRecord(t)
+	r.mustStart("first", gpus(Shared, "0"))
+	file := r.entries()[0].files[0]
+	for i := range maxFiles + 8 {
+		r.check(os.Link(file, fmt.Sprint(file, i)))
+	}
+	r.mustStart("second", gpus(Shared, "0"))
+	if err := r.Enter(Entry{Devices: gpus(Exclusive, "1")}, os.Getpid()); err == nil || !strings.Contains(err.Error(), "over 8192 files") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestNoTakeComesBetweenAChoiceAndItsReservation(t *testing.T) {
+	r := newRecord(t)
+	pid, _ := r.process()
+	taken := make(chan error, 1)
+	r.check(r.Reserve(Reservation{Token: "t", Engine: os.Getpid()}, func(Table) ([]Device, *Partition, error) {
+		go func() { taken <- r.Enter(Entry{Devices: gpus(Exclusive, "0")}, pid) }()
+		time.Sleep(100 * time.Millisecond) // without the lock, that is ample for the take
+		return gpus(Chosen, "0"), nil, nil
+	}))
+	r.wantRefusal(<-taken, "is creating")
+}
+
+func TestAContainerWhosePartitionIsGoneDoesNotStart(t *testing.T) {
+	r := newRecord(t)
+	err := r.Enter(Entry{Token: "t", NeedsPartition: true, Devices: gpus(Shared, "0:1,0,7")}, os.Getpid())
+	if !errors.Is(err, ErrPartitionGone) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestASharerHoldsADeviceOnceThatIsExclusive(t *testing.T) {
+	table := NewTable(Entry{Stage: Running, Devices: gpus(Shared, "0")})
+	for _, isExclusive := range []bool{false, true} {
+		if _, isHeld := table.Holder(devices.Device{Kind: "aa.com/gpu", Name: "0", Exclusive: isExclusive}); isHeld != isExclusive {
+			t.Errorf("exclusive is %t, and held is %t", isExclusive, isHeld)
+		}
 	}
 }
