@@ -1,8 +1,10 @@
 package allocation
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
+	"sync"
 )
 
 // maxEngineFileBytes is above podman's list of ten thousand containers.
@@ -17,6 +19,8 @@ type Names struct {
 	// them, works while they hang, and starts no daemon. DockerDir is the container's own, and PodmanDir that of all.
 	DockerDir string `json:"dockerDir,omitempty"`
 	PodmanDir string `json:"podmanDir,omitempty"`
+
+	podman func() map[string]string
 }
 
 // resolve adds the name that the engine has for a container now, if this user may read the engine's files.
@@ -29,23 +33,38 @@ func (n Names) resolve(id string) Names {
 			n.Name = strings.TrimPrefix(docker.Name, "/")
 		}
 	}
-	if n.PodmanDir == "" {
-		return n
+	if n.podman != nil {
+		n.Name = n.podman()[id]
 	}
+	return n
+}
+
+// sharePodmanLists has the entries of one reading of the record read each of podman's lists at most once.
+func sharePodmanLists(entries []Entry) {
+	readers := map[string]func() map[string]string{}
+	for i, e := range entries {
+		if dir := e.Names.PodmanDir; dir != "" && readers[dir] == nil {
+			readers[dir] = sync.OnceValue(func() map[string]string { return podmanNames(dir) })
+		}
+		entries[i].Names.podman = readers[e.Names.PodmanDir]
+	}
+}
+
+// podmanNames returns the name of each container, by its ID.
+func podmanNames(dir string) map[string]string {
+	names := map[string]string{}
 	// The second file has the containers that are removed when they end.
 	for _, file := range []string{"containers.json", "volatile-containers.json"} {
-		var podman []struct {
+		var containers []struct {
 			ID    string
 			Names []string
 		}
-		decodeFile(n.PodmanDir+"/"+file, &podman)
-		for _, container := range podman {
-			if container.ID == id && len(container.Names) > 0 {
-				n.Name = container.Names[0]
-			}
+		decodeFile(dir+"/"+file, &containers)
+		for _, container := range containers {
+			names[container.ID] = cmp.Or(container.Names...)
 		}
 	}
-	return n
+	return names
 }
 
 func decodeFile[T any](path string, value *T) bool {

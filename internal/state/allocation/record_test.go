@@ -354,18 +354,36 @@ func FuzzParseDevice(f *testing.F) {
 	})
 }
 
+// BenchmarkEnterPlain is what the record adds to a start, beside other containers. The record is on a tmpfs.
 func BenchmarkEnterPlain(b *testing.B) {
-	root := b.TempDir()
-	for b.Loop() {
-		r := Open(root, procs.Host)
-		e := Entry{Container: "c", Stage: Running, Devices: gpus(Shared, "0")}
-		if err := r.Enter(e, os.Getpid()); err != nil {
-			b.Fatal(err)
-		}
-		b.StopTimer()
-		paths, _ := filepath.Glob(r.containers + "/*")
-		remove(paths)
-		b.StartTimer()
+	b.Setenv("TMPDIR", "/dev/shm")
+	for _, others := range []int{0, 100, 1000} {
+		b.Run(strconv.Itoa(others), func(b *testing.B) {
+			root := b.TempDir()
+			enter := func() {
+				r, e := Open(root, procs.Host), Entry{Container: "c", Devices: gpus(Shared, "0")}
+				r.LeftOn(e.Devices)
+				if err := r.Enter(e, os.Getpid()); err != nil {
+					b.Fatal(err)
+				}
+			}
+			for range others {
+				enter()
+			}
+			dir := Open(root, procs.Host).containers
+			kept, _ := list(dir)
+			for b.Loop() {
+				enter()
+				b.StopTimer()
+				all, _ := list(dir)
+				for _, name := range all {
+					if !slices.Contains(kept, name) {
+						remove([]string{dir + "/" + name})
+					}
+				}
+				b.StartTimer()
+			}
+		})
 	}
 }
 
@@ -420,5 +438,20 @@ func TestASharerHoldsADeviceOnceThatIsExclusive(t *testing.T) {
 		if _, isHeld := table.Holder(devices.Device{Kind: "aa.com/gpu", Name: "0", Exclusive: isExclusive}); isHeld != isExclusive {
 			t.Errorf("exclusive is %t, and held is %t", isExclusive, isHeld)
 		}
+	}
+}
+
+func TestPodmansListIsReadOnceForAllEntries(t *testing.T) {
+	r, dir := newRecord(t), t.TempDir()
+	r.check(os.WriteFile(dir+"/containers.json", []byte(`[{"id": "a", "names": ["web"]}, {"id": "b", "names": ["db"]}]`), 0o600))
+	for _, id := range []string{"a", "b"} {
+		pid, _ := r.process()
+		r.check(r.Enter(Entry{Container: id, Names: Names{PodmanDir: dir}, Devices: gpus(Shared, "0")}, pid))
+	}
+	all := r.entries()
+	first := all[0].Holder().Name
+	r.check(os.Remove(dir + "/containers.json"))
+	if second := all[1].Holder().Name; first != "web" || second != "db" {
+		t.Errorf("the names are %q and %q", first, second)
 	}
 }

@@ -101,6 +101,7 @@ func (r Record) read(dirs ...string) (table Table, spent []string, err error) {
 			spent = append(spent, e.files...)
 		}
 	}
+	sharePodmanLists(live)
 	table = NewTable(mergeContainers(live)...)
 	table.Leftovers = leftovers
 	return table, spent, nil
