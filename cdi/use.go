@@ -1,8 +1,6 @@
 package cdi
 
 import (
-	"slices"
-
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices"
@@ -37,15 +35,14 @@ func (m maker) allocationOf(device devices.Device) allocation.Device {
 func (m maker) offers(all []devices.Device) (offers []hookcall.Offer) {
 	parentNodes := map[string][]string{}
 	for _, device := range all {
-		nodes := lists.Map(device.Nodes, device.ContainerPath)
+		offer := hookcall.Offer{Device: m.allocationOf(device), Nodes: lists.Map(device.Nodes, device.ContainerPath)}
 		if device.Partition == nil {
-			parentNodes[device.Name] = nodes
-		} else if own := lists.Filter(nodes, func(node string) bool {
-			return !slices.Contains(parentNodes[device.Partition.Parent], node)
-		}); len(own) > 0 {
-			nodes = own
+			parentNodes[device.Name] = offer.Nodes
+		} else if own := lists.Without(offer.Nodes, parentNodes[device.Partition.Parent]); len(own) > 0 {
+			offer.BringsParent = len(own) < len(offer.Nodes)
+			offer.Nodes = own
 		}
-		offers = append(offers, hookcall.Offer{Device: m.allocationOf(device), Nodes: nodes})
+		offers = append(offers, offer)
 	}
 	return offers
 }

@@ -37,7 +37,7 @@ func describeUse(t *testing.T, kind devices.Kind, options Options) (lines []stri
 }
 
 func TestTheHookLearnsWhichDevicesAContainerHas(t *testing.T) {
-	const partition, exclusive = "shared vendor.com/gpu=0:0,0,7 /dev/a7", "exclusive vendor.com/gpu=1 /dev/b"
+	const partition, exclusive = "shared vendor.com/gpu=0:0,0,7 +parent /dev/a7", "exclusive vendor.com/gpu=1 /dev/b"
 	want := []string{
 		"0[shared vendor.com/gpu=0 /dev/a]", "0:0[" + partition + "]", "1[" + exclusive + "]",
 		"all[" + partition + " " + exclusive + "]", "monitor[]",

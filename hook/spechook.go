@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
+	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/plan"
@@ -50,13 +52,29 @@ func runSpecHook(args []string, stdin io.Reader) error {
 	if isInside {
 		return giveDriverFromInside(call.Apply, start)
 	}
-	container, err := rootfs.Join(state, config)
-	if errors.Is(err, fs.ErrPermission) {
+	return giveDriver(call.Apply, start)
+}
+
+func giveDriver(call *hookcall.Apply, start plan.Start) error {
+	container, err := rootfs.Join(start.State, start.Config)
+	switch {
+	case err == nil:
+		return container.GiveDriver(call)
+	case errors.Is(err, rootfs.ErrOutOfReach) && !hasDriverFiles(call.Rules):
+		return nil // the runtime has given it the nodes, and there is no driver to miss
+	case errors.Is(err, rootfs.ErrOutOfReach):
+		return fmt.Errorf("%s: %w; a sandbox such as gVisor or Kata needs plain specs, "+
+			"so set plain_dir under [specs] in Davit's config", call.Rules.Kind, err)
+	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%w; as an ordinary user without an engine, run the container with %s", err, wrapperName)
-	} else if err != nil {
+	default:
 		return err
 	}
-	return container.GiveDriver(call.Apply)
+}
+
+func hasDriverFiles(r rules.Rules) bool {
+	isRequired := func(search rules.Search) bool { return search.Required }
+	return len(r.Libraries)+len(r.Programs) > 0 || r.Manifests != nil || slices.ContainsFunc(r.Files, isRequired)
 }
 
 // checkServed refuses a container that would silently get something else than it asked for.

@@ -10,11 +10,15 @@
     - note: No device is split that a container has or has reserved.
     - note: The service deletes the partition of a start that failed within seconds.
     - note: A limit in a user namespace is refused, and no longer ignored.
+    - note: A snapshot that runs out of time or is interrupted is undone.
+    - note: A provider's removal that was killed takes no other partition with it.
     - note: The service boots with the last good config if the config is broken.
     - note: "Go API: probe.Register adds a back end, and cdi.Edits gives devices' edits."
     - note: "Upgrade: without a package, run davit generate, to record containers."
     - note: "Upgrade: restart running containers with shared devices, to record them."
     - note: "Upgrade: a plain spec refuses exclusive devices, and kinds with a limit."
+    - note: "Upgrade: gVisor and Kata are refused a driver's usual spec. Use plain_dir."
+    - note: "Upgrade: a rootless runtime without an engine needs davit-runtime."
     - note: "Upgrade: fix a broken config first, or the service offers no device."
     - note: "Upgrade: a YAML spec may have 1 MiB. Use davit generate --format json."
     - note: "Upgrade: in LD_LIBRARY_PATH, change /run/davit/KIND/lib to /.davit/KIND/lib."

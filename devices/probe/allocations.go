@@ -25,11 +25,9 @@ func (p *Prober) markAllocations(all []devices.Device) {
 	if err != nil {
 		slog.Warn("cannot tell which containers have the devices: " + err.Error())
 	}
-	withPartitions := record.WithPartitions()
 	for i, device := range all {
 		if device.Partition != nil {
-			device.Partition.Reserved = journal.Reserves(device) ||
-				slices.ContainsFunc(withPartitions, func(e allocation.Entry) bool { return e.Partition.Reserves(device) })
+			device.Partition.Reserved = journal.Reserves(device) || record.Reserves(device)
 		}
 		if holder, isHeld := record.Holder(device); isHeld && !device.Split {
 			all[i].Holder = new(holder.Holder())

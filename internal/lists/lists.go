@@ -46,3 +46,8 @@ func CommonPrefix[T comparable](a, b []T) (n int) {
 	}
 	return n
 }
+
+// Without returns the items that are not among the others.
+func Without[T comparable](items, others []T) []T {
+	return Filter(items, func(item T) bool { return !slices.Contains(others, item) })
+}

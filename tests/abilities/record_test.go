@@ -1,6 +1,7 @@
 package abilities
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -231,19 +232,12 @@ func TestATemplateLeavesAReservedDeviceWhole(t *testing.T) {
 	r.Davit("ps").Want(t, 0, "starting")
 }
 
-// crun runs no poststop hook for a container that it failed to create.
 func TestAFailedStartBlocksNoOther(t *testing.T) {
 	r := nvidiaRig(t, 1)
 	root := rig.Image(t, sim.Glibc)
-	fail := func() {
-		t.Helper()
-		_, err := r.Run("--runtime=crun", r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=0", "--env=DAVIT_TEMPLATE=1g.10gb",
-			"--rootfs", root.Root, "/bin/typo")
-		rig.WantError(t, err, "typo")
-	}
 	for _, next := range [][]string{{"--device=nvidia.com/gpu=0"}, {r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=free"}} {
 		t.Log(next)
-		fail()
+		failTemplateStart(t, r)
 		wantPartitions(t, r.Host, map[string]int{"1g.10gb": 1})
 		r.Expect(root, rig.Answers{"stat /dev/nvidia0": "ok"}, next...)
 		wantWhole(t, r.Host)
@@ -255,7 +249,7 @@ func TestAFailedStartBlocksNoOther(t *testing.T) {
 		return nil
 	}
 	r.StartDaemon(isWhole, rig.Bin(t, "davit"), "--root", r.Host.Root, "watch")
-	fail()
+	failTemplateStart(t, r)
 	r.Eventually(isWhole)
 }
 
@@ -290,4 +284,75 @@ func TestAHungDriversLeftoversHoldUpNoOtherKind(t *testing.T) {
 		return err
 	}, rig.Bin(t, "davit"), "--root", r.Host.Root, "partition", "delete", "nvidia.com/gpu=0")
 	r.Expect(rig.Image(t, sim.Glibc), npu.finds, r.Wrapper(), "--env=DAVIT_DEVICES="+npu.parent(), "--env=DAVIT_TEMPLATE="+npu.large)
+}
+
+func TestADamagedEntryKeepsAContainersPartitionItsOwn(t *testing.T) {
+	r := nvidiaRig(t, 2)
+	start(t, r, r.Wrapper(), "--env=NVIDIA_VISIBLE_DEVICES=0", "--env=DAVIT_TEMPLATE=3g.40gb")
+	r.Must("sh", "-c", `for f in "$0"/*.json; do echo '{' >"$f"; done`, r.Host.Path("/run/davit-allocations/partitions"))
+	r.Generate().Expect(rig.Image(t, sim.Glibc), rig.Answers{"stat /dev/nvidia-caps": "missing"}, "--device=nvidia.com/gpu=all")
+}
+
+// failTemplateStart leaves a partition of GPU 0, because crun runs no poststop hook for a container that it failed to create.
+func failTemplateStart(t *testing.T, r *rig.Rig) {
+	t.Helper()
+	_, err := r.Run("--runtime=crun", r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=0", "--env=DAVIT_TEMPLATE=1g.10gb",
+		"--rootfs", rig.Image(t, sim.Glibc).Root, "/bin/typo")
+	rig.WantError(t, err, "typo")
+}
+
+func TestAFailedStartTakesNoDeviceFromAll(t *testing.T) {
+	for name, gpus := range map[string]int{"the only GPU": 1, "one of two": 2} {
+		t.Run(name, func(t *testing.T) {
+			r := nvidiaRig(t, gpus)
+			failTemplateStart(t, r)
+			want := rig.Answers{"stat /dev/nvidia0": "ok"}
+			if gpus > 1 {
+				want["stat /dev/nvidia1"] = "ok"
+			}
+			r.Expect(rig.Image(t, sim.Glibc), want, r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=all")
+		})
+	}
+}
+
+func TestARestartedContainerGetsItsFormerFreePartition(t *testing.T) {
+	r := exclusiveRig(nvidiaRig(t, 2), allExclusive)
+	r.Davit("partition", "create", "nvidia.com/gpu=1", "3g.40gb").Want(t, 0)
+	start(t, r, "--name=pinned", "--device=nvidia.com/gpu=0")
+	start(t, r, "--name=free", r.Wrapper(), "--env=NVIDIA_VISIBLE_DEVICES=free:1")
+	wantRecord(t, r, "pinned: 0 exclusive", "free: 1:0 exclusive")
+	for _, args := range [][]string{{"stop", "--time=0", "pinned", "free"}, {r.Wrapper(), "start", "free"}, {"start", "pinned"}} {
+		_, err := r.Podman(args...)
+		rig.Check(t, err)
+	}
+}
+
+func TestTheWrapperRefusesEachLimitOnAPlainSpecsDevice(t *testing.T) {
+	r := nvidiaRig(t, 1).Generate("--plain")
+	for _, limit := range []string{"DAVIT_MEMORY_LIMIT=1GiB", "NVIDIA_GPU_MEMORY_LIMIT=1024"} {
+		t.Log(limit)
+		r.Refused(rig.Image(t, sim.Glibc), []string{"cannot be enforced"}, r.Wrapper(), "--device=nvidia.com/gpu=0", "--env="+limit)
+	}
+}
+
+func TestAnImageCannotClaimItsPartitionsParent(t *testing.T) {
+	r := exclusiveRig(nvidiaRig(t, 1), allExclusive)
+	r.Davit("partition", "create", "nvidia.com/gpu=0", "3g.40gb", "--count=2").Want(t, 0)
+	root := rig.Image(t, sim.Glibc)
+	image := r.Import(root, "--change=ENV "+hookcall.Marker(allocation.Device{Kind: "nvidia.com/gpu", Name: "0", Whole: "0"}))
+	startImage(t, r, image, "--cgroup-parent="+r.Cgroup(), "--name=first", "--device=nvidia.com/gpu=0:0")
+	wantRecord(t, r, "first: 0:0 exclusive")
+	r.Expect(root, rig.Answers{"stat /dev/nvidia0": "ok"}, "--device=nvidia.com/gpu=0:1")
+}
+
+// containerd keeps the config that it made when the container was created.
+func TestAStoredContainerIsKeptFromAnExclusiveHolder(t *testing.T) {
+	r := nvidiaRig(t, 1)
+	config := rig.Config(rig.Image(t, sim.Glibc).Root, "/bin/true")
+	config.Process.Env = append(config.Process.Env, "NVIDIA_VISIBLE_DEVICES=0")
+	edited := r.Exec("sh", "-c", `"$0" precreate <"$1/config.json"`, rig.Bin(t, "davit-hook"), rig.Bundle(t, config)).Want(t, 0)
+	rig.Check(t, json.Unmarshal([]byte(edited.Stdout), config))
+	id := start(t, exclusiveRig(r, allExclusive), "--device=nvidia.com/gpu=0")
+	_, err := r.RunBundle("runc", config)
+	rig.WantError(t, err, id[:12])
 }

@@ -53,7 +53,7 @@ func TestGVisorLoadsTheDriverFromThePlainSet(t *testing.T) {
 	h := newNVIDIAHost(t, "nvidia-550")
 	h.WriteFile("/etc/davit/config.toml", "specs.plain_dir = '/run/plain'")
 	h.generate()
-	start := func(specDir string) (loads bool, mounts int) {
+	run := func(specDir string) (_ rig.Result, mounts int) {
 		config := rig.Config(h.root("images/debian13-slim"), "/probe", "libcuda.so.1", "libnvidia-ml.so.1")
 		cache, err := library.NewCache(library.WithSpecDirs(h.Path(specDir)), library.WithAutoRefresh(false))
 		rig.Check(t, err)
@@ -64,13 +64,17 @@ func TestGVisorLoadsTheDriverFromThePlainSet(t *testing.T) {
 		}
 		_, err = cache.InjectDevices(config, "nvidia.com/gpu=0")
 		rig.Check(t, err)
-		got := parseAnswers(t, h.exec(need.Tool(t, "drivers/hosts/hpc/usr/bin/runsc"), "--network=none", "--ignore-cgroups",
-			"run", "--bundle", rig.Bundle(t, config), "test"))
-		t.Logf("%s: %d mounts, %v", specDir, len(config.Mounts), got)
-		return got.loaded("libcuda.so.1") && got.loaded("libnvidia-ml.so.1"), len(config.Mounts)
+		return h.exec(need.Tool(t, "drivers/hosts/hpc/usr/bin/runsc"), "--network=none", "--ignore-cgroups",
+			"run", "--bundle", rig.Bundle(t, config), "test"), len(config.Mounts)
 	}
-	if loads, _ := start("/run/cdi"); loads {
-		t.Error("the control fails: gVisor has the driver from the usual set too")
+	start := func(specDir string) (loads bool, mounts int) {
+		result, mounts := run(specDir)
+		got := parseAnswers(t, result)
+		t.Logf("%s: %d mounts, %v", specDir, mounts, got)
+		return got.loaded("libcuda.so.1") && got.loaded("libnvidia-ml.so.1"), mounts
+	}
+	if usual, _ := run("/run/cdi"); usual.Status == 0 || !strings.Contains(usual.Stderr, "needs plain specs") {
+		t.Errorf("with the usual set, which cannot give it the driver: %+v", usual)
 	}
 	// Each mount takes one of gVisor's file descriptors. A container also has volumes, and the engine's own mounts.
 	const ofASandbox, ofAPodsContainer, forOthers = 245, 128, 24

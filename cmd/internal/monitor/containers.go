@@ -78,7 +78,7 @@ func ContainersOf(record allocation.Table, sample Sample) Containers {
 			a := Allocation{Kind: d.Kind, Name: cmp.Or(now.Name, d.Name), Use: d.Use, MemoryUsedBytes: now.memoryOf(e.Container)}
 			a.Alone = d.Use != allocation.Monitoring &&
 				!slices.ContainsFunc(record.On(d), func(other allocation.Allocation) bool { return other.Entry != &record.Entries[i] })
-			if limit, isLimited := e.MemoryLimits[d.Kind]; isLimited {
+			if limit, isLimited := e.MemoryLimits[d.QualifiedName()]; isLimited {
 				a.MemoryLimitBytes = &limit
 			}
 			c.Devices = append(c.Devices, a)

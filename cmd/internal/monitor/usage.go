@@ -61,7 +61,7 @@ func (u *Usage) UserOf(record allocation.Table, parent, device devices.Device) s
 	nodes := device.Nodes
 	if device.Partition != nil {
 		// A node that it shares with its parent proves nothing.
-		nodes = lists.Filter(nodes, func(node string) bool { return !slices.Contains(parent.Nodes, node) })
+		nodes = lists.Without(nodes, parent.Nodes)
 	}
 	isOutOfParentsReach := device.Partition != nil && parent.Split && len(nodes) > 0
 	for _, given := range record.On(allocation.DeviceOf(device)) {

@@ -17,7 +17,11 @@ type Request struct {
 	LeastMemory uint64
 	// UserOf, if set, rules out what is in use, by naming its user. A whole device is its own parent.
 	UserOf func(parent, device devices.Device) string
+	// IsPreferred, if set, names the devices to take first.
+	IsPreferred func(devices.Device) bool
 }
+
+func (r Request) prefers(d devices.Device) bool { return r.IsPreferred != nil && r.IsPreferred(d) }
 
 func (r Request) userOf(parent, device devices.Device) string {
 	if r.UserOf == nil {
@@ -56,7 +60,7 @@ func (r Request) Candidates(all []devices.Device) ([]devices.Device, error) {
 		}
 	}
 	// Two slices of one card are well joined, but not what someone who asks for two devices hopes for.
-	whole := lists.Filter(candidates, isWhole)
+	whole := lists.Filter(candidates, func(d devices.Device) bool { return isWhole(d) || r.prefers(d) })
 	if len(whole) >= r.Count {
 		return whole, nil
 	} else if len(candidates) >= r.Count {
@@ -76,13 +80,13 @@ func (r Request) Candidates(all []devices.Device) ([]devices.Device, error) {
 	return nil, errors.New(shortage + "; `davit list` shows them all")
 }
 
-// Best returns so many of the candidates: those that are preferred, and then the best connected of the others.
-func (g Graph) Best(candidates []devices.Device, count int, isPreferred func(devices.Device) bool) []devices.Device {
-	preferred := lists.Filter(candidates, isPreferred)
-	if len(preferred) >= count {
-		return preferred[:count]
+// Best returns as many of the candidates as a request wants: those that it prefers, and then the best connected.
+func (g Graph) Best(candidates []devices.Device, r Request) []devices.Device {
+	preferred := lists.Filter(candidates, r.prefers)
+	if len(preferred) >= r.Count {
+		return preferred[:r.Count]
 	}
-	others := slices.DeleteFunc(slices.Clone(candidates), isPreferred)
-	best, _ := Pick(g.Scores(others), count-len(preferred))
+	others := slices.DeleteFunc(slices.Clone(candidates), r.prefers)
+	best, _ := Pick(g.Scores(others), r.Count-len(preferred))
 	return append(preferred, lists.Map(best, func(at int) devices.Device { return others[at] })...)
 }

@@ -16,7 +16,7 @@ import (
 // to, and their wildcards also match a PCI card's nodes. So each GPU gets all listed nodes, except those of other GPUs.
 func (b *backend) addListedNodes(kind *devices.Kind, all []devices.Device, m manifests) {
 	listed := b.host.Dev.Nodes(patternsIn(m.usual, isNode)...)
-	further := without(b.host.Dev.Nodes(patternsIn(m.further, isNode)...), listed)
+	further := lists.Without(b.host.Dev.Nodes(patternsIn(m.further, isNode)...), listed)
 	whole := lists.Filter(all, func(d devices.Device) bool { return d.Partition == nil })
 	if len(whole) > 1 {
 		// The board's display has the number after the last GPU's, which the manifests cannot foresee.
@@ -27,13 +27,13 @@ func (b *backend) addListedNodes(kind *devices.Kind, all []devices.Device, m man
 	for _, gpu := range all {
 		taken = append(taken, gpu.Nodes...)
 	}
-	listed = without(listed, taken)
+	listed = lists.Without(listed, taken)
 	// Of the rest, these can only be the board's own GPU.
 	opensGPU := func(node string) bool {
 		return text.MatchAnyGlob(append(words("/dev/nvidia[0-9]*"), nvgpuNodes...), node)
 	}
 	own := lists.Filter(listed, opensGPU)
-	common := without(listed, own)
+	common := lists.Without(listed, own)
 
 	for i := range all {
 		gpu := &all[i]
@@ -50,7 +50,7 @@ func (b *backend) addListedNodes(kind *devices.Kind, all []devices.Device, m man
 		b.addNodes(&gpu.Access, common)
 	}
 	optional := devices.Optional{Name: hookcall.ManifestNodes}
-	b.addNodes(&optional.Access, slices.DeleteFunc(without(further, taken), opensGPU))
+	b.addNodes(&optional.Access, slices.DeleteFunc(lists.Without(further, taken), opensGPU))
 	kind.Optional = append(kind.Optional, optional)
 }
 
@@ -72,8 +72,4 @@ func (b *backend) addNodes(access *devices.Access, nodes []string) {
 			slog.Warn(node + " and " + given + " are one device node, so containers get it only as " + given)
 		}
 	}
-}
-
-func without(nodes, others []string) []string {
-	return lists.Filter(nodes, func(node string) bool { return !slices.Contains(others, node) })
 }

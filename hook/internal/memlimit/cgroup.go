@@ -6,12 +6,14 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
 	ocispec "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/davit-project/davit/hook/internal/oci"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
@@ -24,7 +26,7 @@ type placement struct {
 	scope string
 	// runtime is the cgroup of the process that started it.
 	runtime string
-	// processes counts those in leaf.
+	// processes counts those in leaf, except the hook.
 	processes int
 	// protectsRoots says that a process may not change the limits of its cgroup namespace's root.
 	protectsRoots bool
@@ -43,7 +45,7 @@ func (c container) cgroups(first, runtime int) (own, outside string, err error) 
 	if err != nil {
 		return "", "", err
 	}
-	at.processes = strings.Count(string(members), "\n")
+	at.processes = len(lists.Without(strings.Fields(string(members)), []string{strconv.Itoa(os.Getpid())}))
 	// The option belongs to the hierarchy, so every mount of it shows the same.
 	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup2"))
 	at.protectsRoots = len(mounts) > 0 && slices.Contains(strings.Split(mounts[0].VFSOptions, ","), "nsdelegate")
@@ -53,8 +55,7 @@ func (c container) cgroups(first, runtime int) (own, outside string, err error) 
 
 // limited returns the outermost cgroup that is the container's alone, and which the container cannot get out of.
 func (at placement) limited(config *oci.Container) (string, error) {
-	const firstProcessAndHook = 2
-	if isWithin(at.runtime, at.leaf) || at.processes > firstProcessAndHook {
+	if isWithin(at.runtime, at.leaf) || at.processes > 1 {
 		return "", fmt.Errorf("the container shares the cgroup %s with other processes; "+
 			"give it its own, as without --cgroups=disabled", at.leaf)
 	}

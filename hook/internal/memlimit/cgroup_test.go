@@ -12,7 +12,7 @@ import (
 
 func TestWhichCgroupGetsTheLimit(t *testing.T) {
 	const scope = "/machine.slice/libpod-a.scope"
-	runc := placement{leaf: scope, scope: scope, runtime: "/user.slice", processes: 2}
+	runc := placement{leaf: scope, scope: scope, runtime: "/user.slice", processes: 1}
 	with := func(change func(*placement)) placement {
 		changed := runc
 		change(&changed)
@@ -29,7 +29,7 @@ func TestWhichCgroupGetsTheLimit(t *testing.T) {
 		"crun":                  {crun, "", scope + "<nil>"},
 		"a session's scope":     {session, "", "/1<nil>"},
 		"the runtime's":         {with(func(at *placement) { at.runtime = scope }), "", "shares the cgroup"},
-		"another program's":     {with(func(at *placement) { at.processes = 3 }), "", "shares the cgroup"},
+		"another program's":     {with(func(at *placement) { at.processes = 2 }), "", "shares the cgroup"},
 		"a longer name":         {with(func(at *placement) { at.runtime = scope + "s" }), "", scope + "<nil>"},
 		"an init":               {runc, "writes namespace", "could lift the limit"},
 		"an init under crun":    {crun, "writes namespace", scope + "<nil>"},

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -148,11 +147,7 @@ func (c container) devicesAmong(offers []hookcall.Offer) []allocation.Device {
 		return nil
 	}
 	given := c.start.WithNodes(lists.Filter(offers, func(offer hookcall.Offer) bool { return len(offer.Nodes) > 0 }))
-	// A partition comes with its parent's node.
-	return lists.Filter(given, func(d allocation.Device) bool {
-		isItsPartition := func(p allocation.Device) bool { return p.Part != "" && p.Whole == d.Whole }
-		return d.Part != "" || !slices.ContainsFunc(given, isItsPartition)
-	})
+	return lists.Map(given, func(offer hookcall.Offer) allocation.Device { return offer.Device })
 }
 
 // ownCall takes the rules from Davit's spec. The hooks' flags only describe the same driver.

@@ -29,7 +29,7 @@ func (p *planner) addPart(q request.Request, part part) error {
 	own := &hookcall.Apply{}
 	var others []*specs.Hook
 	for _, hook := range part.Spec.ContainerEdits.Hooks {
-		call, err := hookcall.Decode(hook.Args)
+		call, err := p.decode(hook)
 		switch {
 		case err != nil:
 			return err
@@ -64,6 +64,18 @@ func (p *planner) addPart(q request.Request, part part) error {
 		}
 	}
 	return nil
+}
+
+// decode reads each of the specs' hooks once.
+func (p *planner) decode(hook *specs.Hook) (hookcall.Call, error) {
+	if call, isDecoded := p.decoded[hook]; isDecoded {
+		return call, nil
+	}
+	call, err := hookcall.Decode(hook.Args)
+	if err == nil {
+		p.decoded[hook] = call
+	}
+	return call, err
 }
 
 // allocationsOf returns what a name in a spec stands for in the record. Another tool's name stands for itself.

@@ -14,6 +14,7 @@ import (
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -46,6 +47,20 @@ type Limit struct {
 
 var noLimit = Limit{MemoryBytes: devices.NoLimit}
 
+// on returns the limit on the device with these nodes, since a driver may be told of only some devices.
+func (l Limit) on(nodes []string) uint64 {
+	if len(l.ForDriver) == 0 || len(nodes) == 0 {
+		return l.MemoryBytes
+	}
+	bytes := uint64(devices.NoLimit)
+	for _, limit := range l.ForDriver {
+		if len(lists.Without(nodes, limit.Nodes)) < len(nodes) {
+			bytes = min(bytes, limit.Bytes)
+		}
+	}
+	return bytes
+}
+
 // Limit returns the limit on one kind's devices. It reads Davit's config only for a container that asks for one.
 func (s Start) Limit(r rules.Rules) (Limit, error) {
 	kind := devicename.KindOf(r.Kind)
@@ -55,7 +70,7 @@ func (s Start) Limit(r rules.Rules) (Limit, error) {
 	}
 	p := newPlanner(s.known(), s.Options)
 	if asks {
-		p.policy = loadPolicy(p.options)
+		p.policy = p.loadPolicy()
 	}
 	for _, node := range s.Added.Nodes {
 		p.has.paths[node.Path] = true
@@ -203,9 +218,15 @@ func (p *planner) addLimits() error {
 
 // checkLimitable refuses limits that no hook would see.
 func (p *planner) checkLimitable(asked []request.Setting, hooks int) error {
-	for _, device := range p.plan.Devices {
+	// The engine may have given a device of a plain spec.
+	marked := lists.Map(hookcall.MarkedIn(p.Process.Env), allocation.Device.QualifiedName)
+	for _, device := range slices.Concat(p.plan.Devices, marked) {
 		kind, _, _ := devicename.ParseQualified(device)
-		if !hasMemory(kind) || p.hasDriver(kind) {
+		if !hasMemory(kind) || p.hasDriver(kind) || !AsksForLimit(p.Container, kind) {
+			continue
+		}
+		// An image that was committed from a container has that one's markers.
+		if all, _ := p.specsOf(kind); !slices.Contains(p.plan.Devices, device) && !p.engineGave(kind, all) {
 			continue
 		}
 		memory, err := p.memoryLimit(kind, nil)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"tags.cncf.io/container-device-interface/specs-go"
+
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
@@ -50,7 +52,10 @@ type planner struct {
 	// has is what the container has, with what the plan adds.
 	has contents
 	// specs keeps those of each kind once they are read.
-	specs map[devicename.Kind]specdir.Specs
+	specs   map[devicename.Kind]specdir.Specs
+	decoded map[*specs.Hook]hookcall.Call
+	// askedForAll are the kinds of which a request has named `all`.
+	askedForAll []devicename.Kind
 	// usesAnyGPU says that a request has named davit.dev/gpu.
 	usesAnyGPU bool
 	// enter has what the container's markers will not tell its hooks.
@@ -67,6 +72,7 @@ func newPlanner(c *oci.Container, o Options) *planner {
 	}
 	return &planner{
 		Container: c, asking: c.Asking(), options: o, has: contentsOf(c), specs: map[devicename.Kind]specdir.Specs{},
+		decoded: map[*specs.Hook]hookcall.Call{},
 	}
 }
 
@@ -74,7 +80,7 @@ func newPlanner(c *oci.Container, o Options) *planner {
 // whatever state the config and the specs are in.
 func Make(c *oci.Container, o Options) (*Plan, error) {
 	p := newPlanner(c, o)
-	p.policy = loadPolicy(p.options)
+	p.policy = p.loadPolicy()
 	for _, step := range []func() error{p.addRequests, p.addLimits} {
 		if err := step(); err != nil {
 			for _, undo := range p.undo {
@@ -97,10 +103,17 @@ func (p *planner) addRequests() error {
 	if slices.ContainsFunc(p.Calls, func(call oci.Call) bool { return call.Release != "" }) {
 		return nil
 	}
-	requests, err := request.Choose(p.asking, request.Host{
+	host := request.Host{
 		Variables: p.policy.variables, Strict: !p.policy.VariablesAllowed(),
 		KindOf: p.options.SpecDirs.KindOf, AnyGPU: p.anyGPU, LookUp: p.lookUp, Permit: p.permit,
-	})
+	}
+	requests, err := request.Choose(p.asking, host)
+	if hasChanged, releaseErr := p.releaseLeftovers(); releaseErr != nil {
+		return releaseErr
+	} else if hasChanged {
+		clear(p.specs)
+		requests, err = request.Choose(p.asking, host)
+	}
 	if err != nil {
 		return err
 	}

@@ -21,8 +21,8 @@ type policy struct {
 	broken error
 }
 
-func loadPolicy(o Options) policy {
-	settings, err := config.Load(o.ConfigFile)
+func (p *planner) loadPolicy() policy {
+	settings, err := config.Load(p.options.ConfigFile)
 	variables := map[string]devicename.Kind{}
 	if err == nil {
 		for variable, kind := range settings.RequestVariables() {
@@ -31,9 +31,9 @@ func loadPolicy(o Options) policy {
 		return policy{Requests: settings.Requests, variables: variables}
 	}
 	// The specs still tell which variables are requests.
-	for _, file := range o.SpecDirs.Files() {
+	for _, file := range p.options.SpecDirs.Files() {
 		// The spec of a Kubernetes claim has a kind's hook too, under a kind of its own.
-		if driver := driverOf(file); driver != nil && driver.Rules.RequestEnv != "" && driver.Kind().Is(file.Spec.Kind) {
+		if driver := p.driverOf(file); driver != nil && driver.Rules.RequestEnv != "" && driver.Kind().Is(file.Spec.Kind) {
 			variables[driver.Rules.RequestEnv] = driver.Kind()
 		}
 	}

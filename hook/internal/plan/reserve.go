@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -106,7 +107,8 @@ func (p *planner) reserve(q request.Request, all []request.Request) ([]string, e
 
 // namedDevices returns those that the container has, or that one of its requests names in any spelling.
 func (p *planner) namedDevices(requests []request.Request) []allocation.Device {
-	named := hookcall.MarkedIn(p.Process.Env)
+	given := Start{Config: p.Container}.given(p.Drivers())
+	named := lists.Map(given, func(offer hookcall.Offer) allocation.Device { return offer.Device })
 	for _, q := range requests {
 		q, _ = p.withReserved(q)
 		parts, _ := p.partsOf(q) // it has been looked up before
@@ -141,7 +143,7 @@ func (p *planner) runJob(kind devicename.Kind, job hookcall.Job) (names []string
 	}
 	// Another tool's spec may come first.
 	own, _ := lists.Find(all, specdir.File.IsOwn)
-	driver := driverOf(own)
+	driver := p.driverOf(own)
 	if driver == nil {
 		return nil, fmt.Errorf("that needs Davit's own spec for %s, with its hook; run `davit generate` without --plain", kind)
 	}
@@ -170,13 +172,30 @@ func (p *planner) runJob(kind devicename.Kind, job hookcall.Job) (names []string
 }
 
 // driverOf returns nil for a spec that lacks Davit's hook, or whose rules cannot be read.
-func driverOf(file specdir.File) *hookcall.Apply {
+func (p *planner) driverOf(file specdir.File) *hookcall.Apply {
 	if file.Spec == nil {
 		return nil
 	}
-	driver, err := hookcall.ApplyIn(file.Spec.ContainerEdits.Hooks)
-	if err != nil {
-		return nil
+	for _, hook := range file.Spec.ContainerEdits.Hooks {
+		if call, err := p.decode(hook); err == nil && call.Apply != nil {
+			return call.Apply
+		}
 	}
-	return driver
+	return nil
+}
+
+// releaseLeftovers deletes the partitions that keep a device out of `all`, if the container has asked for that.
+func (p *planner) releaseLeftovers() (hasChanged bool, err error) {
+	for _, kind := range p.askedForAll {
+		own, _ := lists.Find(p.specs[kind], specdir.File.IsOwn)
+		root := cmp.Or(p.driverOf(own), &hookcall.Apply{}).Rules.SysRoot
+		released, err := releaseLeftovers(allocation.Open(root, procs.Host), func(left allocation.Partition) bool {
+			return kind.Is(left.Kind) || kind == devices.AnyGPUKind && specdir.HasGPUs(left.Kind)
+		})
+		if err != nil {
+			return false, err
+		}
+		hasChanged = hasChanged || released
+	}
+	return hasChanged, nil
 }

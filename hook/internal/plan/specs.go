@@ -25,6 +25,10 @@ type part struct {
 
 // specsOf returns a kind's specs, of which there may be none. It may leave out those that have none of the names.
 func (p *planner) specsOf(kind devicename.Kind, names ...string) (all specdir.Specs, err error) {
+	isAll := func(name string) bool { return strings.EqualFold(name, request.All) || name == specdir.OptionalGPU }
+	if slices.ContainsFunc(names, isAll) {
+		p.askedForAll = lists.Union(p.askedForAll, []devicename.Kind{kind})
+	}
 	if all = p.specs[kind]; len(all) == 0 || !all.HasAll(names) {
 		all, err = p.options.SpecDirs.Specs(kind, names...)
 		p.specs[kind] = all
@@ -134,7 +138,7 @@ func (p *planner) anyGPU(name string) ([]string, error) {
 		return first, err
 	}
 	p.usesAnyGPU = true
-	all, err := p.requireSpecs(devices.AnyGPUKind)
+	all, err := p.requireSpecs(devices.AnyGPUKind, name)
 	if err != nil {
 		return nil, err
 	}

@@ -37,11 +37,12 @@ func (s Start) Enter(own ...hookcall.Call) error {
 	calls := append(lists.Map(c.Calls, func(call oci.Call) hookcall.Call { return call.Call }), own...)
 	var root string
 	var hasPartition bool
+	var drivers []*hookcall.Apply
 	for _, call := range calls {
 		switch {
 		case call.Apply != nil:
 			root = cmp.Or(root, call.Apply.Rules.SysRoot)
-			s.addDevices(&entry, call.Apply)
+			drivers = append(drivers, call.Apply)
 		case call.Enter != nil:
 			root = cmp.Or(root, call.Enter.Root)
 			entry.Token = cmp.Or(entry.Token, call.Enter.Token)
@@ -50,6 +51,7 @@ func (s Start) Enter(own ...hookcall.Call) error {
 			hasPartition = hasPartition || call.Release != ""
 		}
 	}
+	s.addDevices(&entry, drivers)
 	if len(entry.Devices) == 0 && entry.Token == "" {
 		return nil
 	}
@@ -59,40 +61,65 @@ func (s Start) Enter(own ...hookcall.Call) error {
 		pid = procs.Host.Parent(procs.Host.Self())
 	}
 	record := allocation.Open(root, procs.Host)
-	// A start that failed may have left a device split, and no service may have seen to that yet.
-	for _, left := range record.LeftOn(entry.Devices) {
-		if left.Release == nil || procs.IsRootless() {
-			continue
-		}
-		if err := hookcall.Release(left.Release); err != nil {
-			return fmt.Errorf("%s=%s still has a stopped container's partition: %w", left.Kind, left.Parent, err)
-		}
+	_, err := releaseLeftovers(record, func(left allocation.Partition) bool {
+		return slices.ContainsFunc(entry.Devices, allocation.Device{Kind: left.Kind, Whole: left.Parent}.Is)
+	})
+	if err != nil {
+		return err
 	}
 	return record.Enter(entry, pid)
 }
 
-// addDevices adds what the container has of one kind.
-func (s Start) addDevices(entry *allocation.Entry, driver *hookcall.Apply) {
-	env := slices.Concat(s.known().Process.Env, s.Added.Env)
-	given := s.WithNodes(hookcall.Marked(driver.Offers, env))
-	if len(given) == 0 && slices.Contains(env, hookcall.MonitorMark) {
-		given = []allocation.Device{{Kind: driver.Rules.Kind, Name: hookcall.Monitor, Use: allocation.Monitoring}}
-	}
-	entry.Devices = append(entry.Devices, given...)
-	// A limit that cannot be had stops the start later.
-	if limit, err := s.Limit(driver.Rules); err == nil && limit.MemoryBytes != devices.NoLimit {
-		if entry.MemoryLimits == nil {
-			entry.MemoryLimits = map[string]uint64{}
+// releaseLeftovers deletes partitions that failed starts have left, and that no service has seen to yet.
+func releaseLeftovers(record allocation.Record, isInTheWay func(allocation.Partition) bool) (hasChanged bool, _ error) {
+	for _, left := range lists.Filter(record.Leftovers(), isInTheWay) {
+		if left.Release == nil || procs.IsRootless() {
+			continue
 		}
-		// A kind may have several hooks, of which the lowest limit holds.
-		if earlier, has := entry.MemoryLimits[driver.Rules.Kind]; !has || limit.MemoryBytes < earlier {
-			entry.MemoryLimits[driver.Rules.Kind] = limit.MemoryBytes
+		if err := hookcall.Release(left.Release); err != nil {
+			return false, fmt.Errorf("%s=%s still has a stopped container's partition: %w", left.Kind, left.Parent, err)
+		}
+		hasChanged = true
+	}
+	return hasChanged, nil
+}
+
+// addDevices adds what the container has of the drivers' kinds.
+func (s Start) addDevices(entry *allocation.Entry, drivers []*hookcall.Apply) {
+	drivers = lists.Union(drivers) // the running hook is among the config's too
+	given := s.given(drivers)
+	for _, offer := range given {
+		entry.Devices = append(entry.Devices, offer.Device)
+	}
+	entry.MemoryLimits = map[string]uint64{}
+	for _, driver := range drivers {
+		ofKind := lists.Filter(given, func(offer hookcall.Offer) bool { return offer.Kind == driver.Rules.Kind })
+		if len(ofKind) == 0 && slices.Contains(s.env(), hookcall.MonitorMark) {
+			monitor := allocation.Device{Kind: driver.Rules.Kind, Name: hookcall.Monitor, Use: allocation.Monitoring}
+			entry.Devices = append(entry.Devices, monitor)
+		}
+		limit, _ := s.Limit(driver.Rules) // one that cannot be had stops the start later
+		for _, offer := range ofKind {
+			// A kind may have several hooks, of which the lowest limit holds.
+			name := offer.QualifiedName()
+			if bytes := limit.on(offer.Nodes); bytes < cmp.Or(entry.MemoryLimits[name], devices.NoLimit) {
+				entry.MemoryLimits[name] = bytes
+			}
 		}
 	}
 }
 
-// WithNodes returns the devices of those offers of which the container has a node, or that have none.
-func (s Start) WithNodes(offers []hookcall.Offer) (given []allocation.Device) {
+func (s Start) env() []string { return slices.Concat(s.known().Process.Env, s.Added.Env) }
+
+// given returns those of the drivers' offers that the container has.
+func (s Start) given(drivers []*hookcall.Apply) []hookcall.Offer {
+	offers := slices.Concat(lists.Map(drivers, func(driver *hookcall.Apply) []hookcall.Offer { return driver.Offers })...)
+	return s.WithNodes(hookcall.Marked(offers, s.env()))
+}
+
+// WithNodes returns those offers of which the container has a node, or that have none.
+// A node that came with a partition does not count for the partition's parent.
+func (s Start) WithNodes(offers []hookcall.Offer) []hookcall.Offer {
 	has := s.known().NodePaths(slices.Concat(lists.Map(offers, func(o hookcall.Offer) []string { return o.Nodes })...))
 	for _, node := range s.Added.Nodes {
 		has[node.Path] = true
@@ -100,10 +127,12 @@ func (s Start) WithNodes(offers []hookcall.Offer) (given []allocation.Device) {
 	for _, mount := range s.Added.Mounts {
 		has[mount.ContainerPath] = true
 	}
-	for _, offer := range offers {
-		if len(offer.Nodes) == 0 || slices.ContainsFunc(offer.Nodes, func(node string) bool { return has[node] }) {
-			given = append(given, offer.Device)
-		}
+	given := lists.Filter(offers, func(o hookcall.Offer) bool {
+		return len(o.Nodes) == 0 || slices.ContainsFunc(o.Nodes, func(node string) bool { return has[node] })
+	})
+	for _, partition := range lists.Filter(given, func(o hookcall.Offer) bool { return o.BringsParent }) {
+		parent := allocation.Device{Kind: partition.Kind, Whole: partition.Whole}
+		given = slices.DeleteFunc(given, func(o hookcall.Offer) bool { return o.Is(parent) })
 	}
 	return given
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/davit-project/davit/hook/internal/oci"
 )
 
+// ErrOutOfReach means that the container's root is not among its process's mounts, as in a gVisor or Kata sandbox.
+var ErrOutOfReach = errors.New("the container's root is out of the hook's reach")
+
 // Join moves the calling thread, for good, into the mount namespace of a container whose runtime has yet to pivot.
 func Join(state oci.State, config *oci.Container) (Container, error) {
 	if state.PID <= 0 {
@@ -23,7 +26,7 @@ func Join(state oci.State, config *oci.Container) (Container, error) {
 	}
 	root, err := OpenRoot(state.RootPath(config.Root.Path))
 	if err != nil {
-		return Container{}, fmt.Errorf("cannot find the container's root: %w", err)
+		return Container{}, fmt.Errorf("%w: %w", ErrOutOfReach, err)
 	}
 	return Container{ID: state.ID, Root: root, Config: config}, nil
 }
@@ -40,7 +43,7 @@ func enterMounts(pid int, hasUserNamespace bool) error {
 	defer namespace.Close()
 	theirs, _ := namespace.Stat()
 	if ours, _ := os.Stat("/proc/self/ns/mnt"); os.SameFile(ours, theirs) {
-		return errors.New("it has no mount namespace of its own, so its mounts would be the host's")
+		return fmt.Errorf("%w: it has no mount namespace of its own, so its mounts would be the host's", ErrOutOfReach)
 	}
 	uid := rootOf(process + "/uid_map")
 	gid := rootOf(process + "/gid_map")

@@ -47,11 +47,18 @@ type Offer struct {
 	allocation.Device
 	// Nodes are paths in the container. A device that has none is known by its marker alone.
 	Nodes []string
+	// BringsParent marks a partition that comes with a node of its parent's beside its own Nodes.
+	BringsParent bool
 }
 
-// String spells an offer as one argument of the hook: USE DEVICE NODE...
+const bringsParent = "+parent"
+
+// String spells an offer as one argument of the hook: USE DEVICE [+parent] NODE...
 func (o Offer) String() string {
 	words := []string{string(o.Use), o.Device.String()}
+	if o.BringsParent {
+		words = append(words, bringsParent)
+	}
 	// A path with a space could not be read back, and the device would then never count.
 	if !slices.ContainsFunc(o.Nodes, func(node string) bool { return strings.Contains(node, " ") }) {
 		words = append(words, o.Nodes...)
@@ -79,7 +86,8 @@ func decodeOffers(args []string) (offers []Offer, err error) {
 		if err != nil {
 			return nil, errArguments
 		}
-		offers = append(offers, Offer{device.With(use), words[2:]})
+		nodes := lists.Filter(words[2:], func(word string) bool { return word != bringsParent })
+		offers = append(offers, Offer{device.With(use), nodes, slices.Contains(words, bringsParent)})
 	}
 	return offers, nil
 }

@@ -13,7 +13,7 @@ import (
 func TestDecodeReadsWhatWasWritten(t *testing.T) {
 	r := rules.Rules{Format: rules.Format, Kind: "vendor.com/gpu", NodeLinks: []string{"/dev/x"}}
 	partition := allocation.Device{Kind: r.Kind, Name: "0:1", Whole: "0", Part: "7", Use: allocation.Exclusive}
-	offer := Offer{partition, []string{"/dev/a", "/dev/b"}}
+	offer := Offer{partition, []string{"/dev/a", "/dev/b"}, true}
 	args, _ := Args(r, offer)
 	call, err := Decode(args)
 	if err != nil || !reflect.DeepEqual(call.Apply.Rules, r) || !reflect.DeepEqual(call.Apply.Offers, []Offer{offer}) {

@@ -39,42 +39,32 @@ func (r Record) Enter(e Entry, pid int) (err error) {
 	return r.locked(func(table Table) error { return r.enterLocked(e, table) })
 }
 
-// LeftOn returns the partitions of some whole devices that have outlasted their own containers.
-func (r Record) LeftOn(given []Device) (left []Partition) {
+// Leftovers returns the partitions that have outlasted their containers.
+func (r Record) Leftovers() []Partition {
 	table, _, _ := r.read(r.partitions)
-	for _, e := range table.Leftovers {
-		if slices.ContainsFunc(given, Device{Kind: e.Partition.Kind, Whole: e.Partition.Parent}.Is) {
-			left = append(left, *e.Partition)
-		}
-	}
-	return left
+	return lists.Map(table.Leftovers, func(e Entry) Partition { return *e.Partition })
 }
 
-// enterPlain is for a container that keeps nobody out. It waits for no lock, which any user could hold, and reads no
-// other container's entry. It writes first and then looks for a change of partitions, and StartPartitioning does
-// the same the other way round, so at least one of the two sees the other.
+// enterPlain is for a container that keeps nobody out. It waits for no lock, which any user could hold, and reads only
+// root's entries that keep others out. It writes first and then looks for those, and whoever writes one of those
+// looks again afterwards, so at least one of the two sees the other.
 func (r Record) enterPlain(e Entry) error {
 	r.sweepSome()
 	_ = r.write(&e) // a record that cannot be written is no reason to keep a shared device from a container
-	table, _, _ := r.read(r.partitions)
-	for _, device := range e.Devices {
-		if err := table.refusal(device); err != nil {
-			remove(e.files)
-			return err
-		}
+	table, _, _ := r.read(r.exclusive, r.partitions)
+	err := table.Without(func(other Entry) bool { return other.Process.Is(e.Process) }).refusal(e.Devices)
+	if err != nil {
+		remove(e.files)
 	}
-	return nil
+	return err
 }
 
 func (r Record) enterLocked(e Entry, table Table) error {
 	isOwn := func(other Entry) bool {
 		return other.Process.Is(e.Process) || e.Token != "" && other.Stage == Reserved && other.Token == e.Token
 	}
-	others := table.Without(isOwn)
-	for _, device := range e.Devices {
-		if err := others.refusal(device); err != nil {
-			return err
-		}
+	if err := table.Without(isOwn).refusal(e.Devices); err != nil {
+		return err
 	}
 	// A partition whose reservation has run out is still the container's, as long as nobody has begun to delete it.
 	isForThis := func(left Entry) bool { return e.Token != "" && left.Token == e.Token }
@@ -86,7 +76,15 @@ func (r Record) enterLocked(e Entry, table Table) error {
 	if e.Partition == nil && e.NeedsPartition {
 		return ErrPartitionGone
 	}
-	return r.write(&e)
+	if err := r.write(&e); err != nil || !e.isExclusive() {
+		return err
+	}
+	// A plain start may have come since the lock was taken. If the start is refused, the entry ends with its process.
+	table, err := r.Read()
+	if err != nil {
+		return err
+	}
+	return table.Without(isOwn).refusal(e.Devices)
 }
 
 // Reservation names a container that is still to be created.

@@ -38,7 +38,7 @@ type Entry struct {
 	Container string   `json:"container,omitempty"`
 	Names     Names    `json:"names,omitzero"`
 	Devices   []Device `json:"devices"`
-	// MemoryLimits has the most that it may use of each device, by kind.
+	// MemoryLimits has the most that it may use of each device that has a limit, by the device's qualified name.
 	MemoryLimits map[string]uint64 `json:"memoryLimits,omitempty"`
 	Since        time.Time         `json:"since,omitzero"`
 	// Token joins a reservation to the container that it is for.
@@ -109,4 +109,8 @@ func (e Entry) String() string {
 // IsMonitor reports whether the container has a kind's devices only to watch them.
 func (e Entry) IsMonitor(kind string) bool {
 	return slices.ContainsFunc(e.Devices, func(d Device) bool { return d.Kind == kind && d.Use == Monitoring })
+}
+
+func (e Entry) isExclusive() bool {
+	return slices.ContainsFunc(e.Devices, func(d Device) bool { return d.Use == Exclusive })
 }

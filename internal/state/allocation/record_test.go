@@ -362,7 +362,7 @@ func BenchmarkEnterPlain(b *testing.B) {
 			root := b.TempDir()
 			enter := func() {
 				r, e := Open(root, procs.Host), Entry{Container: "c", Devices: gpus(Shared, "0")}
-				r.LeftOn(e.Devices)
+				r.Leftovers()
 				if err := r.Enter(e, os.Getpid()); err != nil {
 					b.Fatal(err)
 				}

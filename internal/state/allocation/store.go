@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -41,6 +42,8 @@ type Record struct {
 	containers string
 	// partitions is root's alone, because its entries make root delete partitions, and can stop any start.
 	partitions string
+	// exclusive is root's alone too. It has root's entries with an exclusive device, which can stop any start.
+	exclusive string
 	// holds has the files of format 1, which containers that were started before an upgrade may still have.
 	holds     string
 	processes procs.Table
@@ -51,8 +54,8 @@ type Record struct {
 func Open(root string, processes procs.Table) Record {
 	dir := filepath.Join(cmp.Or(root, "/"), "run/davit-allocations")
 	return Record{
-		containers: dir + "/containers", partitions: dir + "/partitions", holds: "/run/davit-holds",
-		processes: processes, observer: processes.Observer(),
+		containers: dir + "/containers", partitions: dir + "/partitions", exclusive: dir + "/exclusive",
+		holds: "/run/davit-holds", processes: processes, observer: processes.Observer(),
 	}
 }
 
@@ -61,19 +64,23 @@ func Below(root string) Record { return Open(root, procs.Below(root)) }
 
 // Prepare makes the directories, and opens the record to rootless engines.
 func (r Record) Prepare() error {
-	if err := files.MkdirAll(r.partitions); err != nil {
-		return err
-	}
-	if err := files.MkdirAll(r.containers); err != nil {
-		return err
+	for _, dir := range []string{r.partitions, r.exclusive, r.containers} {
+		if err := files.MkdirAll(dir); err != nil {
+			return err
+		}
 	}
 	return os.Chmod(r.containers, fs.ModeSticky|0o777)
 }
 
 // Read returns the record without waiting for the lock.
 func (r Record) Read() (Table, error) {
-	table, _, err := r.read(r.containers, r.holds, r.partitions)
+	table, _, err := r.readAll()
 	return table, err
+}
+
+// readAll takes the directories in the order in which a reservation moves through them as its container starts.
+func (r Record) readAll() (table Table, spent []string, err error) {
+	return r.read(r.holds, r.containers, r.exclusive, r.partitions)
 }
 
 // read also returns the files that no longer count.
@@ -216,6 +223,13 @@ func readPlain(path string, limit int64) ([]byte, error) {
 // A file's name starts with its process, which is so known without reading it, and also if it is damaged.
 const nameFormat = "%d-%d-%d-"
 
+// partitionTag ends the name of an entry with a partition, so that a damaged one still keeps that from others.
+func partitionTag(kind, parent, id string) string {
+	tag := fnv.New64a()
+	fmt.Fprintln(tag, kind, parent, id)
+	return fmt.Sprintf("-%x", tag.Sum64())
+}
+
 func (r Record) processIn(name string) procs.Process {
 	p := procs.Process{Boot: r.observer.Boot}
 	if _, err := fmt.Sscanf(name, nameFormat, &p.PID, &p.Started, &p.Namespace); err != nil {
@@ -230,6 +244,8 @@ func (r Record) write(e *Entry) error {
 	dir := r.containers
 	if e.Partition != nil || e.Stage == Partitioning {
 		dir = r.partitions
+	} else if e.isExclusive() && !procs.IsRootless() {
+		dir = r.exclusive
 	}
 	e.Version = format.Newest
 	data, err := json.Marshal(e)
@@ -237,6 +253,9 @@ func (r Record) write(e *Entry) error {
 		return err
 	}
 	path := dir + "/" + fmt.Sprintf(nameFormat, e.Process.PID, e.Process.Started, e.Process.Namespace) + NewToken()
+	if p := e.Partition; p != nil {
+		path += partitionTag(p.Kind, p.Parent, p.ID)
+	}
 	err = create(path, data)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = r.Prepare(); err == nil {
@@ -306,7 +325,7 @@ func (r Record) locked(action func(Table) error) error {
 	if err != nil {
 		return fmt.Errorf("%s stays locked (%w); lslocks shows by whom", r.containers, err)
 	}
-	table, spent, err := r.read(r.containers, r.holds, r.partitions)
+	table, spent, err := r.readAll()
 	if err != nil {
 		return err
 	}
@@ -316,8 +335,9 @@ func (r Record) locked(action func(Table) error) error {
 
 // Sweep removes the files that no longer count, and returns what is left.
 func (r Record) Sweep() (Table, error) {
-	table, spent, err := r.read(r.containers, r.holds, r.partitions)
-	remove(spent)
+	table, spent, err := r.readAll()
+	// Without the lock, a file that lacks the suffix may be one that is being written.
+	remove(lists.Filter(spent, func(path string) bool { return strings.HasSuffix(path, suffix) }))
 	return table, err
 }
 

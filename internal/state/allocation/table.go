@@ -1,8 +1,10 @@
 package allocation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
@@ -60,6 +62,13 @@ func (t Table) WithPartitions() []Entry {
 	return append(lists.Filter(t.Entries, func(e Entry) bool { return e.Partition != nil }), t.Leftovers...)
 }
 
+// Reserves reports whether a partition was made for a single container.
+func (t Table) Reserves(d devices.Device) bool {
+	tag := partitionTag(d.Kind, d.Partition.Parent, d.Partition.ID) + suffix
+	return slices.ContainsFunc(t.WithPartitions(), func(e Entry) bool { return e.Partition.Reserves(d) }) ||
+		slices.ContainsFunc(t.damaged, func(a Allocation) bool { return strings.HasSuffix(a.Entry.files[0], tag) })
+}
+
 // Holder returns the container that keeps others from a device, or from one of its parts.
 // A device that the config makes exclusive has every container on it for a holder, whenever that started.
 func (t Table) Holder(d devices.Device) (*Entry, bool) {
@@ -69,14 +78,16 @@ func (t Table) Holder(d devices.Device) (*Entry, bool) {
 	return held.Entry, isHeld
 }
 
-// refusal says why a container cannot have a device for its use, or is nil.
-func (t Table) refusal(wanted Device) error {
+// refusal says why a container cannot have one of some devices for its use, or is nil.
+func (t Table) refusal(wanted []Device) error { return cmp.Or(lists.Map(wanted, t.refusalOf)...) }
+
+func (t Table) refusalOf(wanted Device) error {
 	for _, other := range t.On(wanted) {
 		switch {
 		case wanted.Use == Monitoring:
 		case other.Entry.Stage == Partitioning:
 			return fmt.Errorf("%s is in use by %s; try again when that is done", wanted.QualifiedName(), other.Entry)
-		case wanted.Use == Exclusive:
+		case wanted.Use == Exclusive, wanted.Use == Shared && other.Use == Exclusive && !other.Entry.isDamaged:
 			return fmt.Errorf("%s is exclusive, and %s has it; wait for that to end, "+
 				"or ask for another device, such as with DAVIT_DEVICES=%s=free:1",
 				wanted.QualifiedName(), other.Entry, wanted.Kind)

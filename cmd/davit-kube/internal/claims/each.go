@@ -8,6 +8,7 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/envlist"
 )
 
@@ -20,15 +21,20 @@ func CDIName(d offer.Device) string { return pluginKind + "=" + d.Ref.Name }
 // RenderEach returns a spec with a name for each of a kind's devices. They set no list variable,
 // which the plugin's answer has merged, and which an engine would replace with the last device's.
 func RenderEach(kind devices.Kind, all []offer.Device, hookPath string) (*specs.Spec, error) {
-	spec := &specs.Spec{Version: cdi.DefaultVersion, Kind: pluginKind}
+	options := cdi.Options{HookPath: hookPath}
+	// The kind's hook has to know every device, to record whichever a container gets.
+	shared, _, err := cdi.Edits(kind, lists.Map(all, func(d offer.Device) devices.Device { return d.Device }), options)
+	if err != nil {
+		return nil, err
+	}
+	spec := &specs.Spec{Version: cdi.DefaultVersion, Kind: pluginKind, ContainerEdits: shared}
 	for _, d := range all {
-		shared, edits, err := cdi.Edits(kind, []devices.Device{d.Device}, cdi.Options{HookPath: hookPath})
+		_, edits, err := cdi.Edits(kind, []devices.Device{d.Device}, options)
 		if err != nil {
 			return nil, err
 		}
-		lists := envlist.Merge(edits.Env)
-		edits.Env = slices.DeleteFunc(edits.Env, func(pair string) bool { return slices.Contains(lists, pair) })
-		spec.ContainerEdits = shared
+		merged := envlist.Merge(edits.Env)
+		edits.Env = slices.DeleteFunc(edits.Env, func(pair string) bool { return slices.Contains(merged, pair) })
 		spec.Devices = append(spec.Devices, specs.Device{Name: d.Ref.Name, ContainerEdits: edits})
 	}
 	return spec, nil

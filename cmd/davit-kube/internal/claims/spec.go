@@ -35,6 +35,15 @@ type Rendering struct {
 func Render(claim Claim, kinds map[string]devices.Kind, found map[string]devices.Device,
 	hookPath string) (Rendering, error) {
 	r := Rendering{Specs: map[string]*specs.Spec{}}
+	// A kind's hook has to know the devices of every request, to record whichever a container gets.
+	for _, alike := range groupBy(claim.Grants, func(g Grant) string { return g.Device.Kind }) {
+		kind := kinds[alike[0].Device.Kind]
+		shared, _, err := editsOfGrants(kind, alike, found, hookPath)
+		if err != nil {
+			return r, fmt.Errorf("%s: %w", kind.Name, err)
+		}
+		r.Specs[kind.Name] = &specs.Spec{Version: cdi.DefaultVersion, Kind: specKind, ContainerEdits: shared}
+	}
 	var env []string // as a container with the whole claim has it
 	for _, grants := range groupBy(claim.Grants, func(g Grant) string { return g.Request }) {
 		var markers []string
@@ -43,16 +52,13 @@ func Render(claim Claim, kinds map[string]devices.Kind, found map[string]devices
 		}
 		for _, alike := range groupBy(grants, func(g Grant) string { return g.Device.Kind }) {
 			kind := kinds[alike[0].Device.Kind]
-			shared, edits, err := editsOfGrants(kind, alike, found, hookPath)
+			_, edits, err := editsOfGrants(kind, alike, found, hookPath)
 			if err != nil {
 				return r, fmt.Errorf("%s: %w", kind.Name, err)
 			}
 			// Another kind of the request may use the same variable.
 			edits.Env = envlist.With(edits.Env, envlist.Merge(markers))
 			env = append(env, edits.Env...)
-			if r.Specs[kind.Name] == nil {
-				r.Specs[kind.Name] = &specs.Spec{Version: cdi.DefaultVersion, Kind: specKind, ContainerEdits: shared}
-			}
 			r.add(claim, alike, edits)
 		}
 	}

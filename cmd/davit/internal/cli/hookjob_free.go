@@ -67,26 +67,29 @@ func chooseOnce(c *cli.Context, h host, record allocation.Record, job hookcall.C
 		return nil, err
 	}
 	own := allocation.NewTable(allocation.Entry{Devices: job.Beside})
-	candidatesIn := func(table allocation.Table) ([]devices.Device, error) {
-		return topology.Request{Count: job.Count, UserOf: func(parent, d devices.Device) string {
+	var former allocation.Former
+	requestIn := func(table allocation.Table) topology.Request {
+		userOf := func(parent, d devices.Device) string {
 			if len(own.On(allocation.DeviceOf(d))) > 0 {
 				return "this container"
 			}
 			return usage.Occupant(table, parent, d)
-		}}.Candidates(inventory.Devices)
+		}
+		wasOwn := func(d devices.Device) bool { return former.Had(job.Container, d) }
+		return topology.Request{Count: job.Count, UserOf: userOf, IsPreferred: wasOwn}
 	}
-	_, _ = candidatesIn(allocation.Table{}) // makes usage look for the open nodes now, if it needs them
+	_, _ = requestIn(allocation.Table{}).Candidates(inventory.Devices) // makes usage look for the open nodes now
 
 	err = record.Reserve(job.Reservation, func(table allocation.Table) ([]allocation.Device, *allocation.Partition, error) {
 		if isStale() {
 			return nil, nil, errStale
 		}
-		candidates, err := candidatesIn(table)
+		former = allocation.ReadFormer(cmp.Or(job.UserStateDir, h.config.StateDir))
+		candidates, err := requestIn(table).Candidates(inventory.Devices)
 		if err != nil {
 			return nil, nil, err
 		}
-		former := allocation.ReadFormer(cmp.Or(job.UserStateDir, h.config.StateDir))
-		chosen = graph.Best(candidates, job.Count, func(d devices.Device) bool { return former.Had(job.Container, d) })
+		chosen = graph.Best(candidates, requestIn(table))
 		if err := former.Remember(job.Container, chosen); err != nil {
 			slog.Warn("the container may get other devices when it restarts: " + err.Error())
 		}
