@@ -133,8 +133,9 @@ func TestDavitsOwnSpecIsFoundForAKindWithCapitalLetters(t *testing.T) {
 	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, specdir.FileName(kind, "json")), content, 0o644)); err != nil {
 		t.Fatal(err)
 	}
-	all, err := newPlanner(&oci.Container{}, Options{SpecDirs: []string{dir}}).requireSpecs(devicename.KindOf(kind))
-	if err != nil || !all[0].IsOwn() || driverOf(all[0]).Rules.SysRoot != "/host" {
+	p := newPlanner(&oci.Container{}, Options{SpecDirs: []string{dir}})
+	all, err := p.requireSpecs(devicename.KindOf(kind))
+	if err != nil || !all[0].IsOwn() || p.driverOf(all[0]).Rules.SysRoot != "/host" {
 		t.Errorf("got %v, %v", all, err)
 	}
 }
