@@ -20,8 +20,12 @@ const (
 	byRequest   = "--env=NVIDIA_VISIBLE_DEVICES=0"
 	byGPUsFlag  = "--gpus=all"
 	byPrestart  = "--hooks-dir=/usr/share/davit/hooks.d/prestart " + byRequest
-	byPrecreate = "--hooks-dir=/usr/share/davit/hooks.d/precreate " + byRequest
+	byPrecreate = precreateHook + " " + byRequest
 )
+
+const precreateHook = "--hooks-dir=/usr/share/davit/hooks.d/precreate"
+
+func askFor(gpus string) string { return "--env=NVIDIA_VISIBLE_DEVICES=" + gpus }
 
 // waiter tries to open the GPU's node whenever it gets SIGUSR1, and writes down how that went.
 const waiter = `#!/bin/sh
@@ -82,6 +86,11 @@ func (g guest) find(engine, name string) container {
 		g.t.Fatalf("%s is not running: %s", name, g.must(engine+" container inspect --format '{{.State.Error}}' "+name))
 	}
 	return container{engine, name, pid}
+}
+
+func (g guest) idOf(c container) string {
+	g.t.Helper()
+	return g.must("grep -o '[0-9a-f]\\{64\\}' /proc/" + c.pid + "/cgroup | sed -n 1p")
 }
 
 // expect has each container open the GPU's node now.

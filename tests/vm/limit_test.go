@@ -92,8 +92,7 @@ func testLimitInEveryMode(g guest) {
 		var rows []string
 		for i, c := range all {
 			g.must("grep -w misc " + g.cgroupOf(c) + "/cgroup.controllers")
-			id := g.must("grep -o '[0-9a-f]\\{64\\}' /proc/" + c.pid + "/cgroup")
-			rows = append(rows, fmt.Sprintf("%.12s  64 MiB  %d MiB", id, 100+i))
+			rows = append(rows, fmt.Sprintf("%.12s  64 MiB  %d MiB", g.idOf(c), 100+i))
 		}
 		g.says("davit top --timeout=2m", rows...)
 		g.says("davit metrics --timeout=2m | grep -c ^davit_container_memory_limit_bytes", fmt.Sprint(len(all)))

@@ -14,8 +14,11 @@ import (
 	"github.com/davit-project/davit/tests/sim"
 )
 
-// firstRelease is the commit that upgrades start from.
-const firstRelease = "3ce1e97"
+// The commits that upgrades start from.
+const (
+	firstRelease = "3ce1e97"
+	lastRelease  = "73276d2"
+)
 
 var revision = flag.String("revision", "", "test the packages of this commit, not those of the working tree")
 
@@ -78,6 +81,12 @@ var fillShare = sync.OnceValue(func() error {
 		return err
 	}
 	if err := packDriver("nvidia-limits", sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, Limits: true}}); err != nil {
+		return err
+	}
+	if err := packDriver("nvidia-four", sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 4}}); err != nil {
+		return err
+	}
+	if err := packDriver("xpu", sim.Scenario{Provider: &sim.Provider{Indexes: []int{0}}}); err != nil {
 		return err
 	}
 	ascend := sim.Ascend{Physical: []int{0}, Libraries: []string{"dcmi"}}

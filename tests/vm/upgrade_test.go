@@ -1,6 +1,10 @@
 package vm
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/davit-project/davit/tests/rig"
@@ -10,26 +14,44 @@ const serviceState = "systemctl show -p ActiveState,UnitFileState davit"
 
 func TestUpgrade(t *testing.T) {
 	share(t)
-	rig.Check(t, buildPackages("first", "0.1.0", firstRelease))
-	rig.Check(t, buildPackages("next", "1.0.1", *revision))
+	rig.Check(t, buildPackages("last", "0.2.0", lastRelease))
 	eachRelease(t, func(t *testing.T, release int) {
 		g := boot(t, release)
 		g.step("deb", testUpgradeDeb)
+		rig.Check(t, buildOtherPackages())
+		g.step("first deb", testUpgradeFirstDeb)
 		g.step("rpm", testUpgradeRPM)
 	})
 }
 
+var buildOtherPackages = sync.OnceValue(func() error {
+	return errors.Join(buildPackages("first", "0.1.0", firstRelease), buildPackages("next", "1.0.1", *revision))
+})
+
+// The containers that run during the upgrade have holds and leases, and hooks that the last release wrote.
 func testUpgradeDeb(g guest) {
-	g.must(aptInstall + "/share/first/*.deb; systemctl start davit")
+	const half = "--env=XPU_REQUEST=0 --env=DAVIT_TEMPLATE=half"
+	// The simulated provider has a file for each partition, and room for two halves.
+	wantPartitions := func(count int) {
+		g.t.Helper()
+		g.eventually(fmt.Sprintf(`[ "$(find /sim/provider -name 'partition.*' | wc -l)" = %d ]`, count))
+	}
+	g.installFourExclusiveGPUs()
+	g.must(`tar -xf /share/xpu.tar -C / --keep-directory-symlink; mknod /dev/xpu20 c 241 20
+		cp /share/xpu/etc/davit/config.d/xpu.toml /etc/davit/config.d`)
+	g.must(aptInstall + "/share/last/*.deb")
 	g.startDocker()
 	g.importImage("podman")
-	running := []container{
-		g.start("docker", "gpus", "--runtime=runc", byGPUsFlag),
-		g.start("docker", "wrapper", byRequest),
-		g.start("podman", "prestart", "--runtime=runc", byPrestart),
-		g.start("podman", "cdi", byCDI),
+	holders := []container{
+		g.start("docker", "wrapper", askFor("0")),
+		g.start("docker", "gpus", "--runtime=runc", "--gpus=device=1"),
+		g.start("podman", "cdi", "--device=nvidia.com/gpu=2"),
+		g.start("podman", "free", precreateHook, askFor("free:1")),
 	}
-	g.expect(opens, running...)
+	tenants := []container{g.start("docker", "first-half", half), g.start("podman", "second-half", precreateHook, half)}
+	wantPartitions(2)
+	all := slices.Concat(holders, tenants)
+	nodes := g.nodesOf(all...)
 	before := g.must("systemctl show -p MainPID davit")
 
 	g.must(aptInstall + "/share/new/*.deb")
@@ -37,10 +59,41 @@ func testUpgradeDeb(g guest) {
 	if g.must("systemctl show -p MainPID davit") == before {
 		g.t.Error("the old service still runs")
 	}
-	g.expect(opens, running...)
-	g.rebuildFilters(running...)
-	g.expect(opens, running...)
-	g.control(running[0])
+	g.rebuildFilters(holders...)
+	g.expectNodes(nodes, all...)
+	for i, holder := range holders {
+		g.refused("container "+g.idOf(holder)[:12], "podman", fmt.Sprint("--device=nvidia.com/gpu=", i))
+	}
+	g.refused("0 qualify", "docker", askFor("free:1"))
+	// That makes Davit delete every partition that it takes for left over.
+	g.refused("no room", "docker", half)
+	g.must("davit partition apply")
+	g.says("davit partition delete example.com/xpu=0", "in use by")
+	wantPartitions(2)
+	for _, c := range all {
+		g.says("davit ps", g.idOf(c)[:12])
+	}
+
+	// The old poststop hook gives the partition back, and the restart is the new release's.
+	g.must("podman stop second-half")
+	wantPartitions(1)
+	g.must("docker restart first-half wrapper; podman restart cdi; podman stop free")
+	wantPartitions(1)
+	g.expectNodes(nodes, g.find("docker", "wrapper"), g.find("podman", "cdi"))
+	g.start("docker", "heir", askFor("free:1"))
+	g.must("docker rm --force first-half wrapper gpus heir; podman rm --force --all")
+	wantPartitions(0)
+	g.says("davit ps", "no container has a device")
+}
+
+func testUpgradeFirstDeb(g guest) {
+	g.must("dpkg --purge davit-nvidia-compat davit; rm -rf /etc/davit; " + aptInstall + "/share/first/*.deb; systemctl start davit")
+	g.importImage("podman")
+	c := g.start("podman", "first", "--device=nvidia.com/gpu=all")
+	g.must(aptInstall + "/share/new/*.deb")
+	g.says(serviceState, "ActiveState=active", "UnitFileState=enabled")
+	g.rebuildFilters(c)
+	g.expect(opens, c)
 
 	g.must("systemctl disable --now davit; dpkg --install /share/new/davit_*.deb")
 	g.says(serviceState, "ActiveState=inactive", "UnitFileState=disabled")
