@@ -63,8 +63,8 @@ func (m *Manager) run(ctx context.Context, step Step) ([]devices.Device, error) 
 			return parentOf(*e.Partition) == parent && (step.Delete == nil || e.Partition.Is(*step.Delete))
 		})
 	}
-	done()
-	return made, errors.Join(err, m.save())
+	done() // the next step saves that, or the end of the change
+	return made, err
 }
 
 // markStale records that a kind's spec has to be renewed.
@@ -75,6 +75,8 @@ func (m *Manager) markStale(kind string) {
 }
 
 func (m *Manager) callDriver(ctx context.Context, step Step) (made []devices.Device, err error) {
+	seen := m.afterLastStep
+	m.afterLastStep = nil
 	if step.Delete != nil {
 		return nil, m.driver.DeletePartition(ctx, step.Parent, *step.Delete)
 	}
@@ -84,15 +86,13 @@ func (m *Manager) callDriver(ctx context.Context, step Step) (made []devices.Dev
 		}
 		return nil, m.waitFor(ctx, step.Parent, func(now []devices.Device) bool { return len(now) == 0 })
 	}
-	var before []string
-	err = m.waitFor(ctx, step.Parent, func(now []devices.Device) bool {
-		before = idsOf(now)
-		return true
-	})
-	if err == nil {
-		err = m.driver.CreatePartitions(ctx, step.Parent, step.Template, step.Count)
+	if seen == nil {
+		if seen, err = m.driver.Devices(ctx, step.Parent.Kind); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
+	before := idsOf(partitionsOf(step.Parent.Name, seen))
+	if err := m.driver.CreatePartitions(ctx, step.Parent, step.Template, step.Count); err != nil {
 		return nil, err
 	}
 	err = m.waitFor(ctx, step.Parent, func(now []devices.Device) bool {
@@ -112,6 +112,7 @@ func (m *Manager) waitFor(ctx context.Context, parent devices.Device, done func(
 	for deadline := time.Now().Add(timeout); ; time.Sleep(50 * time.Millisecond) {
 		all, err := m.driver.Devices(ctx, parent.Kind)
 		if err == nil && done(partitionsOf(parent.Name, all)) {
+			m.afterLastStep = all
 			return nil
 		}
 		if time.Now().After(deadline) {

@@ -67,6 +67,8 @@ type Manager struct {
 	journal partitionstate.Record
 	// journalPredatesBoot dates the pending changes that name no boot.
 	journalPredatesBoot bool
+	// afterLastStep is the kind as the driver showed it then, which spares the next step a look. It may be nil.
+	afterLastStep []devices.Device
 	// endClaims let containers have the devices again that the change has kept from them.
 	endClaims []func()
 }

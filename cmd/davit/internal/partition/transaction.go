@@ -38,6 +38,7 @@ func (m *Manager) locked(ctx context.Context, kinds []devicename.Kind, action fu
 			end()
 		}
 		m.endClaims = nil
+		m.afterLastStep = nil
 	}()
 	// The writers there take different locks, so only its age shows that a file has been left.
 	files.SweepOlder(m.config.StateDir, time.Hour)
@@ -90,7 +91,7 @@ func (m *Manager) renewSpecs(ctx context.Context) error {
 		err = errors.Join(err, failure)
 	}
 	if err != nil {
-		return fmt.Errorf("the specs are not up to date: %w; run `davit generate`", err)
+		return errors.Join(fmt.Errorf("the specs are not up to date: %w; run `davit generate`", err), m.save())
 	}
 	m.journal.Stale = nil
 	return m.save()
