@@ -65,7 +65,7 @@ func TestWhoUsesADevice(t *testing.T) {
 		"a part of it in the record":   {parent: idle, device: idle, entry: given, user: "container abc"},
 		"named by the driver":          {parent: idle, device: idle, readings: measured(0, 8), user: "process 8"},
 		"open, and no driver says":     {parent: open, device: open, user: "process 7"},
-		"open in another container":    {parent: open, device: open, entry: other, user: "process 7 () of container other"},
+		"open in another container":    {parent: open, device: open, entry: other, user: "process 7 of container other"},
 		"open in a monitor":            {parent: open, device: open, entry: monitoring},
 		"open in a daemon":             {parent: open, device: open, readings: measured(0)},
 		"a partition's own node":       {parent: idle, device: part("/dev/zero"), user: "process 7"},
@@ -91,7 +91,7 @@ func TestContainersOf(t *testing.T) {
 	renamed := deviceWith("1:0", "", &devices.Partition{Parent: "1", ID: "7"})
 	shared := allocation.DeviceOf(whole).With(allocation.Shared)
 	limited := containerWith("b", 2, shared, allocation.Device{Kind: kind, Name: "1:1", Whole: "1", Part: "7", Use: allocation.Chosen})
-	limited.MemoryLimits = map[string]uint64{kind: 100}
+	limited.MemoryLimits = map[string]uint64{kind + "=0": 100}
 	record := allocation.NewTable(containerWith("a", 1, shared), limited,
 		allocation.Entry{Stage: allocation.Partitioning, Devices: []allocation.Device{{Kind: kind, Whole: "2"}}})
 	users := []User{{Process: devices.Process{MemoryBytes: new(uint64(30))}, Container: "b"}}
