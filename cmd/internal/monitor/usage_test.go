@@ -100,7 +100,7 @@ func TestContainersOf(t *testing.T) {
 	want := `[{"id":"a","pid":1,"devices":[{"kind":"K","name":"0","use":"shared","alone":false,"memoryUsedBytes":0}]},` +
 		`{"id":"b","pid":2,"devices":[` +
 		`{"kind":"K","name":"0","use":"shared","alone":false,"memoryUsedBytes":30,"memoryLimitBytes":100},` +
-		`{"kind":"K","name":"1:0","use":"chosen","alone":true,"memoryLimitBytes":100}]}]`
+		`{"kind":"K","name":"1:0","use":"chosen","alone":true}]}]`
 	if strings.ReplaceAll(string(got), kind, "K") != want {
 		t.Errorf("got %s", got)
 	}

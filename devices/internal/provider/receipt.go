@@ -65,7 +65,7 @@ func (b *backend) rollBackReceipt() error {
 			// From here on the ledger says that the removal has begun, so that a kill does not have it done twice.
 			r.Removing = true
 			begun := l
-			begun.Partitions = append(l.Partitions, r)
+			begun.Partitions = append(slices.Clone(l.Partitions), r)
 			if err := b.writeLedger(begun); err != nil {
 				return errors.Join(err, b.remove(r), files.Remove(b.stateFile(receiptSuffix)))
 			}

@@ -52,7 +52,7 @@ func (l Limit) on(nodes []string) uint64 {
 	if len(l.ForDriver) == 0 || len(nodes) == 0 {
 		return l.MemoryBytes
 	}
-	bytes := uint64(devices.NoLimit)
+	bytes := devices.NoLimit
 	for _, limit := range l.ForDriver {
 		if len(lists.Without(nodes, limit.Nodes)) < len(nodes) {
 			bytes = min(bytes, limit.Bytes)

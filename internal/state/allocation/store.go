@@ -151,12 +151,13 @@ func mergeContainers(all []Entry) (merged []Entry) {
 	positions := map[int]int{}
 	for _, e := range all {
 		at, isListed := positions[e.Process.PID]
-		if e.Stage != Running {
+		switch {
+		case e.Stage != Running:
 			merged = append(merged, e)
-		} else if !isListed || merged[at].Container != e.Container {
+		case !isListed || merged[at].Container != e.Container:
 			positions[e.Process.PID] = len(merged)
 			merged = append(merged, e)
-		} else {
+		default:
 			merged[at].Devices = Merge(append(merged[at].Devices, e.Devices...))
 			merged[at].Partition = cmp.Or(merged[at].Partition, e.Partition)
 			merged[at].files = append(merged[at].files, e.files...)

@@ -288,7 +288,7 @@ func TestASplitThatCannotBeRolledBackAtOnceIsNotForgotten(t *testing.T) {
 	h.wantError(err, "it crashed")
 	h.hangs = false
 	// A further partition of the template could not be told from that one.
-	h.before = func(call string) error { return errors.New("it crashed again") }
+	h.before = func(string) error { return errors.New("it crashed again") }
 	_, err = h.trySplit("1g", "0")
 	h.wantError(err, "an interrupted change")
 	h.before = nil
