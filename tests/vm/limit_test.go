@@ -37,6 +37,8 @@ func TestMemoryLimit(t *testing.T) {
 			const mapped = "--runtime=runc --uidmap=0:100000:65536"
 			g.refused("has a user namespace", "podman", mapped, byCDI, "--annotation=davit.dev/memory-limit=1G")
 			g.refused("has a user namespace", "podman", mapped, byPrecreate, someLimit)
+			g.refused("has a user namespace", "podman", mapped, byCDI, someLimit)
+			g.refused("has a user namespace", "podman", mapped, "--runtime=crun", byCDI, someLimit)
 			g.refused("shares the cgroup", "podman", byCDI, someLimit, "--runtime=crun", "--cgroups=disabled")
 			g.refused("could leave its own", "podman", byCDI, someLimit, "--systemd=always", "--cgroupns=host")
 		})
