@@ -49,8 +49,11 @@ type Plain struct {
 // Make returns the spec of one kind: the same for the same input. It is nil if no device can be used.
 func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec, error) {
 	options.Version = cmp.Or(options.Version, DefaultVersion)
-	m := maker{kind, options}
+	m := maker{kind: kind, Options: options, brought: map[string]bool{}}
 	usable := lists.Filter(all, devices.Device.Usable)
+	for _, offer := range m.offers(usable) {
+		m.brought[offer.Whole] = m.brought[offer.Whole] || offer.BringsParent
+	}
 	spec := &specs.Spec{Version: options.Version, Kind: kind.Name}
 	names := assignNames(usable, kind.Optional)
 	for i, device := range usable {
@@ -95,7 +98,7 @@ func Edits(kind devices.Kind, given []devices.Device, options Options) (shared, 
 		return shared, own, fmt.Errorf("%s cannot be used", unusable.QualifiedName())
 	}
 	options.Version = cmp.Or(options.Version, DefaultVersion)
-	m := maker{kind, options}
+	m := maker{kind: kind, Options: options}
 	given = lists.Map(given, func(d devices.Device) devices.Device {
 		d.Exclusive = false
 		return d
@@ -127,6 +130,8 @@ func hasName(kind devices.Kind, spec *specs.Spec, name string) bool {
 type maker struct {
 	kind devices.Kind
 	Options
+	// brought has the devices whose node also comes with a partition.
+	brought map[string]bool
 }
 
 func (m maker) atLeast(version string) bool { return text.CompareNatural(m.Version, version) >= 0 }

@@ -17,8 +17,16 @@ func (m maker) editsToUse(given ...devices.Device) specs.ContainerEdits {
 		return refusal(reason)
 	}
 	edits := m.deviceEdits(given...)
+	// A node that a partition brings too cannot prove a marker, so such a device needs a hook to say that it was given.
+	unproven := hookcall.Enter{Root: m.kind.Rules.SysRoot}
 	for _, device := range given {
 		edits.Env = append(edits.Env, hookcall.Marker(m.allocationOf(device)))
+		if m.brought[device.Name] && m.Plain == nil {
+			unproven.Devices = append(unproven.Devices, m.allocationOf(device))
+		}
+	}
+	if len(unproven.Devices) > 0 {
+		edits.Hooks = append(edits.Hooks, hookcall.Hook(m.HookPath, unproven.Args()))
 	}
 	return edits
 }

@@ -3,9 +3,12 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Runtime says what davit-runtime hands over to.
@@ -13,42 +16,39 @@ type Runtime struct {
 	Program string `toml:"program"`
 }
 
-// RuntimeProgram returns that one setting even from a broken config, so that a typo stops no container.
-// It then goes by the last good config or, if that names no runtime, by the files without a mistake.
-// It fails if a broken file may be the first to name one, since that runtime may be a sandbox.
-func RuntimeProgram(path string) (string, error) {
-	if c, err := Load(path); err == nil {
-		return c.Runtime.Program, nil
-	}
-	last, lastErr := LastGood(path)
-	if lastErr == nil && last.Runtime.Program != "" {
-		return last.Runtime.Program, nil
-	}
+// RuntimeProgram reads that one setting past any mistake elsewhere, so that a typo stops no container.
+// It fails where the mistake may be in the setting itself, because the runtime that was meant may be a sandbox.
+// The last good config is no help here: the edit that broke the config may also have changed the runtime.
+func RuntimeProgram(path string) (program string, _ error) {
 	const unknown = "cannot tell which runtime to hand over to: %w"
 	all, err := readFiles(path)
-	if err != nil && lastErr != nil {
+	if err != nil {
 		return "", fmt.Errorf(unknown, err)
 	}
-	program := ""
-	for _, f := range lists.Filter(all, mentionsRuntime) {
+	for _, f := range all {
+		lines := lists.Filter(slices.Collect(strings.Lines(f.Text)), resemblesRuntimeSetting)
+		if len(lines) == 0 {
+			continue
+		}
 		one, err := parse(f.Path, []byte(f.Text))
 		if err != nil {
-			return "", fmt.Errorf(unknown, err)
+			var aloneErr error
+			if one, aloneErr = parse(f.Path, []byte(strings.Join(lines, ""))); aloneErr != nil || one.Runtime.Program == "" {
+				return "", fmt.Errorf(unknown, err)
+			}
 		}
 		program = cmp.Or(one.Runtime.Program, program)
 	}
 	return program, nil
 }
 
-// mentionsRuntime reports whether a key or table of the file has either word of the setting.
-func mentionsRuntime(f file) bool {
-	for line := range strings.Lines(strings.ToLower(f.Text)) {
-		line, _, _ = strings.Cut(line, "#")
-		key, _, _ := strings.Cut(line, "=")
+// resemblesRuntimeSetting reports whether a line's key or table is "runtime" or "program", or a typo of one.
+func resemblesRuntimeSetting(line string) bool {
+	line, _, _ = strings.Cut(line, "#")
+	key, _, _ := strings.Cut(line, "=")
+	words := strings.FieldsFunc(key, func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.ContainsFunc(words, func(word string) bool {
 		// A kind's `programs` is another key.
-		if strings.Contains(key, "runtime") || strings.Contains(key, "program") && !strings.Contains(key, "programs") {
-			return true
-		}
-	}
-	return false
+		return !strings.EqualFold(word, "programs") && text.DidYouMean(word, []string{"runtime", "program"}) != ""
+	})
 }

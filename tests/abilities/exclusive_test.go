@@ -226,3 +226,14 @@ func TestAMonitorHoldsNothingAndBusiesNothing(t *testing.T) {
 	// The variable alone gets past no holder.
 	r.Refused(root, []string{worker[:12]}, "--device=nvidia.com/gpu=all", "--env=DAVIT_MONITOR=1")
 }
+
+func TestAWholeDeviceIsHeldBesideItsPartition(t *testing.T) {
+	t.Parallel()
+	gpu := sim.NVIDIA{GPUs: 1, MIG: []sim.MIG{
+		{GPU: 0, Slot: 0, GPUInstance: 1, Profile: "3g.40gb"},
+		{GPU: 0, Slot: 1, GPUInstance: 2, Profile: "3g.40gb"},
+	}}
+	r := exclusiveRig(rig.New(t, sim.Scenario{NVIDIA: &gpu}), allExclusive)
+	id := start(t, r, "--device=nvidia.com/gpu=0", "--device=nvidia.com/gpu=0:0")
+	r.Refused(rig.Image(t, sim.Glibc), []string{id[:12]}, "--device=nvidia.com/gpu=0:1")
+}

@@ -3,6 +3,7 @@ package generate
 import (
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,7 +67,15 @@ func (d Dir) Kinds() ([]string, error) {
 
 func (d Dir) kinds() ([]string, error) {
 	own, err := d.ownSpecs()
-	return slices.Compact(lists.Map(own, func(spec *specs.Spec) string { return spec.Kind })), err
+	kinds := lists.Map(own, func(spec *specs.Spec) string { return spec.Kind })
+	// An earlier release wrote YAML of any size, whose kind only the record still tells.
+	origins, _ := d.origins()
+	for _, kind := range slices.Sorted(maps.Keys(origins)) {
+		if info, err := os.Stat(d.specPath(kind, cdi.YAML)); err == nil && info.Size() > specdir.MaxYAMLBytes {
+			kinds = append(kinds, kind)
+		}
+	}
+	return lists.Without(lists.Union(kinds), []string{devices.AnyGPUKind}), err
 }
 
 // ownSpecs returns those that Davit made from an inventory, so not that of davit.dev/gpu.

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/specdir"
 )
@@ -74,5 +77,16 @@ func TestLargeYAML(t *testing.T) {
 		if err != nil || got != c.want || !strings.Contains(fmt.Sprint(result.Failures), c.failure) {
 			t.Errorf("%s: the directory has %s after %v, %v", name, got, result.Failures, err)
 		}
+	}
+}
+
+func TestDavitsOwnLargeYAMLGoesWithItsKind(t *testing.T) {
+	dir := Dir(t.TempDir())
+	written(t, dir, hostWith(1), Options{Flags: config.Specs{Format: "yaml"}})
+	if err := os.Truncate(dir.specPath(testKind, cdi.YAML), specdir.MaxYAMLBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	if left := written(t, dir, devices.Inventory{}, Options{}); left != "" {
+		t.Errorf("this is left: %.80q", left)
 	}
 }

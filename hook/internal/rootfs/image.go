@@ -70,8 +70,9 @@ func (img *image) restrictVolumes() error {
 			continue // a later mount hides it
 		}
 		id, err := mount.IDOf(fd)
-		// The runtime has yet to make the console in /dev.
-		isDue := slices.Contains(m.Options, "ro") && path.Clean(m.Destination) != "/dev" && !fd.IsKernelInterface()
+		// These are no volumes, and the runtime has yet to make the console in /dev.
+		isRuntimes := path.Clean(m.Destination) == "/dev" || m.Type == "cgroup" || fd.IsKernelInterface()
+		isDue := slices.Contains(m.Options, "ro") && !isRuntimes
 		if err == nil && isDue && !covered[id] && !mount.IsReadOnly(fd) {
 			err = mount.Restrict(fd, m.Options)
 		}

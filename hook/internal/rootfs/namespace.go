@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/hook/internal/oci"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // ErrOutOfReach means that the container's root is not among its process's mounts, as in a gVisor or Kata sandbox.
@@ -25,8 +26,10 @@ func Join(state oci.State, config *oci.Container) (Container, error) {
 		return Container{}, fmt.Errorf("cannot enter the container's namespaces: %w", err)
 	}
 	root, err := OpenRoot(state.RootPath(config.Root.Path))
-	if err != nil {
+	if pathfd.IsAbsent(err) {
 		return Container{}, fmt.Errorf("%w: %w", ErrOutOfReach, err)
+	} else if err != nil {
+		return Container{}, fmt.Errorf("cannot open the container's root: %w", err)
 	}
 	return Container{ID: state.ID, Root: root, Config: config}, nil
 }
