@@ -20,6 +20,7 @@
     - note: "Upgrade: gVisor and Kata are refused a driver's usual spec. Use plain_dir."
     - note: "Upgrade: a rootless runtime without an engine needs davit-runtime."
     - note: "Upgrade: name devices in the annotation that has free:N, not in a variable."
+    - note: "Upgrade: resume a provider's workload before you snapshot it again."
     - note: "Upgrade: fix a broken config first, or the service offers no device."
     - note: "Upgrade: a YAML spec may have 1 MiB. Use davit generate --format json."
     - note: "Upgrade: in LD_LIBRARY_PATH, change /run/davit/KIND/lib to /.davit/KIND/lib."

@@ -78,10 +78,14 @@ func (b bench) entering(host *sim.Host, device allocation.Device, circumstance s
 		return took
 	}
 	var differences []time.Duration
-	for range 10 * *rounds {
+	for round := range 10 * *rounds {
 		first, stop := idleProcesses(1)
-		pause()
-		differences = append(differences, run(first[0], device)-run(first[0]))
+		// The earlier of two runs is the slower one, so they take turns.
+		if round%2 == 0 {
+			differences = append(differences, run(first[0], device)-run(first[0]))
+		} else {
+			differences = append(differences, -run(first[0])+run(first[0], device))
+		}
 		stop()
 	}
 	fmt.Printf("  %-44s %7.2f ms\n", "added to a start, "+circumstance, median(differences).Seconds()*1000)

@@ -5,6 +5,7 @@
 package allocation
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -70,6 +71,12 @@ type Partition struct {
 	Together bool `json:"together,omitempty"`
 	// Release is the command line that deletes it, for a hook that finds it left over.
 	Release []string `json:"release,omitempty"`
+}
+
+// MarshalJSON keeps package json from preparing for this type at each start, most of which have no partition.
+func (p Partition) MarshalJSON() ([]byte, error) {
+	type fields Partition
+	return json.Marshal(fields(p))
 }
 
 // Is reports whether d is the partition. A driver gives the ID of a deleted one out again, so all else must match too.

@@ -196,16 +196,6 @@ func TestAPlainStartNeedsNeitherTheLockNorAWritableRecord(t *testing.T) {
 	r.wantRefusal(err, "cannot record")
 }
 
-func TestPlainStartsAloneKeepTheRecordSmall(t *testing.T) {
-	r := newRecord(t)
-	for range 100 {
-		r.mustStart("c", gpus(Shared, "0"))()
-	}
-	if names, _ := list(r.containers); len(names) > 2 {
-		t.Errorf("no container runs, and %d files are left", len(names))
-	}
-}
-
 func TestAReservationIsItsContainersAlone(t *testing.T) {
 	r := newRecord(t)
 	engine, _ := r.process()
@@ -354,39 +344,6 @@ func FuzzParseDevice(f *testing.F) {
 	})
 }
 
-// BenchmarkEnterPlain is what the record adds to a start, beside other containers. The record is on a tmpfs.
-func BenchmarkEnterPlain(b *testing.B) {
-	b.Setenv("TMPDIR", "/dev/shm")
-	for _, others := range []int{0, 100, 1000} {
-		b.Run(strconv.Itoa(others), func(b *testing.B) {
-			root := b.TempDir()
-			enter := func() {
-				r, e := Open(root, procs.Host), Entry{Container: "c", Devices: gpus(Shared, "0")}
-				r.Leftovers()
-				if err := r.Enter(e, os.Getpid()); err != nil {
-					b.Fatal(err)
-				}
-			}
-			for range others {
-				enter()
-			}
-			dir := Open(root, procs.Host).containers
-			kept, _ := list(dir)
-			for b.Loop() {
-				enter()
-				b.StopTimer()
-				all, _ := list(dir)
-				for _, name := range all {
-					if !slices.Contains(kept, name) {
-						remove([]string{dir + "/" + name})
-					}
-				}
-				b.StartTimer()
-			}
-		})
-	}
-}
-
 func TestAnEntryOverItsLimitIsNotRead(t *testing.T) {
 	r := newRecord(t)
 	r.mustStart("large", gpus(Shared, "0"))
@@ -453,5 +410,20 @@ func TestPodmansListIsReadOnceForAllEntries(t *testing.T) {
 	r.check(os.Remove(dir + "/containers.json"))
 	if second := all[1].Holder().Name; first != "web" || second != "db" {
 		t.Errorf("the names are %q and %q", first, second)
+	}
+}
+
+func TestStartsSweepTheRecordWithoutAService(t *testing.T) {
+	r := newRecord(t)
+	r.mustStart("ended", gpus(Shared, "0"))()
+	left, _ := list(r.containers)
+	// Each of these starts ends at once, so the one entry is among few, and 500 starts all but surely sweep it.
+	for range 500 {
+		r.check(r.Enter(Entry{Devices: gpus(Shared, "0")}, os.Getpid()))
+		own, _ := filepath.Glob(fmt.Sprintf("%s/%d-*", r.containers, os.Getpid()))
+		remove(own)
+	}
+	if now, _ := list(r.containers); len(left) != 1 || len(now) != 0 {
+		t.Errorf("the files were %v, and are %v", left, now)
 	}
 }

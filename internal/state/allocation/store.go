@@ -168,7 +168,7 @@ func mergeContainers(all []Entry) (merged []Entry) {
 
 // list returns the names in a directory, which need not exist.
 func list(dir string) ([]string, error) {
-	f, err := os.Open(dir)
+	f, err := files.OpenUnpolled(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -264,7 +264,7 @@ func (r Record) write(e *Entry) error {
 		}
 	}
 	if err == nil {
-		err = os.Rename(path, path+suffix)
+		err = unix.Rename(path, path+suffix)
 	}
 	if err != nil {
 		_ = os.Remove(path)
@@ -342,11 +342,15 @@ func (r Record) Sweep() (Table, error) {
 	return table, err
 }
 
-// sweepSome looks at two files by chance. At every start, that keeps the record near twice the number of containers
-// on a host without the service, at a cost that does not grow with them.
+// sweepSome looks at two files by chance for each start. That keeps the record near twice the number of containers
+// on a host without the service. One start in many does it for all, because listing the files costs most.
 func (r Record) sweepSome() {
+	const starts = 16
+	if rand.IntN(starts) != 0 {
+		return
+	}
 	names, _ := list(r.containers)
-	for range min(len(names), 2) {
+	for range min(len(names), 2*starts) {
 		if name := names[rand.IntN(len(names))]; !r.observer.Runs(r.processIn(name)) {
 			remove([]string{r.containers + "/" + name})
 		}

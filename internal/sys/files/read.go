@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -62,4 +64,14 @@ func Same(a, b string) bool {
 	first, _ := os.Stat(a)
 	second, _ := os.Stat(b)
 	return os.SameFile(first, second)
+}
+
+// OpenUnpolled opens a file that never blocks, such as a directory or one in /proc. os.Open would first try to add it
+// to Go's poller, which takes more system calls than reading it.
+func OpenUnpolled(path string) (*os.File, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
 }

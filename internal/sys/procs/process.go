@@ -1,7 +1,6 @@
 package procs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -49,10 +48,11 @@ func (t Table) Observer() Observer {
 	if t.Self() == os.Getpid() && syscall.Stat(string(t)+"/self/ns/pid", &namespace) == nil {
 		o.namespace = namespace.Ino
 	}
-	if _, offset, found := strings.Cut(t.read("self/timens_offsets"), "boottime"); found {
-		var seconds, nanoseconds time.Duration
-		_, _ = fmt.Sscan(offset, &seconds, &nanoseconds) // the kernel prints both
-		o.clockOffset = seconds*time.Second + nanoseconds
+	_, line, _ := strings.Cut(t.read("self/timens_offsets"), "boottime")
+	if offset := strings.Fields(line); len(offset) >= 2 {
+		seconds, _ := strconv.ParseInt(offset[0], 10, 64)
+		nanoseconds, _ := strconv.ParseInt(offset[1], 10, 64)
+		o.clockOffset = time.Duration(seconds)*time.Second + time.Duration(nanoseconds)
 	}
 	return o
 }
@@ -61,8 +61,8 @@ func (t Table) Observer() Observer {
 func (o Observer) Identify(pid int) (Process, error) {
 	// These count from the field after the name, which may hold spaces and parentheses. See proc_pid_stat(5).
 	const state, threads, startTime = 0, 17, 19
-	stat, _ := os.ReadFile(o.table.Path(pid, "stat"))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	stat := o.table.readOf(pid, "stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	// A process whose first thread has ended looks like a zombie while its other threads run.
 	if len(fields) <= startTime || fields[state] == "Z" && fields[threads] == "1" {
 		return Process{}, fmt.Errorf("process %d is not running", pid)

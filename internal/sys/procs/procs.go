@@ -4,6 +4,7 @@ package procs
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 // Table is a /proc directory.
@@ -37,7 +40,12 @@ func (t Table) Path(pid int, name string) string {
 
 // read returns "" for a file that is gone, as those of a process are once it has ended.
 func (t Table) read(name string) string {
-	content, _ := os.ReadFile(filepath.Join(string(t), name))
+	f, err := files.OpenUnpolled(string(t) + "/" + name)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	content, _ := io.ReadAll(f)
 	return string(content)
 }
 
