@@ -360,7 +360,7 @@ func TestAStoredContainerIsKeptFromAnExclusiveHolder(t *testing.T) {
 // A desktop's sandbox has every GPU's node in its /dev, and opens none.
 func TestANodeInASandboxIsNoUse(t *testing.T) {
 	r := nvidiaRig(t, 1)
-	start(t, r, "--device="+r.Host.Path(fmt.Sprint("/dev/nvidia", new(sim.NVIDIA).Minor(0)))+":/dev/nvidia0")
+	start(t, r, "--device="+r.Host.Path(fmt.Sprint("/dev/nvidia", sim.NVIDIA{GPUs: 1}.Minor(0)))+":/dev/nvidia0")
 	r.Davit("pick", "--idle").Want(t, 0, "nvidia.com/gpu=0")
 	r.Davit("partition", "create", "nvidia.com/gpu=0", "1g.10gb").Want(t, 0)
 }
