@@ -32,6 +32,22 @@ func TestSELinux(t *testing.T) {
 				"container_t", "nvidia-smi 550")
 		})
 	}
+	// A shared device is given also where the record cannot be written, so only the record shows that it was.
+	g.step("the hook may write the record that the service has made", func(g guest) {
+		g.must("systemctl stop davit; rm -r /run/davit-allocations")
+		g.must(enforcing("systemctl start davit; podman run --detach --name=recorded --network=none " + byCDI + " " + image + " busybox sleep 600"))
+		g.says("davit ps", "recorded")
+		g.must("podman rm --force --time=0 recorded")
+	})
+	g.step("an exclusive device has one container", func(g guest) {
+		g.must(`mkdir -p /etc/davit/config.d; printf '[kind."nvidia.com/gpu"]\nexclusive = true\n' >/etc/davit/config.d/exclusive.toml`)
+		run := "podman run --network=none " + byCDI + " "
+		g.must(enforcing("systemctl restart davit; " + run + "--detach --name=holder " + image + " busybox sleep 600"))
+		g.says(enforcing(run+"--rm "+image+" nvidia-smi"), "is exclusive", "(holder)")
+		g.must("podman rm --force --time=0 holder")
+		g.says(enforcing(run+"--rm "+image+" nvidia-smi"), "nvidia-smi 550")
+		g.must("rm /etc/davit/config.d/exclusive.toml; systemctl restart davit")
+	})
 	g.step("doctor", func(g guest) {
 		g.says(enforcing("davit doctor --run --engine=podman"), healthy, "it is enforcing", "a container of podman")
 	})

@@ -78,9 +78,11 @@ func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename
 		for _, found := range inventory.Kinds {
 			LinkByNumbers(found, inventory.Devices)
 			// Rootless engines cannot make the record themselves. A host that is mounted read-only is another Davit's.
-			if err := allocation.Open(found.Roots.System, procs.Host).Prepare(); err != nil && !errors.Is(err, syscall.EROFS) {
+			record := allocation.Open(found.Roots.System, procs.Host)
+			if err := record.Prepare(); err != nil && !errors.Is(err, syscall.EROFS) {
 				slog.Warn("rootless containers cannot be recorded: " + err.Error())
 			}
+			shareWithEngines(engineRuntimeType, record.Dirs())
 		}
 	}
 	return result, err

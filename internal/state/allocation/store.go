@@ -62,9 +62,14 @@ func Open(root string, processes procs.Table) Record {
 // Below is Open for a host whose /proc is below root too.
 func Below(root string) Record { return Open(root, procs.Below(root)) }
 
+// Dirs returns the directories that hold the record.
+func (r Record) Dirs() []string {
+	return []string{filepath.Dir(r.containers), r.partitions, r.exclusive, r.containers}
+}
+
 // Prepare makes the directories, and opens the record to rootless engines.
 func (r Record) Prepare() error {
-	for _, dir := range []string{r.partitions, r.exclusive, r.containers} {
+	for _, dir := range r.Dirs() {
 		if err := files.MkdirAll(dir); err != nil {
 			return err
 		}
