@@ -45,7 +45,7 @@ func TestSELinux(t *testing.T) {
 		g.must(enforcing("systemctl restart davit; " + run + "--detach --name=holder " + image + " busybox sleep 600"))
 		g.says(enforcing(run+"--rm "+image+" nvidia-smi"), "is exclusive", "(holder)")
 		g.must("podman rm --force --time=0 holder")
-		g.says(enforcing(run+"--rm "+image+" nvidia-smi"), "nvidia-smi 550")
+		g.says(enforcing(run+"--rm "+image+" sh -c nvidia-smi"), "nvidia-smi 550")
 		g.must("rm /etc/davit/config.d/exclusive.toml; systemctl restart davit")
 	})
 	g.step("doctor", func(g guest) {
