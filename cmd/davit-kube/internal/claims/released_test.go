@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 	"github.com/davit-project/davit/devices"
 )
@@ -32,9 +34,34 @@ func TestReleasedClaimOpensWhole(t *testing.T) {
 			{Request: "slice", Device: offered[2].Ref},
 		},
 	}}
+	wantStored(t, "testdata/v1", want)
+}
 
+// Commit 73276d2 stored the claim in testdata/v2, which has format 2 because it is a share of a GPU's memory.
+// That file is NEVER rewritten: if this fails, fix the reader.
+func TestReleasedShareOpensWhole(t *testing.T) {
+	offered := offer.List(offer.Found{Devices: []devices.Device{{
+		Kind: "nvidia.com/gpu", Name: "0", UUID: "GPU-abc00000-1b2c-4d3e-8f40-a1b2c3d4e5f6",
+		Access: devices.Access{Nodes: []string{"/dev/nvidia0", "/dev/dri/card1", "/dev/dri/renderD128"}},
+	}}}, offer.Policy{})
+	want := []Claim{{
+		UID:       "7d3fd17c-b0d8-4232-a849-743f44b48dce",
+		Namespace: "default",
+		Name:      "trainer",
+		Boot:      "first-boot",
+		Grants: []Grant{{
+			Request: "gpu", Device: offered[0].Ref, MemoryBytes: 30 << 30,
+			ShareID: new(types.UID("96b5655b-c246-4785-b529-af31fdf63bee")),
+		}},
+	}}
+	wantStored(t, "testdata/v2", want)
+}
+
+// wantStored opens a copy of a release's store.
+func wantStored(t *testing.T, released string, want []Claim) {
+	t.Helper()
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS(released)); err != nil {
 		t.Fatal(err)
 	}
 	store, err := Open(dir)
