@@ -56,11 +56,8 @@ func KindsIn(record allocation.Table) (kinds []string) {
 // ContainersOf lists the record, with whatever the sample knows of each container's memory.
 func ContainersOf(record allocation.Table, sample Sample) Containers {
 	measured := map[allocation.Device]Measured{}
-	key := func(d allocation.Device) allocation.Device {
-		return allocation.Device{Kind: d.Kind, Whole: d.Whole, Part: d.Part}
-	}
 	for _, d := range sample.Devices {
-		measured[key(allocation.DeviceOf(d.Device))] = d
+		measured[allocation.DeviceOf(d.Device).Key()] = d
 	}
 	list := Containers{Version: 1, Containers: []Container{}, Failures: sample.Failures}
 	for i, e := range record.Entries {
@@ -73,7 +70,7 @@ func ContainersOf(record allocation.Table, sample Sample) Containers {
 			Starting: e.Stage == allocation.Reserved, Since: e.Since,
 		}
 		for _, d := range e.Devices {
-			now := measured[key(d)]
+			now := measured[d.Key()]
 			// Deleting a partition can change the names of the others.
 			a := Allocation{Kind: d.Kind, Name: cmp.Or(now.Name, d.Name), Use: d.Use, MemoryUsedBytes: now.memoryOf(e.Container)}
 			a.Alone = d.Use != allocation.Monitoring &&

@@ -62,7 +62,7 @@ func (s Start) Enter(own ...hookcall.Call) error {
 	}
 	record := allocation.Open(root, procs.Host)
 	_, err := releaseLeftovers(record, func(left allocation.Partition) bool {
-		return slices.ContainsFunc(entry.Devices, allocation.Device{Kind: left.Kind, Whole: left.Parent}.Is)
+		return slices.ContainsFunc(entry.Devices, left.ParentKey().Is)
 	})
 	if err != nil {
 		return err
@@ -131,8 +131,7 @@ func (s Start) WithNodes(offers []hookcall.Offer) []hookcall.Offer {
 		return len(o.Nodes) == 0 || slices.ContainsFunc(o.Nodes, func(node string) bool { return has[node] })
 	})
 	for _, partition := range lists.Filter(given, func(o hookcall.Offer) bool { return o.BringsParent }) {
-		parent := allocation.Device{Kind: partition.Kind, Whole: partition.Whole}
-		given = slices.DeleteFunc(given, func(o hookcall.Offer) bool { return o.Is(parent) })
+		given = slices.DeleteFunc(given, func(o hookcall.Offer) bool { return o.Is(partition.WholeKey()) })
 	}
 	return given
 }

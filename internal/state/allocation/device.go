@@ -60,10 +60,14 @@ func (d Device) With(use Use) Device {
 	return d
 }
 
+// Key returns the device without its name and use, which may differ from one entry to the next.
+func (d Device) Key() Device { return Device{Kind: d.Kind, Whole: d.Whole, Part: d.Part} }
+
+// WholeKey is the Key of a whole device, or of a partition's parent.
+func (d Device) WholeKey() Device { return Device{Kind: d.Kind, Whole: d.Whole} }
+
 // Is reports whether two devices are the same, whatever their names and uses.
-func (d Device) Is(other Device) bool {
-	return d.Kind == other.Kind && d.Whole == other.Whole && d.Part == other.Part
-}
+func (d Device) Is(other Device) bool { return d.Key() == other.Key() }
 
 // QualifiedName is what a user writes after --device.
 func (d Device) QualifiedName() string { return d.Kind + "=" + d.Name }
@@ -93,7 +97,7 @@ func ParseDevice(spelled string) (Device, error) {
 func Merge(all []Device) (merged []Device) {
 	positions := map[Device]int{}
 	for _, device := range all {
-		key := Device{Kind: device.Kind, Whole: device.Whole, Part: device.Part}
+		key := device.Key()
 		if at, isListed := positions[key]; !isListed {
 			positions[key] = len(merged)
 			merged = append(merged, device)

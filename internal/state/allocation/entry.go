@@ -79,6 +79,9 @@ func (p Partition) MarshalJSON() ([]byte, error) {
 	return json.Marshal(fields(p))
 }
 
+// ParentKey is the Key of the device that it is a partition of.
+func (p Partition) ParentKey() Device { return Device{Kind: p.Kind, Whole: p.Parent} }
+
 // Is reports whether d is the partition. A driver gives the ID of a deleted one out again, so all else must match too.
 func (p Partition) Is(d devices.Device) bool {
 	return p.isAlike(d) && p.ID == d.Partition.ID && (p.UUID == "" || p.UUID == d.UUID)

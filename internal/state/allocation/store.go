@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/procs"
 )
@@ -231,9 +231,7 @@ const nameFormat = "%d-%d-%d-"
 
 // partitionTag ends the name of an entry with a partition, so that a damaged one still keeps that from others.
 func partitionTag(kind, parent, id string) string {
-	tag := fnv.New64a()
-	fmt.Fprintln(tag, kind, parent, id)
-	return fmt.Sprintf("-%x", tag.Sum64())
+	return "-" + envlist.Hash(kind+" "+parent+" "+id)
 }
 
 func (r Record) processIn(name string) procs.Process {

@@ -36,7 +36,7 @@ func NewTable(entries ...Entry) Table {
 			t.damaged = append(t.damaged, Allocation{Device{Use: Exclusive}, &entries[i]})
 		}
 		for _, device := range e.Devices {
-			if whole := (Device{Kind: device.Kind, Whole: device.Whole}); device.Use != Monitoring {
+			if whole := device.WholeKey(); device.Use != Monitoring {
 				t.byWhole[whole] = append(t.byWhole[whole], Allocation{device, &entries[i]})
 			}
 		}
@@ -47,7 +47,7 @@ func NewTable(entries ...Entry) Table {
 // On returns the allocations of a device, of its parent and of its partitions.
 func (t Table) On(d Device) []Allocation {
 	overlaps := func(a Allocation) bool { return a.Part == d.Part || a.Part == "" || d.Part == "" }
-	return append(lists.Filter(t.byWhole[Device{Kind: d.Kind, Whole: d.Whole}], overlaps), t.damaged...)
+	return append(lists.Filter(t.byWhole[d.WholeKey()], overlaps), t.damaged...)
 }
 
 // Without returns the table without some of its entries.

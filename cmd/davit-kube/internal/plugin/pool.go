@@ -83,7 +83,7 @@ func (p pool) allocate(ids []string) (*api.ContainerAllocateResponse, error) {
 
 // prefer returns the required IDs and the best of the others. The kubelet makes up for an answer that is short.
 func (p pool) prefer(available, required []string, count int) []string {
-	others := lists.Filter(available, func(id string) bool { return !slices.Contains(required, id) })
+	others := lists.Without(available, required)
 	// The kubelet gives them in any order.
 	slices.SortFunc(others, func(a, b string) int { return cmp.Or(p.indexOf(a)-p.indexOf(b), cmp.Compare(a, b)) })
 	ids := slices.Concat(required, others)

@@ -50,7 +50,7 @@ func (s *service) describeLeftovers(out io.Writer) {
 	record, _ := allocation.Below(s.Probe.Root).Sweep() // `davit doctor` reports one that cannot be read
 	for _, left := range record.Leftovers {
 		// Another container may have been what kept the partition.
-		fmt.Fprintln(out, left.Token, len(record.On(allocation.Device{Kind: left.Partition.Kind, Whole: left.Partition.Parent})))
+		fmt.Fprintln(out, left.Token, len(record.On(left.Partition.ParentKey())))
 	}
 }
 
