@@ -7,6 +7,7 @@ package devices
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -45,6 +46,14 @@ type Device struct {
 	Properties map[string]string `json:"properties,omitempty"`
 	Abilities  []Ability         `json:"abilities,omitempty"`
 	Health     *Health           `json:"health,omitempty"`
+	// Cordon is set on a card that is out of service, and on its partitions.
+	Cordon *Cordon `json:"cordon,omitempty"`
+}
+
+// Cordon keeps new containers from a card.
+type Cordon struct {
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since"`
 }
 
 // Access is what a container needs to reach a device.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/internal/lists"
 )
@@ -221,23 +220,4 @@ func (n *nvml) memoryOf(h handle) (total, used uint64, ok bool) {
 	}
 	m, ok := n.memory.of(h)
 	return m.Total, m.Used, ok
-}
-
-// handleOf finds a GPU or a MIG device again by its name, and makes sure that it is the same one.
-func (n *nvml) handleOf(device devices.Device) (h handle, err error) {
-	var index, slot uint32
-	numbers, _ := fmt.Sscanf(device.Name, "%d:%d", &index, &slot)
-	if err := n.failure(n.handleByIndex(index, &h)); err != nil {
-		return 0, err
-	}
-	if numbers == 2 {
-		var found bool
-		if h, found = n.migHandle.of(h, slot); !found {
-			return 0, fmt.Errorf("the MIG device %s is gone; try again", device.Name)
-		}
-	}
-	if uuid, _ := n.uuid.of(h, uuidBytes); uuid != device.UUID {
-		return 0, fmt.Errorf("GPU %s is no longer %s; try again", device.Name, device.UUID)
-	}
-	return h, nil
 }
