@@ -16,8 +16,9 @@ import (
 type Device struct {
 	// Kind is the CDI kind, such as vendor.com/gpu.
 	Kind string `json:"kind"`
-	// Name is the number that the vendor's own tool gives, or "0:1" for a partition.
-	Name  string `json:"name"`
+	// Name is the number that the vendor's own tool gives on a healthy host, or "0:1" for a partition.
+	Name string `json:"name"`
+	// Index is the number that the tool gives now. It is below Name while an earlier card is missing.
 	Index *int   `json:"index,omitempty"`
 	UUID  string `json:"uuid,omitempty"`
 	// Aliases are further CDI names, beside the UUID and the PCI address.
@@ -121,8 +122,20 @@ func (d Device) QualifiedName() string { return d.Kind + "=" + d.Name }
 // Lost reports whether the driver can no longer reach the device.
 func (d Device) Lost() bool { return d.Health != nil && d.Health.State == Lost }
 
-// Usable reports whether a container can be given the device: it is not lost, and has a node or a variable.
+// Card returns the Name of the whole device: its own, or its parent's.
+func (d Device) Card() string {
+	if d.Partition != nil {
+		return d.Partition.Parent
+	}
+	return d.Name
+}
+
+// Usable reports whether a container can reach the device: it is not lost, and has a node or a variable.
+// A cordoned one stays usable for the containers that have it.
 func (d Device) Usable() bool { return !d.Lost() && len(d.Nodes)+len(d.Env)+len(d.ListItems) > 0 }
+
+// InService reports whether a new container may have the device.
+func (d Device) InService() bool { return d.Usable() && d.Cordon == nil }
 
 // Reserved reports whether the device is a partition that was made for a single container.
 func (d Device) Reserved() bool { return d.Partition != nil && d.Partition.Reserved }

@@ -15,6 +15,8 @@ type Inventory struct {
 	Version int `json:"version"`
 	// Devices are ordered by kind and name, with partitions after their parents.
 	Devices []Device `json:"devices"`
+	// Hidden are those that the config hides. Only their names are in a spec, to be refused.
+	Hidden []Device `json:"hidden,omitempty"`
 	// Kinds has an entry for each kind with a device.
 	Kinds    []Kind    `json:"kinds,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
@@ -40,6 +42,8 @@ type Kind struct {
 	Rules    rules.Rules `json:"rules"`
 	// Roots says where Davit sees the driver. The roots in Rules are the host's names for the same places.
 	Roots Roots `json:"roots"`
+	// Partial means that the vendor's library crashed, so that only sysfs describes the devices.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // LocalRules returns the rules with the roots as Davit sees them, for resolving outside the hook.

@@ -38,22 +38,18 @@ func complete(found *devices.Found, s source, adjust config.KindSettings) {
 	slices.SortStableFunc(found.Devices, func(a, b devices.Device) int { return text.CompareNatural(a.Name, b.Name) })
 }
 
-// reduce takes out what the config excludes, and those of the hideable devices that it hides.
-func reduce(found *devices.Found, adjust config.KindSettings, hideable func(devices.Device) bool) {
+// reduce takes out what the config excludes, and those of the hideable devices that it hides, which it returns.
+func reduce(found *devices.Found, adjust config.KindSettings, hideable func(devices.Device) bool) []devices.Device {
 	kind := &found.Kind
 	kind.Rules.Exclude = append(kind.Rules.Exclude, adjust.ExcludeFiles...)
 	exclude(&kind.Shared, adjust)
 	for i := range kind.Optional {
 		exclude(&kind.Optional[i].Access, adjust)
 	}
-	hidden := map[string]bool{}
-	for _, device := range found.Devices {
-		hidden[device.Name] = true
-	}
-	found.Devices = hide(found.Devices, adjust.Hide, hideable)
-	for _, device := range found.Devices {
-		delete(hidden, device.Name)
-	}
+	hidden := matching(found.Devices, adjust.Hide, hideable)
+	isHidden := func(d devices.Device) bool { return hidden[d.Name] }
+	taken := lists.Filter(found.Devices, isHidden)
+	found.Devices = slices.DeleteFunc(found.Devices, isHidden)
 	// An RDMA card's management nodes are hidden with it.
 	kind.Optional = slices.DeleteFunc(kind.Optional, func(o devices.Optional) bool {
 		card, isManagement := strings.CutSuffix(o.Name, devicename.ManagementSuffix)
@@ -66,6 +62,7 @@ func reduce(found *devices.Found, adjust config.KindSettings, hideable func(devi
 		device.Exclusive = exclusive[device.Name]
 		kind.Rules.CheckLists = kind.Rules.CheckLists || len(device.ListItems) > 0
 	}
+	return taken
 }
 
 // exclusiveNames returns the devices that the config makes exclusive, with their partitions and their parents.
@@ -112,12 +109,6 @@ func exclude(access *devices.Access, adjust config.KindSettings) {
 	nodes := append([]string{}, access.Nodes...) // never null in JSON
 	access.Nodes = slices.DeleteFunc(nodes, func(node string) bool { return text.MatchAnyGlob(adjust.ExcludeNodes, node) })
 	maps.DeleteFunc(access.Env, func(name, _ string) bool { return text.MatchAnyGlob(adjust.ExcludeEnv, name) })
-}
-
-// hide drops those of the hideable devices that a name or pattern matches, and their partitions.
-func hide(all []devices.Device, patterns []string, hideable func(devices.Device) bool) []devices.Device {
-	hidden := matching(all, patterns, hideable)
-	return slices.DeleteFunc(all, func(d devices.Device) bool { return hidden[d.Name] })
 }
 
 // matching returns the names of the eligible devices that a name or pattern matches, and of their partitions.

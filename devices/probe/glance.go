@@ -13,7 +13,7 @@ import (
 
 // Glance is what files say of a kind. Taking one starts no back end and wakes no device.
 type Glance struct {
-	// State changes whenever the kind's nodes, cards, modules or driver files do.
+	// State changes whenever the kind's nodes, cards, modules, driver files or cordons do.
 	State string
 	// DriverLoad changes when the kind's kernel driver is loaded anew.
 	DriverLoad string
@@ -40,7 +40,7 @@ func (p *Prober) Glance(kind string) Glance {
 	if c.source.Provider != nil {
 		footprint.Files = append(footprint.Files, c.source.Provider.Library)
 	}
-	glance := Glance{State: h.Describe(footprint), DriverLoad: h.DriverLoad(footprint)}
+	glance := Glance{State: h.Describe(footprint) + c.source.describeMemory(), DriverLoad: h.DriverLoad(footprint)}
 	glance.Driverless = h.DriverlessCard(footprint)
 	// A block that names its modules says more exactly what to wait for.
 	block := c.source.ownBlock()

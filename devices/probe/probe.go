@@ -167,7 +167,8 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 			continue
 		}
 		noEffect.checkKind(found, s)
-		reduce(&found, p.config.Kind(s.Kind), func(devices.Device) bool { return true })
+		hidden := reduce(&found, p.config.Kind(s.Kind), func(devices.Device) bool { return true })
+		inventory.Hidden = append(inventory.Hidden, hidden...)
 		if len(found.Devices) > 0 {
 			inventory.Devices = append(inventory.Devices, found.Devices...)
 			inventory.Kinds = append(inventory.Kinds, found.Kind)
@@ -187,6 +188,8 @@ func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) 
 		return devices.Found{}, err
 	}
 	found.Kind.Rules.LogFile = p.config.Requests.LogFile
+	found.Kind.Partial = c.withoutLibrary
+	c.source.recall(&found)
 	complete(&found, c.source, p.config.Kind(c.source.Kind))
 	if c.faults != nil {
 		news, err := faults.call(ctx, c, found.Devices)

@@ -47,6 +47,11 @@ func (h Host) lacksItsDriver(card PCIFunction, drivers []string) bool {
 	return card.Driver == "" && isOurs && !slices.ContainsFunc(drivers, h.isKeptOff)
 }
 
+// IsUnclaimed reports whether a function has no driver, and is not meant for one either, as for a virtual machine.
+func (h Host) IsUnclaimed(address string) bool {
+	return h.lacksItsDriver(PCIFunction{Address: address, Driver: h.KernelDriver(address)}, nil)
+}
+
 // CardsOfModules lists the PCI functions for which udev would load one of the modules.
 // There are none if the running kernel has no such module.
 func (h Host) CardsOfModules(modules []string) (cards []PCIFunction) {

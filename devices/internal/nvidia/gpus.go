@@ -48,6 +48,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 	if !b.host.WithoutHealth {
 		b.nvml.checkHealth(cards)
 	}
+	cards = b.withUncounted(cards)
 	capabilityMinors := sync.OnceValue(b.capabilityMinors)
 	var all []devices.Device
 	for _, gpu := range cards {
@@ -59,11 +60,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 			all = append(all, b.migDevices(gpu, capabilityMinors())...)
 		}
 	}
-	uncounted := b.uncounted(cards)
-	if count == 0 && len(uncounted) > 0 {
-		return nil, fmt.Errorf("%s counts no GPU, though the driver has %d: %s", b.nvml.Path, len(uncounted), didNotStart)
-	}
-	return append(all, uncounted...), nil
+	return all, nil
 }
 
 // identify fills in a GPU's UUID and device node, without which it is lost. count is the number of GPUs on the host.
@@ -129,6 +126,9 @@ func (b *backend) describeGPU(index, count int) *card {
 	gpu.DriverVersion = n.version()
 	if err := b.identify(gpu, count); err != nil {
 		gpu.Health = host.Lost(err.Error())
+		if !errors.Is(err, errNoNode) {
+			gpu.Health.Remedy = devices.Reset
+		}
 		return gpu
 	}
 	h := gpu.handle

@@ -1,8 +1,12 @@
 package nvidia
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,13 +19,14 @@ import (
 const (
 	// gpuInfoDir has a directory for each GPU that the kernel driver has taken. A container may see only its own.
 	gpuInfoDir  = "/proc/driver/nvidia/gpus"
-	didNotStart = "it failed to start; look for RmInitAdapter in dmesg, and reset it or reboot"
+	didNotStart = "it failed to start; look for RmInitAdapter in dmesg"
 )
 
 // Keys of kernelInfo.
 const (
 	infoMinor = "Device Minor"
 	infoUUID  = "GPU UUID"
+	infoModel = "Model"
 )
 
 // kernelInfo is what the kernel driver says of the GPU at a PCI address.
@@ -39,29 +44,55 @@ func (b *backend) boundCards() (addresses []string) {
 	return addresses
 }
 
-// uncounted returns, as lost, the GPUs that the kernel driver has and NVML leaves out. They get the next numbers.
-func (b *backend) uncounted(counted []*card) []devices.Device {
-	addresses := b.boundCards()
-	unplaced := 0
-	for _, gpu := range counted {
-		if gpu.PCI != nil {
-			addresses = lists.Filter(addresses, func(address string) bool { return address != gpu.PCI.Address })
-		} else if !isNVGPU(gpu.Model) {
-			unplaced++
+// withUncounted adds, as lost, the GPUs that the kernel driver has and NVML leaves out. NVML numbers the GPUs
+// that started, in bus order, so each GPU gets the number that it has when all have started.
+func (b *backend) withUncounted(counted []*card) []*card {
+	addresses := lists.Filter(lists.Without(b.boundCards(), lists.Map(counted, (*card).address)), b.shouldBeCounted)
+	// If a working GPU has no PCI address, any of the remaining addresses could be its own.
+	isAmbiguous := false
+	for i, gpu := range counted {
+		at := slices.IndexFunc(addresses, func(address string) bool { return i == 0 || address > counted[i-1].address() })
+		if at < 0 || gpu.PCI != nil || isNVGPU(gpu.Model) {
+			continue
 		}
-	}
-	addresses = lists.Filter(addresses, b.shouldBeCounted)
-	var lost []devices.Device
-	for i := range len(addresses) - unplaced {
-		gpu := host.NewDevice(len(counted) + i)
-		gpu.Health = host.Lost(didNotStart)
-		// If a counted GPU has no PCI address, any of the remaining addresses could be its own. Then name none.
-		if unplaced == 0 {
-			b.host.PlaceOnBus(&gpu, addresses[i])
+		// NVML tells nothing of a GPU that has fallen off the bus, but it lies between its neighbours.
+		isAmbiguous = isAmbiguous || !gpu.Lost()
+		if !isAmbiguous {
+			b.describeLost(gpu, addresses[at])
 		}
-		lost = append(lost, gpu)
+		addresses = slices.Delete(addresses, at, at+1)
 	}
-	return lost
+	all := slices.Clone(counted)
+	for _, address := range addresses {
+		gpu := &card{Device: devices.Device{Health: host.Lost(didNotStart)}}
+		gpu.Health.Remedy = devices.Reset
+		at := slices.IndexFunc(all, func(other *card) bool { return other.address() > address })
+		if at < 0 || isAmbiguous {
+			at = len(all)
+		}
+		if !isAmbiguous {
+			b.describeLost(gpu, address)
+		}
+		all = slices.Insert(all, at, gpu)
+	}
+	for number, gpu := range all {
+		gpu.Name = strconv.Itoa(number)
+	}
+	return all
+}
+
+func (gpu *card) address() string { return cmp.Or(gpu.PCI, &devices.PCI{}).Address }
+
+// describeLost adds what the kernel driver still knows. It has placeholders for what it never learned.
+func (b *backend) describeLost(gpu *card, address string) {
+	b.host.PlaceOnBus(&gpu.Device, address)
+	info := b.kernelInfo(address)
+	if uuid := info[infoUUID]; !strings.Contains(uuid, "?") {
+		gpu.UUID = cmp.Or(gpu.UUID, uuid)
+	}
+	if model := info[infoModel]; model != "Unknown" {
+		gpu.Model = model
+	}
 }
 
 // shouldBeCounted rules out the cards that NVML leaves out for a good reason: a virtual function,
