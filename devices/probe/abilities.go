@@ -69,7 +69,6 @@ var (
 		}
 		return devices.Template{Name: c.Template}, nil
 	})
-	faults  = define("report faults", host.Listener.Faults)
 	examine = define("examine the host", func(backend devices.Backend, _ struct{}) ([]devices.Concern, error) {
 		if examiner, ok := backend.(devices.Examiner); ok {
 			return examiner.Examine(), nil
@@ -126,6 +125,7 @@ func (p *Prober) Devices(ctx context.Context, kind string) ([]devices.Device, er
 	}
 	found, err := p.discover(ctx, c)
 	reduce(&found, p.config.Kind(kind), func(d devices.Device) bool { return d.Partition == nil })
+	p.markFaults(found.Devices)
 	return found.Devices, err
 }
 

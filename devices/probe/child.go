@@ -35,8 +35,6 @@ type runner struct {
 	outdated atomic.Bool
 	// withoutLibrary is set once an optional library has crashed.
 	withoutLibrary bool
-	// faults is nil unless the back end is one of some Listeners.
-	faults *faultLog
 }
 
 func newRunner() *runner { return &runner{turn: make(chan struct{}, 1)} }

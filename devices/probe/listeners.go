@@ -1,78 +1,100 @@
 package probe
 
 import (
-	"cmp"
-	"log/slog"
-	"reflect"
-	"slices"
+	"fmt"
+	"strconv"
 	"sync"
+	"time"
 
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 )
 
-// Listeners is for a program that runs for long. Some drivers tell of a fault only as an event, to a process that
-// is running then. Probers that share a Listeners keep such back ends running, and remember the faults.
-// That keeps the driver in use. The zero value is ready, and safe for concurrent use.
+// Listeners is for a program that runs for long on one host. Probers that share it read each record of the kernel's
+// log once, hear uevents too, and remember the faults even if they may not store them. It keeps no device open.
+// The zero value is ready, and safe for concurrent use.
 type Listeners struct {
 	mutex   sync.Mutex
-	runners map[string]listener
+	log     *host.KernelLog
+	uevents *host.Uevents
+	// nextRecord is the number after that of the last record that was read.
+	nextRecord uint64
+	// heard has the last report of each fault.
+	heard []report
 }
 
-type listener struct {
-	*runner
-	host host.Host
+// Poll stores the faults that the kernel has reported on the host below root. Call it often enough that the kernel's
+// log does not overflow in between. It returns a text that changes whenever the host's faults do.
+func (l *Listeners) Poll(root string) string {
+	return fmt.Sprint(l.faults(hostfs.FS(root)))
 }
 
-// adopt gives a child the process that its kind had before, if it listens.
-func (l *Listeners) adopt(c *child) {
-	if _, listens := c.source.backend().(host.Listener); !listens {
-		return
+// faults returns the host's faults. Without Listeners it reads the whole log, and no uevents.
+func (l *Listeners) faults(root hostfs.FS) []report {
+	if l == nil {
+		l = new(Listeners)
+		_ = l.readOnce(root) // most hosts keep the log from ordinary users, who then have what is stored
+		return storeFaults(root, l.heard)
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	earlier, found := l.runners[c.source.Kind]
-	if found && reflect.DeepEqual(earlier.host, c.source.Host) {
-		c.runner = earlier.runner
-		return
+	// Neither has to be there: the log and the stored faults stand in for uevents, and those for the log.
+	if l.uevents == nil {
+		l.uevents, _ = host.OpenUevents()
 	}
-	c.faults = &faultLog{problems: map[string][]string{}}
-	if found {
-		c.faults = earlier.faults
-		go earlier.close() // the config has moved the driver
+	if l.log == nil {
+		l.log, _ = host.OpenKernelLog(root)
 	}
-	if l.runners == nil {
-		l.runners = map[string]listener{}
+	// The kernel logs a line and then sends its uevent, which says more, and so has to count as the later one.
+	var events []host.Uevent
+	if l.uevents != nil {
+		events = l.uevents.Read()
 	}
-	l.runners[c.source.Kind] = listener{c.runner, c.source.Host}
+	if l.log != nil {
+		l.readLog()
+	}
+	for _, event := range events {
+		l.hearUevent(event)
+	}
+	return storeFaults(root, l.heard)
 }
 
-// faultLog has the problems of each device, by its UUID. It outlasts a back end that crashes.
-type faultLog struct {
-	mutex    sync.Mutex
-	problems map[string][]string
+func (l *Listeners) readOnce(root hostfs.FS) (err error) {
+	if l.log, err = host.OpenKernelLog(root); err != nil {
+		return err
+	}
+	defer l.log.Close()
+	l.readLog()
+	return nil
 }
 
-// update takes in new faults, and makes each device unhealthy that has had one, or whose parent has.
-func (f *faultLog) update(news []host.Fault, all []devices.Device) {
-	const mostPerDevice = 16
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	for _, fault := range news {
-		if known := f.problems[fault.UUID]; !slices.Contains(known, fault.Problem) && len(known) < mostPerDevice {
-			f.problems[fault.UUID] = append(known, fault.Problem)
-			slog.Warn(fault.UUID + ": " + fault.Problem)
+func (l *Listeners) readLog() {
+	readers := []func(string) (host.Report, bool){host.WedgedByMessage}
+	for _, newBackend := range builtIn {
+		if reader, ok := newBackend(host.Host{}).(host.LogReader); ok {
+			readers = append(readers, reader.ReadMessage)
 		}
 	}
-	byName := map[string][]string{}
-	for i, d := range all {
-		problems := f.problems[d.UUID]
-		byName[d.Name] = problems
-		if d.Partition != nil {
-			problems = slices.Concat(byName[d.Partition.Parent], problems)
+	l.log.Read(func(record host.Record) {
+		l.nextRecord = record.Sequence + 1
+		for _, read := range readers {
+			if r, found := read(record.Message); found {
+				r.Time = record.Time()
+				l.hear(report{r, position{Record: record.Sequence}})
+			}
 		}
-		if len(problems) > 0 && !d.Lost() {
-			all[i].Health = devices.HealthOf(slices.Concat(cmp.Or(d.Health, &devices.Health{}).Problems, problems))
-		}
+	})
+}
+
+func (l *Listeners) hearUevent(event host.Uevent) {
+	if r, found := host.WedgedByUevent(event); found {
+		r.Time = time.Now()
+		number, _ := strconv.ParseUint(event["SEQNUM"], 10, 64)
+		l.hear(report{r, position{Record: l.nextRecord, Uevent: number}})
 	}
+}
+
+func (l *Listeners) hear(r report) {
+	r.Time = r.Time.UTC().Truncate(time.Second)
+	l.heard = withReport(l.heard, r)
 }

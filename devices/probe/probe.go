@@ -44,7 +44,7 @@ type Options struct {
 	// WithoutHealth is for a caller that only makes specs. Devices that are not lost may then have no Health,
 	// which spares a driver dozens of calls for each.
 	WithoutHealth bool
-	// Listeners, if set, adds the faults that drivers report as events to the devices' health.
+	// Listeners, if set, follows the kernel's log and uevents between probes. Without it each probe reads the whole log.
 	Listeners *Listeners
 }
 
@@ -55,6 +55,7 @@ type Prober struct {
 	children []*child
 	// overridden are the settings that have no effect, whatever the host has.
 	overridden []config.Error
+	listeners  *Listeners
 }
 
 // New checks the options against the known kinds. It starts nothing.
@@ -84,14 +85,10 @@ func New(options Options) (*Prober, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Prober{config: options.Config, overridden: options.Config.Overridden()}
+	p := &Prober{config: options.Config, overridden: options.Config.Overridden(), listeners: options.Listeners}
 	for _, s := range wanted {
 		if options.Config.Kind(s.Kind).IsEnabled() {
-			c := newChild(s, options.Config)
-			if options.Listeners != nil {
-				options.Listeners.adopt(c)
-			}
-			p.children = append(p.children, c)
+			p.children = append(p.children, newChild(s, options.Config))
 		}
 	}
 	return p, nil
@@ -175,6 +172,7 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 		}
 	}
 	inventory.Warnings = noEffect.all
+	p.markFaults(inventory.Devices)
 	p.markAllocations(inventory.Devices)
 	return inventory
 }
@@ -191,22 +189,13 @@ func (p *Prober) discover(ctx context.Context, c *child) (devices.Found, error) 
 	found.Kind.Partial = c.withoutLibrary
 	c.source.recall(&found)
 	complete(&found, c.source, p.config.Kind(c.source.Kind))
-	if c.faults != nil {
-		news, err := faults.call(ctx, c, found.Devices)
-		if err != nil {
-			return devices.Found{}, err
-		}
-		c.faults.update(news, found.Devices)
-	}
 	return found, nil
 }
 
-// Close ends the children, except for Listeners, which end with the program.
+// Close ends the children.
 func (p *Prober) Close() {
 	for _, c := range p.children {
-		if c.faults == nil {
-			c.close()
-		}
+		c.close()
 	}
 }
 
@@ -214,7 +203,7 @@ func (p *Prober) Close() {
 func (p *Prober) Only(kinds []string) *Prober {
 	wanted := lists.Map(kinds, devicename.KindOf)
 	isWanted := func(c *child) bool { return slices.Contains(wanted, devicename.KindOf(c.source.Kind)) }
-	return &Prober{config: p.config, children: lists.Filter(p.children, isWanted)}
+	return &Prober{config: p.config, children: lists.Filter(p.children, isWanted), listeners: p.listeners}
 }
 
 // Lacks reports whether Inventory would have nothing to say of a kind, as far as a few files can tell.

@@ -63,6 +63,9 @@ func (w *warnings) checkKind(found devices.Found, s source) {
 	if adjust.HostLibraries != nil && !slices.Contains(takeHostLibraries, s.Kind) {
 		w.add(adjust.Origin, "host_libraries has no effect on "+s.Kind)
 	}
+	if _, hasXids := s.backend().(host.LogReader); len(adjust.IgnoreXids) > 0 && !hasXids {
+		w.add(adjust.Origin, "ignore_xids has no effect on "+s.Kind)
+	}
 	w.checkMemoryLimit(found, adjust)
 	w.checkRemovals(found, adjust)
 	w.checkFiles(found.Kind, s, adjust)

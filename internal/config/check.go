@@ -106,6 +106,11 @@ func (c *checker) kind(at key, kind *KindSettings) {
 	c.patterns(at.with("exclude_files"), kind.ExcludeFiles)
 	c.patterns(at.with("exclude_nodes"), kind.ExcludeNodes)
 	c.patterns(at.with("exclude_env"), kind.ExcludeEnv)
+	for _, xid := range kind.IgnoreXids {
+		if xid < 1 {
+			c.failf(at.with("ignore_xids"), "%d is no Xid; take the number from `davit list`, such as 109", xid)
+		}
+	}
 }
 
 func (c *checker) additions(at key, a *Additions) {

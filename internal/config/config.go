@@ -98,6 +98,8 @@ type KindSettings struct {
 	HostDriverRoot string `toml:"host_driver_root"`
 	HostDevRoot    string `toml:"host_dev_root"`
 	HostLibraries  *bool  `toml:"host_libraries"`
+	// IgnoreXids are the codes of faults that leave a device healthy.
+	IgnoreXids []int `toml:"ignore_xids"`
 	// DriverDirs are below DriverRoot.
 	DriverDirs []string `toml:"driver_dirs"`
 	Additions

@@ -111,7 +111,8 @@ func TestAFabricWithoutSwitchNodes(t *testing.T) {
 func TestXidEventsWhileServingMetrics(t *testing.T) {
 	t.Parallel()
 	mig := []sim.MIG{{GPU: 2, GPUInstance: 1, Profile: "3g.40gb"}, {GPU: 2, Slot: 1, GPUInstance: 2, Profile: "3g.40gb"}}
-	b := newBench(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 3, MIG: mig}})
+	driver := sim.NVIDIA{GPUs: 3, MIG: mig}
+	b := newBench(t, sim.Scenario{NVIDIA: &driver})
 	scrape, _ := b.serveMetrics()
 	wantUnhealthy := func(want ...string) {
 		t.Helper()
@@ -124,15 +125,15 @@ func TestXidEventsWhileServingMetrics(t *testing.T) {
 		}
 	}
 	wantUnhealthy()
-	b.Set("nvidia", "gpu0.xid", "31") // a program's own page fault
-	b.Set("nvidia", "gpu1.xid", "48")
-	b.Set("nvidia", "gpu2.xid", "94 2")
+	b.Log(driver.Xid(0, 31)) // a program's own page fault
+	b.Log(driver.Xid(1, 48))
+	b.Log(strings.Replace(driver.Xid(2, 95), ")", " GPU-I:02)", 1))
 	wantUnhealthy("1", "2:1")
 	// The driver says it only once, and a back end that crashes does not take it along.
 	b.Set("nvidia", "fault", "segfault")
 	scrape().Want(t, http.StatusOK, `davit_backend_up{kind="nvidia.com/gpu"} 0`)
 	b.Set("nvidia", "fault", "")
 	wantUnhealthy("1", "2:1")
-	b.Set("nvidia", "gpu2.xid", "119")
+	b.Log(driver.Xid(2, 119))
 	wantUnhealthy("1", "2", "2:0", "2:1")
 }

@@ -12,6 +12,8 @@ import (
 
 	resourceapi "k8s.io/api/resource/v1"
 
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/tests/daemons"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -167,15 +169,21 @@ func health(big, _ *node) {
 		big.remove(name)
 	}
 
-	// The driver tells of an Xid once, and later probes find nothing wrong.
-	big.host.Set("nvidia", "gpu4.xid", "48")
+	// The driver tells of an Xid once. It outlasts the pod, and ends with a reset by the node's own davit.
+	big.host.Log(board.Xid(4, 48))
 	big.offers("nvidia.com", "0", "1", "2", "3", "5:0")
-	big.host.Remove("/sim/nvidia/gpu4.xid") // which the pod cannot do on its read-only root
+	big.kill()
 	big.host.Set("nvidia", "gpu0.ecc", "2")
+	big.start()
 	big.offers("nvidia.com", "1", "2", "3", "5:0")
 	big.host.Set("nvidia", "gpu0.ecc", "0")
-	big.kill()
-	big.start()
+	prober, err := probe.New(probe.Options{ConfigFile: os.DevNull, Root: big.host.Root})
+	if err == nil {
+		err = prober.ClearFaults(devices.Device{Kind: "nvidia.com/gpu", PCI: &devices.PCI{Address: board.Address(4)}})
+	}
+	if err != nil {
+		big.t.Fatal(err)
+	}
 	allOfBoard(big)
 }
 

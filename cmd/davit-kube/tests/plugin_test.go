@@ -203,14 +203,13 @@ func TestThePluginServesUnchangedManifests(t *testing.T) {
 		t.Errorf("the metrics are %.200q, %v", metrics, err)
 	}
 
-	n.host.Set("nvidia", "gpu2.xid", "48")
+	n.host.Log(board.Xid(2, 48))
 	n.offers(xpus+" 2/2", gpus+" 4/5", mig+" 1/1")
 	_, err := n.allocate(gpus, 1, board.UUID(2))
 	wantError(t, err, "Xid 48")
 	n.expect(pair, onlyGPUs(2, 3)) // the pod that has it can still restart
 	n.startKubelet()
 	n.offers(xpus+" 2/2", gpus+" 4/5", mig+" 1/1")
-	n.host.Remove("/sim/nvidia/gpu2.xid")
 
 	n.WriteFile("/run/kubeconfig", `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
 		"clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}]}`)

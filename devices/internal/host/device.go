@@ -19,6 +19,11 @@ func Lost(why string) *devices.Health {
 	return &devices.Health{State: devices.Lost, Problems: []string{why}}
 }
 
+// Unhealthy is the health of a device with one problem.
+func Unhealthy(why string, remedy devices.Remedy) *devices.Health {
+	return &devices.Health{State: devices.Unhealthy, Problems: []string{why}, Remedy: remedy}
+}
+
 // Abilities returns the abilities that are true in has, in one fixed order for all vendors.
 func Abilities(has map[devices.Ability]bool) []devices.Ability {
 	all := []devices.Ability{

@@ -32,11 +32,9 @@ type ListsOnce interface{ ListsOnce() }
 // OptionalLibrary has a library that only adds to what sysfs tells, so that a crash in it need not fail the kind.
 type OptionalLibrary interface{ LibraryIsOptional() }
 
-// Listener has a driver that tells of some faults only once, and only to a process that is running then.
-type Listener interface {
-	// Faults returns those since the last call. The first call starts listening.
-	Faults(among []devices.Device) ([]Fault, error)
+// LogReader has a driver that tells of faults in the kernel's log.
+type LogReader interface {
+	// ReadMessage returns what one of the kernel's messages reports, if anything. It runs in the parent process,
+	// for every message, and opens no device.
+	ReadMessage(message string) (Report, bool)
 }
-
-// Fault makes a device, and its partitions, unhealthy.
-type Fault struct{ UUID, Problem string }

@@ -33,12 +33,12 @@ func (b *backend) describeFabric(gpu *card) {
 	}
 }
 
-func (n *nvml) fabricProblems(f fabricInfo) []string {
+func (n *nvml) fabricProblems(f fabricInfo) []problem {
 	switch {
 	case f.isWaiting():
-		return []string{"it has not joined the NVLink fabric yet"}
+		return []problem{{what: "it has not joined the NVLink fabric yet"}}
 	case f.State == fabricCompleted && f.Status != success && f.Status != notSupported:
-		return []string{"it failed to join the NVLink fabric: " + n.describe(f.Status)}
+		return []problem{{what: "it failed to join the NVLink fabric: " + n.describe(f.Status)}}
 	default:
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -33,12 +34,14 @@ func TestLinkProblems(t *testing.T) {
 		want       string
 	}{
 		"alike":               {with("a", toSwitch, 18), with("a", toSwitch, 18), ""},
-		"some are down":       {with("a", "peer", 10), with("a", "peer", 12), "2 of 12 NVLinks are down"},
+		"some are down":       {with("a", toSwitch, 10), with("a", toSwitch, 12), "2 of 12 NVLinks are down"},
+		"half of a mesh":      {with("a", "peer", 4), with("a", "peer", 5), ""},
 		"no bridge":           {with("a", "peer", 0), with("a", "peer", 12), ""},
 		"cut from the switch": {with("a", toSwitch, 0), with("a", toSwitch, 18), "18 of 18 NVLinks are down"},
 		"another model":       {with("a", "peer", 4), with("b", toSwitch, 18), ""},
 	} {
-		if got := strings.Join(linkProblems(c.gpu, []*card{c.gpu, c.other}), "; "); got != c.want {
+		problems := lists.Map(linkProblems(c.gpu, []*card{c.gpu, c.other}), func(p problem) string { return p.what })
+		if got := strings.Join(problems, "; "); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

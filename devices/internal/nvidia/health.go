@@ -5,16 +5,36 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/lists"
 )
 
-// recoveryActions is indexed by nvmlDeviceGpuRecoveryAction_t.
-var recoveryActions = []string{
-	"", needsReset, "it needs a reboot of the host", "its traffic to other GPUs must be stopped",
-	"it needs a reset once its work has ended",
+// problem is something wrong with a GPU. Its remedy is empty if NVIDIA names none.
+type problem struct {
+	what   string
+	remedy devices.Remedy
 }
 
-const needsReset = "it needs a reset"
+// recoveryActions is indexed by nvmlDeviceGpuRecoveryAction_t. Those without a remedy end without a reset.
+var recoveryActions = []problem{
+	{},
+	needsReset,
+	{"it needs a reboot of the host", devices.Reboot},
+	{what: "its traffic to other GPUs must be stopped"},
+	{"it needs a reset once its work has ended", devices.Reset},
+	{what: "its IMEX domain must be recovered"},
+	{"it needs a reset of its PCIe bus", devices.Reset},
+	{"it needs a reboot of the whole system", devices.Reboot},
+}
+
+var needsReset = problem{"it needs a reset", devices.Reset}
+
+func recoveryAction(action uint64) problem {
+	if action >= uint64(len(recoveryActions)) {
+		return problem{what: fmt.Sprintf("it needs the recovery action %d; see `nvidia-smi -q`", action)}
+	}
+	return recoveryActions[action]
+}
 
 // checkHealth gives each GPU that is not lost its Health. It reads all links first, since GPUs are compared by them.
 func (n *nvml) checkHealth(all []*card) {
@@ -23,76 +43,62 @@ func (n *nvml) checkHealth(all []*card) {
 		gpu.links = n.activeLinks(gpu.handle)
 	}
 	for _, gpu := range reachable {
-		gpu.Health = devices.HealthOf(n.problems(gpu, all))
+		gpu.Health = devices.HealthOf(nil)
+		for _, p := range n.problems(gpu, all) {
+			gpu.Health = devices.MergeHealth(gpu.Health, host.Unhealthy(p.what, p.remedy))
+		}
 	}
 }
 
 // problems returns what keeps a GPU from being healthy.
-func (n *nvml) problems(gpu *card, all []*card) []string {
+func (n *nvml) problems(gpu *card, all []*card) []problem {
 	return slices.Concat(n.recoveryProblems(gpu.handle), n.memoryProblems(gpu.handle),
 		linkProblems(gpu, all), n.fabricProblems(gpu.fabric))
 }
 
-func (n *nvml) recoveryProblems(h handle) []string {
-	action := n.fieldsOf(h, 0, fieldRecoveryAction)[fieldRecoveryAction]
-	switch {
-	case action >= uint64(len(recoveryActions)):
-		return []string{fmt.Sprintf("it needs the recovery action %d; see `nvidia-smi -q`", action)}
-	case action > 0:
-		return []string{recoveryActions[action]}
+func (n *nvml) recoveryProblems(h handle) []problem {
+	if action := n.fieldsOf(h, 0, fieldRecoveryAction)[fieldRecoveryAction]; action > 0 {
+		return []problem{recoveryAction(action)}
+	}
 	// Such a GPU keeps its handle and its name. Older drivers tell only by refusing to read it.
-	case n.memory.status(h) == resetRequired || n.milliwatts.status(h) == resetRequired:
-		return []string{needsReset}
-	default:
-		return nil
-	}
-}
-
-// linkProblems compares a GPU with the others of its model, because boards leave different links unused.
-func linkProblems(gpu *card, all []*card) []string {
-	most := 0
-	switched := false
-	hasSplitPeer := false
-	for _, other := range all {
-		if other.Model == gpu.Model {
-			most = max(most, other.linksUp())
-			switched = switched || len(other.links[toSwitch]) > 0
-			hasSplitPeer = hasSplitPeer || other.Split
-		}
-	}
-	// On an A100, MIG mode takes a GPU's links down, and so the other end of each direct one.
-	if gpu.Split && gpu.linksUp() == 0 || hasSplitPeer && !switched {
-		return nil
-	}
-	// Without switches, a card with no link at all may simply have no bridge.
-	if up := gpu.linksUp(); up < most && (up > 0 || switched) {
-		return []string{fmt.Sprintf("%d of %d NVLinks are down", most-up, most)}
+	if n.memory.status(h) == resetRequired || n.milliwatts.status(h) == resetRequired {
+		return []problem{needsReset}
 	}
 	return nil
 }
 
-func (gpu *card) linksUp() (count int) {
-	for _, links := range gpu.links {
-		count += len(links)
+// linkProblems compares a GPU's links to switches with those of the others of its model, because boards leave
+// different links unused. Direct links are unequal by design: half of a V100 mesh has 4, 4, 5 and 5.
+func linkProblems(gpu *card, all []*card) []problem {
+	most := 0
+	for _, other := range all {
+		if other.Model == gpu.Model {
+			most = max(most, len(other.links[toSwitch]))
+		}
 	}
-	return count
+	// On an A100, MIG mode takes a GPU's links down.
+	if up := len(gpu.links[toSwitch]); up < most && (up > 0 || !gpu.Split) {
+		return []problem{{fmt.Sprintf("%d of %d NVLinks are down", most-up, most), devices.Reset}}
+	}
+	return nil
 }
 
-func (n *nvml) memoryProblems(h handle) []string {
-	var problems []string
+func (n *nvml) memoryProblems(h handle) []problem {
+	var problems []problem
 	if count, ok := n.eccErrors.of(h, eccUncorrected, eccSinceLoad); ok && count > 0 {
-		problems = append(problems, fmt.Sprintf("%d uncorrectable ECC errors since the driver was loaded", count))
+		what := fmt.Sprintf("%d uncorrectable ECC errors since the driver was loaded", count)
+		problems = append(problems, problem{what, devices.Reset})
 	}
 	var corrected, uncorrected, pending, failed uint32
 	if n.remappedRows != nil && n.remappedRows(h, &corrected, &uncorrected, &pending, &failed) == success {
 		if failed != 0 {
-			problems = append(problems, "a faulty memory row could not be remapped")
+			problems = append(problems, problem{"a faulty memory row could not be remapped", devices.Repair})
 		} else if pending != 0 {
-			problems = append(problems, "a faulty memory row awaits a reset")
+			problems = append(problems, problem{"a faulty memory row awaits a reset", devices.Reset})
 		}
 	}
 	if pending, _ := n.retirementPending.of(h); pending != 0 {
-		problems = append(problems, "a faulty memory page awaits a reset")
+		problems = append(problems, problem{"a faulty memory page awaits a reset", devices.Reset})
 	}
 	return problems
 }

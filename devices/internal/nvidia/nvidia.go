@@ -31,7 +31,6 @@ type backend struct {
 	nvml *nvml
 	// startTook is how long NVML took to start. It is zero until it has.
 	startTook time.Duration
-	listener  listener
 }
 
 // New returns the back end.
@@ -122,9 +121,6 @@ func (b *backend) load() (err error) {
 	}
 	if mig := new(migCalls); n.Bind(mig) == nil {
 		n.mig = mig
-	}
-	if events := new(eventCalls); n.Bind(events) == nil {
-		n.events = events
 	}
 	if limits := new(limitCalls); n.Bind(limits) == nil {
 		n.limits = limits

@@ -13,8 +13,6 @@ type nvml struct {
 	*dl.Library
 	// mig is nil unless the library has every call for making and deleting MIG devices.
 	mig *migCalls
-	// events is nil unless it has every call for those.
-	events *eventCalls
 	// limits is nil unless it has both calls for a cgroup's memory.
 	limits *limitCalls
 
@@ -89,12 +87,6 @@ type migCalls struct {
 	computeByID      indexed[handle]        `required:"nvmlGpuInstanceGetComputeInstanceById"`
 	computeInstances instanceLister         `required:"nvmlGpuInstanceGetComputeInstances"`
 	destroyCompute   func(handle) result    `required:"nvmlComputeInstanceDestroy"`
-}
-
-type eventCalls struct {
-	create   func(set *handle) result                            `required:"nvmlEventSetCreate"`
-	register func(gpu handle, types uint64, set handle) result   `required:"nvmlDeviceRegisterEvents"`
-	wait     func(set handle, _ *event, timeoutMS uint32) result `required:"nvmlEventSetWait_v2"`
 }
 
 type limitCalls struct {

@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-	"math"
 	"unsafe"
 )
 
@@ -49,8 +48,6 @@ const (
 	linkCounters                                        = 2
 	countsBytes                                         = 2
 	fabricNotStarted, fabricInProgress, fabricCompleted = 1, 2, 3
-	eventXid                                            = 8
-	wholeGPU                                            = math.MaxUint32
 	profileOneWithMedia, profileTwoWithMedia            = 7, 8
 	valueUint32                                         = 1
 	computeProfiles                                     = 9
@@ -116,14 +113,6 @@ type fabricInfoV2 struct {
 	Version uint32 `c:"version"`
 	fabricInfo
 	_ uint32
-}
-
-type event struct {
-	Device      handle `c:"device"`
-	_           uint64
-	Xid         uint64 `c:"eventData"`
-	GPUInstance uint32 `c:"gpuInstanceId"`
-	_           uint32
 }
 
 type counterControl struct {

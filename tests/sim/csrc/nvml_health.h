@@ -28,25 +28,3 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t *o
 	memcpy(out->clusterUuid, first.clusterUuid, sizeof first.clusterUuid);
 	return r;
 }
-
-// The key gpuN.xid is "XID GPU_INSTANCE". As with the real driver, only a process that had registered
-// the GPU before hears of it, and only once. The key "listeners" counts the registrations.
-static unsigned long long registered;
-nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *out) { return *out = (nvmlEventSet_t)&registered, OK; }
-nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t d, unsigned long long types, nvmlEventSet_t set) {
-	if (!(types & nvmlEventTypeXidCriticalError) || gpu_of(d) >= 64) return NOT_SUPPORTED;
-	sim_set(NULL, "gpu%d.xid", gpu_of(d));
-	registered |= 1ull << gpu_of(d);
-	return sim_count("listeners"), OK;
-}
-nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *out, unsigned timeout) {
-	char xid[32];
-	for (unsigned gpu = 0; gpu < 64; gpu++) {
-		if (!(registered >> gpu & 1) || !sim_text(xid, sizeof xid, "gpu%u.xid", gpu)) continue;
-		sim_set(NULL, "gpu%u.xid", gpu);
-		*out = (nvmlEventData_t){make_handle(gpu, -1), nvmlEventTypeXidCriticalError, 0, ~0u, ~0u};
-		sscanf(xid, "%llu %u", &out->eventData, &out->gpuInstanceId);
-		return OK;
-	}
-	return NVML_ERROR_TIMEOUT;
-}

@@ -14,7 +14,6 @@ typedef enum {
 	NVML_ERROR_NOT_FOUND = 6,
 	NVML_ERROR_INSUFFICIENT_SIZE = 7,
 	NVML_ERROR_DRIVER_NOT_LOADED = 9,
-	NVML_ERROR_TIMEOUT = 10,
 	NVML_ERROR_GPU_IS_LOST = 15,
 	NVML_ERROR_RESET_REQUIRED = 16,
 	NVML_ERROR_OPERATING_SYSTEM = 17,
@@ -38,7 +37,6 @@ enum {
 	NVML_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
 	NVML_NVLINK_COUNTER_UNIT_BYTES = 2,
 	NVML_NVLINK_CAP_SLI_BRIDGE = 4,
-	nvmlEventTypeXidCriticalError = 8,
 	NVML_NVLINK_VERSION_4_0 = 6,
 	NVML_NVLINK_VERSION_5_0 = 7,
 	NVML_NVLINK_DEVICE_TYPE_GPU = 0,
@@ -52,7 +50,7 @@ enum {
 typedef unsigned nvmlBrandType_t, nvmlEccCounterType_t, nvmlEnableState_t, nvmlIntNvLinkDeviceType_t,
 	nvmlMemoryErrorType_t, nvmlNvLinkCapability_t, nvmlNvLinkErrorCounter_t, nvmlPcieUtilCounter_t,
 	nvmlTemperatureSensors_t;
-typedef void *nvmlDevice_t, *nvmlGpuInstance_t, *nvmlComputeInstance_t, *nvmlEventSet_t;
+typedef void *nvmlDevice_t, *nvmlGpuInstance_t, *nvmlComputeInstance_t;
 
 typedef struct { char legacy[16]; unsigned domain, bus, device, ids[2]; char busId[32]; } nvmlPciInfo_t;
 typedef struct { unsigned long long total, free, used; } nvmlMemory_t;
@@ -67,11 +65,6 @@ typedef struct {
 	unsigned char state;
 } nvmlGpuFabricInfoV_t;
 #define nvmlGpuFabricInfo_v2 (unsigned)(36 | 2 << 24)
-typedef struct {
-	nvmlDevice_t device;
-	unsigned long long eventType, eventData;
-	unsigned gpuInstanceId, computeInstanceId;
-} nvmlEventData_t;
 typedef struct { unsigned units, pktfilter; } nvmlNvLinkUtilizationControl_t;
 typedef struct {
 	unsigned id, isP2pSupported, sliceCount, instanceCount, multiprocessorCount, unused[5];
