@@ -45,6 +45,28 @@ type Mender interface {
 	Mend(parent Device) error
 }
 
+// Resetter resets whole devices. No Ability stands for it, because it is asked about lost devices too,
+// of which little more than the PCI address or the UUID may be known.
+type Resetter interface {
+	// PlanReset changes nothing. It fails for a card that it cannot reset, and says what to do instead.
+	// all has the kind's whole devices.
+	PlanReset(card Device, all []Device) (ResetPlan, error)
+	// Reset runs in a process of its own, which has not called Discover.
+	Reset(ResetPlan) error
+}
+
+// ResetPlan is what a reset of one card takes.
+type ResetPlan struct {
+	// Cards are the one that was asked for, and then the others that its reset touches.
+	Cards []Device `json:"cards"`
+	// Method names the vendor's call or tool.
+	Method string `json:"method"`
+	// Reason says why the other cards are touched.
+	Reason string `json:"reason,omitempty"`
+	// Daemons name the driver's own processes, as /proc/PID/comm does, which may have the cards open.
+	Daemons []string `json:"daemons,omitempty"`
+}
+
 // Template is a shape of partition.
 type Template struct {
 	Name         string `json:"name"`

@@ -31,6 +31,8 @@ const (
 	DriverNotLoaded Cause = "driver-not-loaded"
 	// NoUsableDevice means that the driver answers, but that no container can have any of its devices.
 	NoUsableDevice Cause = "no-usable-device"
+	// DeviceBusy means that the driver refused a change because some process has the device open.
+	DeviceBusy Cause = "device-busy"
 )
 
 func (c Cause) Error() string {
@@ -39,6 +41,8 @@ func (c Cause) Error() string {
 		return "reboot to finish the upgrade"
 	case DriverNotLoaded:
 		return "load its kernel module, or reboot"
+	case DeviceBusy:
+		return "stop what has the device open"
 	default:
 		return "see `davit doctor`"
 	}

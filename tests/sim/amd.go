@@ -44,6 +44,8 @@ func (a AMD) build(h *Host) {
 		}
 		// The nodes of every possible partition exist in every mode.
 		minors := []int{h.DRM(dir, "pci-"+address)}
+		// Reading this resets the hive, and gives the result. The error counts stay as they are.
+		h.Write(fmt.Sprintf("/sys/kernel/debug/dri/%d/amdgpu_gpu_recover", h.cards), "0\n")
 		for part := 1; part < dies; part++ {
 			name := fmt.Sprint("amdgpu_xcp_", card*(dies-1)+part-1)
 			minors = append(minors, h.DRM("/sys/devices/platform/"+name, "platform-"+name))

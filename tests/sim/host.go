@@ -114,6 +114,7 @@ func (h *Host) PCI(f PCIFunction) string {
 		"local_cpulist":  fmt.Sprintf("%d-%d", f.NUMANode*32, f.NUMANode*32+31),
 		"max_link_speed": "32.0 GT/s PCIe",
 		"max_link_width": "16",
+		"reset":          "",
 	} {
 		h.Write(dir+"/"+name, value+"\n")
 	}

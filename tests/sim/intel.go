@@ -27,6 +27,8 @@ type IntelDevice struct {
 	MaxFunctions int `toml:"max_functions"`
 	// PassedThrough gives the card to a virtual machine.
 	PassedThrough bool `toml:"passed_through"`
+	// Bridges lead to it. Without any it lies on the root bus.
+	Bridges []string `toml:"bridges"`
 }
 
 func (in Intel) build(h *Host) {
@@ -35,7 +37,7 @@ func (in Intel) build(h *Host) {
 	known, npus := 0, 0
 	for i, d := range in.Devices {
 		f := PCIFunction{Address: fmt.Sprintf("0000:%02x:00.0", firstBus+i), Vendor: 0x8086, Device: 0x0bd5,
-			Class: 0x038000, Driver: "xe"}
+			Class: 0x038000, Driver: "xe", Bridges: d.Bridges}
 		switch {
 		case d.PassedThrough:
 			f.Driver = "vfio-pci"

@@ -125,3 +125,10 @@ func (NVIDIA) RemoveDriver(h *Host, version string) {
 func (n NVIDIA) InstallCheckpoints(h *Host) {
 	h.Library(n.LibraryDir()+"/libcuda.so."+n.DriverVersion(), "libcuda.so.1", "cuda_checkpoint.c")
 }
+
+// InstallResets replaces the script that stands for nvidia-smi with a program that resets the simulated GPUs.
+func (n NVIDIA) InstallResets(h *Host) {
+	smi, err := Compile("nvidia_smi.c", "-static", fmt.Sprintf("-DVERSION=%q", n.DriverVersion()))
+	h.check(err)
+	h.Copy(smi, n.driverRoot()+"/usr/bin/nvidia-smi")
+}

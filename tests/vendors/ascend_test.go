@@ -137,7 +137,10 @@ func TestAscendPeerAccessAndAtomics(t *testing.T) {
 func TestAscendFaultEvents(t *testing.T) {
 	t.Parallel()
 	host := rig.Host(t, rig.Scenario(t, "ascend"))
-	health := func() string { return fmt.Sprint(*find(t, host, ascendKind, "3").Health) }
+	health := func() string {
+		h := find(t, host, ascendKind, "3").Health
+		return fmt.Sprintf("{%s %s}", h.State, h.Problems)
+	}
 	host.Set("ascend", "event.3", "1")
 	equal(t, "with a minor event", health(), "{healthy []}")
 	host.Set("ascend", "event.3", "2")

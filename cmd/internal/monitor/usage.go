@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -58,36 +59,66 @@ func (u *Usage) Ask(ctx context.Context, driver Measurer, of []devices.Device) e
 // UserOf is the one answer to who uses a device: a container that the record gives it to, a process that the driver
 // names, or one that has it open. It returns "" if nobody does. A whole device is its own parent.
 func (u *Usage) UserOf(record allocation.Table, parent, device devices.Device) string {
-	nodes := device.Nodes
-	if device.Partition != nil {
-		// A node that it shares with its parent proves nothing.
-		nodes = lists.Without(nodes, parent.Nodes)
-	}
-	isOutOfParentsReach := device.Partition != nil && parent.Split && len(nodes) > 0
-	for _, given := range record.On(allocation.DeviceOf(device)) {
-		if given.Part != "" || given.Use != allocation.Shared || !isOutOfParentsReach {
-			return given.Entry.String()
+	for user := range u.claimants(record, parent, device, false) {
+		if !user.IsProbe && !user.isMonitor {
+			return user.Name
 		}
-	}
-	reading, isMeasured := u.readings[device.QualifiedName()]
-	pids := lists.Map(reading.Processes, func(p devices.Process) int { return p.PID })
-	// Daemons keep idle devices open, so a whole one's open node counts only where the driver says nothing.
-	if device.Partition == nil && isMeasured {
-		nodes = nil
-	}
-	for _, name := range nodes {
-		pids = append(pids, u.openers()[charDevice(u.devOf(device.Kind).Path(name))]...)
-	}
-	for _, pid := range pids {
-		owner, isInRecord := OwnerOf(pid, record, u.processes)
-		if !isInRecord || !owner.IsMonitor(device.Kind) {
-			return u.describe(pid, owner, isInRecord)
-		}
-	}
-	if device.Partition != nil && device.Partition.Busy {
-		return "a process or a virtual machine that the driver knows of"
 	}
 	return ""
+}
+
+// Claimant is somebody who has a device.
+type Claimant struct {
+	// Name completes the sentence "it is in use by".
+	Name string
+	// IsProbe marks a back end of another Davit, which opens whatever it looks at.
+	IsProbe bool
+
+	pid       int
+	isMonitor bool
+}
+
+// BlockersOf is UserOf for a reset. It names everybody, also those who only watch the device or keep it open,
+// except for some daemons.
+func (u *Usage) BlockersOf(record allocation.Table, parent, device devices.Device, daemons []string) []Claimant {
+	return lists.Filter(slices.Collect(u.claimants(record, parent, device, true)), func(c Claimant) bool {
+		return c.pid == 0 || !slices.Contains(daemons, u.processes.Name(c.pid))
+	})
+}
+
+// claimants starts with those that are cheapest to find.
+func (u *Usage) claimants(record allocation.Table, parent, device devices.Device, withIdle bool) iter.Seq[Claimant] {
+	return func(yield func(Claimant) bool) {
+		nodes := device.Nodes
+		if device.Partition != nil {
+			// A node that it shares with its parent proves nothing.
+			nodes = lists.Without(nodes, parent.Nodes)
+		}
+		isOutOfParentsReach := device.Partition != nil && parent.Split && len(nodes) > 0
+		for _, given := range record.On(allocation.DeviceOf(device)) {
+			reaches := given.Part != "" || given.Use != allocation.Shared || !isOutOfParentsReach
+			if reaches && !yield(Claimant{Name: given.Entry.String()}) {
+				return
+			}
+		}
+		reading, isMeasured := u.readings[device.QualifiedName()]
+		pids := lists.Map(reading.Processes, func(p devices.Process) int { return p.PID })
+		// Daemons keep idle devices open, so a whole one's open node counts only where the driver says nothing.
+		if device.Partition == nil && isMeasured && !withIdle {
+			nodes = nil
+		}
+		for _, name := range nodes {
+			pids = append(pids, u.openers()[charDevice(u.devOf(device.Kind).Path(name))]...)
+		}
+		for _, pid := range pids {
+			if !yield(u.describe(pid, record, device.Kind)) {
+				return
+			}
+		}
+		if device.Partition != nil && device.Partition.Busy {
+			yield(Claimant{Name: "a process or a virtual machine that the driver knows of"})
+		}
+	}
 }
 
 // Occupant is UserOf for whoever wants an idle device. That also rules out load of which no process is known.
@@ -100,17 +131,22 @@ func (u *Usage) Occupant(record allocation.Table, parent, device devices.Device)
 	return user
 }
 
-func (u *Usage) describe(pid int, owner allocation.Entry, isInRecord bool) string {
-	description := fmt.Sprint("process ", pid)
+func (u *Usage) describe(pid int, record allocation.Table, kind string) Claimant {
+	c := Claimant{pid: pid, IsProbe: slices.Contains(u.processes.Arguments(pid), programs.BackendFlag)}
+	if c.IsProbe {
+		pid = u.processes.Parent(pid) // that is the one to stop
+	}
+	c.Name = fmt.Sprint("process ", pid)
 	if name := u.processes.Name(pid); name != "" {
-		description += " (" + name + ")"
+		c.Name += " (" + name + ")"
 	}
-	if isInRecord {
-		return description + " of " + owner.String()
+	if owner, isInRecord := OwnerOf(pid, record, u.processes); isInRecord {
+		c.Name += " of " + owner.String()
+		c.isMonitor = owner.IsMonitor(kind)
 	} else if id := u.processes.Container(pid); id != "" {
-		return description + " of container " + procs.ShortID(id)
+		c.Name += " of container " + procs.ShortID(id)
 	}
-	return description
+	return c
 }
 
 // OwnerOf returns the container of the record in which a process runs. It goes by the cgroup, and where that names
@@ -143,10 +179,6 @@ func (u *Usage) findOpeners() map[uint64][]int {
 		group.Go(func() {
 			for _, pid := range share {
 				numbers := u.processes.OpenDevices(pid)
-				// Davit's own back ends open whatever they look at.
-				if len(numbers) == 0 || slices.Contains(u.processes.Arguments(pid), programs.BackendFlag) {
-					continue
-				}
 				mutex.Lock()
 				for _, number := range numbers {
 					openers[number] = append(openers[number], pid)

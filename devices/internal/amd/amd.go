@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
@@ -112,7 +111,7 @@ func (b backend) describe(index int, address string, nodes []node) []devices.Dev
 	gpu.Model = system.Text(dir + "/product_name")
 	gpu.DriverVersion = system.Text("/sys/module/amdgpu/version")
 	gpu.FirmwareVersion = system.Text(dir + "/vbios_version")
-	gpu.Health = b.health(dir)
+	gpu.Health = b.health(address)
 	gpu.Nodes = b.host.DRMNodes(dir)
 	b.host.PlaceOnBus(&gpu, address)
 	isNorthbridge := func(label string) bool { return system.Text(label) == "vddnb" }
@@ -194,23 +193,4 @@ func (b backend) nodesOf(n node) []string {
 		return b.host.DRMNodes(dir)
 	}
 	return b.host.Dev.Nodes("/dev/dri/" + n.renderName())
-}
-
-// health is known only for cards with error reporting, whose files have lines like "ue: 0".
-// During a reset they hold a sentence instead.
-func (b backend) health(dir string) *devices.Health {
-	var health *devices.Health
-	var problems []string
-	// Newer drivers count through ACA, and name the files for it.
-	for _, file := range b.host.System.Glob(dir+"/ras/*_err_count", dir+"/ras/aca_*") {
-		count, known := host.ParseNumbers(b.host.System.Text(file))["ue:"]
-		if count > 0 {
-			block := strings.TrimPrefix(strings.TrimSuffix(path.Base(file), "_err_count"), "aca_")
-			problems = append(problems, fmt.Sprintf("%d uncorrectable errors in %s", count, block))
-		}
-		if known {
-			health = devices.HealthOf(problems)
-		}
-	}
-	return health
 }

@@ -45,9 +45,20 @@ func TestDCMIHeader(t *testing.T) {
 // The driver's own copy of the header has a shorter dcmi_ecc_info.
 func TestDriversDCMIHeader(t *testing.T) {
 	abitest.Check(t, "dcmi-driver", abitest.Binding{
-		Headers:   []string{"dsmi_common_interface_custom.h", "dcmi_interface_api.h"},
-		Constants: map[string]int64{"offsetof(struct dcmi_ecc_info, double_bit_error_cnt)": doubleBitOffset},
-		Functions: map[string]string{"dcmi_get_vdevice_mode": "int(int *)"},
+		Headers: []string{"dsmi_common_interface_custom.h", "dcmi_interface_api.h"},
+		Structs: map[string]reflect.Type{"struct dcmi_board_info": reflect.TypeFor[boardInfo]()},
+		Constants: map[string]int64{
+			"offsetof(struct dcmi_ecc_info, double_bit_error_cnt)": doubleBitOffset,
+			"INBAND_CHANNEL":                  inBand,
+			"DCMI_ERR_CODE_RESOURCE_OCCUPIED": int64(busy),
+		},
+		Functions: map[string]string{
+			"dcmi_get_vdevice_mode":          "int(int *)",
+			"dcmi_set_device_reset":          "int(int, int, enum dcmi_reset_channel)",
+			"dcmiv2_reset_device":            "int(int, enum dcmi_reset_channel)",
+			"dcmi_get_device_board_info":     "int(int, int, struct dcmi_board_info *)",
+			"dcmi_get_netdev_brother_device": "int(int, int, int *)",
+		},
 	})
 }
 

@@ -58,6 +58,8 @@ type dcmi struct {
 	health      query[uint32]
 	power       query[int32]
 	temperature query[int32]
+	board       query[boardInfo]
+	partnerCard query[int32]
 	die         queryOfPart[dieID]
 	ecc         queryOfPart[eccInfo]
 	utilization queryOfPart[uint32]
@@ -66,6 +68,7 @@ type dcmi struct {
 	info        call[uint32, uint32, unsafe.Pointer, *uint32]
 	create      queryList[vnpuRequest, vnpuCreated]
 	destroy     call[uint32, none, none, none]
+	reset       call[int32, none, none, none]
 	vnpuMode    func(*int32) status
 	canSplit    bool
 }
@@ -128,6 +131,9 @@ func openDCMI(h host.Host) (*dcmi, error) {
 	bind(d, &d.processes, "dcmiv2_get_device_proc_mem_info", "dcmi_get_device_resource_info")
 	bind(d, &d.info, "dcmiv2_get_device_info", "dcmi_get_device_info")
 	bind(d, &d.destroy, "", "dcmi_set_destroy_vdevice")
+	bind(d, &d.reset, "dcmiv2_reset_device", "dcmi_set_device_reset")
+	bind(d, &d.board, "", "dcmi_get_device_board_info")
+	bind(d, &d.partnerCard, "", "dcmi_get_netdev_brother_device")
 	library.Lookup(&d.vnpuMode, "dcmi_get_vdevice_mode")
 	d.canSplit = bind(d, &d.create, "", "dcmi_create_vdevice")
 	return d, nil

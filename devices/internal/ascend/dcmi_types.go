@@ -9,6 +9,7 @@ type status int32
 
 const (
 	success      status = 0
+	busy         status = -8020
 	notSupported status = -8255
 
 	commandVNPU                     = 52
@@ -17,6 +18,7 @@ const (
 	dieVirtual                      = 1
 	memoryDDR, memoryHBM            = 0, 2
 	utilizationAICore               = 2
+	inBand                          = 1
 )
 
 // minorAlarm is the highest level, of an alarm or of a fault event, with which a chip still works.
@@ -31,7 +33,7 @@ func (s status) Error() string {
 		-8002:        "permission denied; run this as root on the host",
 		-8005:        "internal error; the device may be full, or a container may hold it",
 		-8012:        "the device is not ready",
-		-8020:        "the device is busy; a container may hold it",
+		busy:         "the device is busy; a container may hold it",
 		notSupported: "this chip or driver does not support it",
 	}[s]
 	if meaning == "" {
@@ -63,6 +65,11 @@ type pcieInfo struct {
 	Device   uint32 `c:"bdf_deviceid"`
 	Function uint32 `c:"bdf_funcid"`
 	_        [32]byte
+}
+
+type boardInfo struct {
+	ID uint32 `c:"board_id"`
+	_  [3]uint32
 }
 
 type dieID struct {

@@ -83,7 +83,7 @@ func (b *backend) describeFromCANN(chip *devices.Device, logic uint32) {
 			chip.Health = devices.HealthOf(nil)
 		}
 	}
-	chip.Health = worse(chip.Health, c.faultsOf(logic))
+	chip.Health = devices.MergeHealth(chip.Health, c.faultsOf(logic))
 	if c.pair != nil {
 		chip.Abilities = append(chip.Abilities, devices.CanLink)
 	}
@@ -136,21 +136,7 @@ func (b *backend) describeFromDCMI(chip *devices.Device, at place) {
 	if size, _, ok := d.memory(at); ok {
 		chip.MemoryBytes = size
 	}
-	chip.Health = worse(chip.Health, d.healthOf(at))
-}
-
-// worse merges two answers about a chip's health, of which either may be unknown.
-func worse(x, y *devices.Health) *devices.Health {
-	switch {
-	case x == nil || y == nil:
-		return cmp.Or(x, y)
-	case x.State == devices.Lost:
-		return x
-	case y.State == devices.Lost:
-		return y
-	default:
-		return devices.HealthOf(slices.Concat(x.Problems, y.Problems))
-	}
+	chip.Health = devices.MergeHealth(chip.Health, d.healthOf(at))
 }
 
 // memory is the HBM of a training chip, or the DDR of an inference chip.

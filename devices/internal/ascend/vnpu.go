@@ -13,13 +13,21 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 )
 
+// Patterns for the models of each family.
+const (
+	family310P  = "Ascend310P"
+	family910A3 = "Ascend910_93"
+	family910B  = `Ascend910B\d`
+	family910   = `Ascend910(A|B|Pro.*|Premium.*)?$`
+)
+
 // families lists templates, because no call does. The first family that fits a model counts.
 var families = []struct{ model, templates string }{
-	{"Ascend310P", "vir01 vir02 vir02_1c vir04 vir04_3c vir04_3c_ndvpp vir04_4c_dvpp"},
-	{"Ascend910_93", "vir05_1c_16g vir06_1c_16g vir10_3c_32g vir12_3c_32g"},
-	{`Ascend910B\d`, "vir03_1c_8g vir05_1c_8g vir05_1c_16g vir06_1c_16g " +
+	{family310P, "vir01 vir02 vir02_1c vir04 vir04_3c vir04_3c_ndvpp vir04_4c_dvpp"},
+	{family910A3, "vir05_1c_16g vir06_1c_16g vir10_3c_32g vir12_3c_32g"},
+	{family910B, "vir03_1c_8g vir05_1c_8g vir05_1c_16g vir06_1c_16g " +
 		"vir10_3c_16g vir10_3c_16g_nm vir10_3c_32g vir10_4c_16g_m vir12_3c_32g"},
-	{`Ascend910(A|B|Pro.*|Premium.*)?$`, "vir01 vir02 vir04 vir08 vir16"},
+	{family910, "vir01 vir02 vir04 vir08 vir16"},
 }
 
 // A name states its share of the nominal memory, a multiple of stepGiB, of which the driver keeps some.

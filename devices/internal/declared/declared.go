@@ -11,14 +11,16 @@ import (
 
 // New returns the back end of one block.
 func New(h host.Host, block config.Declared) devices.Backend {
+	c := common{host.FunctionReset{Host: h}, h, block}
 	if block.UsesSysfs() {
-		return bySysfs{common{h, block}}
+		return bySysfs{c}
 	}
-	return byNodes{common{h, block}}
+	return byNodes{c}
 }
 
 // common is what does not depend on how the devices are found.
 type common struct {
+	host.FunctionReset
 	host  host.Host
 	block config.Declared
 }

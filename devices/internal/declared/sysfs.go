@@ -164,10 +164,11 @@ func (b bySysfs) driverVersion(e entry) string {
 
 func (b bySysfs) Measure(of []devices.Device) (readings []devices.Reading, err error) {
 	for _, u := range b.numbered() {
-		reading := devices.Reading{Device: strconv.Itoa(u.number)}
-		if !slices.ContainsFunc(of, func(d devices.Device) bool { return d.Name == reading.Device }) {
+		device, isWanted := lists.Find(of, func(d devices.Device) bool { return *d.Index == u.number })
+		if !isWanted {
 			continue
 		}
+		reading := devices.Reading{Device: device.Name}
 		b.host.ReadSensors(u.main().place(), &reading)
 		if thousandths, err := strconv.Atoi(b.expand(b.block.Temperature, u.main(), u.number)); err == nil {
 			reading.TemperatureCelsius = new(float64(thousandths) / 1000)

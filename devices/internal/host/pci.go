@@ -15,6 +15,8 @@ const pciDevices = "/sys/bus/pci/devices"
 // Base classes of PCI functions.
 const (
 	DisplayClass     = 0x03
+	MultimediaClass  = 0x04
+	BridgeClass      = 0x06
 	AcceleratorClass = 0x12
 )
 

@@ -38,6 +38,8 @@ func TestLevelZeroHeader(t *testing.T) {
 		},
 		Constants: map[string]int64{
 			"ZE_RESULT_ERROR_DEVICE_LOST":                  int64(deviceLost),
+			"ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE":         int64(inUse),
+			"ZES_MEM_HEALTH_REPLACE":                       memoryReplace,
 			"ZE_RESULT_ERROR_UNINITIALIZED":                int64(uninitialized),
 			"ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES":          int64(blank[driverProperties]().Type),
 			"ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES":          int64(blank[deviceProperties]().Type),
@@ -79,6 +81,7 @@ func TestLevelZeroHeader(t *testing.T) {
 			"ZE_LATENCY_UNIT_NANOSEC":                               latencyNanoseconds,
 			"ZE_LATENCY_UNIT_HOP":                                   latencyHops,
 		},
+		Functions: map[string]string{"zesDeviceReset": "ze_result_t(zes_device_handle_t, uint8_t)"},
 	})
 }
 

@@ -108,13 +108,18 @@ func (z *levelZero) health(device zeDevice) *devices.Health {
 	if !ok {
 		return nil
 	}
-	var problems []string
+	health := devices.HealthOf(nil)
+	add := func(problem string, remedy devices.Remedy) {
+		health = devices.MergeHealth(health, host.Unhealthy(problem, remedy))
+	}
 	if state.ResetReasons != 0 {
-		problems = append(problems, "it needs a reset")
+		add("it needs a reset", devices.Reset)
 	}
 	for i, module := range z.modules.of(device.management) {
-		if m, ok := z.moduleState.of(module); ok && m.Health >= memoryCritical {
-			problems = append(problems, fmt.Sprintf("memory module %d is failing", i))
+		if m, ok := z.moduleState.of(module); ok && m.Health == memoryReplace {
+			add(fmt.Sprintf("memory module %d has failed", i), devices.Repair)
+		} else if ok && m.Health >= memoryCritical {
+			add(fmt.Sprintf("memory module %d is failing", i), "")
 		}
 	}
 	var uncorrectable uint64
@@ -128,12 +133,12 @@ func (z *levelZero) health(device zeDevice) *devices.Health {
 		}
 	}
 	if uncorrectable > 0 {
-		problems = append(problems, fmt.Sprintf("%d uncorrectable errors", uncorrectable))
+		add(fmt.Sprintf("%d uncorrectable errors", uncorrectable), "")
 	}
 	for i, port := range z.ports.of(device.management) {
 		if p, ok := z.portState.of(port); ok && p.Status == portFailed {
-			problems = append(problems, fmt.Sprintf("fabric port %d is down", i))
+			add(fmt.Sprintf("fabric port %d is down", i), "")
 		}
 	}
-	return devices.HealthOf(problems)
+	return health
 }

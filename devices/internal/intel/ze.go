@@ -75,6 +75,7 @@ type levelZero struct {
 	sysmanPCI      getter[sysmanPCI]                              `optional:"zesDevicePciGetProperties"`
 	pciStats       getter[pciStats]                               `optional:"zesDevicePciGetStats"`
 	state          getter[deviceState]                            `optional:"zesDeviceGetState"`
+	reset          func(_ handle, force bool) result              `optional:"zesDeviceReset"`
 	processes      lister[processState]                           `optional:"zesDeviceProcessesGetState"`
 	modules        lister[handle]                                 `optional:"zesDeviceEnumMemoryModules"`
 	moduleState    getter[memoryState]                            `optional:"zesMemoryGetState"`
@@ -157,22 +158,22 @@ func (z *levelZero) locate(drivers []handle) {
 				}
 			}
 			if pci, ok := z.pci.of(device); ok {
-				z.byAddress[pci.Address.String()] = zeDevice{driver, device, managed[pci.Address]}
+				z.byAddress[pci.Address.String()] = zeDevice{driver, device, managed[pci.Address.String()]}
 			}
 		}
 	}
 }
 
 // managedDevices returns Sysman's own handles, where it has such.
-func (z *levelZero) managedDevices() map[pciAddress]handle {
+func (z *levelZero) managedDevices() map[string]handle {
 	if z.sharesHandles() || z.initSysman(0) != success {
 		return nil
 	}
-	managed := map[pciAddress]handle{}
+	managed := map[string]handle{}
 	for _, driver := range enumerate(z.sysmanDrivers) {
 		for _, device := range z.sysmanDevices.of(driver) {
 			if pci, ok := z.sysmanPCI.of(device); ok {
-				managed[pci.Address] = device
+				managed[pci.Address.String()] = device
 			}
 		}
 	}

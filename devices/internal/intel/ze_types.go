@@ -19,6 +19,7 @@ const (
 	success       result = 0
 	deviceLost    result = 0x70000001
 	uninitialized result = 0x78000001
+	inUse         result = 0x78000006
 
 	initGPU, initNPU                = 1, 2
 	flagIntegrated                  = 1
@@ -142,7 +143,7 @@ type edgeProperties struct {
 
 const (
 	enginesAll, enginesComputeAll = 0, 1
-	memoryCritical                = 3
+	memoryCritical, memoryReplace = 3, 4
 	rasUncorrectable              = 1
 	// The error counts before this one are of resets and faults of software.
 	rasFirstOfHardware        = 3

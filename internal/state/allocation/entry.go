@@ -23,7 +23,7 @@ const (
 	Reserved Stage = "reserved"
 	// Running names the container's first process.
 	Running Stage = "running"
-	// Partitioning names a davit that is splitting or deleting the devices.
+	// Partitioning names a davit that is splitting, deleting or resetting the devices.
 	Partitioning Stage = "partitioning"
 )
 
@@ -110,7 +110,7 @@ func (e Entry) String() string {
 	case e.isDamaged:
 		return fmt.Sprintf("process %d, whose entry %s cannot be read", e.Process.PID, e.files[0])
 	case e.Stage == Partitioning:
-		return fmt.Sprintf("a change of partitions that process %d is making", e.Process.PID)
+		return fmt.Sprintf("a reset or a change of partitions that process %d is making", e.Process.PID)
 	default:
 		return e.Holder().String()
 	}

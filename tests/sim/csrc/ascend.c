@@ -190,8 +190,29 @@ CHIP(dcmi_get_device_resource_info, dcmiv2_get_device_proc_mem_info, struct proc
 	*out = (struct process){sim_number(0, "pid.%d", physical(logic)), 2048ul << 20};
 	*count = out->pid != 0;
 END
+// On a 910B with HCCS, the reset of one chip heals them all. A 310P card takes it only for its first chip.
+CHIP(dcmi_set_device_reset, dcmiv2_reset_device, int channel)
+	char chip[32] = "";
+	sim_text(chip, sizeof chip, "chip");
+	int is_duo = !strncmp(chip, "310P", 4), is_all = !strncmp(chip, "910B", 4) && !sim_number(0, "board");
+	if (channel != 1 || (is_duo && logic % 2)) return UNSUPPORTED;
+	enum sim_outcome outcome = sim_reset();
+	if (outcome >= SIM_FAILS) return outcome == SIM_BUSY ? BUSY : INTERNAL;
+	sim_set("1", "was_reset.%d", physical(logic));
+	for (int other = 0; other < chips() && outcome == SIM_HEALS; other++)
+		if (is_all || other == logic || (is_duo && other == logic + 1))
+			sim_set(NULL, "alarm.%d", physical(other)), sim_set(NULL, "lost.%d", physical(other));
+END
 
 #ifndef SIM_FLAT
+CHIP(dcmi_get_device_board_info, , unsigned out[4])
+	memcpy(out, (unsigned[4]){sim_number(0x30, "board"), 1, 2, 3}, 16);
+END
+// The first two cards are partners, and so on.
+CHIP(dcmi_get_netdev_brother_device, , int *partner)
+	*partner = (card / 3 ^ 1) * 3 + 1;
+END
+
 struct compute {
 	float cores, vector_cores;
 	unsigned short units[8];

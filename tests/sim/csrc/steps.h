@@ -40,3 +40,19 @@ SIM_FORMAT(3) static void sim_node(int major, int minor, const char *format, ...
 	unlink(path);
 	if (major && !mknod(path, S_IFCHR, makedev(major, minor))) chmod(path, 0666);
 }
+
+// sim_reset starts a reset as the key "reset" says: "fail", "busy", "busy once", "futile" for one that heals nothing,
+// or "hang", which sets the key "resetting" and waits until "reset" says something else.
+enum sim_outcome { SIM_HEALS, SIM_FUTILE, SIM_FAILS, SIM_BUSY };
+__attribute__((unused)) static enum sim_outcome sim_reset(void) {
+	char how[32];
+	for (; sim_text(how, sizeof how, "reset"); usleep(10000)) {
+		if (!strcmp(how, "busy once")) sim_set(NULL, "reset");
+		if (!strncmp(how, "busy", 4)) return SIM_BUSY;
+		if (!strcmp(how, "fail")) return SIM_FAILS;
+		if (!strcmp(how, "futile")) return SIM_FUTILE;
+		if (strcmp(how, "hang")) break;
+		sim_set("1", "resetting");
+	}
+	return SIM_HEALS;
+}

@@ -226,6 +226,15 @@ API ze_result_t zesDeviceGetState(zes_device_handle_t o, zes_device_state_t *out
 	out->reset = fact(o, "wedged");
 	return OK;
 }
+API ze_result_t zesDeviceReset(zes_device_handle_t o, ze_bool_t force) {
+	MANAGED;
+	enum sim_outcome outcome = sim_reset();
+	if (force || outcome == SIM_FAILS) return INVALID;
+	if (outcome == SIM_BUSY) return ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+	sim_set("1", "was_reset.%d", device_of(o));
+	if (outcome == SIM_HEALS) sim_set(NULL, "wedged.%d", device_of(o)), sim_set(NULL, "lost.%d", device_of(o));
+	return OK;
+}
 API ze_result_t zesDeviceProcessesGetState(zes_device_handle_t o, uint32_t *count, zes_process_state_t *out) {
 	*count = fact(o, "pid") != 0;
 	if (!out || !*count) return OK;
@@ -236,7 +245,7 @@ API ze_result_t zesDeviceProcessesGetState(zes_device_handle_t o, uint32_t *coun
 }
 API ze_result_t zesMemoryGetState(zes_mem_handle_t o, zes_mem_state_t *out) {
 	NEEDS(ZES_STRUCTURE_TYPE_MEM_STATE);
-	out->health = ZES_MEM_HEALTH_OK;
+	out->health = sim_number(ZES_MEM_HEALTH_OK, "memory_health.%d", device_of(o));
 	out->free = 62ull << 30;
 	out->size = 64ull << 30;
 	return OK;
@@ -299,7 +308,8 @@ TABLE(zeGetDeviceExp, t[0] = zeDeviceGetFabricVertexExp)
 TABLE(zeGetFabricEdgeExp, t[0] = zeFabricEdgeGetExp, t[2] = zeFabricEdgeGetPropertiesExp)
 TABLE(zesGetGlobal, t[0] = zesInit)
 TABLE(zesGetDriver, SINCE(5, t[2] = zesDriverGet))
-TABLE(zesGetDevice, t[1] = zesDeviceGetState, t[3] = zesDeviceProcessesGetState, t[4] = zesDevicePciGetProperties,
+TABLE(zesGetDevice, t[1] = zesDeviceGetState, t[2] = zesDeviceReset,
+	t[3] = zesDeviceProcessesGetState, t[4] = zesDevicePciGetProperties,
 	t[7] = zesDevicePciGetStats,
 	t[9] = zesDeviceEnumEngineGroups, t[11] = zesDeviceEnumFabricPorts, t[16] = zesDeviceEnumMemoryModules,
 		t[18] = zesDeviceEnumPowerDomains,

@@ -32,6 +32,7 @@ func App() *cli.App {
 			configureCommand(),
 			watchCommand(),
 			partitionCommand(),
+			resetCommand(),
 			topoCommand(),
 			pickCommand(),
 			topCommand(),

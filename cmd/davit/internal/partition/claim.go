@@ -16,7 +16,7 @@ func (m *Manager) newUsage() *monitor.Usage { return monitor.NewUsage(m.Root, m.
 
 // claim keeps containers from the devices that some steps disturb, until the change under way has ended.
 // It refuses steps that would disturb a user, unless forced.
-func (m *Manager) claim(ctx context.Context, usage *monitor.Usage, steps []Step, force bool) (err error) {
+func (m *Manager) claim(ctx context.Context, usage *monitor.Usage, steps []Step, force bool) error {
 	if len(steps) == 0 {
 		return nil
 	}
@@ -24,13 +24,7 @@ func (m *Manager) claim(ctx context.Context, usage *monitor.Usage, steps []Step,
 	for _, step := range steps {
 		disturbed = append(disturbed, step.Disturbs...)
 	}
-	var record allocation.Table
-	end := func() {}
-	if m.DryRun {
-		record, err = m.allocations.Read()
-	} else {
-		record, end, err = m.allocations.StartPartitioning(lists.Map(disturbed, allocation.DeviceOf))
-	}
+	record, end, err := m.keepOff(disturbed)
 	if force {
 		err = nil
 	} else if err == nil {
@@ -42,6 +36,15 @@ func (m *Manager) claim(ctx context.Context, usage *monitor.Usage, steps []Step,
 	}
 	m.endClaims = append(m.endClaims, end)
 	return nil
+}
+
+// keepOff keeps new containers from some devices until end is called, and returns the record of those that came before.
+func (m *Manager) keepOff(all []devices.Device) (record allocation.Table, end func(), err error) {
+	if m.DryRun {
+		record, err = m.allocations.Read()
+		return record, func() {}, err
+	}
+	return m.allocations.StartPartitioning(lists.Map(all, allocation.DeviceOf))
 }
 
 func (m *Manager) refuseIfUsed(ctx context.Context, usage *monitor.Usage, record allocation.Table, steps []Step) error {

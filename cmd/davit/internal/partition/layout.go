@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/cdi"
+	"github.com/davit-project/davit/cmd/internal/monitor"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -38,18 +40,7 @@ func (m *Manager) planLayouts(ctx context.Context, kind string) (plans [][]Step,
 		if _, laidOut := counts[device.Name]; !laidOut {
 			continue
 		}
-		var steps []Step
-		state, err := m.stateOf(ctx, device, all)
-		if err == nil {
-			state, err = m.withTemplates(ctx, state, slices.Sorted(maps.Keys(counts[device.Name]))...)
-		}
-		if err == nil {
-			inUse := func(d devices.Device) bool { return usage.UserOf(record, device, d) != "" }
-			steps, err = state.planLayout(counts[device.Name], inUse, isContainers(record))
-		}
-		if err == nil {
-			err = m.claim(ctx, usage, steps, m.Force)
-		}
+		steps, err := m.claimLayout(ctx, usage, record, device, all, counts[device.Name])
 		if err != nil {
 			failures = errors.Join(failures, err)
 		} else if len(steps) > 0 {
@@ -57,6 +48,25 @@ func (m *Manager) planLayouts(ctx context.Context, kind string) (plans [][]Step,
 		}
 	}
 	return plans, failures
+}
+
+// claimLayout returns the steps that give a device these counts, and keeps containers from what they disturb.
+func (m *Manager) claimLayout(ctx context.Context, usage *monitor.Usage, record allocation.Table,
+	device devices.Device, all []devices.Device, counts templateCounts,
+) ([]Step, error) {
+	state, err := m.stateOf(ctx, device, all)
+	if err != nil {
+		return nil, err
+	}
+	if state, err = m.withTemplates(ctx, state, slices.Sorted(maps.Keys(counts))...); err != nil {
+		return nil, err
+	}
+	inUse := func(d devices.Device) bool { return usage.UserOf(record, device, d) != "" }
+	steps, err := state.planLayout(counts, inUse, isContainers(record))
+	if err != nil {
+		return nil, err
+	}
+	return steps, m.claim(ctx, usage, steps, m.Force)
 }
 
 func layoutsOf(c *config.Config, kind devicename.Kind) []config.Layout {

@@ -1,5 +1,5 @@
-// Package partition owns changes to partitions, the same way for every vendor: planning them, refusing those
-// that would disturb a user, making them under their kind's lock, and renewing the specs afterwards.
+// Package partition owns changes to partitions, and resets, the same way for every vendor: planning them, refusing
+// those that would disturb a user, making them under their kind's lock, and renewing the specs afterwards.
 //
 // A change is recorded before it starts. So after a crash the next run knows which device to recover, and
 // everything else it learns from the driver.

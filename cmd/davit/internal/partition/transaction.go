@@ -29,7 +29,7 @@ func (m *Manager) locked(ctx context.Context, kinds []devicename.Kind, action fu
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
-			return fmt.Errorf("%w; changing partitions needs root", err)
+			return fmt.Errorf("%w; changing a device needs root", err)
 		}
 		defer lock.Close()
 	}
