@@ -24,6 +24,8 @@ type Declared struct {
 	RunFlags []string `toml:"run_flags"`
 	// WritableDirs are directories of the host that containers get if they exist.
 	WritableDirs []string `toml:"writable_dirs"`
+	// OptionalFiles are files of the host that containers get if they exist and are not empty.
+	OptionalFiles []string `toml:"optional_files"`
 	Additions
 	Origin Origin `toml:"-"`
 }
@@ -60,6 +62,9 @@ type SysfsDetails struct {
 	Status     SysfsText            `toml:"status"`
 	Healthy    []string             `toml:"healthy"`
 	Properties map[string]SysfsText `toml:"properties"`
+	// Links gives the numbers of the devices that Fabric joins this one to, with commas or spaces between them.
+	Links  SysfsText `toml:"links"`
+	Fabric string    `toml:"fabric"`
 	// ListEnv gives the device's entry in each variable that lists all of a container's devices.
 	ListEnv map[string]SysfsText `toml:"list_env"`
 }
@@ -91,6 +96,7 @@ func (c *checker) declared(at key, d *Declared) {
 	d.Origin = c.kindName(at.with("kind"), &d.Kind)
 	c.pathPatterns(at.with("nodes"), d.Nodes)
 	c.pathPatterns(at.with("writable_dirs"), d.WritableDirs)
+	c.pathPatterns(at.with("optional_files"), d.OptionalFiles)
 	c.additions(at, &d.Additions)
 	switch {
 	case d.UsesSysfs():
@@ -154,6 +160,10 @@ func (c *checker) sysfsDetails(at key, d *SysfsDetails) {
 	c.sysfsText(at.with("status"), &d.Status)
 	if (d.Status == "") != (len(d.Healthy) == 0) {
 		c.failf(at.with("status"), `status and healthy go together, like status = "{status}" and healthy = ["ALIVE"]`)
+	}
+	c.sysfsText(at.with("links"), &d.Links)
+	if d.Fabric = strings.TrimSpace(d.Fabric); (d.Links == "") != (d.Fabric == "") {
+		c.failf(at.with("links"), `links and fabric go together, like links = "{connected_devices}" and fabric = "NeuronLink"`)
 	}
 	c.sysfsTexts(at.with("properties"), d.Properties)
 	c.sysfsTexts(at.with("list_env"), d.ListEnv)

@@ -36,6 +36,8 @@ func TestMistakesInASysfsBlock(t *testing.T) {
 		"nodes = ['/dev/a']\nuuid = '{a}'":    ":4: uuid is for devices that are found in sysfs",
 		found + "uuid = '{../../secret}'":     ":4: \"{../../secret}\" has a wrong placeholder",
 		found + "model = '{name'":             "has a wrong placeholder",
+		found + "links = '{peers}'":           "links and fabric go together",
+		found + "optional_files = ['etc/a']":  "absolute",
 		found + "status = '{status}'":         "status and healthy go together",
 		found + "more_nodes = ['a{number}']":  "is not an absolute path",
 		found + "list_env = {'A B' = '{x1}'}": "is not a variable's name",

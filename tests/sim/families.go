@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"os"
 	"path"
 )
 
@@ -15,8 +16,8 @@ type Families struct {
 // card is one device of a family in the making.
 type card struct {
 	*Host
-	// number counts within the family, and slot across all of them.
-	number, slot int
+	// number counts within the family, which has count cards, and slot across all of them.
+	number, count, slot int
 }
 
 var families = map[string]func(card){
@@ -43,13 +44,17 @@ var families = map[string]func(card){
 		c.Attributes(c.ClassEntry("", "neuron_device", name, name), map[string]string{
 			"core_count": "2", "info/architecture/device_name": "Inferentia2",
 			"info/serial_number": fmt.Sprintf("%016x", 0xa0b1c2d3e4f500+c.number),
+			// They form a ring.
+			"connected_devices": fmt.Sprintf("%d, %d", (c.number+c.count-1)%c.count, (c.number+1)%c.count),
 		})
+		c.check(os.Chmod(c.Path("/sys/devices/virtual/neuron_device/"+name+"/connected_devices"), 0o400))
 		c.Write("/sys/module/neuron/version", "2.24.7.0\n")
 	},
 	"tpu-v4": func(c card) {
 		name := fmt.Sprint("accel", 40+c.number)
 		c.ClassEntry(c.function(0x1ae0, 0x005e, "tpu_common"), "accel", name, name)
 	},
+	"tpu7x":  func(c card) { c.vfio(0x1ae0, 0x0076) },
 	"tpu-v5": func(c card) { c.vfio(0x1ae0, 0x0063) },
 	// Google's virtual network card, handed to a program by VFIO.
 	"gvnic": func(c card) { c.vfio(0x1ae0, 0x0042) },
@@ -92,7 +97,7 @@ func (f Families) build(h *Host) {
 				h.check(fmt.Errorf("there is no family %q", name))
 				return
 			}
-			build(card{h, number, number*len(f.Names) + i})
+			build(card{h, number, f.Count, number*len(f.Names) + i})
 		}
 	}
 }
@@ -143,6 +148,7 @@ func (h *Host) ClassEntry(hardware, class, name, devName string) string {
 		h.entries++
 		h.Write(dir+"/uevent", fmt.Sprintf("MAJOR=%d\nMINOR=%d\nDEVNAME=%s\n", major, h.entries, devName))
 		h.Node("/dev/"+devName, major, h.entries)
+		h.RelativeLink(dir, fmt.Sprintf("/sys/dev/char/%d:%d", major, h.entries))
 	}
 	return dir
 }

@@ -150,7 +150,7 @@ func (h *Host) DRM(sysfsDir, pathID string) int {
 		h.RelativeLink(sysfsDir, sysfsDir+"/drm/"+name+"/device")
 		h.RelativeLink(sysfsDir+"/drm/"+name, "/sys/class/drm/"+name)
 		h.RelativeLink(sysfsDir+"/drm/"+name, fmt.Sprintf("/sys/dev/char/%d:%d", drmMajor, node.minor))
-		h.Write(sysfsDir+"/drm/"+name+"/uevent", "DEVNAME=dri/"+name+"\n")
+		h.Write(sysfsDir+"/drm/"+name+"/uevent", fmt.Sprintf("MAJOR=%d\nMINOR=%d\nDEVNAME=dri/%s\n", drmMajor, node.minor, name))
 		h.Node("/dev/dri/"+name, drmMajor, node.minor)
 		h.Symlink("../"+name, "/dev/dri/by-path/"+pathID+"-"+node.link)
 	}

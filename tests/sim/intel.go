@@ -32,7 +32,7 @@ type IntelDevice struct {
 }
 
 func (in Intel) build(h *Host) {
-	const firstBus, accelMajor = 0x20, 261
+	const firstBus = 0x20
 	h.PCI(PCIFunction{Address: "0000:00:1f.0", Vendor: 0x8086, Class: 0x060100, Driver: "lpc_ich"})
 	known, npus := 0, 0
 	for i, d := range in.Devices {
@@ -47,7 +47,6 @@ func (in Intel) build(h *Host) {
 			f.Device, f.Class, f.Driver = 0x7d1d, 0x120000, "intel_vpu"
 			name := fmt.Sprint("accel", npus+1)
 			h.ClassEntry(h.PCI(f), "accel", name, "accel/"+name)
-			h.Node("/dev/accel/"+name, accelMajor, npus+1)
 			h.Symlink("../"+name, "/dev/accel/by-path/pci-"+f.Address+"-accel")
 			h.Set("intel", fmt.Sprint("npu.", known), "1")
 			npus++

@@ -5,7 +5,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
@@ -47,8 +50,8 @@ func TestNoNodeHasTwoKinds(t *testing.T) {
 
 func TestOtherDriversOfTheFamilies(t *testing.T) {
 	t.Parallel()
-	equal(t, "devices", nodesByName(t, rig.Host(t, family(1, "gaudi-virtual", "hailo10", "tpu-v4"))),
-		"google.com/tpu=0 /dev/accel40\nhailo.ai/npu=0 /dev/h1x-0\n"+
+	equal(t, "devices", nodesByName(t, rig.Host(t, family(1, "gaudi-virtual", "hailo10", "tpu-v4", "tpu7x"))),
+		"google.com/tpu=0 /dev/accel40\ngoogle.com/tpu=1 /dev/vfio/33\nhailo.ai/npu=0 /dev/h1x-0\n"+
 			"intel.com/gaudi=0 /dev/accel/accel0 /dev/infiniband/uverbs0 /dev/accel/accel_controlD0")
 }
 
@@ -201,4 +204,77 @@ func TestSensorsAndHealthOfTheFamilies(t *testing.T) {
 	host.Write("/sys/devices/pci0000:00/0001:00:00.0/apex/apex_0/status", "DEAD\n")
 	host.Write("/sys/devices/pci0000:00/0001:02:00.0/status", "Needs reset\n")
 	rig.Davit(t, host, "list").Want(t, 0, "coral.ai/tpu=0 is unhealthy: its status is DEAD", "its status is Needs reset")
+}
+
+// An LXC guest may be given a node under the name of another.
+func TestANodeIsJudgedByItsNumbers(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		scenario             sim.Scenario
+		first, second, wants string
+	}{
+		"intel": {
+			sim.Scenario{Intel: &sim.Intel{Devices: []sim.IntelDevice{{}, {}}}}, "/dev/dri/renderD128", "/dev/dri/renderD129",
+			"intel.com/gpu=0 /dev/dri/card1\nintel.com/gpu=1 /dev/dri/card2 /dev/dri/renderD128",
+		},
+		"amd": {
+			sim.Scenario{AMD: &sim.AMD{Modes: []string{"SPX", "SPX"}}}, "/dev/dri/renderD128", "/dev/dri/renderD136",
+			"amd.com/gpu=0 /dev/dri/card1\namd.com/gpu=1 /dev/dri/card9 /dev/dri/renderD128",
+		},
+		"general": {family(2, "mali"), "/dev/dri/renderD128", "/dev/dri/renderD129", "davit.dev/render=1 /dev/dri/renderD128"},
+		"class":   {family(2, "neuron"), "/dev/neuron0", "/dev/neuron1", "aws.amazon.com/neuron=1 /dev/neuron0"},
+		"more_nodes": {
+			family(2, "gaudi"), "/dev/accel/accel_controlD0", "/dev/accel/accel_controlD1",
+			"intel.com/gaudi=0 /dev/accel/accel0 /dev/infiniband/uverbs0\nintel.com/gaudi=1 /dev/accel/accel1 /dev/infiniband/uverbs1",
+		},
+		"rdma": {
+			sim.Scenario{NICs: []sim.NIC{{Name: "mlx5_0"}, {Name: "mlx5_1"}}}, "/dev/infiniband/uverbs0", "/dev/infiniband/uverbs1",
+			"davit.dev/rdma=mlx5_1 /dev/infiniband/uverbs0",
+		},
+		"vnpu": {
+			sim.Scenario{Ascend: &sim.Ascend{Physical: []int{0}, Libraries: []string{"dcmi"},
+				VNPUs: map[string]string{"100": "vir05_1c_16g", "101": "vir05_1c_16g"}}}, "/dev/vdavinci100", "/dev/vdavinci101",
+			"ascend.com/npu=0 /dev/davinci0\nascend.com/npu=0:100 \nascend.com/npu=0:101 /dev/vdavinci100",
+		},
+	} {
+		host := rig.Host(t, c.scenario)
+		rig.Check(t, os.Rename(host.Path(c.second), host.Path(c.first)))
+		equal(t, name, nodesByName(t, host), c.wants)
+	}
+
+	host := rig.Host(t, family(2, "mali"))
+	host.Remove("/dev/dri/renderD128")
+	rig.Check(t, unix.Mknod(host.Path("/dev/dri/renderD128"), unix.S_IFBLK, int(unix.Mkdev(226, 128))))
+	rig.Check(t, os.Rename(host.Path("/dev/dri/renderD129"), host.Path("/dev/dri/mine")))
+	equal(t, "a block device", nodesByName(t, host), "davit.dev/render=1 /dev/dri/mine")
+	host.Configure("mine", `declared = [{ kind = "my.org/gpu", nodes = ["/dev/dri/mine"] }]`)
+	equal(t, "a claim", nodesByName(t, host), "my.org/gpu=0 /dev/dri/mine")
+}
+
+func TestGaudisRoutesComeAlongUnlessEmpty(t *testing.T) {
+	t.Parallel()
+	const routes = "/etc/habanalabs/gaudinet.json"
+	r := rig.New(t, family(1, "gaudi")).Generate()
+	image := rig.Image(t, sim.Distroless)
+	r.Expect(image, rig.Answers{"read " + routes: "missing"}, "--device=intel.com/gaudi=0")
+	r.Host.Write(routes, "{}\n")
+	r.Expect(image, rig.Answers{"read " + routes: "{}"}, "--device=intel.com/gaudi=0")
+	r.Host.Write(routes, "")
+	r.Generate().Expect(rig.Image(t, sim.Distroless), rig.Answers{"read " + routes: "missing"}, "--device=intel.com/gaudi=0")
+}
+
+func TestNeuronDevicesArePickedAlongTheirLinks(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, family(6, "neuron"))
+	r.Host.Configure("hide", `kind."aws.amazon.com/neuron".hide = ["1", "3"]`)
+	r.Generate().Davit("topo").Want(t, 0, "NeuronLink")
+	const connected = "--device aws.amazon.com/neuron=0 --device aws.amazon.com/neuron=4 --device aws.amazon.com/neuron=5\n"
+	equal(t, "pick", r.Davit("pick", "--count=3").Want(t, 0).Stdout, connected)
+	r.Expect(rig.Image(t, sim.Distroless), rig.Answers{"nodes /dev": "/dev/neuron0 /dev/neuron4 /dev/neuron5"},
+		r.Wrapper(), "--env=DAVIT_DEVICES=aws.amazon.com/neuron=free:3")
+
+	// Only root may read connected_devices.
+	pick := rig.DavitCommand(t, r.Host, "pick", "--count=3")
+	pick.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: rig.User, Gid: rig.User}}
+	equal(t, "a user's pick", rig.Run(t, pick).Want(t, 0).Stdout, connected)
 }

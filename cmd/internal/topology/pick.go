@@ -12,8 +12,9 @@ import (
 const maxWork = 1 << 30
 
 // Pick returns the count indexes whose weakest pair is strongest, since that pair sets the pace of
-// a collective operation. Among those it takes the highest total, and then the lowest indexes. The scores are
-// symmetric and not negative. The result is exact unless the search reached maxWork.
+// a collective operation. Among those it takes one that a fabric connects, then the highest total, and then
+// the lowest indexes. The scores are symmetric and not negative.
+// The result is exact unless the search reached maxWork.
 func Pick(scores [][]Score, count int) (chosen []int, exact bool) {
 	return PickWithFirst(scores, 0, count)
 }
@@ -39,18 +40,54 @@ func PickWithFirst(scores [][]Score, first, count int) (chosen []int, exact bool
 	}
 	for _, floor := range slices.Backward(slices.Sorted(maps.Keys(levels))) {
 		s.floor = floor
-		if first == 0 {
-			s.seed(everyone)
-		}
-		isBelowFloor := func(score Score) bool { return score < floor }
-		s.extend(lists.Filter(everyone[first:], func(v index) bool {
-			return !slices.ContainsFunc(scores[v][:first], isBelowFloor)
-		}), 0)
-		if s.best != nil {
+		if s.run(everyone, first); s.best != nil {
 			break
 		}
 	}
+	// In a ring or a torus, two islands can have more links than any connected set.
+	spansEnough := func(v index) bool { return s.reach(v, everyone) >= count }
+	if islands := s.best; islands != nil && !s.isConnected(islands) && slices.ContainsFunc(everyone, spansEnough) {
+		s.best, s.needed, s.mustConnect = nil, 0, true
+		if s.run(everyone, first); s.best == nil {
+			s.best = islands
+		}
+	}
 	return lists.Map(s.best, func(i index) int { return int(i) }), s.work < maxWork
+}
+
+// run searches at the current floor.
+func (s *search) run(everyone []index, first int) {
+	if first == 0 {
+		s.seed(everyone)
+	}
+	isBelowFloor := func(score Score) bool { return score < s.floor }
+	s.extend(lists.Filter(everyone[first:], func(v index) bool {
+		return !slices.ContainsFunc(s.scores[v][:first], isBelowFloor)
+	}), 0)
+}
+
+// reach counts the members of a set to which a fabric leads from one of them, without leaving the set.
+func (s *search) reach(start index, set []index) int {
+	reached := []index{start}
+	rest := lists.Without(set, reached)
+	for i := 0; i < len(reached); i++ {
+		s.work += len(rest)
+		rest = slices.DeleteFunc(rest, func(v index) bool {
+			isLinked := s.scores[reached[i]][v] >= fabricScore
+			if isLinked {
+				reached = append(reached, v)
+			}
+			return isLinked
+		})
+	}
+	return len(reached)
+}
+
+func (s *search) isConnected(set []index) bool { return s.reach(set[0], set) == len(set) }
+
+// beats reports whether a complete set replaces the best one.
+func (s *search) beats(set []index, total int) bool {
+	return total >= s.needed && (!s.mustConnect || s.isConnected(set))
 }
 
 // index is a device's. The search keeps millions, and a kind has few enough devices for this type.
@@ -61,6 +98,8 @@ type search struct {
 	scores [][]Score
 	count  int
 	floor  Score
+	// mustConnect admits only the sets that a fabric connects.
+	mustConnect bool
 	// partners has each device's others, best first.
 	partners [][]index
 	// twin is the lowest index that scores the same as this one with everyone else.
@@ -130,7 +169,7 @@ func (s *search) seed(everyone []index) {
 			}
 		}
 		// An equal total may still replace it, because the search finds the lowest indexes first.
-		if len(set) == s.count && total >= s.needed {
+		if len(set) == s.count && s.beats(set, total) {
 			s.best = slices.Sorted(slices.Values(set))
 			s.needed = total
 		}
@@ -141,7 +180,7 @@ func (s *search) seed(everyone []index) {
 func (s *search) extend(candidates []index, total int) {
 	left := s.count - len(s.chosen)
 	if left == 0 {
-		if total >= s.needed {
+		if s.beats(s.chosen, total) {
 			s.best = slices.Clone(s.chosen)
 			s.needed = total + 1
 		}

@@ -154,3 +154,31 @@ func TestPickWithFirstIsTheBestSetThatHasThem(t *testing.T) {
 		}
 	}
 }
+
+// Two squares have more links than a chain, but no traffic passes from one to the other.
+func TestPickPrefersASetThatItsFabricConnects(t *testing.T) {
+	const linked = fabricScore + scorePerLink
+	scores := make([][]Score, 16)
+	for i := range scores {
+		scores[i] = make([]Score, len(scores))
+	}
+	join := func(a, b int) { scores[a][b], scores[b][a] = linked, linked }
+	for i := range 8 {
+		join(i, i/4*4+(i+1)%4)
+		join(8+i, 8+min(i+1, 7))
+	}
+	scores[15][15] = 0
+	for _, c := range []struct {
+		first, count int
+		want         []int
+	}{
+		{0, 4, []int{0, 1, 2, 3}},
+		{0, 8, []int{8, 9, 10, 11, 12, 13, 14, 15}},
+		{1, 8, []int{0, 1, 2, 3, 4, 5, 6, 7}},
+		{0, 9, []int{0, 1, 2, 3, 4, 5, 6, 7, 8}},
+	} {
+		if got, exact := PickWithFirst(scores, c.first, c.count); !slices.Equal(got, c.want) || !exact {
+			t.Errorf("%d with the first %d: got %v, want %v", c.count, c.first, got, c.want)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -192,5 +193,12 @@ func (b backend) nodesOf(n node) []string {
 	if dir := b.sysfsDir(n); dir != "" {
 		return b.host.DRMNodes(dir)
 	}
-	return b.host.Dev.Nodes("/dev/dri/" + n.renderName())
+	const drmMajor = 226
+	node := b.host.FindNode("/dev/dri/"+n.renderName(), func(node hostfs.Node) bool {
+		return !node.Block && node.Major == drmMajor && uint64(node.Minor) == n.properties["drm_render_minor"]
+	})
+	if node == "" {
+		return nil
+	}
+	return []string{node}
 }

@@ -12,8 +12,8 @@ import (
 func (b *backend) nodeMinors() map[int]int {
 	minors := map[int]int{}
 	for _, name := range b.host.Dev.Nodes(nodePrefix + "[0-9]*") {
-		if number, err := strconv.Atoi(strings.TrimPrefix(name, nodePrefix)); err == nil {
-			node, _ := b.host.Dev.Node(name)
+		node, _ := b.host.Dev.Node(name)
+		if number, err := strconv.Atoi(strings.TrimPrefix(name, nodePrefix)); err == nil && !node.Block {
 			minors[number] = int(node.Minor)
 		}
 	}

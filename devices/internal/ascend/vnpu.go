@@ -11,6 +11,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // Patterns for the models of each family.
@@ -66,9 +67,15 @@ func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error
 				Busy: info.InContainer != 0,
 			},
 		}
-		vnpu.Nodes = b.host.Dev.Nodes(node)
-		vnpu.ContainerPaths = map[string]string{node: nodePrefix + number}
-		if len(vnpu.Nodes) == 0 {
+		// The minor of a vNPU's node is its ID.
+		isItsNode := func(name string) bool {
+			own, _ := b.host.Dev.Node(name)
+			return !own.Block && own.Minor == id
+		}
+		if own, exists := lists.Find(b.host.Dev.Nodes(node, "/dev/vdavinci[0-9]*"), isItsNode); exists {
+			vnpu.Nodes = []string{own}
+			vnpu.ContainerPaths = map[string]string{own: nodePrefix + number}
+		} else {
 			vnpu.Health = host.Lost(node + " is missing")
 		}
 		found = append(found, vnpu)

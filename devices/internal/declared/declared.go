@@ -7,6 +7,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // New returns the back end of one block.
@@ -33,6 +34,18 @@ func (c common) kind() (kind devices.Kind) {
 		search.Writable = true
 		search.Type = rules.Folder
 		kind.Rules.Files = append(kind.Rules.Files, search)
+	}
+	for _, pattern := range c.block.OptionalFiles {
+		search := host.Require(pattern)
+		search.Required = false
+		search.Type = rules.RegularFile
+		kind.Rules.Files = append(kind.Rules.Files, search)
+	}
+	// An empty file is a placeholder. Habana's runtime leaves one out too, because its HCL library fails on it.
+	for _, name := range c.host.Driver.Glob(c.block.OptionalFiles...) {
+		if file, _ := c.host.Driver.Stat(name); file.Size == 0 {
+			kind.Rules.Exclude = append(kind.Rules.Exclude, text.EscapeGlob(name))
+		}
 	}
 	return kind
 }

@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -15,7 +16,9 @@ const vfioClass = "vfio"
 
 // entry is a directory of a sysfs class, which stands for one device node.
 type entry struct {
-	class, dir, node string
+	class, dir string
+	// name is the kernel's for the node, and node the one that /dev has, or "".
+	name, node string
 	// parent is the directory that the entry's link "device" leads to, or "".
 	parent string
 	// hardware is the device on a bus. It is the parent, unless the block's address says otherwise.
@@ -37,7 +40,9 @@ func (e entry) place() string {
 func (b bySysfs) units() []unit {
 	main := b.entries(b.block.Classes)
 	if len(b.block.Nodes) > 0 {
-		main = lists.Filter(main, func(e entry) bool { return text.MatchAnyGlob(b.block.Nodes, e.node) })
+		main = lists.Filter(main, func(e entry) bool {
+			return text.MatchAnyGlob(b.block.Nodes, cmp.Or(e.node, e.name))
+		})
 	}
 	if len(main) == 0 {
 		return nil // most hosts end here, before the other kinds are asked for their nodes
@@ -56,7 +61,7 @@ func (b bySysfs) units() []unit {
 	}
 	var all []unit
 	for _, u := range byPlace {
-		if !claimed[u[0].node] {
+		if !claimed[u[0].name] {
 			all = append(all, u)
 		}
 	}
@@ -86,12 +91,13 @@ func (b bySysfs) entries(classes []string) []entry {
 	var all []entry
 	seen := map[string]bool{}
 	add := func(class, dir, parent string) {
-		e := entry{class: class, dir: dir, node: b.host.NodeOf(class, dir), parent: parent, hardware: parent}
+		e := entry{class: class, dir: dir, parent: parent, hardware: parent}
+		e.name, e.node = b.host.NodeOf(class, dir)
 		if address, ok := text.ParsePCIAddress(b.expand(b.block.Address, e, 0)); ok {
 			e.hardware = system.Resolve(host.PCIDir(address))
 		}
-		if e.node != "" && !seen[e.node] && b.matches(e.hardware) {
-			seen[e.node] = true
+		if e.name != "" && !seen[e.name] && b.matches(e.hardware) {
+			seen[e.name] = true
 			all = append(all, e)
 		}
 	}

@@ -16,10 +16,12 @@ import (
 // byNodes is the back end of a block without matchers: each node that matches is a device.
 type byNodes struct{ common }
 
-func (b byNodes) Footprint() host.Footprint { return host.Footprint{Nodes: b.block.Nodes} }
+func (b byNodes) Footprint() host.Footprint {
+	return host.Footprint{Nodes: b.block.Nodes, Files: b.block.OptionalFiles}
+}
 
 func (b byNodes) Claims() []string {
-	return lists.Map(b.host.Dev.Nodes(b.block.Nodes...), b.host.Dev.Resolve)
+	return lists.Map(b.host.Dev.Nodes(b.block.Nodes...), b.host.KernelName)
 }
 
 func (b byNodes) Discover() (devices.Found, error) {
@@ -87,10 +89,12 @@ func ownNumbers(nodes []string) (numbers []int, ok bool) {
 func ownNumber(node string) (int, bool) {
 	const firstRenderMinor = 128
 	name := path.Base(node)
-	stem := strings.TrimRight(name, "0123456789")
+	stem := stemOf(name)
 	n, err := strconv.Atoi(name[len(stem):])
 	if stem == "renderD" && n >= firstRenderMinor {
 		n -= firstRenderMinor
 	}
 	return n, err == nil
 }
+
+func stemOf(node string) string { return strings.TrimRight(node, "0123456789") }

@@ -22,7 +22,7 @@ func (b bySysfs) Absent() bool { return len(b.offered()) == 0 }
 
 func (b bySysfs) Claims() (nodes []string) {
 	for _, u := range b.numbered() {
-		nodes = append(nodes, b.nodesOf(u)...)
+		nodes = slices.Concat(nodes, lists.Map(u.unit, func(e entry) string { return e.name }), b.moreNodes(u))
 	}
 	return nodes
 }
@@ -30,7 +30,7 @@ func (b bySysfs) Claims() (nodes []string) {
 func (b bySysfs) Footprint() host.Footprint {
 	return host.Footprint{
 		Cards: b.host.CardsOfModules(b.block.Modules), Drivers: b.block.Modules,
-		Nodes: b.Claims(), Names: b.block.WritableDirs,
+		Nodes: b.Claims(), Names: b.block.WritableDirs, Files: b.block.OptionalFiles,
 	}
 }
 
@@ -45,6 +45,9 @@ func (b bySysfs) Discover() (devices.Found, error) {
 		if u.main().class == vfioClass {
 			found.Kind.Shared.Nodes = b.host.Dev.Nodes("/dev/vfio/vfio")
 		}
+	}
+	if b.host.Repair && b.block.Links != "" {
+		b.keepLinks()
 	}
 	return found, nil
 }
@@ -64,7 +67,7 @@ func (b bySysfs) numbered() []numberedUnit {
 	if len(units) == 0 {
 		return nil
 	}
-	numbers, ok := ownNumbers(lists.Map(units, func(u unit) string { return u.main().node }))
+	numbers, ok := ownNumbers(lists.Map(units, func(u unit) string { return u.main().name }))
 	if !ok || b.block.BusOrder {
 		places := lists.Map(units, func(u unit) string { return u.main().place() })
 		all := slices.Clone(places)
@@ -84,15 +87,11 @@ func (b bySysfs) numbered() []numberedUnit {
 
 // offered leaves out the hardware whose node /dev lacks. In a container, sysfs shows the whole machine.
 func (b bySysfs) offered() []numberedUnit {
-	return lists.Filter(b.numbered(), func(u numberedUnit) bool {
-		_, exists := b.host.Dev.Node(u.main().node)
-		return exists
-	})
+	return lists.Filter(b.numbered(), func(u numberedUnit) bool { return u.main().node != "" })
 }
 
-// nodesOf returns a unit's nodes, also those that /dev lacks.
-func (b bySysfs) nodesOf(u numberedUnit) []string {
-	nodes := lists.Map(u.unit, func(e entry) string { return e.node })
+// moreNodes also returns those that /dev lacks.
+func (b bySysfs) moreNodes(u numberedUnit) (nodes []string) {
 	for _, source := range b.block.MoreNodes {
 		if node := b.expand(source, u.main(), u.number); node != "" {
 			nodes = append(nodes, path.Clean(node))
@@ -111,7 +110,7 @@ func (b bySysfs) describe(u numberedUnit) (devices.Device, error) {
 	device.FirmwareVersion = read(b.block.Firmware)
 	device.DriverVersion = b.driverVersion(main)
 	b.host.PlaceOnBus(&device, path.Base(main.hardware))
-	if name := path.Base(main.node); strings.Trim(name, "0123456789") != "" {
+	if name := path.Base(main.name); strings.Trim(name, "0123456789") != "" {
 		device.Aliases = []string{devices.SafeName(name)}
 	}
 	device.Properties["driver"] = driver
@@ -120,10 +119,16 @@ func (b bySysfs) describe(u numberedUnit) (devices.Device, error) {
 	}
 	maps.DeleteFunc(device.Properties, func(_, value string) bool { return value == "" })
 	hasSensors := b.block.Temperature != "" || main.hardware != "" && b.host.System.Exists(main.hardware+"/hwmon")
-	device.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanMeasure: hasSensors})
+	device.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanMeasure: hasSensors, devices.CanLink: b.block.Links != ""})
 
-	for _, node := range b.nodesOf(u) {
-		if _, exists := b.host.Dev.Node(node); exists {
+	for _, e := range lists.Filter(u.unit, func(e entry) bool { return e.node != "" }) {
+		b.host.AddNode(&device.Access, e.node, e.node)
+	}
+	for _, node := range b.moreNodes(u) {
+		// A block may name a symlink, or a node of its own making. But accel1 under the name accel0 is another card's.
+		name := b.host.KernelName(node)
+		isAnothers := name != node && stemOf(name) == stemOf(node)
+		if _, exists := b.host.Dev.Node(node); exists && !isAnothers {
 			b.host.AddNode(&device.Access, node, node)
 		}
 	}
@@ -184,7 +189,7 @@ func (b bySysfs) expand(t config.SysfsText, e entry, number int) string {
 		case name == "number":
 			return strconv.Itoa(number)
 		case name == "node":
-			return e.node
+			return cmp.Or(e.node, e.name)
 		case isParents && e.parent != "":
 			return b.host.System.Text(e.parent + "/" + file)
 		}

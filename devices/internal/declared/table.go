@@ -35,7 +35,9 @@ var Table = []config.Declared{{
 		Properties:  texts{"module": "{device/module_id}"},
 		ListEnv:     texts{"HABANA_VISIBLE_DEVICES": "{number}", "HABANA_VISIBLE_MODULES": "{device/module_id}"},
 	},
-	Additions: config.Additions{RequestEnv: "HABANA_VISIBLE_DEVICES"},
+	// The routes of a scale-out network on layer 3, as github.com/HabanaAI/habana-container-runtime gives them.
+	OptionalFiles: []string{"/etc/habanalabs/gaudinet.json"},
+	Additions:     config.Additions{RequestEnv: "HABANA_VISIBLE_DEVICES"},
 }, {
 	// github.com/amd/xdna-driver, drivers/accel/amdxdna
 	Kind: "amd.com/npu", Model: "{device/vbnv}",
@@ -50,14 +52,17 @@ var Table = []config.Declared{{
 		Modules:    []string{"neuron"},
 		UUID:       "{info/serial_number}",
 		Properties: texts{"cores": "{core_count}"},
+		Links:      "{connected_devices}",
+		Fabric:     "NeuronLink",
 	},
 	Additions: config.Additions{RequestEnv: "AWS_NEURON_VISIBLE_DEVICES"},
 }, {
 	// github.com/tensorflow/tpu, tools/driver, has /dev/accelN up to v4. Later chips are bound to vfio-pci.
+	// The IDs are those of hardware_utils.py in JAX.
 	Kind: "google.com/tpu", Model: "TPU",
 	Matchers: matchers{
 		Classes: []string{accelNodes, "vfio/[0-9]*"},
-		PCIIDs:  []string{"1ae0:0027", "1ae0:0056", "1ae0:005e", "1ae0:0062", "1ae0:0063", "1ae0:006f"},
+		PCIIDs:  []string{"1ae0:0027", "1ae0:0056", "1ae0:005e", "1ae0:0062", "1ae0:0063", "1ae0:006f", "1ae0:0076"},
 	},
 	SysfsDetails: details{BusOrder: true},
 	RunFlags:     []string{"--ulimit=memlock=-1"},

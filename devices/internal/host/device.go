@@ -7,6 +7,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // NewDevice starts the description of a whole device, which is named by its index.
@@ -64,18 +65,27 @@ func Require(pattern string) rules.Search {
 const DRMLinks = "/dev/dri/by-path"
 
 // DRMNodes returns the card, render and accel nodes of the device with this sysfs directory.
-func (h Host) DRMNodes(sysfsDir string) []string { return h.Dev.Nodes(h.DRMNames(sysfsDir)...) }
-
-// DRMNames is DRMNodes with those that are missing from /dev.
-func (h Host) DRMNames(sysfsDir string) []string {
-	var nodes []string
-	for _, entry := range h.System.Glob(sysfsDir+"/drm/card[0-9]*", sysfsDir+"/drm/renderD[0-9]*") {
-		nodes = append(nodes, "/dev/dri/"+path.Base(entry))
-	}
-	for _, entry := range h.System.Glob(sysfsDir + "/accel/accel[0-9]*") {
-		nodes = append(nodes, "/dev/accel/"+path.Base(entry))
+func (h Host) DRMNodes(sysfsDir string) (nodes []string) {
+	for _, entry := range h.drmEntries(sysfsDir) {
+		if node := h.FindNode(drmName(entry), isNodeOf(h.uevent(entry), false)); node != "" {
+			nodes = append(nodes, node)
+		}
 	}
 	return nodes
+}
+
+// DRMNames returns the kernel's names for those nodes, also for the ones that are missing from /dev.
+func (h Host) DRMNames(sysfsDir string) []string { return lists.Map(h.drmEntries(sysfsDir), drmName) }
+
+func (h Host) drmEntries(sysfsDir string) []string {
+	return h.System.Glob(sysfsDir+"/drm/card[0-9]*", sysfsDir+"/drm/renderD[0-9]*", sysfsDir+"/accel/accel[0-9]*")
+}
+
+func drmName(entry string) string {
+	if path.Base(path.Dir(entry)) == "accel" {
+		return "/dev/accel/" + path.Base(entry)
+	}
+	return "/dev/dri/" + path.Base(entry)
 }
 
 // AddNode adds a node of the host to what a container gets. It follows a symlink, because engines do not.

@@ -3,20 +3,63 @@ package host
 import (
 	"path"
 
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
 
-// NodeOf returns the device node of an entry of a sysfs class, or "" if it has none.
-// An entry without a uevent file has the node that is named for its class and itself, if that exists.
-func (h Host) NodeOf(class, dir string) string {
-	if name, ok := text.Pairs(h.System.Text(dir+"/uevent"), "=")["DEVNAME"]; ok {
-		return path.Join("/dev", path.Join("/", name))
+// NodeOf returns the kernel's name for the node of an entry of a sysfs class, and the node in /dev that leads to it.
+// Either is "" if there is none. An entry without a uevent file goes by its class and itself, if /dev has that name.
+func (h Host) NodeOf(class, dir string) (name, node string) {
+	uevent := h.uevent(dir)
+	devName, isNamed := uevent["DEVNAME"]
+	if name = path.Join("/dev", path.Join("/", devName)); !isNamed {
+		name = path.Join("/dev", class, path.Base(dir))
 	}
-	node := path.Join("/dev", class, path.Base(dir))
-	if _, exists := h.Dev.Node(node); exists {
-		return node
+	if node = h.FindNode(name, isNodeOf(uevent, class == "block")); node == "" && !isNamed {
+		return "", ""
 	}
-	return ""
+	return name, node
+}
+
+func (h Host) uevent(dir string) map[string]string {
+	return text.Pairs(h.System.Text(dir+"/uevent"), "=")
+}
+
+// isNodeOf is nil for a device whose numbers sysfs does not tell.
+func isNodeOf(uevent map[string]string, isBlock bool) func(hostfs.Node) bool {
+	if uevent["MAJOR"] == "" {
+		return nil
+	}
+	return func(n hostfs.Node) bool {
+		return n.Block == isBlock && n.Numbers() == uevent["MAJOR"]+":"+uevent["MINOR"]
+	}
+}
+
+// FindNode returns the node with a name if it is the wanted one, or else one beside it that is, or "".
+// A container or an LXC guest may have been given a node under another's name. A nil isWanted takes the name's word.
+func (h Host) FindNode(name string, isWanted func(hostfs.Node) bool) string {
+	isIt := func(candidate string) bool {
+		node, exists := h.Dev.Node(candidate)
+		return exists && (isWanted == nil || isWanted(node))
+	}
+	if isIt(name) {
+		return name
+	} else if isWanted == nil {
+		return ""
+	}
+	node, _ := lists.Find(text.JoinEach([]string{path.Dir(name)}, h.Dev.List(path.Dir(name))...), isIt)
+	return node
+}
+
+// KernelName returns the name that the kernel gives the device behind a character node, or else the node's own.
+func (h Host) KernelName(name string) string {
+	if node, exists := h.Dev.Node(name); exists && !node.Block {
+		if devName, isNamed := h.uevent("/sys/dev/char/" + node.Numbers())["DEVNAME"]; isNamed {
+			return path.Join("/dev", devName)
+		}
+	}
+	return h.Dev.Resolve(name)
 }
 
 // DriverOf returns the name of the driver that has the device with this sysfs directory, or "".
@@ -28,7 +71,7 @@ func (h Host) DriverOf(dir string) string {
 	return name
 }
 
-// Claimer is a back end that can tell from files alone which nodes are its own.
+// Claimer is a back end that can tell from files alone which nodes are its own, by the kernel's names for them.
 // Claims runs in any process, also for a kind that is switched off.
 type Claimer interface{ Claims() []string }
 

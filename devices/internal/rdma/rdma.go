@@ -42,8 +42,7 @@ func (backend) Examine() []devices.Concern { return host.NeedsFlags([]string{"--
 func (b backend) nodesByCard(class string) map[string][]string {
 	nodes := map[string][]string{}
 	for _, dir := range b.host.System.Glob("/sys/class/" + class + "/*") {
-		node := b.host.NodeOf(class, dir)
-		if _, exists := b.host.Dev.Node(node); exists {
+		if _, node := b.host.NodeOf(class, dir); node != "" {
 			card := b.host.System.Text(dir + "/ibdev")
 			nodes[card] = append(nodes[card], node)
 		}
@@ -56,7 +55,7 @@ func (b backend) cards() map[string][]string {
 	cards := b.nodesByCard(verbsClass)
 	if len(cards) > 0 {
 		claimed := b.host.Claimed()
-		maps.DeleteFunc(cards, func(_ string, nodes []string) bool { return claimed[nodes[0]] })
+		maps.DeleteFunc(cards, func(_ string, nodes []string) bool { return claimed[b.host.KernelName(nodes[0])] })
 	}
 	return cards
 }
