@@ -191,6 +191,26 @@ func TestResetOfALostOrHiddenGPU(t *testing.T) {
 	b.wantKey("nvidia", "resets", nvidia.Address(0))
 }
 
+func TestAChipThatDCMILacksIsResetOnlyWithAllOthers(t *testing.T) {
+	t.Parallel()
+	b := resetBench(t, patients["ascend"].scenario)
+	b.Set("ascend", "lost.3", "1")
+	b.Set("ascend", "board", "0x28")
+	b.reset("ascend.com/npu=3").Want(t, 1, "DCMI does not list it")
+	b.Remove("/sim/ascend/board")
+	b.reset("ascend.com/npu=3").Want(t, 0)
+	b.wantCard("ascend.com/npu=3", devices.Healthy, "")
+}
+
+func TestACardThatNeedsRepairStaysCordoned(t *testing.T) {
+	t.Parallel()
+	b := resetBench(t, patients["intel"].scenario)
+	b.Set("intel", "memory_health.1", "4")
+	b.davit("list", "--json").Want(t, 0, `"remedy": "repair"`)
+	b.reset("intel.com/gpu=1").Want(t, 1, "memory module 0 has failed")
+	b.wantCard("intel.com/gpu=1", devices.Unhealthy, "failed")
+}
+
 func TestResetLetsOnlyNVIDIAsOwnDaemonsStay(t *testing.T) {
 	t.Parallel()
 	b := resetBench(t, patients["nvidia"].scenario)
@@ -246,7 +266,7 @@ func TestWhichCardsAResetTouches(t *testing.T) {
 		"910B with HCCS":       {ascend("910B3"), nil, "ascend.com/npu", "0 2 3 4 5"},
 		"910B without":         {ascend("910B4"), func(b bench) { b.Set("ascend", "board", "0x28") }, "ascend.com/npu", ""},
 		"910":                  {ascend("910A"), nil, "ascend.com/npu", "0 2 3"},
-		"A3":                   {ascend("910_9391"), nil, "ascend.com/npu", "0 2 3"},
+		"A3":                   {ascend("910"), func(b bench) { b.Set("ascend", "a3", "1") }, "ascend.com/npu", "0 4 5"},
 		"310P Duo":             {ascend("310P3"), nil, "ascend.com/npu", "0"},
 	} {
 		t.Run(name, func(t *testing.T) {

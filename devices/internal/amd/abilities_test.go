@@ -60,3 +60,15 @@ func TestOnlyAWholeCardHasRoom(t *testing.T) {
 		}
 	}
 }
+
+// When discovery hangs, a reset knows the cards only by their addresses.
+func TestAResetFindsItsHiveByAddress(t *testing.T) {
+	b, cards := threeCards(t)
+	tree := &sim.Host{Root: string(b.host.System)}
+	for id, location := range map[int]int{0: 0x1000, 3: 0x1200} {
+		tree.Write(fmt.Sprint(kfdDir, "/topology/nodes/", id, "/properties"), fmt.Sprintf("simd_count 96\nlocation_id %d\nhive_id 7\n", location))
+	}
+	if plan, _ := b.PlanReset(cards[2], cards); len(plan.Cards) != 2 || plan.Cards[1].Name != "0" {
+		t.Errorf("got %+v", plan.Cards)
+	}
+}

@@ -20,9 +20,15 @@ import (
 // PlanReset takes in the card's whole XGMI hive, as amdgpu_device_gpu_recover does.
 func (b backend) PlanReset(gpu devices.Device, all []devices.Device) (devices.ResetPlan, error) {
 	_, err := b.recoveryFile(gpu)
-	hive := gpu.Properties["hive"]
+	cards := b.cards()
+	hiveOf := func(d devices.Device) uint64 {
+		if nodes := cards[d.PCI.Address]; len(nodes) > 0 {
+			return nodes[0].properties["hive_id"]
+		}
+		return 0
+	}
 	return devices.ResetPlan{
-		Cards:  host.ResetGroup(gpu, all, func(d devices.Device) bool { return hive != "" && d.Properties["hive"] == hive }),
+		Cards:  host.ResetGroup(gpu, all, func(d devices.Device) bool { return hiveOf(gpu) != 0 && hiveOf(d) == hiveOf(gpu) }),
 		Method: "amdgpu_gpu_recover",
 		Reason: "amdgpu resets an XGMI hive as a whole",
 	}, err
@@ -56,7 +62,7 @@ func (b backend) Reset(plan devices.ResetPlan) error {
 	}
 	answer, err := os.ReadFile(b.host.System.Path(file))
 	if err != nil {
-		return fmt.Errorf("%w; if the kernel is locked down, as under Secure Boot, reboot instead", err)
+		return fmt.Errorf("%w; see dmesg, and reboot", err)
 	}
 	// Older kernels answer with words, and newer ones with 0 or a negative errno.
 	if result, _ := strconv.Atoi(strings.TrimSpace(string(answer))); result < 0 {

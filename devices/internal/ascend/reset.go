@@ -51,16 +51,15 @@ func (b *backend) PlanReset(chip devices.Device, all []devices.Device) (devices.
 // reach says which chips the reset of one touches, and why. It returns nil for all of the host's.
 func (d *dcmi) reach(model string, at place) (touches func(place) bool, reason string) {
 	is := func(family string) bool { return regexp.MustCompile(family).MatchString(model) }
-	switch {
-	case is(family310P):
-		return func(other place) bool { return other.card == at.card }, "the chips of a card are reset together"
-	case is(family910A3):
-		partner, isKnown := get(d.partnerCard, at)
-		if !isKnown {
-			return nil, "DCMI does not tell which modules are reset together"
-		}
+	// An A3's name need not tell it from a 910, but only an A3 answers this.
+	switch partner, isA3 := get(d.partnerCard, at); {
+	case isA3:
 		return func(other place) bool { return other.card == at.card || other.card == partner },
 			"a module is reset with the one that shares its network ports"
+	case is(family910A3):
+		return nil, "DCMI does not tell which modules are reset together"
+	case is(family310P):
+		return func(other place) bool { return other.card == at.card }, "the chips of a card are reset together"
 	case is(family910B):
 		if board, ok := get(d.board, at); !ok || !slices.Contains(boardsWithoutHCCS, board.ID) {
 			return nil, "where HCCS joins the chips, DCMI resets all of them"

@@ -208,9 +208,10 @@ END
 CHIP(dcmi_get_device_board_info, , unsigned out[4])
 	memcpy(out, (unsigned[4]){sim_number(0x30, "board"), 1, 2, 3}, 16);
 END
-// The first two cards are partners, and so on.
+// Only an A3 has partners, two cards apart.
 CHIP(dcmi_get_netdev_brother_device, , int *partner)
-	*partner = (card / 3 ^ 1) * 3 + 1;
+	if (!sim_number(0, "a3")) return UNSUPPORTED;
+	*partner = (card / 3 ^ 2) * 3 + 1;
 END
 
 struct compute {

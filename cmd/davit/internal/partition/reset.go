@@ -95,6 +95,7 @@ func (r *reset) run(ctx context.Context) error {
 	if err := r.callVendor(ctx); err != nil {
 		return r.fail(r.Cards, err)
 	}
+	r.say("wait for " + namesOf(r.Cards))
 	var failures error
 	for _, card := range r.awaitCards(ctx) {
 		if err := r.restore(ctx, card); err != nil {
