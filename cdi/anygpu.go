@@ -2,7 +2,6 @@ package cdi
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -21,9 +20,10 @@ const maxNumbered = 256
 type GPU struct {
 	Name       string `json:"name"`
 	Integrated bool   `json:"integrated,omitempty"`
+	Cordoned   bool   `json:"cordoned,omitempty"`
 }
 
-// GPUsOf returns those of one kind's devices that get a number: the members of `all`, and the lost ones,
+// GPUsOf returns those of one kind's devices that get a number: the members of `all`, and the lost and cordoned ones,
 // so that a loss renumbers no other GPU.
 func GPUsOf(ofKind []devices.Device) []GPU {
 	integrated := map[string]bool{}
@@ -31,7 +31,7 @@ func GPUsOf(ofKind []devices.Device) []GPU {
 		integrated[device.Name] = device.Properties[devices.Integrated] == "true" ||
 			device.Partition != nil && integrated[device.Partition.Parent]
 	}
-	return lists.Map(membersWithLost(ofKind), func(d devices.Device) GPU { return GPU{d.Name, integrated[d.Name]} })
+	return lists.Map(membersWithLost(ofKind), func(d devices.Device) GPU { return GPU{d.Name, integrated[d.Name], d.Cordon != nil} })
 }
 
 // GPUSource is a kind with GPUs.
@@ -40,11 +40,11 @@ type GPUSource struct {
 	GPUs []GPU
 }
 
-// MakeAnyGPU returns the spec of davit.dev/gpu, or nil if it would have no name. The sources are ordered by kind.
+// MakeAnyGPU returns the spec of davit.dev/gpu. The sources are ordered by kind.
 // If there is a problem, every name is refused with it: a GPU may be missing, so neither `all` nor any number would
-// mean what it did before. Refusing takes a hook, so without a HookPath the spec lacks those names.
+// mean what it did before.
 func MakeAnyGPU(sources []GPUSource, problem string, options Options) *specs.Spec {
-	m := anyGPUMaker{&specs.Spec{Version: cmp.Or(options.Version, DefaultVersion), Kind: devices.AnyGPUKind}, options.HookPath}
+	m := anyGPUMaker{&specs.Spec{Version: cmp.Or(options.Version, DefaultVersion), Kind: devices.AnyGPUKind}}
 	gpus := numbered(sources)
 	if problem != "" {
 		for number := range min(len(gpus)+1, maxNumbered) {
@@ -54,9 +54,6 @@ func MakeAnyGPU(sources []GPUSource, problem string, options Options) *specs.Spe
 		m.refuse(specdir.OptionalGPU, problem)
 	} else {
 		m.addGPUs(sources, gpus)
-	}
-	if len(m.spec.Devices) == 0 {
-		return nil
 	}
 	return m.spec
 }
@@ -92,20 +89,14 @@ func numbered(sources []GPUSource) []member {
 	return gpus
 }
 
-type anyGPUMaker struct {
-	spec     *specs.Spec
-	hookPath string
-}
+type anyGPUMaker struct{ spec *specs.Spec }
 
 func (m anyGPUMaker) add(name string, edits ...specs.ContainerEdits) {
 	m.spec.Devices = append(m.spec.Devices, specs.Device{Name: name, ContainerEdits: join(edits)})
 }
 
 func (m anyGPUMaker) refuse(name, reason string) {
-	if m.hookPath != "" {
-		hook := hookcall.Hook(m.hookPath, hookcall.RefusalArgs(devices.AnyGPUKind+"="+name+" is refused: "+reason))
-		m.add(name, specs.ContainerEdits{Hooks: []*specs.Hook{hook}})
-	}
+	m.add(name, hookcall.Refusal(devices.AnyGPUKind+"="+name+" is refused: "+reason))
 }
 
 func (m anyGPUMaker) addGPUs(sources []GPUSource, gpus []member) {
@@ -130,7 +121,9 @@ func (m anyGPUMaker) addGPUs(sources []GPUSource, gpus []member) {
 	for number, gpu := range gpus {
 		name := strconv.Itoa(number)
 		which := variable(specdir.GPUVariablePrefix+name, gpu.qualifiedName())
-		edits, isUsable := entries[gpu.qualifiedName()]
+		edits, isInSpec := entries[gpu.qualifiedName()]
+		reason := hookcall.RefusalIn(edits)
+		isUsable := isInSpec && reason == ""
 		if isUsable {
 			everything = append(everything, which)
 		}
@@ -139,21 +132,24 @@ func (m anyGPUMaker) addGPUs(sources []GPUSource, gpus []member) {
 		case isUsable:
 			m.add(name, count, which, offeringOnly(driverOf(gpu.spec), hooks[gpu.spec], edits), edits)
 		default:
-			m.refuse(name, fmt.Sprintf("it is %s, which is lost; see `davit doctor`", gpu.qualifiedName()))
+			m.refuse(name, cmp.Or(reason, gpu.qualifiedName()+" is not in its kind's spec; see `davit doctor`"))
 		}
 	}
 	for _, source := range sources {
-		if edits, hasAny := entries[source.Spec.Kind+"="+All]; hasAny {
+		// A kind's `all` may be a refusal, and then refuses this one too, unless the operator has cordoned all of it.
+		if edits, hasAny := entries[source.Spec.Kind+"="+All]; hasAny && slices.ContainsFunc(source.GPUs, isUncordoned) {
 			everything = append(everything, driverOf(source.Spec), edits)
 		}
 	}
-	if len(gpus) > 0 {
+	if slices.ContainsFunc(gpus, func(m member) bool { return !m.Cordoned }) {
 		m.add(All, everything...)
 	} else {
-		m.refuse(All, "this host has no GPU; ask for "+devices.AnyGPUKind+"="+specdir.OptionalGPU+" to start without one")
+		m.refuse(All, "this host has no GPU in service; ask for "+devices.AnyGPUKind+"="+specdir.OptionalGPU+" to start without one")
 	}
 	m.add(specdir.OptionalGPU, everything...)
 }
+
+func isUncordoned(gpu GPU) bool { return !gpu.Cordoned }
 
 func variable(name, value string) specs.ContainerEdits {
 	return specs.ContainerEdits{Env: []string{name + "=" + value}}

@@ -31,7 +31,7 @@ func describe(spec *specs.Spec) string {
 
 func TestDiscreteCardsComeFirst(t *testing.T) {
 	got := describe(MakeAnyGPU([]GPUSource{
-		source("amd.com/gpu", GPU{"0", true}, GPU{"1", false}),
+		source("amd.com/gpu", GPU{Name: "0", Integrated: true}, GPU{Name: "1"}),
 		source(devices.RenderKind, GPU{Name: "0"}),
 		source("nvidia.com/gpu", GPU{Name: "0:1"}),
 	}, "", Options{HookPath: "/hook"}))
@@ -50,12 +50,13 @@ func TestAHostsOnlyDriverStandsOnce(t *testing.T) {
 	}
 }
 
-func TestAPlainSpecLacksWhatItWouldRefuse(t *testing.T) {
-	if got := describe(MakeAnyGPU(nil, "", Options{})); got != "optional[] <nil>" {
+func TestEveryNameSaysWhyItIsRefused(t *testing.T) {
+	if got := describe(MakeAnyGPU(nil, "", Options{})); !strings.Contains(got, "has no GPU") || !strings.HasSuffix(got, "optional[] <nil>") {
 		t.Errorf("without a GPU: %s", got)
 	}
-	if spec := MakeAnyGPU([]GPUSource{source("a.com/gpu", GPU{Name: "0"})}, "b.com/gpu: it hangs", Options{}); spec != nil {
-		t.Errorf("with a broken GPU: %s", describe(spec))
+	got := describe(MakeAnyGPU([]GPUSource{source("a.com/gpu", GPU{Name: "0"})}, "b.com/gpu: it hangs", Options{}))
+	if strings.Count(got, "it hangs") != 4 {
+		t.Errorf("with a broken GPU: %s", got)
 	}
 }
 
@@ -67,7 +68,7 @@ func TestGPUsOf(t *testing.T) {
 		{Name: "1:0", Access: node, Partition: &devices.Partition{Parent: "1"}},
 		{Name: "2"},
 	})
-	if want := "[{0 false} {1:0 true}]"; fmt.Sprint(got) != want {
+	if want := "[{0 false false} {1:0 true false}]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }

@@ -37,6 +37,8 @@ type Options struct {
 	BindNodes bool
 	// NodeGroups gives each node's group, for versions that can add it to the process.
 	NodeGroups map[string]uint32
+	// Hidden are the kind's devices that the config hides. The spec refuses their names.
+	Hidden []devices.Device
 }
 
 // Plain is a driver as it is today, for runtimes that run no hook.
@@ -46,11 +48,12 @@ type Plain struct {
 	NodeAliases map[string][]string
 }
 
-// Make returns the spec of one kind: the same for the same input. It is nil if no device can be used.
+// Make returns the spec of one kind: the same for the same input. It refuses the names of devices that
+// are lost, cordoned or hidden, and is nil if it would have no name.
 func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec, error) {
 	options.Version = cmp.Or(options.Version, DefaultVersion)
 	m := maker{kind: kind, Options: options, brought: map[string]bool{}}
-	usable := lists.Filter(all, devices.Device.Usable)
+	usable := lists.Filter(all, devices.Device.InService)
 	for _, offer := range m.offers(usable) {
 		m.brought[offer.Whole] = m.brought[offer.Whole] || offer.BringsParent
 	}
@@ -66,19 +69,26 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 			spec.Devices = append(spec.Devices, entry)
 		}
 	}
-	if everyone := MembersOfAll(all); len(everyone) > 0 {
+	m.addRefusals(spec, all)
+	if reason := m.whyNotAll(all); reason != "" {
+		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: hookcall.Refusal(reason)})
+	} else if everyone := MembersOfAll(all); len(everyone) > 0 {
 		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.editsToUse(everyone...)})
-		if kind.IsVendors() && !hasName(kind, spec, hookcall.Monitor) {
-			edits := m.deviceEdits(everyone...)
-			edits.Env = append(edits.Env, hookcall.MonitorMark)
-			if reason := m.plainRefusal(); reason != "" {
-				edits = refusal(reason)
-			}
-			spec.Devices = append(spec.Devices, specs.Device{Name: hookcall.Monitor, ContainerEdits: edits})
+	}
+	// A monitor is of most use on a sick host, so it gets whatever can be reached.
+	reachable := lists.Filter(membersWithLost(all), devices.Device.Usable)
+	if len(reachable) > 0 && kind.IsVendors() && !hasName(kind, spec, hookcall.Monitor) {
+		edits := m.deviceEdits(reachable...)
+		edits.Env = append(edits.Env, hookcall.MonitorMark)
+		if reason := m.plainRefusal(); reason != "" {
+			edits = hookcall.Refusal(reason)
 		}
+		spec.Devices = append(spec.Devices, specs.Device{Name: hookcall.Monitor, ContainerEdits: edits})
 	}
 	if len(spec.Devices) == 0 {
 		return nil, nil
+	} else if len(all) == 0 {
+		return spec, nil // no container gets the driver
 	}
 	for _, optional := range kind.Optional {
 		edits := m.accessEdits(optional.Access)

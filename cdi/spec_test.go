@@ -16,6 +16,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 )
 
 func gpu(name string, change ...func(*devices.Device)) devices.Device {
@@ -70,10 +71,15 @@ func nodesByName(spec *specs.Spec) string {
 		for _, node := range device.ContainerEdits.DeviceNodes {
 			nodes = append(nodes, strings.TrimPrefix(node.Path, "/dev/gpu"))
 		}
+		if hookcall.RefusalIn(device.ContainerEdits) != "" {
+			nodes = []string{"refused"}
+		}
 		entries = append(entries, device.Name+"="+strings.Join(nodes, ","))
 	}
 	return strings.Join(entries, " ")
 }
+
+func cordoned(d *devices.Device) { d.Cordon = &devices.Cordon{} }
 
 func TestNames(t *testing.T) {
 	type list = []devices.Device
@@ -81,12 +87,16 @@ func TestNames(t *testing.T) {
 		all  list
 		want string
 	}{
-		"no device":       {nil, "no spec"},
-		"only a lost one": {list{gpu("0", lost)}, "no spec"},
-		"one is lost":     {list{gpu("0", lost), gpu("1")}, "1=1 all=1"},
-		"split":           {list{gpu("0", split), gpu("0:0", part), gpu("1")}, "0=0 0:0=0:0 1=1 all=0:0,1"},
-		"fixed parts":     {list{gpu("0"), gpu("0:0", part)}, "0=0 0:0=0:0 all=0"},
-		"split but empty": {list{gpu("0", split)}, "0=0"},
+		"no device":                             {nil, "no spec"},
+		"only a lost one":                       {list{gpu("0", lost)}, "0=refused all=refused"},
+		"one is lost":                           {list{gpu("0", lost), gpu("1")}, "1=1 0=refused all=refused"},
+		"a lost one is cordoned":                {list{gpu("0", lost, cordoned), gpu("1")}, "1=1 0=refused all=1"},
+		"the only one is cordoned":              {list{gpu("0", cordoned)}, "0=refused all=refused"},
+		"a lost one's address is another's now": {list{gpu("0", lost, onBus), gpu("1", onBus)}, "1=1 0000:3b:00.0=1 0=refused all=refused"},
+		"a lost part of a whole device":         {list{gpu("0"), gpu("0:0", part, lost)}, "0=0 0:0=refused all=0"},
+		"split":                                 {list{gpu("0", split), gpu("0:0", part), gpu("1")}, "0=0 0:0=0:0 1=1 all=0:0,1"},
+		"fixed parts":                           {list{gpu("0"), gpu("0:0", part)}, "0=0 0:0=0:0 all=0"},
+		"split but empty":                       {list{gpu("0", split)}, "0=0"},
 		"an address goes to the whole device": {
 			list{gpu("0", onBus), gpu("0:0", part, onBus)}, "0=0 0000:3b:00.0=0 0:0=0:0 all=0",
 		},

@@ -1,9 +1,12 @@
 package cdi
 
 import (
+	"slices"
+
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/state/allocation"
@@ -14,7 +17,7 @@ import (
 // editsToUse adds the markers by which the hook enters the devices into the record of allocations.
 func (m maker) editsToUse(given ...devices.Device) specs.ContainerEdits {
 	if reason := m.plainRefusal(given...); reason != "" {
-		return refusal(reason)
+		return hookcall.Refusal(reason)
 	}
 	edits := m.deviceEdits(given...)
 	// A node that a partition brings too cannot prove a marker, so such a device needs a hook to say that it was given.
@@ -59,9 +62,17 @@ func (m maker) offers(all []devices.Device) (offers []hookcall.Offer) {
 func (m maker) plainRefusal(given ...devices.Device) string {
 	const fix = ", which a plain spec cannot enforce; use a spec with Davit's hook, or change Davit's config"
 	exclusive, hasExclusive := lists.Find(given, func(d devices.Device) bool { return d.Exclusive })
+	// Nor can it see whether the container could do without something.
+	need, hasNeed := lists.Find(m.kind.Rules.Needs, func(n rules.Need) bool {
+		return n.Node == "" || slices.ContainsFunc(given, func(d devices.Device) bool {
+			return d.Partition == nil && slices.Contains(d.Nodes, n.Node)
+		})
+	})
 	switch {
 	case m.Plain == nil:
 		return ""
+	case hasNeed && len(given) > 0:
+		return given[0].QualifiedName() + " cannot be used by a plain spec: " + need.Refusal
 	case m.kind.Rules.MemoryLimit != nil:
 		return m.kind.Name + " has a memory limit" + fix
 	case hasExclusive:
@@ -69,10 +80,6 @@ func (m maker) plainRefusal(given ...devices.Device) string {
 	default:
 		return ""
 	}
-}
-
-func refusal(reason string) specs.ContainerEdits {
-	return specs.ContainerEdits{DeviceNodes: []*specs.DeviceNode{hookcall.RefusalNode(reason)}}
 }
 
 // offeringOnly returns a kind's shared edits with a hook that offers only the devices which some other edits mark.

@@ -5,6 +5,7 @@
 package devices
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -55,6 +56,10 @@ type Device struct {
 type Cordon struct {
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since"`
+}
+
+func (c Cordon) String() string {
+	return strings.TrimSuffix("cordoned since "+c.Since.UTC().Format(time.DateTime)+" UTC: "+c.Reason, ": ")
 }
 
 // Access is what a container needs to reach a device.
@@ -121,6 +126,12 @@ func (d Device) QualifiedName() string { return d.Kind + "=" + d.Name }
 
 // Lost reports whether the driver can no longer reach the device.
 func (d Device) Lost() bool { return d.Health != nil && d.Health.State == Lost }
+
+// Label is QualifiedName with what an operator needs to find the card in the machine.
+func (d Device) Label() string {
+	known := slices.DeleteFunc([]string{d.Model, cmp.Or(d.PCI, &PCI{}).Address, d.UUID}, func(s string) bool { return s == "" })
+	return strings.TrimSuffix(d.QualifiedName()+" ("+strings.Join(known, ", ")+")", " ()")
+}
 
 // Card returns the Name of the whole device: its own, or its parent's.
 func (d Device) Card() string {

@@ -17,6 +17,8 @@ type Inventory struct {
 	Devices []Device `json:"devices"`
 	// Hidden are those that the config hides. Only their names are in a spec, to be refused.
 	Hidden []Device `json:"hidden,omitempty"`
+	// Unreached are the cards of kinds whose driver has failed or is not running, as the bus or an earlier probe showed them.
+	Unreached []Device `json:"unreached,omitempty"`
 	// Kinds has an entry for each kind with a device.
 	Kinds    []Kind    `json:"kinds,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`

@@ -25,7 +25,7 @@ A container engine or runtime calls this program; see davit(1).
   precreate  podman's precreate hook: edits the config on standard input
   enter      records the devices that follow as the container's; a createRuntime hook too
   apply      start as a createContainer hook, and hold is enter as one; stored specs call these
-  refuse     stops the start with the reason that follows, for a name in a spec that cannot be served
+  refuse     stops the start with the reason that follows; stored specs call this too
   open       opens the nodes that follow; davit doctor --run calls it inside a container
 `
 

@@ -45,6 +45,9 @@ func runSpecHook(args []string, stdin io.Reader) error {
 	if err := checkServed(call.Apply, config); err != nil {
 		return fmt.Errorf("%s: %w", call.Apply.Rules.Kind, err)
 	}
+	if err := start.CheckNeeds(call.Apply); err != nil {
+		return err
+	}
 	// This may run davit, so it comes before the hook leaves the host's mount namespace.
 	if err := memlimit.Enforce(start, call.Apply.Rules); err != nil {
 		return err

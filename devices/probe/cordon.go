@@ -42,7 +42,7 @@ func (p *Prober) Card(ctx context.Context, kind, name string) (devices.Device, e
 	found, probeErr := p.discover(ctx, c)
 	all := found.Devices
 	if len(all) == 0 {
-		all, _ = p.Remembered(kind) // changing it fails with the same error
+		all = c.source.remembered()
 	}
 	card, err := devices.Find(all, kind, name)
 	switch {
@@ -74,6 +74,15 @@ func (p *Prober) Uncordon(card devices.Device) error {
 
 // Forget gives up the number of a card that has been taken out.
 func (p *Prober) Forget(gone devices.Device) error {
+	c, err := p.child(gone.Kind)
+	if err != nil {
+		return err
+	}
+	m, _ := c.source.readMemory() // changing it fails with the same error
+	was, _ := lists.Find(m.Cards, func(c card) bool { return c.is(identityOf(gone)) })
+	if gone.Usable() || was.isInItsSlot(m.Cards, c.source.Host) {
+		return fmt.Errorf("%s is still in the machine; `davit cordon` takes it out of service", gone.QualifiedName())
+	}
 	return p.changeMemory(gone, func(m *memory) {
 		m.Cards = slices.DeleteFunc(m.Cards, func(c card) bool { return c.is(identityOf(gone)) })
 	})

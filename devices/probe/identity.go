@@ -87,7 +87,7 @@ func (m memory) identify(found devices.Found, s source) ([]devices.Device, []car
 		gone.Lost = true
 		d := gone.device(s.Kind)
 		d.Health = host.Lost("it is no longer on the PCI bus; if it was taken out for good, run `davit forget " + d.QualifiedName() + "`")
-		if s.Host.PCIID(host.PCIDir(gone.Address)) == gone.PCIID && !hasAddress(all, gone.Address) {
+		if gone.isInItsSlot(cards, s.Host) {
 			d.Health = host.Lost("its driver has not taken it; see dmesg")
 		}
 		cards, all = append(cards, gone), append(all, d)
@@ -149,8 +149,10 @@ func missingCards(rest []card, all []devices.Device, known map[int]card, h host.
 	return missing
 }
 
-func hasAddress(all []devices.Device, address string) bool {
-	return slices.ContainsFunc(all, func(d devices.Device) bool { return identityOf(d).Address == address })
+// isInItsSlot reports whether the bus has a card like this one at its address, which is none of the others.
+func (c card) isInItsSlot(all []card, h host.Host) bool {
+	isOtherThere := func(other card) bool { return other.Address == c.Address && other.Name != c.Name }
+	return c.PCIID != "" && h.PCIID(host.PCIDir(c.Address)) == c.PCIID && !slices.ContainsFunc(all, isOtherThere)
 }
 
 // builtInID returns the PCI ID of an accelerator that nobody unplugs, or "".

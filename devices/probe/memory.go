@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"github.com/davit-project/davit/devices"
@@ -117,8 +118,40 @@ func (p *Prober) Remembered(kind string) ([]devices.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.source.readMemory()
-	all := lists.Map(m.Cards, func(known card) devices.Device { return known.device(c.source.Kind) })
+	return c.source.remembered(), nil
+}
+
+func (s source) remembered() []devices.Device {
+	m, _ := s.readMemory() // doctor reports one that is damaged
+	all := lists.Map(m.Cards, func(known card) devices.Device { return known.device(s.Kind) })
 	m.markCordons(all)
-	return all, err
+	return all
+}
+
+// unreached returns the cards of a kind that gave no device, if its driver has failed or should be running.
+func (s source) unreached(hasFailed bool) []devices.Device {
+	cards := s.remembered()
+	if !hasFailed && len(cards) == 0 && s.isAbsent() || !(devices.Kind{Name: s.Kind}).IsVendors() {
+		return nil
+	}
+	footprint := footprintOf(s.backend(), s.Host)
+	if !hasFailed && s.Host.DriverlessCard(footprint) == "" {
+		return nil
+	} else if len(cards) > 0 {
+		return cards
+	}
+	for number, function := range footprint.Cards {
+		cards = append(cards, card{identity: identity{Name: strconv.Itoa(number), Address: function.Address}}.device(s.Kind))
+	}
+	return cards
+}
+
+// CheckMemory returns the first file of cards and cordons that cannot be read, and why.
+func (p *Prober) CheckMemory() (path string, _ error) {
+	for _, c := range p.children {
+		if _, err := c.source.readMemory(); err != nil {
+			return c.source.memoryFile(), err
+		}
+	}
+	return "", nil
 }

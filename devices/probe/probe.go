@@ -159,6 +159,9 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	}
 	for i, found := range answers {
 		s := p.children[i].source
+		if len(found.Devices) == 0 {
+			inventory.Unreached = append(inventory.Unreached, s.unreached(errs[i] != nil)...)
+		}
 		if errs[i] != nil {
 			inventory.Failures = append(inventory.Failures, devices.FailureOf(s.Kind, errs[i]))
 			continue
@@ -211,5 +214,5 @@ func (p *Prober) Only(kinds []string) *Prober {
 func (p *Prober) Lacks(kind string) bool {
 	c, err := p.child(kind)
 	// A block of the config that finds no device gets a warning.
-	return err != nil || c.source.ownBlock() == nil && c.source.isAbsent()
+	return err != nil || c.source.ownBlock() == nil && c.source.isAbsent() && len(c.source.remembered()) == 0
 }

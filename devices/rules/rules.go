@@ -70,6 +70,9 @@ type Rules struct {
 	// MemoryLimit holds for every container, whatever it asks for.
 	MemoryLimit *MemoryLimit `json:"memoryLimit,omitempty"`
 
+	// Needs are what the host lacks at present, or a device does when it is named alone.
+	Needs []Need `json:"needs,omitempty"`
+
 	// The rest serves requests by variable.
 
 	// RequestEnv is a variable that asks for this kind's devices.
@@ -99,6 +102,17 @@ type MemoryLimit struct {
 	MaxBytes uint64 `json:"maxBytes,omitempty"`
 	// Nodes, if there are any, restrict both to the devices that have one of these paths in the container.
 	Nodes []string `json:"nodes,omitempty"`
+}
+
+// Need refuses a container that has none of some nodes, and so could not use its device.
+type Need struct {
+	// Node, if set, restricts it to a container with the whole device that has this path in the container.
+	Node string `json:"node,omitempty"`
+	// Groups, if there are any, restrict it to a container that wants the driver for one of these purposes.
+	Groups []string `json:"groups,omitempty"`
+	OneOf  []string `json:"oneOf,omitempty"`
+	// Refusal names the cause and the fix.
+	Refusal string `json:"refusal"`
 }
 
 // Limiter is a library that enforces limits from inside the workload.

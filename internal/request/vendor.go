@@ -63,6 +63,12 @@ func (r *reader) readDialect(d dialect) Request {
 	return q
 }
 
+// Groups returns the purposes for which the container wants a kind's driver, however it has asked for the devices.
+// Nil means all.
+func (c Container) Groups(kind devicename.Kind) []string {
+	return (&reader{Container: c}).groups(dialectOf(kind))
+}
+
 func (r *reader) groups(d dialect) []string {
 	groups := r.keywords(d.groupsVariable, append(d.groups, All))
 	switch {

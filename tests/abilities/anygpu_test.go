@@ -135,7 +135,12 @@ func TestALostGPURenumbersNoOther(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 2, Lost: []int{0}}}).Generate()
 	root := rig.Image(t, sim.Glibc)
-	r.Refused(root, []string{"nvidia.com/gpu=0, which is lost"}, "--device=davit.dev/gpu=0")
+	r.Refused(root, []string{"nvidia.com/gpu=0 is lost"}, "--device=davit.dev/gpu=0")
+	r.Refused(root, []string{"nvidia.com/gpu=0, which is lost"}, "--device=davit.dev/gpu=optional")
+	r.Davit("cordon", "nvidia.com/gpu=0").Want(t, 0)
 	r.Expect(root, rig.Answers{"env DAVIT_GPU_1": "nvidia.com/gpu=1", "env DAVIT_GPU_0": "unset"},
 		"--device=davit.dev/gpu=optional")
+	r.Davit("cordon", "nvidia.com/gpu=1").Want(t, 0)
+	r.Refused(root, []string{"no GPU in service"}, "--device=davit.dev/gpu=all")
+	r.Expect(root, rig.Answers{"stat /dev/nvidia0": "missing"}, "--device=davit.dev/gpu=optional")
 }

@@ -72,10 +72,8 @@ func TestAGPUThatFailedToStartDoesNotVanish(t *testing.T) {
 	}
 
 	b.Set("nvidia", "count", "0")
-	generate().Want(t, 1, "counts no GPU", "RmInitAdapter")
-	if len(glob(b.Path("/run/cdi/davit-nvidia*"))) != 1 {
-		t.Error("the last good spec is gone")
-	}
+	generate().Want(t, 1, "device 0 is lost")
+	b.davit("explain", "--spec-dir", b.Path("/run/cdi"), "nvidia.com/gpu=0").Want(t, 1, "RmInitAdapter")
 }
 
 func TestMIGModeOnAnA100IsNoLinkFault(t *testing.T) {

@@ -235,7 +235,9 @@ func TestATemplateLeavesAReservedDeviceWhole(t *testing.T) {
 func TestAFailedStartBlocksNoOther(t *testing.T) {
 	r := nvidiaRig(t, 1)
 	root := rig.Image(t, sim.Glibc)
-	for _, next := range [][]string{{"--device=nvidia.com/gpu=0"}, {r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=free"}} {
+	for _, next := range [][]string{
+		{"--device=nvidia.com/gpu=0"}, {r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=0"}, {r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=free"},
+	} {
 		t.Log(next)
 		failTemplateStart(t, r)
 		wantPartitions(t, r.Host, map[string]int{"1g.10gb": 1})
@@ -256,7 +258,7 @@ func TestAFailedStartBlocksNoOther(t *testing.T) {
 func TestAContainerWithASplitDeviceKeepsNoPartitionOfIt(t *testing.T) {
 	r := nvidiaRig(t, 1)
 	r.Davit("partition", "create", "nvidia.com/gpu=0", "3g.40gb").Want(t, 0)
-	start(t, r, "--device=nvidia.com/gpu=0")
+	start(t, r, "--device=nvidia.com/gpu=0", "--device=nvidia.com/gpu=mig-monitor")
 	remove(t, r, start(t, r, r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=0", "--env=DAVIT_TEMPLATE=1g.10gb"))
 	wantPartitions(t, r.Host, map[string]int{"3g.40gb": 1})
 }

@@ -47,9 +47,18 @@ func TestHealth(t *testing.T) {
 	p := newPatient(t, sim.Scenario{NVIDIA: &driver})
 	p.finds(levelBroken, "device-lost", "nvidia.com/gpu=1")
 	p.Host.Set("nvidia", "gpu2.ecc", "3")
-	p.Host.Write("/sys/bus/pci/devices/"+driver.Address(2)+"/reset", "")
 	p.finds(levelWarning, "device-unhealthy", "3 uncorrectable")
-	p.finds(levelWarning, "device-unhealthy", driver.Address(2)+"/reset")
+	p.finds(levelWarning, "device-unhealthy", "reset nvidia.com/gpu=2")
+	p.finds(levelBroken, "device-lost", driver.Address(1))
+	p.Davit("cordon", "nvidia.com/gpu=1", "--reason", "ticket 7").Want(t, 0)
+	p.finds(levelWarning, "device-lost", "nvidia.com/gpu=1")
+	p.Host.Remove("/sim/nvidia/gpu1.lost")
+	p.cures(levelWarning, "device-cordoned", "ticket 7")
+	p.Host.Configure("hide", "[kind.'nvidia.com/gpu']\nhide = ['0']")
+	p.Generate()
+	p.finds(levelOK, "device-hidden", "nvidia.com/gpu=0")
+	p.Host.Write("/var/lib/davit/devices/nvidia.com-gpu.json", "{}")
+	p.cures(levelBroken, "state-damaged", "cordon again")
 }
 
 func TestFabricManager(t *testing.T) {

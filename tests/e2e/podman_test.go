@@ -262,8 +262,9 @@ func TestEveryNameOfADevice(t *testing.T) {
 	} {
 		r.Expect(root, rig.Answers{"nodes /dev": nodes + " " + nvidiaControl}, "--device=nvidia.com/gpu="+name)
 	}
+	r.Refused(root, []string{"nvidia.com/gpu=4 is lost"}, "--device=nvidia.com/gpu=4")
+	r.Davit("cordon", "nvidia.com/gpu=4").Want(t, 0)
 	// GPU 1 is in `all` through its instances only, and the lost GPU 4 not at all.
 	r.Expect(root, rig.Answers{"stat /dev/nvidia-caps/nvidia-cap625": "ok", "stat /dev/dri/renderD129": "missing", "stat /dev/nvidia7": "missing",
 		"stat /dev/nvidia8": "ok", "stat /dev/nvidia-nvswitch0": "missing"}, "--device=nvidia.com/gpu=all")
-	r.Refused(root, []string{"unresolvable"}, "--device=nvidia.com/gpu=4")
 }

@@ -255,7 +255,7 @@ func TestWithoutALastGoodConfigNothingIsOffered(t *testing.T) {
 	s.start()
 	s.tells(ready + "\nSTATUS=the config is broken, so no device is offered: " + s.Path("/etc/davit/config.d/typo.toml:2"))
 	anyGPU := s.spec("davit.dev-gpu")
-	if s.spec(nvidia)+s.spec(vendor) != "" || strings.Contains(anyGPU, "/dev/") || !strings.Contains(anyGPU, "the config is broken") {
+	if s.spec(nvidia)+s.spec(vendor) != "" || strings.Contains(anyGPU, "DAVIT_GPU") || !strings.Contains(anyGPU, "the config is broken") {
 		t.Errorf("a device is on offer, or the reason is not given:\n%s\n%s\n%s", s.spec(nvidia), s.spec(vendor), anyGPU)
 	}
 	s.Configure("typo", "")
@@ -365,4 +365,28 @@ func TestOptionalIsNotEmptyWhileADriverAnswersAfterTheConfigIsFixed(t *testing.T
 	if spec := s.spec("davit.dev-gpu"); strings.Contains(spec, "DAVIT_HOST_GPUS") {
 		t.Errorf("NVIDIA's GPU is left out of %s", spec)
 	}
+}
+
+func TestADamagedSpecIsWrittenAgain(t *testing.T) {
+	s := newService(t, oneGPU())
+	s.start()
+	s.tells(ready)
+	good := s.spec(nvidia)
+	for _, damaged := range []string{"", good[:len(good)/2]} {
+		rig.Check(t, os.WriteFile(s.dir+"/davit-"+nvidia+".json", []byte(damaged), 0o644))
+		s.eventually("the spec is back", func() bool { return s.spec(nvidia) == good })
+	}
+}
+
+func TestTheSpecFollowsACardThatAnyCommandFindsLost(t *testing.T) {
+	s := newService(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 2}})
+	s.start()
+	s.tells(ready)
+	good := s.spec(nvidia)
+	s.Set("nvidia", "gpu1.lost", "1")
+	rig.Davit(t, s.Host, "list").Want(t, 0, "is lost")
+	s.writes(nvidia, "nvidia.com/gpu=1 is lost")
+	// Nothing announces that it has come back.
+	s.Remove("/sim/nvidia/gpu1.lost")
+	s.eventually("the card is offered again", func() bool { return s.spec(nvidia) == good })
 }

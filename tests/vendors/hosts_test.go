@@ -194,17 +194,21 @@ func withoutUVM(t *testing.T, host *sim.Host) string {
 	return modprobe
 }
 
-func TestUVMIsLoadedByTheHostsOwnModprobe(t *testing.T) {
+func TestModulesAreLoadedByTheHostsOwnModprobe(t *testing.T) {
 	t.Parallel()
 	for _, file := range []string{"/usr/sbin/modprobe", "/run/current-system/sw/bin/modprobe"} {
 		host := rig.Host(t, nvidiaIn("debian"))
 		host.Copy(withoutUVM(t, host), file)
+		host.Remove("/sys/module/nvidia_modeset")
+		host.Remove("/dev/nvidia-modeset")
 		rig.Davit(t, host, "list").Want(t, 0, "/dev/nvidia-uvm is missing")
 		dir := t.TempDir()
 		rig.Davit(t, host, "--host-root", "/", "generate", "--output-dir", dir).Want(t, 0)
 		spec, err := os.ReadFile(dir + "/davit-nvidia.com-gpu.json")
 		rig.Check(t, err)
-		equal(t, "the spec has the node", strings.Contains(string(spec), `"/dev/nvidia-uvm"`), true)
+		for _, node := range []string{"/dev/nvidia-uvm", "/dev/nvidia-modeset"} {
+			equal(t, "the spec has "+node, strings.Contains(string(spec), `"path": "`+node+`"`), true)
+		}
 	}
 }
 

@@ -203,9 +203,17 @@ func TestThePluginServesUnchangedManifests(t *testing.T) {
 		t.Errorf("the metrics are %.200q, %v", metrics, err)
 	}
 
+	rig.Davit(t, n.host, "cordon", gpus+"=3", "--reason=ticket 7", "--output-dir", t.TempDir()).Want(t, 0)
+	n.offers(xpus+" 2/2", gpus+" 4/5", mig+" 1/1")
+	_, err := n.allocate(gpus, 1, board.UUID(3))
+	wantError(t, err, "ticket 7")
+	n.expect(pair, onlyGPUs(2, 3))
+	rig.Davit(t, n.host, "uncordon", gpus+"=3", "--output-dir", t.TempDir()).Want(t, 0)
+	n.offers(xpus+" 2/2", gpus+" 5/5", mig+" 1/1")
+
 	n.host.Log(board.Xid(2, 48))
 	n.offers(xpus+" 2/2", gpus+" 4/5", mig+" 1/1")
-	_, err := n.allocate(gpus, 1, board.UUID(2))
+	_, err = n.allocate(gpus, 1, board.UUID(2))
 	wantError(t, err, "Xid 48")
 	n.expect(pair, onlyGPUs(2, 3)) // the pod that has it can still restart
 	n.startKubelet()

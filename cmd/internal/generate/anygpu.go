@@ -40,11 +40,6 @@ func (u *update) anyGPU(run Result, prober *probe.Prober) error {
 	shape := u.Config.With(wanted.Flags)
 	wanted.Format = cmp.Or(cdi.Format(shape.Format), cdi.JSON)
 	options := cdi.Options{Version: cmp.Or(shape.CDIVersion, cdi.DefaultVersion)}
-	if !shape.IsPlain() {
-		if options.HookPath, err = hookPath(shape); err != nil {
-			return err
-		}
-	}
 
 	// missing says why a kind's GPUs are in no spec. A kind that failed and has kept its last good spec is not missing.
 	missing := map[string]string{}
@@ -63,6 +58,8 @@ func (u *update) anyGPU(run Result, prober *probe.Prober) error {
 			delete(missing, spec.Kind)
 			sources = append(sources, cdi.GPUSource{Spec: spec, GPUs: from.GPUs})
 			wanted.NodeNumbers += from.NodeNumbers
+		} else if from.OnlyRefuses && wanted.Problems[spec.Kind] == "" {
+			delete(missing, spec.Kind)
 		}
 		options.Version = slices.MaxFunc([]string{options.Version, spec.Version}, text.CompareNatural)
 	}
@@ -71,9 +68,8 @@ func (u *update) anyGPU(run Result, prober *probe.Prober) error {
 		problem = driverlessCard(prober)
 	}
 
-	if wanted.Spec = cdi.MakeAnyGPU(sources, problem, options); wanted.Spec == nil {
-		u.remove(wanted.Kind, "")
-	} else if wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format); err != nil {
+	wanted.Spec = cdi.MakeAnyGPU(sources, problem, options)
+	if wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format); err != nil {
 		u.fail(wanted.Kind, err)
 	} else {
 		u.put(wanted)

@@ -64,20 +64,40 @@ func Specs(inventory devices.Inventory, o Options) ([]Wanted, []devices.Failure)
 		}
 	}
 	failures := lists.Filter(inventory.Failures, func(f devices.Failure) bool { return o.covers(f.Kind) })
-	for _, kind := range lists.Filter(inventory.Kinds, func(k devices.Kind) bool { return o.covers(k.Name) }) {
-		if w, err := makeSpec(kind, inventory.OfKind(kind.Name), o); err != nil {
+	kinds := slices.Clone(inventory.Kinds)
+	for _, hidden := range inventory.Hidden {
+		if !slices.ContainsFunc(kinds, func(k devices.Kind) bool { return k.Name == hidden.Kind }) {
+			kinds = append(kinds, devices.Kind{Name: hidden.Kind})
+		}
+	}
+	for _, kind := range lists.Filter(kinds, func(k devices.Kind) bool { return o.covers(k.Name) }) {
+		w, err := makeSpec(kind, inventory.OfKind(kind.Name), ofKind(inventory.Hidden, kind.Name), o)
+		if err != nil {
 			failures = append(failures, devices.FailureOf(kind.Name, err))
-		} else {
+		}
+		// A recording in which all is lost must not take this host's devices away.
+		if w.Content != nil && (err == nil || !o.Recorded) {
 			wanted = append(wanted, w)
 		}
 	}
 	return wanted, failures
 }
 
-func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error) {
-	flags := o.kept[kind.Name].Flags.With(o.Flags)
-	shape := o.Config.With(flags)
-	wanted := Wanted{Kind: kind.Name, Format: cmp.Or(cdi.Format(shape.Format), cdi.JSON), origin: origin{Flags: flags}}
+func ofKind(all []devices.Device, kind string) []devices.Device {
+	return devices.Inventory{Devices: all}.OfKind(kind)
+}
+
+func (o Options) newWanted(kind string) Wanted {
+	flags := o.kept[kind].Flags.With(o.Flags)
+	return Wanted{Kind: kind, Format: cmp.Or(cdi.Format(o.Config.With(flags).Format), cdi.JSON), origin: origin{Flags: flags}}
+}
+
+// makeSpec returns a spec beside its error if every device is lost, since that spec says why.
+func makeSpec(kind devices.Kind, all, hidden []devices.Device, o Options) (Wanted, error) {
+	wanted := o.newWanted(kind.Name)
+	wanted.Partial = kind.Partial
+	wanted.OnlyRefuses = len(all) == 0
+	shape := o.Config.With(wanted.Flags)
 	if specdir.HasGPUs(kind.Name) {
 		wanted.GPUs = cdi.GPUsOf(all)
 	}
@@ -90,6 +110,7 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 		HookPath:   hook,
 		BindNodes:  shape.BindNodes != nil && *shape.BindNodes,
 		NodeGroups: map[string]uint32{},
+		Hidden:     hidden,
 	}
 	log := slog.With("kind", kind.Name)
 	if shape.HookPath == "" && !shape.IsPlain() && !programs.IsExecutable(hook) {
@@ -103,20 +124,22 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 		for name, node := range nodes {
 			options.NodeGroups[name] = node.GID
 		}
-		wanted.NodeNumbers = Digest(nodes)
+		wanted.NodeNumbers = Digest(Nodes(kind, lists.Filter(all, devices.Device.InService)))
 	}
-	if shape.IsPlain() {
+	switch {
+	case wanted.OnlyRefuses:
+	case shape.IsPlain():
 		if options.Plain, err = plain(kind, shape.PlainLibraryDirs); err != nil {
 			return wanted, err
 		}
-	} else if !o.Recorded {
+	case !o.Recorded:
 		// The hook finds the driver's files at each start, so the spec is right even while they are missing.
 		if _, err := CheckDriver(kind); err != nil {
 			log.Warn("containers will not start yet: " + err.Error())
 		}
 	}
 	for _, device := range lists.Filter(all, devices.Device.Lost) {
-		log.Warn("device " + device.Name + " is lost, so it is left out; see `davit doctor`")
+		log.Warn("device " + device.Name + " is lost, so containers that ask for it are refused; see `davit doctor`")
 	}
 	if shape.IsPlain() && slices.ContainsFunc(all, isExclusive) {
 		log.Warn("a plain spec runs no hook, so it refuses the exclusive devices")
@@ -130,10 +153,13 @@ func makeSpec(kind devices.Kind, all []devices.Device, o Options) (Wanted, error
 	if wanted.Spec, err = cdi.Make(kind, all, options); err != nil {
 		return wanted, err
 	}
-	if wanted.Spec == nil {
-		return wanted, fmt.Errorf("none of its %d devices can be used; %w", len(all), devices.NoUsableDevice)
+	if wanted.Spec != nil {
+		wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format)
 	}
-	wanted.Content, err = cdi.Encode(wanted.Spec, wanted.Format)
+	isAsMeant := func(d devices.Device) bool { return d.Usable() || d.Cordon != nil }
+	if err == nil && (wanted.Spec == nil || len(all) > 0 && !slices.ContainsFunc(all, isAsMeant)) {
+		err = fmt.Errorf("none of its %d devices can be used; %w", len(all), devices.NoUsableDevice)
+	}
 	return wanted, err
 }
 

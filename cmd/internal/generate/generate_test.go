@@ -101,7 +101,7 @@ func TestWhatBecomesOfTheLastGoodSpec(t *testing.T) {
 	} {
 		dir := Dir(t.TempDir())
 		written(t, dir, hostWith(1), Options{})
-		if got := written(t, dir, c.inventory, Options{Recorded: c.recorded}); (got != "") != c.stays {
+		if got := written(t, dir, c.inventory, Options{Recorded: c.recorded}); strings.Contains(got, "DAVIT_HAS_") != c.stays {
 			t.Errorf("%s: the directory has %q", name, got)
 		}
 	}

@@ -22,6 +22,9 @@ type origin struct {
 	NodeNumbers string `json:"nodeNumbers,omitempty"`
 	// GPUs are the kind's devices that davit.dev/gpu numbers.
 	GPUs []cdi.GPU `json:"gpus,omitempty"`
+	// Partial is that of the kind. OnlyRefuses marks the spec of a kind that has no driver, or only hidden devices.
+	Partial     bool `json:"partial,omitempty"`
+	OnlyRefuses bool `json:"onlyRefuses,omitempty"`
 	// Problems are those of the kinds from which the spec of davit.dev/gpu is made.
 	Problems map[string]string `json:"problems,omitempty"`
 }

@@ -43,6 +43,8 @@ type Result struct {
 	Failures []devices.Failure
 	// ProbeFailed tells a driver that did not answer from a spec that could not be made or written.
 	ProbeFailed bool
+	// HasLost says that a card is lost and not cordoned.
+	HasLost bool
 }
 
 func (r *Result) add(other Result) {
@@ -99,8 +101,17 @@ func (u *update) kinds(inventory devices.Inventory) error {
 		return err
 	}
 	for _, w := range wanted {
-		u.put(w)
-		written = slices.DeleteFunc(written, func(kind string) bool { return kind == w.Kind })
+		if u.isPoorer(w) {
+			u.fail(w.Kind, errPartial)
+		} else {
+			u.put(w)
+		}
+		written = lists.Without(written, []string{w.Kind})
+	}
+	for _, kind := range lists.Filter(lists.Union(lists.Map(inventory.Unreached, func(d devices.Device) string { return d.Kind })), u.covers) {
+		if !u.Recorded && u.withoutDriver(kind, ofKind(inventory.Unreached, kind)) {
+			written = lists.Without(written, []string{kind})
+		}
 	}
 	for _, kind := range lists.Filter(written, u.covers) {
 		keepsSpec := func(f devices.Failure) bool { return f.Kind == kind && f.Cause != devices.NoUsableDevice }

@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/davit-project/davit/devices"
@@ -97,4 +98,11 @@ func (d Measured) memoryOf(container string) *uint64 {
 		}
 	}
 	return memoryOf(container, d.Users)
+}
+
+// ContainersOn names the containers that have a card or one of its partitions. It returns "" for none.
+func ContainersOn(root string, card devices.Device) string {
+	record, _ := allocation.Below(root).Read() // an inventory warns of one that cannot be read
+	users := lists.Map(record.On(allocation.DeviceOf(card)), func(a allocation.Allocation) string { return a.Entry.String() })
+	return strings.Join(lists.Union(users), ", ")
 }

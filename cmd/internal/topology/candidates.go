@@ -45,6 +45,8 @@ func (r Request) Candidates(all []devices.Device) ([]devices.Device, error) {
 			// It is not in `all`, so nobody would miss it.
 		case d.Reserved():
 			passedOver["made for one container"]++
+		case d.Cordon != nil:
+			passedOver["cordoned"]++
 		case !d.Healthy() || !parent.Healthy():
 			passedOver["not healthy"]++
 		case !d.Usable():

@@ -16,7 +16,7 @@ import (
 // Of equally close cards it takes the fastest, and then the one that the fewest of the devices use.
 func (g Graph) ClosestNICs(picked []devices.Device) ([]devices.Device, error) {
 	cards := lists.Filter(g.Devices, func(d devices.Device) bool {
-		return d.Kind == devices.RDMAKind && d.Usable() && d.Properties[devices.PortState] == "active"
+		return d.Kind == devices.RDMAKind && d.InService() && d.Properties[devices.PortState] == "active"
 	})
 	if len(cards) == 0 {
 		return nil, errors.New("no RDMA card has an active port; `rdma link` shows the ports")

@@ -66,6 +66,7 @@ func (b *backend) jetson(all []devices.Device) (devices.Found, error) {
 	}
 	b.addListedNodes(&kind, all, m)
 	kind.Rules = b.jetsonRules(all, m)
+	kind.Rules.Needs = needs(kind, all, b.needsUVM() && b.hasCUDA())
 	return devices.Found{Kind: kind, Devices: all}, nil
 }
 

@@ -34,12 +34,18 @@ var errNoNode = errors.New("is missing; `davit generate` makes it when run as ro
 // controlNodes returns the nodes that come with every GPU. The driver does not make them by itself.
 func (b *backend) controlNodes() []string {
 	b.ensureNode("/dev/nvidiactl", driverMajor, controlMinor, 0o666)
-	if b.host.System.Exists("/sys/module/nvidia_modeset") {
+	mayLoad := b.host.Repair && !b.host.KeepModules
+	// Vulkan needs this one to present, and on a host without a display nothing else loads it.
+	const modesetDir = "/sys/module/nvidia_modeset"
+	if mayLoad && !b.host.System.Exists(modesetDir) {
+		b.loadModule("nvidia-modeset")
+	}
+	if b.host.System.Exists(modesetDir) {
 		b.ensureNode("/dev/nvidia-modeset", driverMajor, modesetMinor, 0o666)
 	}
 	major, loaded := b.majors()[uvmModule]
-	if !loaded && b.host.Repair && !b.host.KeepModules {
-		b.loadUVM()
+	if !loaded && mayLoad {
+		b.loadModule(uvmModule)
 		major, loaded = b.majors()[uvmModule]
 	}
 	if loaded {
@@ -53,14 +59,14 @@ func (b *backend) controlNodes() []string {
 	return b.host.Dev.Nodes("/dev/nvidiactl", uvmNode, "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset")
 }
 
-// loadUVM runs modprobe inside the root that has the modules: a driver container's, or the host's.
-func (b *backend) loadUVM() {
+// loadModule runs modprobe inside the root that has the modules: a driver container's, or the host's.
+func (b *backend) loadModule(name string) {
 	for _, root := range slices.Compact([]hostfs.FS{b.host.Driver, b.host.System}) {
 		found := root.Glob(text.JoinEach(words("/usr/sbin /sbin /usr/bin /bin "+nixSystem+"/sw/bin"), "modprobe")...)
 		if len(found) == 0 {
 			continue
 		}
-		cmd := exec.Command(found[0], uvmModule)
+		cmd := exec.Command(found[0], name)
 		if root != "/" {
 			cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: string(root)}
 			cmd.Dir = "/"
@@ -69,7 +75,7 @@ func (b *backend) loadUVM() {
 		if err == nil {
 			return
 		}
-		slog.Info(root.LinkPath(found[0]) + " " + uvmModule + ": " + err.Error() + ": " + string(output))
+		slog.Info(root.LinkPath(found[0]) + " " + name + ": " + err.Error() + ": " + string(output))
 	}
 }
 

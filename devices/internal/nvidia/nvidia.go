@@ -141,7 +141,8 @@ func (b *backend) initFailure(r result) error {
 	case running == "" && !b.awaitsDriver() && !b.hasNVGPU():
 		return errNoGPU
 	case r == driverNotLoaded && !b.hasNVGPU():
-		return fmt.Errorf("%s finds no running driver; run `modprobe nvidia`, and see dmesg if that fails", b.nvml.Path)
+		return fmt.Errorf("%s finds no running driver, and dmesg says why if `modprobe nvidia` fails; %w",
+			b.nvml.Path, devices.DriverNotLoaded)
 	case r == noPermission:
 		return fmt.Errorf("%s may not open /dev/nvidiactl; run as root, or join that node's group", b.nvml.Path)
 	default:
@@ -149,9 +150,11 @@ func (b *backend) initFailure(r result) error {
 	}
 }
 
-// isUnloaded reports whether the kernel lists its modules, as a sandbox's may not, and lacks NVIDIA's.
+// isUnloaded reports whether the kernel lacks NVIDIA's module. A sandbox may list no modules at all,
+// and then only a card without a driver tells.
 func (b *backend) isUnloaded() bool {
-	return !b.host.System.Exists(versionFile) && !b.isWSL() && len(b.host.System.List("/sys/module")) > 0
+	return !b.host.System.Exists(versionFile) && !b.isWSL() &&
+		(len(b.host.System.List("/sys/module")) > 0 || b.host.DriverlessCard(b.Footprint()) != "")
 }
 
 // awaitsDriver reports whether the bus has a GPU that is neither kept off nor meant for another driver.
@@ -194,6 +197,7 @@ func (b *backend) kind(all []devices.Device) devices.Kind {
 		kind.Shared.Nodes = b.controlNodes()
 		kind.Optional = b.optionalNodes()
 		kind.Rules = b.driverRules(all)
+		kind.Rules.Needs = needs(kind, all, b.hasCUDA())
 	}
 	kind.Rules.Facts = facts(all)
 	return kind

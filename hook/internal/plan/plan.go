@@ -81,7 +81,7 @@ func newPlanner(c *oci.Container, o Options) *planner {
 func Make(c *oci.Container, o Options) (*Plan, error) {
 	p := newPlanner(c, o)
 	p.policy = p.loadPolicy()
-	for _, step := range []func() error{p.addRequests, p.addLimits} {
+	for _, step := range []func() error{p.addRequests, p.checkNeeds, p.addLimits} {
 		if err := step(); err != nil {
 			for _, undo := range p.undo {
 				undo()

@@ -80,7 +80,7 @@ func (p *planner) partsOf(q request.Request) ([]part, error) {
 func (p *planner) lookUp(q request.Request, earlier []request.Request) request.Supply {
 	q, needsReserving := p.withReserved(q)
 	all, err := p.specsOf(q.Kind, q.Names...)
-	supply := request.Supply{LacksKind: err == nil && len(all) == 0, ByEngine: p.engineGave(q.Kind, all)}
+	supply := request.Supply{LacksKind: err == nil && !all.HaveDevices(), ByEngine: p.engineGave(q.Kind, all)}
 	if supply.LacksKind && q.IsDefault() {
 		return supply // which spares reading every spec for a message
 	}

@@ -120,13 +120,7 @@ func (s Start) given(drivers []*hookcall.Apply) []hookcall.Offer {
 // WithNodes returns those offers of which the container has a node, or that have none.
 // A node that came with a partition does not count for the partition's parent.
 func (s Start) WithNodes(offers []hookcall.Offer) []hookcall.Offer {
-	has := s.known().NodePaths(slices.Concat(lists.Map(offers, func(o hookcall.Offer) []string { return o.Nodes })...))
-	for _, node := range s.Added.Nodes {
-		has[node.Path] = true
-	}
-	for _, mount := range s.Added.Mounts {
-		has[mount.ContainerPath] = true
-	}
+	has := s.nodePaths(slices.Concat(lists.Map(offers, func(o hookcall.Offer) []string { return o.Nodes })...))
 	given := lists.Filter(offers, func(o hookcall.Offer) bool {
 		return len(o.Nodes) == 0 || slices.ContainsFunc(o.Nodes, func(node string) bool { return has[node] })
 	})
@@ -134,4 +128,16 @@ func (s Start) WithNodes(offers []hookcall.Offer) []hookcall.Offer {
 		given = slices.DeleteFunc(given, func(o hookcall.Offer) bool { return o.Is(partition.WholeKey()) })
 	}
 	return given
+}
+
+// nodePaths says which of some nodes the container has, or is about to get.
+func (s Start) nodePaths(among []string) map[string]bool {
+	has := s.known().NodePaths(among)
+	for _, node := range s.Added.Nodes {
+		has[node.Path] = true
+	}
+	for _, mount := range s.Added.Mounts {
+		has[mount.ContainerPath] = true
+	}
+	return has
 }

@@ -57,6 +57,9 @@ func Run(args []string, stdin io.Reader) error {
 	}
 	// The hooks that the config has will not know of the nodes that are added here, so their limits are set here too.
 	for _, driver := range append(container.Drivers(), edits.Calls()...) {
+		if err := start.CheckNeeds(driver); err != nil {
+			return err
+		}
 		if err := memlimit.Enforce(start, driver.Rules); err != nil {
 			return err
 		}

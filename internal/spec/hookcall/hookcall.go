@@ -15,6 +15,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Program is the hook's file name.
@@ -61,7 +62,7 @@ func newFlags() *flag.FlagSet {
 type Call struct {
 	Apply *Apply
 	Enter *Enter
-	// Refusal is the reason with which the hook stops every start.
+	// Refusal is the reason with which a stored spec's hook stops every start.
 	Refusal string
 	// Release is the token of the partition that the hook gives back once the container has ended.
 	Release string
@@ -94,15 +95,13 @@ func ApplyIn(hooks []*specs.Hook) (*Apply, error) {
 	return nil, nil
 }
 
-// RefusalArgs returns the arguments of a hook that stops the start with a reason, which a spec cannot do by itself.
-func RefusalArgs(reason string) []string { return []string{Program, "refuse", reason} }
-
 // refusalPrefix starts a path that can never exist.
 const refusalPrefix = "/dev/null/ "
 
-// RefusalNode stops the start where no hook runs. The engine fails to find the node, and shows its path.
-func RefusalNode(reason string) *specs.DeviceNode {
-	return &specs.DeviceNode{Path: refusalPrefix + reason}
+// Refusal returns edits that stop the start with a reason: the engine fails to find a node, and shows its path.
+// That needs no hook, whose message some runtimes lose.
+func Refusal(reason string) specs.ContainerEdits {
+	return specs.ContainerEdits{DeviceNodes: []*specs.DeviceNode{{Path: fmt.Sprintf("%s%.2000s", refusalPrefix, text.Line(reason))}}}
 }
 
 // RefusalIn returns the reason with which a device's edits stop every start, or "".

@@ -31,7 +31,7 @@ func TestDecodeReadsWhatWasWritten(t *testing.T) {
 		{call.Apply.Args(), call},
 		{enter.Args(), Call{Enter: &enter}},
 		{[]string{Program, "hold", partition.String()}, Call{Enter: &Enter{Devices: enter.Devices, Inside: true}}},
-		{RefusalArgs("it is lost"), Call{Refusal: "it is lost"}},
+		{[]string{Program, "refuse", "it is lost"}, Call{Refusal: "it is lost"}},
 		{release, Call{Release: "t"}},
 		{[]string{"other-hook", "apply", "release"}, Call{}},
 	} {

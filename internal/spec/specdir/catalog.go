@@ -10,6 +10,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -112,6 +113,16 @@ func (s Specs) names() []string {
 		}
 	}
 	return names
+}
+
+// AllHidden ends the refusal of `all` in the spec of a kind whose every device is hidden.
+const AllHidden = " is empty, because `hide` in Davit's config hides every device"
+
+// HaveDevices is false for no specs, and for one that is there only to say that the config hides every device.
+func (s Specs) HaveDevices() bool {
+	return slices.ContainsFunc(s, func(file File) bool {
+		return !strings.HasSuffix(hookcall.RefusalIn(file.Spec.Devices[len(file.Spec.Devices)-1].ContainerEdits), AllHidden)
+	})
 }
 
 // HasAll reports whether each of the names stands for a device.

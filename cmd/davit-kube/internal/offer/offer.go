@@ -113,7 +113,9 @@ func List(kind Found, policy Policy) []Device {
 }
 
 func problem(d devices.Device) string {
-	if d.Healthy() {
+	if d.Cordon != nil {
+		return d.QualifiedName() + " is " + d.Cordon.String()
+	} else if d.Healthy() {
 		return ""
 	}
 	return fmt.Sprintf("%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))

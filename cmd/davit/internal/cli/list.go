@@ -46,16 +46,30 @@ func list(c *cli.Context) error {
 		} else if err := printGresConf(c, h, &inventory); err != nil {
 			return err
 		}
-		for _, d := range inventory.Devices {
-			if !c.Bool("json") && d.Health != nil && len(d.Health.Problems) > 0 {
-				notef(c, "%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))
-			}
+		if !c.Bool("json") {
+			noteTrouble(c, inventory)
 		}
 		for _, warning := range inventory.Warnings {
 			notef(c, "%s", warning)
 		}
-		return reportOutcome(c, len(inventory.Devices) == 0, inventory.Failures)
+		return reportOutcome(c, len(inventory.Devices)+len(inventory.Hidden) == 0, inventory.Failures)
 	})
+}
+
+// noteTrouble says why a device is not healthy, not in service or not in the table.
+func noteTrouble(c *cli.Context, inventory devices.Inventory) {
+	for _, d := range inventory.Devices {
+		if d.Health != nil && len(d.Health.Problems) > 0 {
+			notef(c, "%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))
+		}
+		if d.Cordon != nil && d.Partition == nil {
+			notef(c, "%s is %s", d.QualifiedName(), d.Cordon)
+			noteUsers(c, d)
+		}
+	}
+	if len(inventory.Hidden) > 0 {
+		notef(c, "the config hides %s", strings.Join(lists.Map(inventory.Hidden, devices.Device.QualifiedName), ", "))
+	}
 }
 
 // printGresConf prints nothing if a kind failed, because Slurm drains a node whose gres.conf lacks devices.

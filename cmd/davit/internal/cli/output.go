@@ -116,7 +116,11 @@ func ifKnown[T any](value *T, format func(T) string) string {
 }
 
 func healthOf(d devices.Device) string {
-	return ifKnown(d.Health, func(h devices.Health) string { return string(h.State) })
+	state := ifKnown(d.Health, func(h devices.Health) string { return string(h.State) })
+	if d.Cordon != nil {
+		return strings.TrimPrefix(state+",cordoned", ",")
+	}
+	return state
 }
 
 // holderOf is empty for a device that anyone may have, so that a host without exclusive ones has no such column.

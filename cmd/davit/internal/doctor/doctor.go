@@ -104,10 +104,14 @@ func (c *checker) davit(args ...string) Fix {
 }
 
 func (c *checker) generate(flags ...string) Fix {
-	if dir := c.outputDir(); dir != specdir.Dynamic {
-		flags = append(flags, "--output-dir", dir)
+	return c.davit(slices.Concat([]string{"generate"}, flags, c.outputDirFlag())...)
+}
+
+func (c *checker) outputDirFlag() []string {
+	if c.outputDir() == specdir.Dynamic {
+		return nil
 	}
-	return c.davit(append([]string{"generate"}, flags...)...)
+	return []string{"--output-dir", c.outputDir()}
 }
 
 func (c *checker) outputDir() string { return c.SpecDirs[len(c.SpecDirs)-1] }

@@ -66,17 +66,34 @@ func TestSystemChecks(t *testing.T) {
 
 func TestADevicesTroubleIsReportedOnce(t *testing.T) {
 	hot := devices.HealthOf([]string{"hot"})
-	e := &checker{system: hostfs.FS(tree(t, map[string]string{"sys/bus/pci/devices/0000:01:00.0/reset": ""}))}
+	e := &checker{Options: Options{SpecDirs: specdir.Default()}}
 	e.inventory.Devices = []devices.Device{
 		{Name: "0", Health: hot, PCI: &devices.PCI{Address: "0000:01:00.0"}},
 		{Name: "0:0", Health: hot, Partition: &devices.Partition{Parent: "0"}},
 		{Name: "1"},
 		{Name: "1:0", Health: &devices.Health{State: devices.Lost}, Partition: &devices.Partition{Parent: "1"}},
 	}
-	for _, device := range e.inventory.Devices {
-		e.checkHealth(device)
+	e.checkDevices(func(card devices.Device) bool { return card.PCI != nil })
+	wantFindings(t, e, "warning device-unhealthy, broken device-lost", "=0 (0000:01:00.0) is unhealthy: hot [{sudo davit reset")
+}
+
+func TestTheLeastRemedyComesFirst(t *testing.T) {
+	e := &checker{Options: Options{SpecDirs: specdir.Default()}}
+	for _, c := range []struct {
+		remedy   devices.Remedy
+		canReset bool
+		want     string
+	}{
+		{devices.Reset, true, "sudo davit reset a.com/gpu=0"},
+		{devices.Reset, false, "sudo reboot"},
+		{devices.Reboot, true, "sudo reboot"},
+		{devices.Repair, true, "sudo davit cordon a.com/gpu=0"},
+	} {
+		fixes := e.remedies(devices.Device{Kind: "a.com/gpu", Name: "0"}, c.remedy, func(devices.Device) bool { return c.canReset })
+		if fixes[0].Command != c.want {
+			t.Errorf("%+v: got %v", c, fixes)
+		}
 	}
-	wantFindings(t, e, "warning device-unhealthy, broken device-lost", "it is unhealthy: hot [{echo 1 | sudo tee")
 }
 
 func specWith(version, edits string) string {

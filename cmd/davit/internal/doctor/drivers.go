@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/davit-project/davit/cmd/internal/generate"
 	"github.com/davit-project/davit/devices"
@@ -38,7 +37,7 @@ func (c *checker) checkDrivers(ctx context.Context) {
 	for _, warning := range c.inventory.Warnings {
 		c.report(Warning, "config-no-effect", "config", warning.String(), command("sudoedit", warning.File))
 	}
-	if len(c.inventory.Devices)+len(c.inventory.Failures) == 0 {
+	if len(c.inventory.Devices)+len(c.inventory.Hidden)+len(c.inventory.Failures) == 0 {
 		c.report(Warning, "no-devices", "host",
 			"no driver reports a device; load the driver, or declare the device in the config",
 			command("lspci", "-k").withNote("shows which driver has each card"))
@@ -54,9 +53,10 @@ func (c *checker) checkDrivers(ctx context.Context) {
 			c.reportConcern(kind.Name, concern)
 		}
 	}
-	for _, device := range c.inventory.Devices {
-		c.checkHealth(device)
-	}
+	c.checkDevices(func(card devices.Device) bool {
+		_, _, err := prober.PlanReset(ctx, card)
+		return err == nil
+	})
 	c.checkState(ctx, prober)
 }
 
@@ -93,33 +93,6 @@ func (c *checker) checkDriverFiles(kind devices.Kind) {
 		summary += ", at the kernel driver's version " + driver.Version
 	}
 	c.report(OK, "driver", kind.Name, summary)
-}
-
-func (c *checker) checkHealth(device devices.Device) {
-	if device.Healthy() {
-		return
-	}
-	if device.Partition != nil {
-		// A partition shares its parent's trouble, which is reported once.
-		parent, err := devices.Find(c.inventory.Devices, device.Kind, device.Partition.Parent)
-		if err == nil && parent.Health != nil && parent.Health.State == device.Health.State {
-			return
-		}
-	}
-	var fixes []Fix
-	if device.PCI != nil {
-		if reset := "/sys/bus/pci/devices/" + device.PCI.Address + "/reset"; c.system.Exists(reset) {
-			write := "echo 1 | " + sudo("tee", c.system.Path(reset)).Command
-			fixes = append(fixes, Fix{write, "resets this device; stop its users first"})
-		}
-	}
-	fixes = append(fixes, sudo("reboot").withNote("if it comes back, see dmesg and check the hardware"))
-	problems := strings.Join(device.Health.Problems, "; ")
-	if id := "device-" + string(device.Health.State); device.Lost() {
-		c.report(Broken, id, device.QualifiedName(), "it is lost, so no spec has it: "+problems, fixes...)
-	} else {
-		c.report(Warning, id, device.QualifiedName(), "it is unhealthy: "+problems, fixes...)
-	}
 }
 
 func (c *checker) checkNumberLinks(kind devices.Kind) {

@@ -62,7 +62,7 @@ func (c *checker) runContainers(ctx context.Context) {
 	}
 	for _, kind := range c.inventory.Kinds {
 		first, found := lists.Find(c.inventory.OfKind(kind.Name), func(d devices.Device) bool {
-			return d.Usable() && !d.Split && d.Holder == nil
+			return d.InService() && !d.Split && d.Holder == nil
 		})
 		if !found {
 			if slices.ContainsFunc(c.inventory.OfKind(kind.Name), func(d devices.Device) bool { return d.Holder != nil }) {

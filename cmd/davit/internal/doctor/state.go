@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/davit-project/davit/cmd/davit/internal/engines"
 	"github.com/davit-project/davit/cmd/davit/internal/partition"
@@ -34,6 +35,7 @@ func (c *checker) checkState(ctx context.Context, prober *probe.Prober) {
 		err := manager.Apply(ctx)
 		c.reportLayouts(due, err)
 	}
+	c.reportDamage(prober.CheckMemory())
 	c.reportDamage(engines.CheckJournal(engines.DefaultStateDir()))
 	// A directory that cannot be read has a finding of its own.
 	if _, err := generate.Dir(c.outputDir()).Flags(devices.AnyGPUKind); err != nil && !errors.As(err, new(*fs.PathError)) {
@@ -43,7 +45,7 @@ func (c *checker) checkState(ctx context.Context, prober *probe.Prober) {
 	records, _ := fs.Glob(os.DirFS(conf.StateDir), "*/*.json")
 	for _, name := range records {
 		path := filepath.Join(conf.StateDir, name)
-		if data, err := os.ReadFile(path); err == nil && !json.Valid(data) {
+		if data, err := os.ReadFile(path); err == nil && !json.Valid(data) && !slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Subject == path }) {
 			c.reportDamage(path, errors.New("it is not JSON, so its back end cannot read it"))
 		}
 	}

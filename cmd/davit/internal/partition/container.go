@@ -52,6 +52,9 @@ type splitting struct {
 }
 
 func (s splitting) on(ctx context.Context, parent devices.Device, all []devices.Device) (none devices.Device, _ error) {
+	if parent.Cordon != nil {
+		return none, fmt.Errorf("%s is %s", parent.QualifiedName(), parent.Cordon)
+	}
 	state, err := s.stateOf(ctx, parent, all)
 	if err != nil {
 		return none, err

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
@@ -21,8 +22,9 @@ import (
 func (s *service) hostState() string {
 	var out strings.Builder
 	out.WriteString(s.commonState())
-	if now := s.settings.Load(); now != nil && now.config.Specs.PlainDir != "" {
+	if now := s.settings.Load(); now != nil {
 		describeFiles(&out, now.config.Specs.PlainDir)
+		describeFiles(&out, probe.MemoryDir(s.Probe.Root, now.config.StateDir))
 	}
 	s.describeLeftovers(&out)
 	describeNodes(&out, filepath.Join(s.Probe.Root, "dev"))
@@ -78,6 +80,9 @@ func describeTree(out io.Writer, dir string) {
 
 // describeFiles writes the identity and times of a file, or of those in a directory.
 func describeFiles(out io.Writer, path string) {
+	if path == "" {
+		return
+	}
 	paths := []string{path}
 	entries, _ := os.ReadDir(path + "/") // the slash keeps a FIFO from being opened
 	for _, entry := range entries {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
 
 	"github.com/davit-project/davit/cmd/davit/internal/partition"
@@ -12,6 +11,7 @@ import (
 	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
@@ -36,6 +36,8 @@ type worker struct {
 	// attemptsLeft is 0 once the layouts have been applied, so that a later change by hand stays.
 	attemptsLeft int
 	layoutErr    error
+	// hasLost is set while a card is lost and not cordoned. Nothing announces that it has come back.
+	hasLost bool
 }
 
 // kindState changes with whatever concerns one kind.
@@ -77,11 +79,8 @@ func (w *worker) wake(ctx context.Context) {
 }
 
 func (w *worker) hasChanged() bool {
-	isGone := func(path string) bool {
-		_, err := os.Stat(path)
-		return err != nil
-	}
-	return slices.ContainsFunc(w.specs, isGone) || w.state() != w.seen
+	isGoneOrDamaged := func(path string) bool { return specdir.Read(path).Err != nil }
+	return slices.ContainsFunc(w.specs, isGoneOrDamaged) || w.state() != w.seen
 }
 
 // renew applies the kind's layouts if they are due, and writes its spec. It returns false if it should be repeated.
@@ -108,7 +107,7 @@ func (w *worker) renew(ctx context.Context) bool {
 	w.service.status.setKind(w.name, status)
 	// Not every kernel sends an event when a driver has finished loading.
 	isLate := w.seen.Awaited != "" && w.service.status.isWaiting()
-	return err == nil && !isLate && w.due(w.seen.settings) == "" && (w.layoutErr == nil || w.attemptsLeft == 0)
+	return err == nil && !w.hasLost && !isLate && w.due(w.seen.settings) == "" && (w.layoutErr == nil || w.attemptsLeft == 0)
 }
 
 func (w *worker) write(ctx context.Context) error {
@@ -130,6 +129,7 @@ func (w *worker) write(ctx context.Context) error {
 	s.report(func() { s.ReportSpecs(result.Steps) })
 	s.reportAnyGPU(anyGPU)
 	w.specs = lists.Map(lists.Filter(result.Steps, generate.Step.LeavesSpec), func(s generate.Step) string { return s.Path })
+	w.hasLost = result.HasLost
 	if !result.ProbeFailed {
 		w.answeredLoad = w.seen.DriverLoad
 	}

@@ -1,0 +1,106 @@
+package probe
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/hostfs"
+	"github.com/davit-project/davit/tests/sim"
+)
+
+// seen is a card as a back end reports it: "NAME UUID BUS", with - for what is not known, and "lost" at the end.
+func seen(spelled string) devices.Device {
+	words := strings.Fields(spelled)
+	d := devices.Device{Name: words[0], UUID: strings.Trim(words[1], "-")}
+	if words[2] != "-" {
+		d.PCI = &devices.PCI{Address: "0000:" + words[2] + ":00.0"}
+	}
+	if len(words) > 3 {
+		d.Health = host.Lost("it is gone")
+	}
+	return d
+}
+
+// bus makes a sysfs with a function for each "BUS" or "BUS FILE=CONTENT". Each has a driver, unless FILE is "unbound".
+func bus(t *testing.T, boot string, functions ...string) source {
+	root := &sim.Host{Root: t.TempDir()}
+	root.Write("/proc/sys/kernel/random/boot_id", boot)
+	for _, function := range functions {
+		number, extra, _ := strings.Cut(function, " ")
+		dir := host.PCIDir("0000:" + number + ":00.0")
+		root.Write(dir+"/vendor", "0x10de")
+		if file, content, _ := strings.Cut(extra, "="); file != "" {
+			root.Write(dir+"/"+file, content)
+		}
+		if extra != "unbound" && !strings.HasPrefix(extra, "driver_override") {
+			root.Symlink("../some", dir+"/driver")
+		}
+	}
+	if err := root.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return source{Kind: "a.com/gpu", Host: host.Host{System: hostfs.FS(root.Root)}}
+}
+
+func TestWhichCardIsWhich(t *testing.T) {
+	type list = []string
+	three := list{"0 A 10", "1 B 20", "2 C 30"}
+	for name, c := range map[string]struct {
+		before, busBefore, now, busNow list
+		want                           string
+	}{
+		"one is off the bus":         {three, nil, list{"0 B 20", "1 C 30"}, list{"20", "30"}, "1=B 2=C 0=A:lost"},
+		"and the others moved up":    {three, nil, list{"0 B 10", "1 C 20"}, list{"10", "20"}, "1=B 2=C 0=A:lost"},
+		"and a network card did":     {three, nil, list{"0 A 10", "1 C 30"}, list{"10", "20 vendor=0x15b3", "30"}, "0=A 2=C 1=B:lost"},
+		"one has no driver":          {three, nil, list{"0 A 10", "1 C 30"}, list{"10", "20 unbound", "30"}, "0=A 2=C 1=B:lost"},
+		"one tells nothing":          {three, nil, list{"0 A 10", "1 - - lost", "2 C 30"}, nil, "0=A 1=B:lost 2=C"},
+		"one tells only its address": {three, nil, list{"0 B 20", "1 C 30", "2 - 10 lost"}, nil, "1=B 2=C 0=A:lost"},
+		"one was replaced":           {three, nil, list{"0 A 10", "1 D 20", "2 C 30"}, nil, "0=A 1=D 2=C"},
+		"and another is gone":        {three, nil, list{"0 D 20", "1 C 30"}, list{"20", "30"}, "1=D 2=C 0=A:lost"},
+		"one is gone and one is new": {three, nil, list{"0 B 20", "1 C 30", "2 D 40"}, list{"20", "30", "40"}, "1=B 2=C 3=D 0=A:lost"},
+		"one is new":                 {list{"0 B 20"}, nil, list{"0 A 10", "1 B 20"}, nil, "0=A 1=B"},
+		"one has another driver":     {three, nil, list{"0 B 20", "1 C 30"}, nil, "0=B 1=C"},
+		"one is meant for another":   {three, nil, list{"0 B 20", "1 C 30"}, list{"10 driver_override=vfio-pci", "20", "30"}, "0=B 1=C"},
+		"one was unplugged":          {three, list{"10 removable=removable", "20", "30"}, list{"0 B 20", "1 C 30"}, list{"20", "30"}, "0=B 1=C"},
+		"a virtual function is gone": {three, list{"10 physfn=x", "20", "30"}, list{"0 B 20", "1 C 30"}, list{"20", "30"}, "0=B 1=C"},
+		"it is another machine":      {three, nil, list{"0 X 10"}, list{"10"}, "0=X"},
+		"and cards have no UUID":     {list{"0 - 10", "1 - 20"}, nil, list{"0 - 10"}, list{"10"}, "0="},
+		"a sandbox shows no bus":     {three, nil, list{"0 B 20"}, list{}, "0=B"},
+	} {
+		usual := func(functions list) list {
+			if functions == nil {
+				return list{"10", "20", "30"}
+			}
+			return functions
+		}
+		m := memory{Boot: "first"}
+		_, m.Cards = m.identify(devices.Found{Devices: lists.Map(c.before, seen)}, bus(t, "first", usual(c.busBefore)...))
+		// What is remembered of the second boot gives the same answer again.
+		for range 2 {
+			var all []devices.Device
+			all, m.Cards = m.identify(devices.Found{Devices: lists.Map(c.now, seen)}, bus(t, "second", usual(c.busNow)...))
+			m.Boot = "second"
+			got := lists.Map(all, func(d devices.Device) string {
+				return d.Name + "=" + d.UUID + map[bool]string{true: ":lost"}[d.Lost()]
+			})
+			if strings.Join(got, " ") != c.want {
+				t.Errorf("%s: got %q, want %s", name, got, c.want)
+			}
+		}
+	}
+}
+
+func TestTheMemoryOfAnotherHostLiesBelowItsRoot(t *testing.T) {
+	for _, c := range [][3]string{
+		{"", "/var/lib/davit", "/var/lib/davit/devices"},
+		{"/host", "/var/lib/davit", "/host/var/lib/davit/devices"},
+		{"/host", "/host/var/lib/davit", "/host/var/lib/davit/devices"},
+	} {
+		if got := MemoryDir(c[0], c[1]); got != c[2] {
+			t.Errorf("%q: got %s", c, got)
+		}
+	}
+}
