@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/davit-project/davit/devices"
-	"github.com/davit-project/davit/devices/probe"
 	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
@@ -93,22 +92,16 @@ func (b bench) wantCard(device string, state devices.HealthState, cordon string)
 	}
 }
 
+func (b bench) nvidiaSpec() string {
+	spec, err := os.ReadFile(b.Path("/run/cdi/davit-nvidia.com-gpu.json"))
+	rig.Check(b.t, err)
+	return string(spec)
+}
+
 // opener adds a process that has a node open.
 func (b bench) opener(pid int, name, node string) {
 	b.Process(pid, name, "")
 	b.Symlink(b.Path(node), fmt.Sprintf("/proc/%d/fd/3", pid))
-}
-
-func (b bench) cordon(device, reason string) {
-	b.t.Helper()
-	prober, err := probe.New(probe.Options{Root: b.Root, ConfigFile: b.ConfigFile()})
-	rig.Check(b.t, err)
-	kind, name, _ := strings.Cut(device, "=")
-	remembered, err := prober.Remembered(kind)
-	rig.Check(b.t, err)
-	card, err := devices.Find(remembered, kind, name)
-	rig.Check(b.t, err)
-	rig.Check(b.t, prober.Cordon(card, reason))
 }
 
 func TestResetHealsEachVendorsCard(t *testing.T) {
@@ -146,12 +139,12 @@ func TestAFailedResetLeavesACordonThatTheNextLifts(t *testing.T) {
 			b.wantCard(p.device, devices.Unhealthy, "failed")
 			b.Write(amdRecovery, "0\n")
 		} else {
-			for how, want := range map[string]string{
-				"fail": "the reset failed", "busy": "stop what has the device open",
-				"futile": "unhealthy after the reset", "hang": "did not finish within 3s",
+			for how, c := range map[string]struct{ timeout, want string }{
+				"fail": {"1m", "the reset failed"}, "busy": {"1m", "stop what has the device open"},
+				"futile": {"8s", "unhealthy after the reset"}, "hang": {"1s", "did not finish within 1s"},
 			} {
 				b.Set(p.driver, "reset", how)
-				b.reset(p.device, "--timeout=3s").Want(t, 1, want)
+				b.reset(p.device, "--timeout", c.timeout).Want(t, 1, c.want)
 				b.wantCard(p.device, devices.Unhealthy, "failed")
 			}
 			b.Set(p.driver, "reset", "busy once")
@@ -164,7 +157,7 @@ func TestAFailedResetLeavesACordonThatTheNextLifts(t *testing.T) {
 func TestResetKeepsTheOperatorsCordon(t *testing.T) {
 	t.Parallel()
 	b := resetBench(t, patients["nvidia"].scenario)
-	b.cordon(gpu1, "ticket 12")
+	b.davit("cordon", gpu1, "--reason=ticket 12", "--output-dir", b.Path("/run/cdi")).Want(t, 0)
 	b.Set("nvidia", "reset", "fail")
 	b.reset(gpu1).Want(t, 1)
 	b.Set("nvidia", "reset", "")
@@ -220,12 +213,16 @@ func TestResetLetsOnlyNVIDIAsOwnDaemonsStay(t *testing.T) {
 	b.wantKey("nvidia", "gpu1.persistence", "1")
 
 	// This is the back end of a `davit metrics`.
-	b.Configure("timeout", `probe_timeout = "4s"`)
 	b.Process(71, "davit", "")
 	b.opener(72, "exe", "/dev/nvidia0")
 	b.Write("/proc/72/cmdline", "davit\x00"+programs.BackendFlag+"\x00")
 	b.Write("/proc/72/status", "Name:\texe\nPPid:\t71\n")
 	b.reset(gpu1).Want(t, 1, "process 71 (davit)")
+
+	// That of the service soon ends.
+	b.Configure("patience", `probe_timeout = "1m"`)
+	time.AfterFunc(2*time.Second, func() { _ = os.RemoveAll(b.Path("/proc/72")) })
+	b.reset(gpu1).Want(t, 0)
 }
 
 func TestWhichCardsAResetTouches(t *testing.T) {
@@ -311,7 +308,7 @@ func TestResetAppliesOnlyItsCardsLayout(t *testing.T) {
 	b.reset(gpu1, "--dry-run").Want(t, 0, "apply the layout of "+gpu1)
 	b.reset(gpu1).Want(t, 0, "create 3g.40gb on "+gpu1)
 	wantPartitions(t, b.Host, map[string]int{"3g.40gb": 2})
-	if spec, _ := os.ReadFile(b.Path("/run/cdi/davit-nvidia.com-gpu.json")); !strings.Contains(string(spec), `"1:1"`) {
+	if spec := b.nvidiaSpec(); !strings.Contains(spec, `"1:1"`) {
 		t.Errorf("the spec lacks the new partitions: %s", spec)
 	}
 }
@@ -385,10 +382,16 @@ func TestAKilledResetLeavesACordonThatTheNextLifts(t *testing.T) {
 	rig.Check(t, cmd.Process.Kill())
 	_ = cmd.Wait()
 	b.wantCard(gpu1, devices.Healthy, "has not finished")
+	if !strings.Contains(b.nvidiaSpec(), "has not finished") {
+		t.Error("the spec does not refuse the GPU")
+	}
 	b.Set("nvidia", "reset", "")
 	b.reset(gpu1).Want(t, 0)
 	b.wantCard(gpu1, devices.Healthy, "")
 	b.wantKey("nvidia", "gpu1.persistence", "1")
+	if strings.Contains(b.nvidiaSpec(), "has not finished") {
+		t.Error("the spec still refuses the GPU")
+	}
 }
 
 func TestContainersAndResetsKeepOutOfEachOthersWay(t *testing.T) {

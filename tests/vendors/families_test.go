@@ -278,3 +278,13 @@ func TestNeuronDevicesArePickedAlongTheirLinks(t *testing.T) {
 	pick.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: rig.User, Gid: rig.User}}
 	equal(t, "a user's pick", rig.Run(t, pick).Want(t, 0).Stdout, connected)
 }
+
+func TestACardKeepsItsSensorsWhenAnEarlierOneIsGone(t *testing.T) {
+	t.Parallel()
+	host := rig.Host(t, family(2, "xdna"))
+	host.Write("/sys/devices/pci0000:80/0001:01:00.0/hwmon/hwmon1/temp1_input", "61500\n")
+	rig.Davit(t, host, "generate", "--output-dir", host.Path("/run/cdi")).Want(t, 0)
+	host.Remove("/sys/devices/pci0000:00/0001:00:00.0")
+	equal(t, "the index of card 1", *find(t, host, "amd.com/npu", "1").Index, 0)
+	rig.Davit(t, host, "top", "--json").Want(t, 0, "61.5")
+}

@@ -115,7 +115,8 @@ func (u *Usage) claimants(record allocation.Table, parent, device devices.Device
 				return
 			}
 		}
-		if device.Partition != nil && device.Partition.Busy {
+		isNamed := withIdle && len(pids) > 0
+		if device.Partition != nil && device.Partition.Busy && !isNamed {
 			yield(Claimant{Name: "a process or a virtual machine that the driver knows of"})
 		}
 	}

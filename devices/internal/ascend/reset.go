@@ -91,7 +91,7 @@ func (b *backend) Reset(plan devices.ResetPlan) error {
 		if s := d.reset(at, inBand, 0, 0, 0); s != busy {
 			return s.err()
 		}
-		return fmt.Errorf("DCMI error %d: it is busy; %w", busy, devices.DeviceBusy)
+		return fmt.Errorf("DCMI finds it in use; %w", devices.DeviceBusy)
 	}
 	return errors.New("DCMI no longer lists it; reboot")
 }

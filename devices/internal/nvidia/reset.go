@@ -101,10 +101,14 @@ func (b *backend) Reset(plan devices.ResetPlan) error {
 		defer b.suspendPersistence(id)()
 	}
 	said, err := b.runSMI("--gpu-reset", "-i", strings.Join(ids, ","))
-	if err != nil && strings.Contains(strings.ToLower(said), "in use by another") {
+	switch {
+	case err == nil:
+		return nil
+	case strings.Contains(strings.ToLower(said), "in use by another"):
 		return fmt.Errorf("%w; unload nvidia_drm if that is loaded, and %w", err, devices.DeviceBusy)
+	default:
+		return fmt.Errorf("%w; see dmesg, and reboot", err)
 	}
-	return err
 }
 
 // suspendPersistence switches persistence mode off, in which the driver counts a GPU as in use. A file notes that,
