@@ -127,10 +127,10 @@ func (d Device) QualifiedName() string { return d.Kind + "=" + d.Name }
 // Lost reports whether the driver can no longer reach the device.
 func (d Device) Lost() bool { return d.Health != nil && d.Health.State == Lost }
 
-// Label is QualifiedName with what an operator needs to find the card in the machine.
-func (d Device) Label() string {
-	known := slices.DeleteFunc([]string{d.Model, cmp.Or(d.PCI, &PCI{}).Address, d.UUID}, func(s string) bool { return s == "" })
-	return strings.TrimSuffix(d.QualifiedName()+" ("+strings.Join(known, ", ")+")", " ()")
+// Description is what an operator needs to find the card in the machine. It may be empty.
+func (d Device) Description() string {
+	known := []string{d.Model, cmp.Or(d.PCI, &PCI{}).Address, d.UUID}
+	return strings.Join(slices.DeleteFunc(known, func(s string) bool { return s == "" }), ", ")
 }
 
 // Card returns the Name of the whole device: its own, or its parent's.

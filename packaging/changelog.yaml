@@ -13,7 +13,15 @@
     - note: A snapshot that runs out of time or is interrupted is undone.
     - note: A provider's removal that was killed takes no other partition with it.
     - note: The service boots with the last good config if the config is broken.
+    - note: davit cordon, uncordon, reset and forget take a card out of service and back.
+    - note: A card keeps its number and identity when it or another one fails.
+    - note: Lost, cordoned and hidden devices are refused with the reason.
+    - note: Faults come from the kernel's log, and last until a reset or a reboot.
+    - note: Finds TPU7x and Neuron's links. generate loads nvidia-modeset too.
     - note: "Go API: probe.Register adds a back end, and cdi.Edits gives devices' edits."
+    - note: "Upgrade: all is refused while a card is lost. Cordon that card to go on."
+    - note: "Upgrade: containers are refused while the driver or nvidia-uvm is down."
+    - note: "Upgrade: with a GPU in MIG mode, name a MIG device, or add mig-config."
     - note: "Upgrade: without a package, run davit generate, to record containers."
     - note: "Upgrade: restart running containers with shared devices, to record them."
     - note: "Upgrade: a plain spec refuses exclusive devices, and kinds with a limit."

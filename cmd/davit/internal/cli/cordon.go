@@ -55,7 +55,7 @@ func forgetCommand() *cli.Command {
 		Name: "forget", Usage: "give up the number of a card that was taken out for good", ArgsUsage: "DEVICE", Flags: specFlags(),
 		Action: func(c *cli.Context) error {
 			return changeCard(c, func(h host, card devices.Device) (string, error) {
-				return "is forgotten, so the cards after it may have other numbers", h.Forget(card)
+				return "is forgotten, and its number is free", h.Forget(card)
 			})
 		},
 	}
@@ -83,7 +83,7 @@ func changeCard(c *cli.Context, change func(host, devices.Device) (outcome strin
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(c.App.Writer, text.Line(card.Label()), outcome)
+		fmt.Fprintln(c.App.Writer, text.Line(strings.TrimSuffix(card.QualifiedName()+" "+outcome+": "+card.Description(), ": ")))
 		o := generate.Options{Config: h.config.Specs, Flags: flags, KeepFlags: true, Kinds: []devicename.Kind{devicename.KindOf(kind)}}
 		result, err := generate.Sync(c.Context, generate.Dir(c.String("output-dir")), h.Prober, o)
 		if err != nil {

@@ -74,7 +74,7 @@ func TestADevicesTroubleIsReportedOnce(t *testing.T) {
 		{Name: "1:0", Health: &devices.Health{State: devices.Lost}, Partition: &devices.Partition{Parent: "1"}},
 	}
 	e.checkDevices(func(card devices.Device) bool { return card.PCI != nil })
-	wantFindings(t, e, "warning device-unhealthy, broken device-lost", "=0 (0000:01:00.0) is unhealthy: hot [{sudo davit reset")
+	wantFindings(t, e, "warning device-unhealthy, broken device-lost", "it is unhealthy: hot. The card is 0000:01:00.0 [{sudo davit reset")
 }
 
 func TestTheLeastRemedyComesFirst(t *testing.T) {

@@ -25,7 +25,7 @@ func (c *checker) checkDevices(canReset func(devices.Device) bool) {
 }
 
 func (c *checker) reportCordon(card devices.Device) {
-	message := card.Label() + " is " + card.Cordon.String()
+	message := "it is " + card.Cordon.String()
 	if users := monitor.ContainersOn(c.Probe.Root, card); users != "" {
 		message += "; it is still in use by " + users
 	}
@@ -46,7 +46,10 @@ func (c *checker) checkHealth(device devices.Device, canReset func(devices.Devic
 		level = Broken
 	}
 	state := string(device.Health.State)
-	message := device.Label() + " is " + state + ": " + strings.Join(device.Health.Problems, "; ")
+	message := "it is " + state + ": " + strings.Join(device.Health.Problems, "; ")
+	if description := card.Description(); description != "" {
+		message += ". The card is " + description
+	}
 	c.report(level, "device-"+state, device.QualifiedName(), message, c.remedies(card, device.Health.Remedy, canReset)...)
 }
 
