@@ -18,6 +18,8 @@
     - note: Lost, cordoned and hidden devices are refused with the reason.
     - note: Faults come from the kernel's log, and last until a reset or a reboot.
     - note: Finds TPU7x and Neuron's links. generate loads nvidia-modeset too.
+    - note: "[[declared]] takes optional_files, links and fabric."
+    - note: A node is matched by its numbers, so a renamed one is never another card's.
     - note: "Go API: probe.Register adds a back end, and cdi.Edits gives devices' edits."
     - note: "Upgrade: all is refused while a card is lost. Cordon that card to go on."
     - note: "Upgrade: containers are refused while the driver or nvidia-uvm is down."
