@@ -87,6 +87,17 @@ func TestNumbersNeedNoMemoryWhileTheCardsAreOnTheBus(t *testing.T) {
 	}
 }
 
+func TestAnotherGPUsNodeUnderTheRightNameDoesNotCount(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}})
+	b.Node("/dev/nvidia0", 195, 3)
+	b.davit("list").Want(t, 0, "/dev/nvidia0 is missing")
+	b.davit("generate", "--output-dir", b.Path("/run/cdi")).Want(t, 0)
+	if got := b.healthOf(); got["0"] != "healthy" {
+		t.Errorf("after generate: %q", got)
+	}
+}
+
 func TestForgettingACardThatWasTakenOut(t *testing.T) {
 	t.Parallel()
 	driver := sim.NVIDIA{GPUs: 2}

@@ -106,9 +106,10 @@ func (b *backend) optionalNodes() []devices.Optional {
 }
 
 // ensureNode reports whether a node is there. In a repair it makes one that is missing,
-// and replaces one that is left from before the module got another major.
+// and replaces one that is left from before the module got another major, or that is another device under this name.
 func (b *backend) ensureNode(name string, major, minor uint64, mode os.FileMode) bool {
 	node, exists := b.host.Dev.Node(name)
+	exists = exists && !node.Block && (uint64(node.Major) != major || uint64(node.Minor) == minor)
 	stale := exists && major != driverMajor && uint64(node.Major) != major
 	if !b.host.Repair || exists && !stale {
 		return exists
