@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/tests/rig"
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -25,17 +27,22 @@ func (b bench) healthOf() map[string]string {
 func TestEachSignOfABrokenGPU(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]string{
-		"answer=16":                        "unhealthy: it needs a reset",
-		"answer=15":                        "lost: GPU is lost (NVML error 15)",
-		"recovery=0":                       "healthy",
-		"recovery=1":                       "unhealthy: it needs a reset",
-		"recovery=2":                       "unhealthy: it needs a reboot of the host",
-		"recovery=9":                       "unhealthy: it needs the recovery action 9; see `nvidia-smi -q`",
-		"retirement_pending=1":             "unhealthy: a faulty memory page awaits a reset",
-		"fabric_state=2":                   "unhealthy: it has not joined the NVLink fabric yet",
-		"fabric_state=3":                   "healthy",
-		"fabric_state=3 fabric_status=3":   "healthy",
-		"fabric_state=3 fabric_status=999": "unhealthy: it failed to join the NVLink fabric: Unknown Error (NVML error 999)",
+		"answer=16":            "unhealthy: it needs a reset",
+		"answer=15":            "lost: GPU is lost (NVML error 15)",
+		"recovery=0":           "healthy",
+		"recovery=1":           "unhealthy: it needs a reset",
+		"recovery=2":           "unhealthy: it needs a reboot of the host",
+		"recovery=9":           "unhealthy: it needs the recovery action 9; see `nvidia-smi -q`",
+		"retirement_pending=1": "unhealthy: a faulty memory page awaits a reset",
+		"fabric_state=2":       "unhealthy: it has not joined the NVLink fabric yet",
+		"fabric_state=3":       "healthy",
+		"fabric_state=3 fabric_mask=0x11aa fabric_summary=1": "healthy",
+		"fabric_state=3 fabric_mask=0x11a6 fabric_summary=3": "healthy", // route recovery
+		"fabric_state=3 fabric_mask=0xa9":                    "unhealthy: its bandwidth on the NVLink fabric is degraded",
+		"fabric_state=3 fabric_mask=0x15aa fabric_summary=2": "unhealthy: its NVLink fabric is misconfigured; see `nvidia-smi -q`",
+		"fabric_state=3 fabric_summary=2":                    "unhealthy: the driver calls its NVLink fabric unhealthy; see `nvidia-smi -q`",
+		"fabric_state=3 fabric_status=3":                     "healthy",
+		"fabric_state=3 fabric_status=999":                   "unhealthy: it failed to join the NVLink fabric: Unknown Error (NVML error 999)",
 	} {
 		b := newBench(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 2}})
 		for pair := range strings.FieldsSeq(keys) {
@@ -134,4 +141,50 @@ func TestXidEventsWhileServingMetrics(t *testing.T) {
 	wantUnhealthy("1", "2:1")
 	b.Log(driver.Xid(2, 119))
 	wantUnhealthy("1", "2", "2:0", "2:1")
+}
+
+func TestTheGreatestRemedyWins(t *testing.T) {
+	t.Parallel()
+	driver := sim.NVIDIA{GPUs: 3}
+	b := newBench(t, sim.Scenario{NVIDIA: &driver})
+	b.Set("nvidia", "gpu0.ecc", "1")
+	b.Set("nvidia", "gpu1.ecc", "1")
+	b.Log(driver.Xid(1, 151))
+	b.Set("nvidia", "gpu2.remap_failed", "1")
+	b.Log(driver.Xid(2, 64))
+	got := lists.Map(rig.Inventory(t, b.Host).Devices, func(d devices.Device) devices.Remedy { return d.Health.Remedy })
+	if !slices.Equal(got, []devices.Remedy{devices.Reset, devices.Reboot, devices.Repair}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestDoctorChecksTheReadyStateOfConfidentialGPUs(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}}).Generate()
+	want := func(want bool) {
+		t.Helper()
+		if out := r.Davit("doctor").Stdout; strings.Contains(out, "until they are set ready") != want {
+			t.Error(out)
+		}
+	}
+	want(false)
+	r.Host.Mkdir("/sys/devices/platform/sev-guest")
+	want(true)
+	r.Host.Set("nvidia", "ready", "1")
+	want(false)
+}
+
+func TestAMIGDevicesProfileComesFromItsID(t *testing.T) {
+	t.Parallel()
+	mig := []sim.MIG{{GPUInstance: 1, Profile: "3g.40gb"}, {Slot: 1, GPUInstance: 2, Profile: "3g.40gb"}}
+	b := newBench(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, MIG: mig}})
+	b.Set("nvidia", "gpu0.mig0.name", "NVIDIA H100 MIG 3g.39gb")
+	b.Set("nvidia", "gpu0.mig1.name", "NVIDIA H100 MIG 1c.3g.39gb")
+	for denied, want := range map[string][]string{"0": {"3g.40gb", "1c.3g.40gb"}, "1": {"3g.39gb", "1c.3g.39gb"}} {
+		b.Set("nvidia", "denied", denied)
+		got := lists.Map(rig.Inventory(t, b.Host).Devices[1:], func(d devices.Device) string { return d.Partition.Template })
+		if !slices.Equal(got, want) {
+			t.Errorf("denied=%s: got %q, want %q", denied, got, want)
+		}
+	}
 }

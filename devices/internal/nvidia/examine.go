@@ -27,7 +27,7 @@ func (b *backend) Examine() []devices.Concern {
 	if b.worksWithoutNVML(all) || err == nil && b.hasListedDriver(all) {
 		return b.checkJetson(err)
 	}
-	return slices.Concat(b.checkParts(), b.checkFabricManager(gpus), b.checkPersistence(gpus))
+	return slices.Concat(b.checkParts(), b.checkFabricManager(gpus), b.checkPersistence(gpus), b.checkReadyState(gpus))
 }
 
 // checkPersistence suggests persistence mode only if NVML was slow to start. A laptop saves power with the mode off.

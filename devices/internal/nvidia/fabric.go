@@ -9,12 +9,15 @@ import (
 	"github.com/davit-project/davit/internal/sys/procs"
 )
 
-func (n *nvml) fabricOf(h handle) fabricInfo {
-	if info := (fabricInfoV2{Version: fabricInfoVersion}); n.fabricV2 != nil && n.fabricV2(h, &info) == success {
-		return info.fabricInfo
+// fabricOf asks for the newest version that the driver knows. What an older one lacks stays 0, "not supported".
+func (n *nvml) fabricOf(h handle) fabricHealth {
+	for _, version := range []uint32{fabricVersion3, fabricVersion2} {
+		if info := (fabricHealth{Version: version}); n.fabricHealth != nil && n.fabricHealth(h, &info) == success {
+			return info
+		}
 	}
 	info, _ := n.fabric.of(h)
-	return info
+	return fabricHealth{fabricInfo: info}
 }
 
 func (f fabricInfo) isWaiting() bool {
@@ -33,15 +36,40 @@ func (b *backend) describeFabric(gpu *card) {
 	}
 }
 
-func (n *nvml) fabricProblems(f fabricInfo) []problem {
+// maskField is a part of the fabric's health mask, which tells of a problem if it has a value from first to last.
+type maskField struct {
+	shift, width, first, last uint32
+	what                      string
+}
+
+// Route recovery is left out: the fabric is at work, and the driver still lets the GPU reach its peers.
+var (
+	degradedBandwidth = maskField{0, 0x3, 1, 1, "its bandwidth on the NVLink fabric is degraded"}
+	unhealthyRoute    = maskField{4, 0x3, 1, 1, "a route of the NVLink fabric is unhealthy"}
+	accessTimeout     = maskField{6, 0x3, 1, 1, "it is recovering from a timeout on the NVLink fabric"}
+	misconfigured     = maskField{8, 0xf, 2, 0xf, "its NVLink fabric is misconfigured; see `nvidia-smi -q`"}
+	noPartition       = maskField{12, 0x3, 2, 2, "it is in no partition of the NVLink fabric"}
+)
+
+func (n *nvml) fabricProblems(f fabricHealth) (problems []problem) {
 	switch {
 	case f.isWaiting():
 		return []problem{{what: "it has not joined the NVLink fabric yet"}}
-	case f.State == fabricCompleted && f.Status != success && f.Status != notSupported:
-		return []problem{{what: "it failed to join the NVLink fabric: " + n.describe(f.Status)}}
-	default:
+	case f.State != fabricCompleted || f.Status == notSupported:
 		return nil
+	case f.Status != success:
+		return []problem{{what: "it failed to join the NVLink fabric: " + n.describe(f.Status)}}
 	}
+	for _, field := range []maskField{degradedBandwidth, unhealthyRoute, accessTimeout, misconfigured, noPartition} {
+		if value := f.Mask >> field.shift & field.width; value >= field.first && value <= field.last {
+			problems = append(problems, problem{what: field.what})
+		}
+	}
+	// A newer driver may have causes that are not known here.
+	if len(problems) == 0 && f.Summary == fabricUnhealthy {
+		return []problem{{what: "the driver calls its NVLink fabric unhealthy; see `nvidia-smi -q`"}}
+	}
+	return problems
 }
 
 // checkFabricManager looks for the daemon without which CUDA does not start on a board with NVSwitches.

@@ -29,7 +29,7 @@ type card struct {
 	minor uint32
 	// links are the working NVLinks, by the address at which they end.
 	links  map[string][]uint32
-	fabric fabricInfo
+	fabric fabricHealth
 }
 
 // gpus returns each GPU, followed by its MIG devices.

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 func (b *backend) inMIGMode(h handle) bool {
@@ -20,6 +22,7 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 	const maxSlots = 64
 	n := b.nvml
 	slots, _ := n.migSlots.of(gpu.handle)
+	profiles := sync.OnceValue(func() []gpuProfile { return n.profiles(gpu.handle) })
 	var all []devices.Device
 	for slot := range min(slots, maxSlots) {
 		h, ok := n.migHandle.of(gpu.handle, slot)
@@ -40,6 +43,11 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 		mig.UUID, _ = n.uuid.of(h, uuidBytes)
 		mig.Model, _ = n.name.of(h, nameBytes)
 		_, mig.Partition.Template, _ = strings.Cut(mig.Model, " MIG ")
+		if id, ok := n.profileID(gpu.handle, h); ok {
+			if p, found := lists.Find(profiles(), func(p gpuProfile) bool { return p.ID == id }); found {
+				mig.Partition.Template = computeShare(mig.Partition.Template) + p.template()
+			}
+		}
 		b.describeSize(&mig, h)
 		if err := b.addMIGNodes(&mig, gpu, h, minors); err != nil {
 			mig.Health = host.Lost(err.Error())
@@ -47,6 +55,29 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 		all = append(all, mig)
 	}
 	return all
+}
+
+// profileID is that of a MIG device's GPU instance. Only a privileged user may ask for it.
+// Others have to go by the device's name, which may lack attributes such as +me and +gfx.
+func (n *nvml) profileID(gpu, mig handle) (uint32, bool) {
+	gi, ok := n.gpuInstanceID.of(mig)
+	if !ok || n.mig == nil {
+		return 0, false
+	}
+	instance, ok := n.mig.gpuByID.of(gpu, gi)
+	if !ok {
+		return 0, false
+	}
+	info, ok := n.mig.gpuInfo.of(instance)
+	return info.Profile, ok
+}
+
+// computeShare returns the "1c." of a name such as 1c.3g.40gb, whose compute instance does not fill its GPU instance.
+func computeShare(name string) string {
+	if slices, _, found := strings.Cut(name, "c."); found {
+		return slices + "c."
+	}
+	return ""
 }
 
 // addMIGNodes gives the parent's node, and the two capabilities that open this instance only.

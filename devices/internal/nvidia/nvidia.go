@@ -83,6 +83,9 @@ func (b *backend) session(work func() error) error {
 	if b.isUnloaded() && !b.hasNVGPU() {
 		return b.initFailure(driverNotLoaded)
 	}
+	if b.awaitsFirstClient() {
+		return errFirstClient
+	}
 	began := time.Now()
 	if r := b.nvml.init(); r != success {
 		return b.initFailure(r)
@@ -179,6 +182,10 @@ func (b *backend) Footprint() host.Footprint {
 		Names: []string{"/sys/module/nvidia_*", "/proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*"},
 		Files: dl.InDirs(append(b.host.LibraryPatterns(), libraryDirs...),
 			"*nvidia*", "libcuda*", "libnvcuvid*", "libnvoptix*"),
+	}
+	// Elsewhere a probe at the daemon's exit would be in the way of unloading the driver.
+	if len(cards) > 0 && b.host.IsConfidentialGuest() {
+		footprint.Files = append(footprint.Files, persistencedSocket)
 	}
 	b.addJetsonFootprint(&footprint)
 	return footprint

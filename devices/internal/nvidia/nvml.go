@@ -24,7 +24,8 @@ type nvml struct {
 	errorString   func(result) string          `optional:"nvmlErrorString"`
 	driverVersion func(*byte, uint32) result   `optional:"nvmlSystemGetDriverVersion"`
 
-	cudaVersion func(*int32) result `optional:"nvmlSystemGetCudaDriverVersion_v2 nvmlSystemGetCudaDriverVersion"`
+	cudaVersion func(*int32) result  `optional:"nvmlSystemGetCudaDriverVersion_v2 nvmlSystemGetCudaDriverVersion"`
+	readyState  func(*uint32) result `optional:"nvmlSystemGetConfComputeGpusReadyState"`
 
 	name              textGetter                          `optional:"nvmlDeviceGetName"`
 	vbios             textGetter                          `optional:"nvmlDeviceGetVbiosVersion"`
@@ -33,7 +34,7 @@ type nvml struct {
 	memoryV2          getter[memoryV2]                    `optional:"nvmlDeviceGetMemoryInfo_v2"`
 	persistence       getter[uint32]                      `optional:"nvmlDeviceGetPersistenceMode"`
 	fabric            getter[fabricInfo]                  `optional:"nvmlDeviceGetGpuFabricInfo"`
-	fabricV2          getter[fabricInfoV2]                `optional:"nvmlDeviceGetGpuFabricInfoV"`
+	fabricHealth      getter[fabricHealth]                `optional:"nvmlDeviceGetGpuFabricInfoV"`
 	brand             getter[uint32]                      `optional:"nvmlDeviceGetBrand"`
 	cores             getter[uint32]                      `optional:"nvmlDeviceGetNumGpuCores"`
 	pcieGeneration    getter[uint32]                      `optional:"nvmlDeviceGetMaxPcieLinkGeneration"`
@@ -75,18 +76,19 @@ type nvml struct {
 type migCalls struct {
 	setMode func(_ handle, mode uint32, activation *result) result `required:"nvmlDeviceSetMigMode"`
 
-	gpuProfile       indexed[gpuProfile]    `optional:"nvmlDeviceGetGpuInstanceProfileInfoV"`
-	gpuProfileV1     indexed[gpuProfileV1]  `optional:"nvmlDeviceGetGpuInstanceProfileInfo"`
-	capacity         indexed[uint32]        `required:"nvmlDeviceGetGpuInstanceRemainingCapacity"`
-	createGPU        indexed[handle]        `required:"nvmlDeviceCreateGpuInstance"`
-	gpuByID          indexed[handle]        `required:"nvmlDeviceGetGpuInstanceById"`
-	gpuInstances     instanceLister         `required:"nvmlDeviceGetGpuInstances"`
-	destroyGPU       func(handle) result    `required:"nvmlGpuInstanceDestroy"`
-	computeProfile   paired[computeProfile] `required:"nvmlGpuInstanceGetComputeInstanceProfileInfo"`
-	createCompute    indexed[handle]        `required:"nvmlGpuInstanceCreateComputeInstance"`
-	computeByID      indexed[handle]        `required:"nvmlGpuInstanceGetComputeInstanceById"`
-	computeInstances instanceLister         `required:"nvmlGpuInstanceGetComputeInstances"`
-	destroyCompute   func(handle) result    `required:"nvmlComputeInstanceDestroy"`
+	gpuProfile       indexed[gpuProfile]     `optional:"nvmlDeviceGetGpuInstanceProfileInfoV"`
+	gpuProfileV1     indexed[gpuProfileV1]   `optional:"nvmlDeviceGetGpuInstanceProfileInfo"`
+	capacity         indexed[uint32]         `required:"nvmlDeviceGetGpuInstanceRemainingCapacity"`
+	createGPU        indexed[handle]         `required:"nvmlDeviceCreateGpuInstance"`
+	gpuByID          indexed[handle]         `required:"nvmlDeviceGetGpuInstanceById"`
+	gpuInfo          getter[gpuInstanceInfo] `optional:"nvmlGpuInstanceGetInfo"`
+	gpuInstances     instanceLister          `required:"nvmlDeviceGetGpuInstances"`
+	destroyGPU       func(handle) result     `required:"nvmlGpuInstanceDestroy"`
+	computeProfile   paired[computeProfile]  `required:"nvmlGpuInstanceGetComputeInstanceProfileInfo"`
+	createCompute    indexed[handle]         `required:"nvmlGpuInstanceCreateComputeInstance"`
+	computeByID      indexed[handle]         `required:"nvmlGpuInstanceGetComputeInstanceById"`
+	computeInstances instanceLister          `required:"nvmlGpuInstanceGetComputeInstances"`
+	destroyCompute   func(handle) result     `required:"nvmlComputeInstanceDestroy"`
 }
 
 type limitCalls struct {

@@ -48,6 +48,8 @@ const (
 	linkCounters                                        = 2
 	countsBytes                                         = 2
 	fabricNotStarted, fabricInProgress, fabricCompleted = 1, 2, 3
+	fabricUnhealthy                                     = 2
+	notAcceptingWork                                    = 0
 	profileOneWithMedia, profileTwoWithMedia            = 7, 8
 	valueUint32                                         = 1
 	computeProfiles                                     = 9
@@ -109,10 +111,20 @@ type fabricInfo struct {
 	State   uint8    `c:"state"`
 }
 
-type fabricInfoV2 struct {
+// fabricHealth is nvmlGpuFabricInfo_v3_t, and without its last field version 2.
+type fabricHealth struct {
 	Version uint32 `c:"version"`
 	fabricInfo
-	_ uint32
+	Mask    uint32 `c:"healthMask"`
+	Summary uint8  `c:"healthSummary"`
+}
+
+// gpuInstanceInfo is nvmlGpuInstanceInfo_t.
+type gpuInstanceInfo struct {
+	_       handle
+	_       uint32
+	Profile uint32 `c:"profileId"`
+	_       [2]uint32
 }
 
 type counterControl struct {
@@ -149,11 +161,12 @@ type profileCounts struct {
 	_               [5]uint32
 }
 
-// NVML marks version 2 of a struct by the version in the top byte, above the size.
+// NVML marks the version of a struct in the top byte, above the size.
 const (
 	gpuProfileVersion = uint32(unsafe.Sizeof(gpuProfile{})) | 2<<24
 	memoryVersion     = uint32(unsafe.Sizeof(memoryV2{})) | 2<<24
-	fabricInfoVersion = uint32(unsafe.Sizeof(fabricInfoV2{})) | 2<<24
+	fabricVersion2    = uint32(unsafe.Offsetof(fabricHealth{}.Summary)) | 2<<24
+	fabricVersion3    = uint32(unsafe.Sizeof(fabricHealth{})) | 3<<24
 )
 
 type computeProfile struct {

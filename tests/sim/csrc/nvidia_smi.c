@@ -18,7 +18,7 @@ static void heal(int gpu) {
 	char pattern[PATH_MAX];
 	glob_t keys;
 	snprintf(pattern, sizeof pattern,
-		"/sim/nvidia/gpu%d.{lost,answer,ecc,recovery,retirement_pending,links_down,xid,gi[0-9]*,mig[0-9]*}", gpu);
+		"/sim/nvidia/gpu%d.{lost,answer,ecc,recovery,retirement_pending,links_down,gi[0-9]*,mig[0-9]*}", gpu);
 	if (glob(pattern, GLOB_BRACE, NULL, &keys)) return;
 	for (size_t i = 0; i < keys.gl_pathc; i++) unlink(keys.gl_pathv[i]);
 }

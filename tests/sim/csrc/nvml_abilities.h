@@ -93,6 +93,10 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t d, unsigned gi, nvmlGpuIn
 	return refusal(d) ? refusal(d) : profile_of(*out = make_handle(gpu_of(d), gi)) ? OK : NOT_FOUND;
 }
 
+nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t instance, nvmlGpuInstanceInfo_t *out) {
+	return out->profileId = profile_of(instance)->id, OK;
+}
+
 nvmlReturn_t nvmlDeviceGetGpuInstances(nvmlDevice_t d, unsigned id, nvmlGpuInstance_t *out, unsigned *count) {
 	*count = 0;
 	for (int gi = 0; gi < INSTANCES; gi++) {

@@ -22,9 +22,14 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t d, nvmlGpuFabricInfo_t *out
 }
 nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t *out) {
 	nvmlGpuFabricInfo_t first;
-	if (out->version != nvmlGpuFabricInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+	// A driver without a summary knows only version 2.
+	if (out->version == nvmlGpuFabricInfo_v3 && fact(d, "fabric_summary")) out->healthSummary = fact(d, "fabric_summary");
+	else if (out->version != nvmlGpuFabricInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+	out->healthMask = fact(d, "fabric_mask");
 	int r = nvmlDeviceGetGpuFabricInfo(d, &first);
 	out->state = first.state, out->status = first.status, out->cliqueId = first.cliqueId;
 	memcpy(out->clusterUuid, first.clusterUuid, sizeof first.clusterUuid);
 	return r;
 }
+
+nvmlReturn_t nvmlSystemGetConfComputeGpusReadyState(unsigned *out) { return *out = sim_number(0, "ready"), OK; }

@@ -63,13 +63,17 @@ typedef struct {
 	nvmlReturn_t status;
 	unsigned cliqueId;
 	unsigned char state;
+	unsigned healthMask;
+	unsigned char healthSummary;
 } nvmlGpuFabricInfoV_t;
+#define nvmlGpuFabricInfo_v3 (unsigned)(40 | 3 << 24)
 #define nvmlGpuFabricInfo_v2 (unsigned)(36 | 2 << 24)
 typedef struct { unsigned units, pktfilter; } nvmlNvLinkUtilizationControl_t;
 typedef struct {
 	unsigned id, isP2pSupported, sliceCount, instanceCount, multiprocessorCount, unused[5];
 	unsigned long long memorySizeMB;
 } nvmlGpuInstanceProfileInfo_t;
+typedef struct { nvmlDevice_t device; unsigned id, profileId, placement[2]; } nvmlGpuInstanceInfo_t;
 typedef struct { unsigned gpu, memory; } nvmlUtilization_t;
 typedef struct { unsigned multiprocessorCount, unused[7]; unsigned long long memorySizeMB; } nvmlDeviceAttributes_t;
 typedef struct {
