@@ -56,7 +56,7 @@ func main() {
 	flags.DurationVar(&o.interval, "interval", 30*time.Second, "the `time` between probes of the devices")
 	flags.BoolVar(&policy.Tiles, "tiles", false, "offer a device's fixed parts, such as tiles, in place of the device")
 	faultEvents := flags.Bool("fault-events", true,
-		"withdraw a GPU at a fault event, such as an Xid; this keeps its driver in use")
+		"hear the kernel's uevents, and remember faults also where they cannot be stored on the node")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "a kubeconfig `file` (default the pod's service account)")
 	verbose := flags.Bool("verbose", false, "log more, including what vendor libraries print")
 	showVersion := flags.Bool("version", false, "print the version")

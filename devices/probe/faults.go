@@ -65,3 +65,14 @@ func (p *Prober) ClearFaults(card devices.Device) error {
 	}
 	return nil
 }
+
+// describeFaults changes with the faults of a kind's cards, after which its driver may call one lost.
+// A kind that does not know its cards gets those of all.
+func (p *Prober) describeFaults(h host.Host, cards []host.PCIFunction) string {
+	if p.listeners == nil {
+		return ""
+	}
+	return fmt.Sprint(lists.Filter(p.listeners.faults(h.System), func(r report) bool {
+		return len(cards) == 0 || slices.ContainsFunc(cards, func(c host.PCIFunction) bool { return c.Address == r.Address })
+	}))
+}

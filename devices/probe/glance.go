@@ -41,6 +41,7 @@ func (p *Prober) Glance(kind string) Glance {
 		footprint.Files = append(footprint.Files, c.source.Provider.Library)
 	}
 	glance := Glance{State: h.Describe(footprint) + c.source.describeMemory(), DriverLoad: h.DriverLoad(footprint)}
+	glance.State += p.describeFaults(h, footprint.Cards)
 	glance.Driverless = h.DriverlessCard(footprint)
 	// A block that names its modules says more exactly what to wait for.
 	block := c.source.ownBlock()

@@ -1,7 +1,9 @@
 package probe
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
@@ -26,6 +28,7 @@ type Listeners struct {
 // Poll stores the faults that the kernel has reported on the host below root. Call it often enough that the kernel's
 // log does not overflow in between. It returns a text that changes whenever the host's faults do.
 func (l *Listeners) Poll(root string) string {
+	root, _ = filepath.Abs(cmp.Or(root, "/")) // New reports a root that is wrong
 	return fmt.Sprint(l.faults(hostfs.FS(root)))
 }
 

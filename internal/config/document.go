@@ -206,6 +206,8 @@ func describe(t reflect.Type, key string) string {
 		return "true or false, without quotes"
 	case shape == unstable.Array && shapeOf(t.Elem()) == unstable.Table:
 		return "a block that starts with [[" + key + "]]"
+	case t == reflect.TypeFor[[]int]():
+		return "a list of numbers, like " + key + " = [1, 2]"
 	case shape == unstable.Array:
 		return `a list, like ` + key + ` = ["…"]`
 	case shape == unstable.Table:

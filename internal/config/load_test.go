@@ -73,6 +73,8 @@ func TestMistakesAreNamedWithLineAndFix(t *testing.T) {
 		{"/dev/vendor[0-9]*", "dev/x", `:6: "dev/x" is not an absolute path`},
 		{"VENDOR_HOME", `"A=B"`, `:7: "A=B" is not a variable's name`},
 		{"false", `"no"`, ":10: enabled must be true or false"},
+		{"false", "false\nignore_xids = [109, 0]", ":11: 0 is no Xid"},
+		{"false", "false\nignore_xids = 109", ":11: ignore_xids must be a list of numbers"},
 		{`"5s"`, "“5s”", `:2: `},
 		{"\n[kind", "[[declared]]\nkind = \"VENDOR.com/gpu\"\nnodes = [\"/x\"]\n[kind", ":9: VENDOR.com/gpu is already defined"},
 	} {

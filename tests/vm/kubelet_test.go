@@ -144,19 +144,24 @@ func testPluginReboot(n node) {
 	n.kubectl("delete", "pods", "--all")
 }
 
-// raiseXid has a GPU report a critical Xid, until the node has this many GPUs left.
-func (n node) raiseXid(gpu, left int) {
+// raiseXid has the driver report an Xid, which leaves the node this many GPUs.
+func (n node) raiseXid(address string, xid, left int) {
 	n.t.Helper()
-	file := fmt.Sprintf("/sim/nvidia/gpu%d.xid", gpu)
-	n.must("printf 79 >" + file)
+	n.logXid(address, xid)
 	n.allocatable(wholeGPU, left)
-	// The simulated library would do this, but the driver's pod cannot write there.
-	n.must("rm " + file)
+}
+
+// ignoreXid brings back a GPU on a node that has no davit to reset it with.
+func (n node) ignoreXid(xid int) {
+	n.t.Helper()
+	n.must(fmt.Sprintf(`mkdir -p /etc/davit/config.d
+		printf '[kind."nvidia.com/gpu"]\nignore_xids = [%d]\n' >/etc/davit/config.d/xid-%[1]d.toml`, xid))
 }
 
 func testXid(n node) {
 	n.allocatable(wholeGPU, 2)
-	n.raiseXid(0, 1)
+	n.raiseXid(cardAddress, 79, 1)
+	defer n.ignoreXid(79)
 	n.await("node/"+nodeName, `{.status.capacity.nvidia\.com/gpu}`, "2")
 	n.startPod("healthy", podSpec(limitOf(wholeGPU), ""))
 	n.hasGPU("healthy", 1)
@@ -168,7 +173,8 @@ func testTimeSlicing(n node) {
 	n.helm(asPlugin, "sharing.timeSlicing.resources[0].name="+wholeGPU, "sharing.timeSlicing.resources[0].replicas=2")
 	n.allocatable(wholeGPU, 4)
 	// That leaves one GPU for both pods.
-	n.raiseXid(1, 2)
+	n.raiseXid(nodeGPUs.Address(1), 48, 2)
+	defer n.ignoreXid(48)
 	for _, pod := range []string{"first", "second"} {
 		n.startPod(pod, podSpec(limitOf(wholeGPU), ""))
 	}

@@ -196,6 +196,7 @@ func restarts(big, _ *node) {
 	big.expect(names, onlyGPUs(1))
 
 	// As after a reboot.
+	big.host.Remove("/dev/kmsg")
 	big.Must("find", big.specDir, "-mindepth", "1", "-delete")
 	big.Must("rm", "/opt/davit-kube/davit-hook")
 	big.fails(names, "unresolvable")

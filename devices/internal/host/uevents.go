@@ -20,7 +20,11 @@ func OpenUevents() (*Uevents, error) {
 		return nil, err
 	}
 	const kernelGroup = 1 // udev repeats the events in group 2
-	if err := unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: kernelGroup}); err != nil {
+	err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSCRED, 1)
+	if err == nil {
+		err = unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: kernelGroup})
+	}
+	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}
@@ -30,19 +34,30 @@ func OpenUevents() (*Uevents, error) {
 // Read returns the events that the kernel itself has sent since the last call.
 func (u *Uevents) Read() (events []Uevent) {
 	buffer := make([]byte, 8<<10)
+	control := make([]byte, unix.CmsgSpace(unix.SizeofUcred))
 	for {
-		n, from, err := unix.Recvfrom(u.fd, buffer, 0)
+		n, controlBytes, _, _, err := unix.Recvmsg(u.fd, buffer, control, 0)
 		// ENOBUFS means that some events were dropped.
 		if errors.Is(err, unix.ENOBUFS) || errors.Is(err, unix.EINTR) {
 			continue
 		} else if err != nil {
 			return events
 		}
-		// A privileged process can send to the group too, but not from port 0.
-		if sender, ok := from.(*unix.SockaddrNetlink); ok && sender.Pid == 0 {
+		if isFromKernel(control[:controlBytes]) {
 			events = append(events, parseUevent(string(buffer[:n])))
 		}
 	}
+}
+
+// isFromKernel goes by the credentials. The sender's port would not do: the kernel passes on
+// a privileged process's event from its own port.
+func isFromKernel(control []byte) bool {
+	messages, err := unix.ParseSocketControlMessage(control)
+	if err != nil || len(messages) != 1 {
+		return false
+	}
+	sender, err := unix.ParseUnixCredentials(&messages[0])
+	return err == nil && sender.Pid == 0
 }
 
 // parseUevent splits at zero bytes only, because a value such as a task's name may hold a line break.

@@ -19,7 +19,7 @@ amdNaming: single
 rdma: true
 # Offer a device's fixed parts, such as tiles, in place of the device.
 tiles: false
-# Withdraw a GPU at a fault event, such as an Xid. This keeps its driver in use.
+# Hear the kernel's uevents, and remember faults in the pod too. Without it each probe still reads the kernel's log.
 faultEvents: true
 # The time between looks at the devices.
 interval: 30s

@@ -22,10 +22,33 @@ static const struct drm_driver drm = {
 	.date = "0",
 };
 
+// What is written to the parameter "log" becomes a message of the kernel's own, such as an Xid.
+static int print(const char *message, const struct kernel_param *parameter) {
+	printk(KERN_WARNING "%s", message);
+	return 0;
+}
+static const struct kernel_param_ops printing = {.set = print};
+module_param_cb(log, &printing, NULL, 0200);
+
+// The parameter "variable", such as WEDGED=rebind, goes into the uevents of the card's node. The guests' kernels
+// are older than drm_dev_wedged_event.
+static char variable[64];
+module_param_string(variable, variable, sizeof variable, 0200);
+static int add_variable(const struct device *node, struct kobj_uevent_env *env) {
+	if (*variable) {
+		env->envp[env->envp_idx++] = strcpy(env->buf + env->buflen, variable);
+		env->buflen += strlen(variable) + 1;
+	}
+	return 0;
+}
+// The type of add_variable's first argument depends on the kernel.
+static const struct device_type node_type = {.name = "drm_minor", .uevent = (void *)add_variable};
+
 static int take(struct pci_dev *card, const struct pci_device_id *id) {
 	struct drm_device *device = drm_dev_alloc(&drm, &card->dev);
 	if (IS_ERR(device)) return PTR_ERR(device);
 	pci_set_drvdata(card, device);
+	device->primary->kdev->type = &node_type;
 	return drm_dev_register(device, 0);
 }
 

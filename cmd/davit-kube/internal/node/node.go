@@ -62,7 +62,7 @@ func New(host Host, hookPath string) (*Node, error) {
 }
 
 // Probe has some kinds probed, and closes the channel when each has an answer that is newer than the call.
-// It reads the config anew, and ends its back ends, except for Listeners: a library that stayed loaded
+// It reads the config anew, and ends its back ends: a library that stayed loaded
 // would keep a driver from being unloaded.
 func (n *Node) Probe(isWanted func(devicename.Kind) bool) <-chan struct{} {
 	kinds := slices.Collect(maps.Keys(n.View()))

@@ -51,6 +51,7 @@ type service struct {
 
 // Run is the work of `davit watch`. It serves until ctx ends.
 func Run(ctx context.Context, o Options) error {
+	o.Probe.Listeners = new(probe.Listeners)
 	s := &service{
 		Options: o, status: newStatus(notifySystemd), syncer: generate.NewSyncer(o.SpecDir),
 		workers: map[devicename.Kind]*worker{},

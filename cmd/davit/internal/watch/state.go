@@ -26,6 +26,7 @@ func (s *service) hostState() string {
 		describeFiles(&out, now.config.Specs.PlainDir)
 		describeFiles(&out, probe.MemoryDir(s.Probe.Root, now.config.StateDir))
 	}
+	out.WriteString(s.Probe.Listeners.Poll(s.Probe.Root))
 	s.describeLeftovers(&out)
 	describeNodes(&out, filepath.Join(s.Probe.Root, "dev"))
 	for _, dir := range append(specdir.Default(), string(s.SpecDir)) {
