@@ -17,23 +17,18 @@ var Modern = sync.OnceValue(func() bool {
 	return errors.Is(err, unix.EBADF)
 })
 
-// Mode says how a bind mount may be used.
-type Mode int
+// Mode says how a bind mount may be used. Its bits mean the same to mount(2) and to mount_setattr(2).
+type Mode uint
 
 const (
 	// ReadOnly is for driver files. It holds before the mount is attached, so no copy of it can be writable.
-	ReadOnly Mode = iota
+	ReadOnly Mode = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_RDONLY
 	// Writable is for what a driver and its daemon share.
-	Writable
-	// AsItIs carries a tree over with its submounts and flags.
-	AsItIs
+	Writable Mode = unix.MS_NOSUID | unix.MS_NODEV
 	// Node keeps a device node usable.
-	Node
-)
-
-const (
-	harmless = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
-	readOnly = harmless | unix.MOUNT_ATTR_RDONLY
+	Node Mode = unix.MS_NOSUID
+	// AsItIs carries a tree over with its submounts and flags.
+	AsItIs Mode = 0
 )
 
 // Bind mounts source onto the entry name of dir. It does not follow a link there, but covers it.
@@ -46,23 +41,17 @@ func Bind(source, dir pathfd.FD, name string, mode Mode) error {
 		return err
 	}
 	defer unix.Close(tree)
-	switch mode {
-	case ReadOnly:
-		err = setAll(tree, readOnly)
-	case Writable:
-		err = setAll(tree, harmless)
-	case Node:
-		err = setAll(tree, unix.MOUNT_ATTR_NOSUID)
-	}
-	if err != nil {
-		return err
+	if mode != AsItIs {
+		if err := setAll(tree, mode); err != nil {
+			return err
+		}
 	}
 	return unix.MoveMount(tree, "", int(dir), name, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
 // setAll also cuts the mounts off from the host's, so that later mounts do not spread either way.
-func setAll(tree int, attributes uint64) error {
-	change := unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE}
+func setAll(tree int, mode Mode) error {
+	change := unix.MountAttr{Attr_set: uint64(mode), Propagation: unix.MS_PRIVATE}
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &change)
 }
 
@@ -74,7 +63,7 @@ func Detach(dir pathfd.FD, name string) error {
 // Seal makes a mount read-only, and where the kernel can, those below it too.
 func Seal(mount pathfd.FD) error {
 	if Modern() {
-		return setAll(int(mount), readOnly)
+		return setAll(int(mount), ReadOnly)
 	}
 	return SealTop(mount)
 }

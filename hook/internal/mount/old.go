@@ -32,14 +32,7 @@ func bindOld(source, dir pathfd.FD, name string, mode Mode) error {
 	if !mounted.IsSameFile(source) {
 		return errors.New("it changed while it was being mounted")
 	}
-	set := uintptr(unix.MS_NOSUID | unix.MS_NODEV | unix.MS_RDONLY)
-	switch mode {
-	case Writable:
-		set &^= unix.MS_RDONLY
-	case Node:
-		set = unix.MS_NOSUID
-	}
-	if err := remount(mounted, set, 0); err != nil {
+	if err := remount(mounted, uintptr(mode), 0); err != nil {
 		return err
 	}
 	return unix.Mount("", mounted.ProcPath(), "", unix.MS_PRIVATE, "")

@@ -2,7 +2,6 @@ package mount
 
 import (
 	"errors"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // ID names a mount of this namespace.
@@ -28,9 +28,7 @@ func IDOf(fd pathfd.FD) (ID, error) {
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(info), "mnt_id:")
-	number, _, _ := strings.Cut(rest, "\n")
-	id, err := strconv.Atoi(strings.TrimSpace(number))
+	id, err := strconv.Atoi(text.Pairs(string(info), ":")["mnt_id"])
 	if err != nil {
 		return 0, errors.New("this kernel does not say which mount a file is on")
 	}
@@ -42,21 +40,16 @@ type Table map[ID]*mountinfo.Info
 
 // ReadTable reads the calling thread's mounts.
 func ReadTable() (Table, error) {
-	f, err := os.Open("/proc/thread-self/mountinfo")
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return parseTable(f)
+	mounts, err := mountinfo.GetMounts(nil)
+	return tableOf(mounts), err
 }
 
-func parseTable(r io.Reader) (Table, error) {
-	mounts, err := mountinfo.GetMountsFromReader(r, nil)
+func tableOf(mounts []*mountinfo.Info) Table {
 	table := Table{}
 	for _, m := range mounts {
 		table[ID(m.ID)] = m
 	}
-	return table, err
+	return table
 }
 
 // Spreads reports whether a mount made on this one could appear elsewhere too.

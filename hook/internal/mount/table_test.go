@@ -3,6 +3,8 @@ package mount
 import (
 	"strings"
 	"testing"
+
+	"github.com/moby/sys/mountinfo"
 )
 
 const sample = `1 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw
@@ -17,10 +19,11 @@ const sample = `1 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw
 `
 
 func TestTableTellsVolumesFromTheContainersOwn(t *testing.T) {
-	table, err := parseTable(strings.NewReader(sample))
+	mounts, err := mountinfo.GetMountsFromReader(strings.NewReader(sample), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	table := tableOf(mounts)
 	for id, want := range map[ID][2]bool{11: {true, false}, 12: {false, false}, 13: {false, true}, 99: {false, true}} {
 		if got := [2]bool{table.IsOwnTmpfs(id, 10), table.Spreads(id)}; got != want {
 			t.Errorf("mount %d: own and spreading are %v, want %v", id, got, want)
