@@ -2,6 +2,7 @@ package allocation
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -321,12 +322,9 @@ func (r Record) locked(action func(Table) error) error {
 		return unwritable(err)
 	}
 	defer dir.Close()
-	for deadline := time.Now().Add(lockTime); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
-			break
-		}
-	}
-	if err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), lockTime)
+	defer cancel()
+	if err := files.AwaitLock(ctx, dir.Fd()); err != nil {
 		return fmt.Errorf("%s stays locked (%w); lslocks shows by whom", r.containers, err)
 	}
 	table, spent, err := r.readAll()

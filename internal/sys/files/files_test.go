@@ -1,11 +1,13 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -88,4 +90,23 @@ func TestLock(t *testing.T) {
 		t.Fatalf("after its release: %v", err)
 	}
 	held.Close()
+}
+
+func TestLockUntilWaitsForTheLockOrTheContext(t *testing.T) {
+	path := t.TempDir() + "/lock"
+	held, err := Lock(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if _, err := LockUntil(brief, path); err == nil {
+		t.Error("the lock was given twice")
+	}
+	time.AfterFunc(10*time.Millisecond, func() { held.Close() })
+	lock, err := LockUntil(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	lock.Close()
 }

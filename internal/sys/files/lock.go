@@ -1,10 +1,12 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +17,22 @@ func Lock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX) }
 
 // TryLock is Lock, but fails with unix.EWOULDBLOCK instead of waiting.
 func TryLock(path string) (*os.File, error) { return lock(path, unix.LOCK_EX|unix.LOCK_NB) }
+
+// LockUntil is Lock, but stops waiting when ctx ends.
+func LockUntil(ctx context.Context, path string) (*os.File, error) {
+	return openAndLock(path, func(fd uintptr) error { return AwaitLock(ctx, fd) })
+}
+
+// AwaitLock takes the lock on an open file or directory, unless ctx ends first. It polls, because flock has no timeout.
+func AwaitLock(ctx context.Context, fd uintptr) error {
+	for {
+		err := unix.Flock(int(fd), unix.LOCK_EX|unix.LOCK_NB)
+		if !errors.Is(err, unix.EWOULDBLOCK) || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
 
 // LockRange is Lock for some bytes of the file, so that one file can hold many locks. A length of 0 means all
 // from start on. These locks and that of Lock do not hold each other up.
