@@ -31,7 +31,7 @@ func GPUsOf(ofKind []devices.Device) []GPU {
 		integrated[device.Name] = device.Properties[devices.Integrated] == "true" ||
 			device.Partition != nil && integrated[device.Partition.Parent]
 	}
-	return lists.Map(membersWithLost(ofKind), func(d devices.Device) GPU { return GPU{d.Name, integrated[d.Name], d.Cordon != nil} })
+	return lists.Map(membersWithLost(ofKind), func(d devices.Device) GPU { return GPU{d.Name, integrated[d.Name], d.CordonedByOperator()} })
 }
 
 // GPUSource is a kind with GPUs.

@@ -66,9 +66,13 @@ func askForAnother(d devices.Device) string {
 func (m maker) whyNotAll(all []devices.Device) string {
 	name := m.kind.Name + "=" + All
 	members := membersWithLost(all)
-	if lost, found := lists.Find(members, func(d devices.Device) bool { return d.Lost() && d.Cordon == nil }); found {
-		return fmt.Sprintf("%s includes %s, which is lost: %s; see `davit doctor`, or go on without it after `davit cordon %s=%s`",
-			name, lost.QualifiedName(), strings.Join(lost.Health.Problems, "; "), lost.Kind, lost.Card())
+	if d, found := lists.Find(members, isMissed); found {
+		state := fmt.Sprint(d.Cordon)
+		if d.Lost() {
+			state = "lost: " + strings.Join(d.Health.Problems, "; ")
+		}
+		return fmt.Sprintf("%s includes %s, which is %s; see `davit doctor`, or go on without it after `davit cordon %s=%s`",
+			name, d.QualifiedName(), state, d.Kind, d.Card())
 	}
 	switch {
 	case slices.ContainsFunc(members, devices.Device.InService):
@@ -80,4 +84,9 @@ func (m maker) whyNotAll(all []devices.Device) string {
 	default:
 		return ""
 	}
+}
+
+// isMissed reports whether a device is out of service without the operator's word.
+func isMissed(d devices.Device) bool {
+	return (d.Failed() || d.Cordon != nil) && !d.CordonedByOperator()
 }

@@ -75,8 +75,8 @@ func Make(kind devices.Kind, all []devices.Device, options Options) (*specs.Spec
 	} else if everyone := MembersOfAll(all); len(everyone) > 0 {
 		spec.Devices = append(spec.Devices, specs.Device{Name: All, ContainerEdits: m.editsToUse(everyone...)})
 	}
-	// A monitor is of most use on a sick host, so it gets whatever can be reached.
-	reachable := lists.Filter(membersWithLost(all), devices.Device.Usable)
+	// A monitor is of most use on a sick host, so it gets whatever can be reached and is not being reset.
+	reachable := lists.Filter(membersWithLost(all), func(d devices.Device) bool { return d.Usable() && !isMissed(d) })
 	if len(reachable) > 0 && kind.IsVendors() && !hasName(kind, spec, hookcall.Monitor) {
 		edits := m.deviceEdits(reachable...)
 		edits.Env = append(edits.Env, hookcall.MonitorMark)

@@ -56,6 +56,8 @@ type Device struct {
 type Cordon struct {
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since"`
+	// ByReset marks the cordon of a reset that has not succeeded, which the next one lifts.
+	ByReset bool `json:"byReset,omitempty"`
 }
 
 func (c Cordon) String() string {
@@ -132,6 +134,12 @@ func (d Device) Description() string {
 	known := []string{d.Model, cmp.Or(d.PCI, &PCI{}).Address, d.UUID}
 	return strings.Join(slices.DeleteFunc(known, func(s string) bool { return s == "" }), ", ")
 }
+
+// Failed reports whether the device is lost although this host should have it.
+func (d Device) Failed() bool { return d.Lost() && !d.Health.Withheld }
+
+// CordonedByOperator reports whether the operator has decided that the host goes on without the device.
+func (d Device) CordonedByOperator() bool { return d.Cordon != nil && !d.Cordon.ByReset }
 
 // Card returns the Name of the whole device: its own, or its parent's.
 func (d Device) Card() string {

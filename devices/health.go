@@ -23,6 +23,8 @@ type Health struct {
 	Remedy Remedy `json:"remedy,omitempty"`
 	// Faults are those of the problems that the kernel reported.
 	Faults []Fault `json:"faults,omitempty"`
+	// Withheld marks a lost device that has not failed: this host was not given its node, or another driver has it.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // Fault is an error that the kernel reports only once. Davit keeps it until a reset or a reboot.
@@ -66,6 +68,7 @@ func MergeHealth(all ...*Health) *Health {
 		}
 		merged.State = later(merged.State, h.State, Healthy, Unhealthy, Lost)
 		merged.Remedy = later(merged.Remedy, h.Remedy, Reset, Reboot, Repair)
+		merged.Withheld = merged.Withheld || h.Withheld
 		merged.Problems = append(merged.Problems, h.Problems...)
 		merged.Faults = append(merged.Faults, h.Faults...)
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // cordon outlasts its card's absence, so that a card which comes back, in any slot, is still out of service.
@@ -33,18 +35,17 @@ func (m memory) markCordons(all []devices.Device) {
 }
 
 // Card returns the whole device with a name, also if it is hidden or lost.
-// If the driver does not answer, it goes by what Davit remembers, and the device has no nodes and no Health.
+// If the driver does not tell of it, it goes by what Davit remembers, and the device has no nodes and no Health.
 func (p *Prober) Card(ctx context.Context, kind, name string) (devices.Device, error) {
 	c, err := p.child(kind)
 	if err != nil {
 		return devices.Device{}, err
 	}
 	found, probeErr := p.discover(ctx, c)
-	all := found.Devices
-	if len(all) == 0 {
-		all = c.source.remembered()
+	card, err := devices.Find(found.Devices, kind, name)
+	if errors.Is(err, devices.ErrNoSuchDevice) {
+		card, err = devices.Find(c.source.remembered(), kind, name)
 	}
-	card, err := devices.Find(all, kind, name)
 	switch {
 	case err != nil && probeErr != nil:
 		return card, fmt.Errorf("%s: %w", c.source.Kind, probeErr)
@@ -56,14 +57,15 @@ func (p *Prober) Card(ctx context.Context, kind, name string) (devices.Device, e
 	return card, err
 }
 
-// Cordon keeps new containers from a card, once its spec has been renewed. It replaces an earlier reason.
-func (p *Prober) Cordon(card devices.Device, reason string) error {
+// Cordon keeps new containers from a card, once its spec has been renewed. It replaces an earlier cordon,
+// and takes that one's time, or else the present.
+func (p *Prober) Cordon(card devices.Device, wanted devices.Cordon) error {
 	return p.changeMemory(card, func(m *memory) {
-		since := time.Now().UTC().Truncate(time.Second)
+		wanted.Since = time.Now().UTC().Truncate(time.Second)
 		if earlier, found := lists.Find(m.Cordons, isCordonOf(card)); found {
-			since = earlier.Since
+			wanted.Since = earlier.Since
 		}
-		m.Cordons = append(slices.DeleteFunc(m.Cordons, isCordonOf(card)), cordon{identityOf(card), devices.Cordon{Reason: reason, Since: since}})
+		m.Cordons = append(slices.DeleteFunc(m.Cordons, isCordonOf(card)), cordon{identityOf(card), wanted})
 	})
 }
 
@@ -80,8 +82,19 @@ func (p *Prober) Forget(gone devices.Device) error {
 	}
 	m, _ := c.source.readMemory() // changing it fails with the same error
 	was, _ := lists.Find(m.Cards, func(c card) bool { return c.is(identityOf(gone)) })
-	if gone.Usable() || was.isInItsSlot(m.Cards, c.source.Host) {
+	if gone.Usable() || gone.Failed() && was.isInItsSlot(m.Cards, c.source.Host) {
 		return fmt.Errorf("%s is still in the machine; `davit cordon` takes it out of service", gone.QualifiedName())
+	}
+	// The record of allocations knows a card by its number.
+	record, err := allocation.Below(string(c.source.Host.System)).Read()
+	if err != nil {
+		return err
+	}
+	for _, later := range lists.Filter(m.Cards, func(c card) bool { return text.CompareNatural(c.Name, gone.Name) >= 0 }) {
+		if users := record.On(allocation.DeviceOf(later.device(gone.Kind))); len(users) > 0 {
+			return fmt.Errorf("that would renumber the card that %s has; stop that first, and `davit cordon %s` until then",
+				users[0].Entry, gone.QualifiedName())
+		}
 	}
 	return p.changeMemory(gone, func(m *memory) {
 		m.Cards = slices.DeleteFunc(m.Cards, func(c card) bool { return c.is(identityOf(gone)) })

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,44 +57,65 @@ func (c card) device(kind string) devices.Device {
 	return d
 }
 
-// identify returns an answer's devices under their lasting names, followed by the cards that have gone missing,
-// and what to remember of them all. While no card is lost, the names are the back end's.
+// identify returns an answer's devices under their lasting names, followed by the cards that it misses,
+// and what to remember of them all. While the answer has every card, and none has failed, the names are the back end's.
 func (m memory) identify(found devices.Found, s source) ([]devices.Device, []card) {
 	all := slices.Clone(found.Devices)
 	known, rest := m.match(all)
 	for i, was := range known {
-		if d := &all[i]; d.Lost() || found.Kind.Partial {
-			d.UUID, d.Model = cmp.Or(d.UUID, was.UUID), cmp.Or(d.Model, was.Model)
-			if d.PCI == nil {
-				s.Host.PlaceOnBus(d, was.Address)
-			}
-		}
+		was.complete(&all[i], found.Kind.Partial, s.Host)
 	}
-	var missing []card
-	if m.isSameHardware(all, known, s) {
-		missing = missingCards(rest, all, known, s.Host)
+	var absent []card
+	if m.isSameMachine(all, known, s.Host) {
+		absent = m.absentCards(rest, all, known, s.Host)
 	}
-	if len(missing) > 0 || slices.ContainsFunc(all, func(d devices.Device) bool { return d.Partition == nil && d.Lost() }) {
-		rename(all, lastingNames(all, known, missing))
+	if len(absent) > 0 || slices.ContainsFunc(all, func(d devices.Device) bool { return d.Partition == nil && d.Failed() }) {
+		rename(all, lastingNames(all, known, absent))
 	}
 	var cards []card
 	for i, d := range all {
-		if d.Partition == nil {
-			id := identityOf(d)
+		// One that this host has never had is none to miss later.
+		if id := identityOf(d); d.Partition == nil && d.Lost() == d.Failed() {
 			cards = append(cards, card{id, d.Model, builtInID(id.Address, known[i], d.Lost(), s), d.Lost()})
 		}
 	}
-	for _, gone := range missing {
-		gone.Lost = true
-		d := gone.device(s.Kind)
-		d.Health = host.Lost("it is no longer on the PCI bus; if it was taken out for good, run `davit forget " + d.QualifiedName() + "`")
-		if gone.isInItsSlot(cards, s.Host) {
-			d.Health = host.Lost("its driver has not taken it; see dmesg")
+	for _, c := range absent {
+		if d := c.device(s.Kind); c.explainAbsence(&d, cards, s.Host) {
+			all = append(all, d)
+			c.Lost = d.Failed()
 		}
-		cards, all = append(cards, gone), append(all, d)
+		cards = append(cards, c)
 	}
 	slices.SortFunc(cards, func(a, b card) int { return text.CompareNatural(a.Name, b.Name) })
 	return all, cards
+}
+
+// complete gives a device what its driver no longer tells.
+func (c card) complete(d *devices.Device, isPartial bool, h host.Host) {
+	if !d.Lost() && !isPartial {
+		return
+	}
+	d.UUID, d.Model = cmp.Or(d.UUID, c.UUID), cmp.Or(d.Model, c.Model)
+	if d.PCI == nil {
+		h.PlaceOnBus(d, c.Address)
+	}
+	if d.Lost() && d.Health.Withheld {
+		d.Health = host.Lost(strings.Join(d.Health.Problems, "; ")) // this host has had it
+	}
+}
+
+// explainAbsence sets the Health of a card that the answer lacks. It returns false for one that is only out of this
+// process's sight, as in a batch job that has some of the cards.
+func (c card) explainAbsence(d *devices.Device, others []card, h host.Host) bool {
+	switch driver := h.KernelDriver(c.Address); {
+	case !c.isInItsSlot(others, h):
+		d.Health = host.Lost("it is no longer on the PCI bus; if it was taken out for good, run `davit forget " + d.QualifiedName() + "`")
+	case h.IsUnclaimed(c.Address):
+		d.Health = host.Lost("its driver has not taken it; see dmesg")
+	case driver == "" || strings.Contains(driver, "vfio"):
+		d.Health = host.Withheld("it has been handed over to another driver")
+	}
+	return d.Health != nil
 }
 
 // match finds the card that each whole device was, by its position among all. It also returns the other cards.
@@ -119,34 +141,36 @@ func (m memory) match(all []devices.Device) (known map[int]card, rest []card) {
 	return known, rest
 }
 
-// isSameHardware is false for a disk that has booted on another machine, as when a cloud instance is resized.
-// Nothing is missing there. A sandbox that shows no bus cannot tell what is.
-func (m memory) isSameHardware(all []devices.Device, known map[int]card, s source) bool {
-	isSameBoot := m.Boot == s.Host.System.BootID()
-	for i, was := range known {
-		if (isSameBoot || was.UUID != "" && all[i].UUID == was.UUID) && s.Host.System.Exists(host.PCIDir(identityOf(all[i]).Address)+"/vendor") {
-			return true
-		}
-	}
-	return false
+// machineOf tells a cloud instance from what it was before it was resized, in a way that every user may read.
+func machineOf(h host.Host) string {
+	return h.System.Text("/sys/class/dmi/id/product_name") + " with CPUs " + h.System.Text("/sys/devices/system/cpu/present")
 }
 
-// missingCards returns those of the unmatched cards that have failed. It adds to known the ones that were replaced,
+// isSameMachine is false for a disk that has booted on other hardware, where nothing is missing.
+// A sandbox that shows no bus cannot tell what is.
+func (m memory) isSameMachine(all []devices.Device, known map[int]card, h host.Host) bool {
+	isOnBus := func(i int) bool { return h.System.Exists(host.PCIDir(identityOf(all[i]).Address) + "/vendor") }
+	return m.Machine == machineOf(h) && slices.ContainsFunc(slices.Collect(maps.Keys(known)), isOnBus)
+}
+
+// absentCards returns those of the unmatched cards that keep their numbers. It adds to known the ones that were replaced,
 // whose numbers go to the new cards in their slots.
-func missingCards(rest []card, all []devices.Device, known map[int]card, h host.Host) (missing []card) {
+func (m memory) absentCards(rest []card, all []devices.Device, known map[int]card, h host.Host) (absent []card) {
 	for _, c := range rest {
 		at := slices.IndexFunc(all, func(d devices.Device) bool { return d.Partition == nil && identityOf(d).Address == c.Address })
 		_, isKnown := known[at]
+		// A card that has gone can move the others to its address.
+		hasFailed := at >= 0 || h.PCIID(host.PCIDir(c.Address)) != c.PCIID || h.IsUnclaimed(c.Address)
 		switch {
 		case c.PCIID == "":
 		case at >= 0 && !isKnown:
 			known[at] = c
-		// A card that has gone can move the others to its address.
-		case at >= 0 || h.PCIID(host.PCIDir(c.Address)) != c.PCIID || h.IsUnclaimed(c.Address):
-			missing = append(missing, c)
+		// One that was taken away on purpose keeps its number until the reboot, for the containers that are running.
+		case hasFailed || m.Boot == h.System.BootID():
+			absent = append(absent, c)
 		}
 	}
-	return missing
+	return absent
 }
 
 // isInItsSlot reports whether the bus has a card like this one at its address, which is none of the others.
@@ -154,6 +178,9 @@ func (c card) isInItsSlot(all []card, h host.Host) bool {
 	isOtherThere := func(other card) bool { return other.Address == c.Address && other.Name != c.Name }
 	return c.PCIID != "" && h.PCIID(host.PCIDir(c.Address)) == c.PCIID && !slices.ContainsFunc(all, isOtherThere)
 }
+
+// portableChassis are SMBIOS's types of laptop. Those take their discrete GPU off the bus to save power.
+var portableChassis = []string{"8", "9", "10", "14", "30", "31", "32"}
 
 // builtInID returns the PCI ID of an accelerator that nobody unplugs, or "".
 func builtInID(address string, was card, isLost bool, s source) string {
@@ -165,6 +192,8 @@ func builtInID(address string, was card, isLost bool, s source) string {
 		return was.PCIID
 	case !system.Exists(dir) || system.Exists(dir+"/physfn") || system.Text(dir+"/removable") == "removable":
 		return ""
+	case slices.Contains(portableChassis, system.Text("/sys/class/dmi/id/chassis_type")):
+		return ""
 	default:
 		return s.Host.PCIID(dir)
 	}
@@ -172,9 +201,9 @@ func builtInID(address string, was card, isLost bool, s source) string {
 
 // lastingNames maps the back end's name of each whole device to the one that it had. A new card keeps the back end's,
 // or takes the first free number.
-func lastingNames(all []devices.Device, known map[int]card, missing []card) map[string]string {
+func lastingNames(all []devices.Device, known map[int]card, absent []card) map[string]string {
 	names := map[string]string{}
-	taken := lists.Map(missing, func(c card) string { return c.Name })
+	taken := lists.Map(absent, func(c card) string { return c.Name })
 	for i, was := range known {
 		names[all[i].Name] = was.Name
 		taken = append(taken, was.Name)

@@ -21,8 +21,9 @@ import (
 // memory is what Davit keeps of one kind's cards, across reboots.
 type memory struct {
 	Version int `json:"version"`
-	// Boot is the ID of the boot in which Cards were last seen.
+	// Boot and Machine say when and where Cards were last seen.
 	Boot    string   `json:"boot,omitempty"`
+	Machine string   `json:"machine,omitempty"`
 	Cards   []card   `json:"cards"`
 	Cordons []cordon `json:"cordons,omitempty"`
 }
@@ -72,8 +73,8 @@ func (s source) changeMemory(change func(*memory)) error {
 }
 
 // recall completes a back end's answer with the numbers, identities and cordons that Davit remembers.
-// A repair keeps all that it has seen. Any other probe may see only some cards, as in a batch job,
-// so it keeps its answer only if a card was lost or has come back. That makes the service renew the spec.
+// A repair keeps all that it has seen. Any other probe keeps its answer
+// only if a card was lost or has come back. That makes the service renew the spec.
 func (s source) recall(found *devices.Found) {
 	log := slog.With("kind", s.Kind)
 	m, err := s.readMemory()
@@ -93,7 +94,7 @@ func (s source) recall(found *devices.Found) {
 	}
 	err = s.changeMemory(func(m *memory) {
 		_, m.Cards = m.identify(answer, s) // another process may have changed it
-		m.Boot = boot
+		m.Boot, m.Machine = boot, machineOf(s.Host)
 	})
 	// A host that is mounted read-only is another Davit's.
 	if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {

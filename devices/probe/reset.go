@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -32,10 +33,10 @@ func (p *Prober) PlanReset(ctx context.Context, card devices.Device) (devices.Re
 	}
 	// A driver that does not answer is a reason for a reset.
 	found, err := p.discover(ctx, c)
-	if err != nil {
-		if found.Devices, err = p.Remembered(card.Kind); err != nil {
-			return devices.ResetPlan{}, nil, err
-		}
+	if errors.Is(err, devices.UpgradePending) {
+		return devices.ResetPlan{}, nil, fmt.Errorf("cannot reset %s: %w", card.QualifiedName(), err)
+	} else if err != nil {
+		found.Devices = c.source.remembered()
 	}
 	whole := lists.Filter(found.Devices, func(d devices.Device) bool { return d.Partition == nil })
 	plan, err := planReset.call(ctx, c, resetQuery{card, whole})

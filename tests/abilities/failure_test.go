@@ -98,6 +98,50 @@ func TestAnotherGPUsNodeUnderTheRightNameDoesNotCount(t *testing.T) {
 	}
 }
 
+func TestAGuestGetsAllOfTheCardsThatItWasGiven(t *testing.T) {
+	t.Parallel()
+	driver := sim.NVIDIA{GPUs: 2}
+	r := rig.New(t, sim.Scenario{NVIDIA: &driver, Ascend: rig.Scenario(t, "ascend").Ascend})
+	withoutFirstGPU(r.Host)
+	r.Host.Remove(fmt.Sprint("/dev/nvidia", driver.Minor(0)))
+	r.Host.Write("/proc/driver/nvidia/gpus/"+driver.Address(0)+"/information", fmt.Sprintln("Device Minor:", driver.Minor(0)))
+	chip := rig.Inventory(t, r.Host).OfKind("ascend.com/npu")[0]
+	r.Host.Remove(chip.Nodes[0])
+	for _, device := range []string{gpu + "0", gpu + "all", "ascend.com/npu=all"} {
+		r.Generate().Expect(rig.Image(t, sim.Distroless), rig.Answers{"stat " + chip.Nodes[0]: "missing"}, "--device="+device)
+	}
+}
+
+func TestNouveauInPlaceOfTheDriverIsADriverThatDidNotLoad(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}})
+	b.Remove("/sys/module/nvidia")
+	b.Bind("/sys/bus/pci/devices/"+sim.NVIDIA{}.Address(0), "pci", "nouveau")
+	b.davit("list").Want(t, 0)
+	b.Write("/proc/cmdline", "rd.driver.blacklist=nouveau modprobe.blacklist=nouveau\n")
+	b.davit("list").Want(t, 1, "no running driver")
+}
+
+func TestOnlyTheOperatorLetsAllGoOnWithoutACardThatAResetHasCordoned(t *testing.T) {
+	r := nvidiaRig(t, 2)
+	root := rig.Image(t, sim.Distroless)
+	sim.NVIDIA{}.InstallResets(r.Host)
+	r.Host.Set("nvidia", "reset", "fail")
+	r.Davit("reset", gpu+"1").Want(t, 1)
+	for _, device := range []string{gpu + "all", "davit.dev/gpu=all"} {
+		r.Refused(root, []string{gpu + "1, which is cordoned", "failed"}, "--device="+device)
+	}
+	without := rig.Answers{"stat /dev/nvidia0": "missing"}
+	r.Expect(root, without, "--device="+gpu+"monitor")
+	r.Davit("cordon", gpu+"1").Want(t, 0)
+	r.Host.Set("nvidia", "reset", "")
+	r.Davit("reset", gpu+"1").Want(t, 0, "stays cordoned")
+	r.Expect(root, without, "--device="+gpu+"all")
+
+	sim.NVIDIA{}.LoadModule(r.Host, "535.1")
+	r.Davit("reset", gpu+"0").Want(t, 1, "cannot reset", "reboot to finish the upgrade")
+}
+
 func TestForgettingACardThatWasTakenOut(t *testing.T) {
 	t.Parallel()
 	driver := sim.NVIDIA{GPUs: 2}
@@ -107,6 +151,9 @@ func TestForgettingACardThatWasTakenOut(t *testing.T) {
 	r.Davit("forget", gpu+"0").Want(t, 1, "still in the machine")
 	takeOffTheBus(r.Host, driver.Address(0))
 	r.Davit("list").Want(t, 0, "davit forget "+gpu+"0")
+	id := start(t, r.Generate(), "--device="+gpu+"1")
+	r.Davit("forget", gpu+"0").Want(t, 1, "would renumber", id[:12])
+	remove(t, r, id)
 	r.Davit("forget", gpu+"0").Want(t, 0, driver.UUID(0))
 	for _, name := range []string{"0", "all"} {
 		r.Expect(rig.Image(t, sim.Distroless), rig.Answers{fmt.Sprint("stat /dev/nvidia", driver.Minor(1)): "ok"}, "--device="+gpu+name)
@@ -144,6 +191,7 @@ func TestCordon(t *testing.T) {
 	remove(t, r, id)
 	r.Expect(root, second, "--device="+gpu+"all")
 	r.Expect(root, second, r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=free:1")
+	r.Davit("metrics").Want(t, 0, `davit_device_cordoned{device="0",kind="nvidia.com/gpu"} 1`)
 	r.Davit("pick", "--count=2").Want(t, 1, "1 cordoned")
 	remove(t, r, start(t, r, r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=all", "--env=DAVIT_TEMPLATE=1g.10gb"))
 
@@ -192,8 +240,8 @@ func TestACordonHoldsWhileTheDriverFails(t *testing.T) {
 		r.Refused(root, []string{"cordoned"}, "--device="+device)
 	}
 	r.Expect(root, rig.Answers{"stat /dev/nvidia0": "ok"}, "--device="+gpu+"1")
-	// The spec cannot give the card back without the driver, and the command does not claim that it has.
-	r.Davit("uncordon", gpu+"0").Want(t, 1, "crashed")
+	r.Davit("uncordon", gpu+"0").Want(t, 0, "crashed")
+	r.Expect(root, rig.Answers{"stat /dev/nvidia1": "ok"}, "--device="+gpu+"all")
 }
 
 func TestADamagedMemoryIsNeverReplaced(t *testing.T) {

@@ -390,3 +390,22 @@ func TestTheSpecFollowsACardThatAnyCommandFindsLost(t *testing.T) {
 	s.Remove("/sim/nvidia/gpu1.lost")
 	s.eventually("the card is offered again", func() bool { return s.spec(nvidia) == good })
 }
+
+func TestTheServiceGoesOnDuringAReset(t *testing.T) {
+	driver := sim.NVIDIA{GPUs: 2}
+	s := newService(t, sim.Scenario{NVIDIA: &driver})
+	driver.InstallResets(s.Host)
+	s.Set("nvidia", "reset", "hang")
+	s.start()
+	s.tells(ready)
+	reset := rig.DavitCommand(t, s.Host, "reset", "nvidia.com/gpu=1", "--output-dir", s.dir)
+	rig.Check(t, reset.Start())
+	defer func() { _, _ = reset.Process.Kill(), reset.Wait() }()
+	s.writes(nvidia, "has not finished")
+	s.eventually("the reset has noted its change", func() bool {
+		journal, _ := os.ReadFile(s.Path("/var/lib/davit/partitions.json"))
+		return strings.Contains(string(journal), "nvidia.com/gpu")
+	})
+	rig.Check(t, os.Truncate(s.dir+"/davit-"+nvidia+".json", 0))
+	s.writes(nvidia, "has not finished")
+}

@@ -26,8 +26,8 @@ func TestAMDErrorCountersUnderEitherName(t *testing.T) {
 	for file, isACA := range map[string]bool{"umc_err_count": false, "aca_umc": true} {
 		host := rig.Host(t, sim.Scenario{AMD: &sim.AMD{Modes: []string{"SPX"}, ACA: isACA}})
 		for counters, want := range map[string]string{
-			"ue: 0\nce: 3\nde: 1\n":          "&{healthy []  []}",
-			"ue: 2\nce: 3\nde: 0\n":          "&{unhealthy [2 uncorrectable errors in umc] reset []}",
+			"ue: 0\nce: 3\nde: 1\n":          "&{healthy []  [] false}",
+			"ue: 2\nce: 3\nde: 0\n":          "&{unhealthy [2 uncorrectable errors in umc] reset [] false}",
 			"Query currently inaccessible\n": "<nil>", // during a reset
 		} {
 			host.Write("/sys/devices/pci0000:00/0000:40:00.0/ras/"+file, counters)

@@ -14,6 +14,7 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/state/allocation"
 )
 
 // This file decides what becomes of the spec of a kind whose driver gave no answer, or a poor one.
@@ -28,10 +29,11 @@ func (u *update) withoutDriver(kind string, cards []devices.Device) bool {
 	wanted := u.newWanted(kind)
 	if last, found := lists.Find(own, func(s *specs.Spec) bool { return s.Kind == kind }); found && hasFailed &&
 		!u.origins[kind].OnlyRefuses && (failure.Cause != devices.DriverNotLoaded || hasItsNodes(last)) {
-		if !refuseCordoned(last, cards) {
+		wanted.Spec, wanted.origin = last, u.origins[kind]
+		wanted.Cordoned = refuseCordoned(last, cards, wanted.Cordoned)
+		if len(wanted.Cordoned)+len(u.origins[kind].Cordoned) == 0 {
 			return false
 		}
-		wanted.Spec, wanted.origin = last, u.origins[kind]
 	} else {
 		reason := cmp.Or(failure.Message, "no driver has its cards; see dmesg, and "+devices.DriverNotLoaded.Error())
 		wanted.Spec = cdi.MakeRefusal(kind, cards, reason, cdi.Options{Version: u.Config.With(wanted.Flags).CDIVersion})
@@ -57,18 +59,21 @@ func hasItsNodes(spec *specs.Spec) bool {
 }
 
 // refuseCordoned takes cards out of a last good spec: a driver often hangs on the very card that is cordoned.
-func refuseCordoned(spec *specs.Spec, cards []devices.Device) (hasChanged bool) {
+// It first puts back the entries that it took out before, and returns those that are out now.
+func refuseCordoned(spec *specs.Spec, cards []devices.Device, before []specs.Device) (taken []specs.Device) {
 	for i, entry := range spec.Devices {
-		for _, given := range hookcall.MarkedIn(entry.ContainerEdits.Env) {
-			if card, found := lists.Find(cards, func(d devices.Device) bool { return d.Name == given.Whole && d.Cordon != nil }); found {
-				reason := fmt.Sprintf("%s=%s needs %s, which is %s, and the driver does not answer; see `davit doctor`",
-					spec.Kind, entry.Name, card.QualifiedName(), card.Cordon)
-				spec.Devices[i].ContainerEdits = hookcall.Refusal(reason)
-				hasChanged = true
-			}
+		if original, found := lists.Find(before, func(d specs.Device) bool { return d.Name == entry.Name }); found {
+			entry = original
 		}
+		given := lists.Map(hookcall.MarkedIn(entry.ContainerEdits.Env), func(d allocation.Device) string { return d.Whole })
+		if card, found := lists.Find(cards, func(d devices.Device) bool { return d.Cordon != nil && slices.Contains(given, d.Name) }); found {
+			taken = append(taken, entry)
+			entry.ContainerEdits = hookcall.Refusal(fmt.Sprintf("%s=%s needs %s, which is %s, and the driver does not answer; see `davit doctor`",
+				spec.Kind, entry.Name, card.QualifiedName(), card.Cordon))
+		}
+		spec.Devices[i] = entry
 	}
-	return hasChanged
+	return taken
 }
 
 // isPoorer reports whether a spec from sysfs alone would replace one that the library gave for the same nodes.

@@ -1,6 +1,8 @@
 package generate
 
 import (
+	specs "tags.cncf.io/container-device-interface/specs-go"
+
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/sys/files"
@@ -25,6 +27,8 @@ type origin struct {
 	// Partial is that of the kind. OnlyRefuses marks the spec of a kind that has no driver, or only hidden devices.
 	Partial     bool `json:"partial,omitempty"`
 	OnlyRefuses bool `json:"onlyRefuses,omitempty"`
+	// Cordoned has the entries of a last good spec whose place a cordon has taken while the driver fails.
+	Cordoned []specs.Device `json:"cordoned,omitempty"`
 	// Problems are those of the kinds from which the spec of davit.dev/gpu is made.
 	Problems map[string]string `json:"problems,omitempty"`
 }

@@ -75,7 +75,7 @@ func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename
 	result, err := d.write(inventory, o)
 	result.ProbeFailed = len(inventory.Failures) > 0
 	result.HasLost = slices.ContainsFunc(inventory.Devices, func(d devices.Device) bool {
-		return d.Partition == nil && d.Lost() && d.Cordon == nil
+		return d.Partition == nil && d.Failed() && d.Cordon == nil
 	})
 	if os.Geteuid() == 0 {
 		for _, found := range inventory.Kinds {

@@ -40,6 +40,7 @@ var (
 	info = ofDevice("device_info", "Always 1. The labels describe the device.",
 		"uuid", "model", "driver_version", "pci_address", "parent", "template")
 	healthy       = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")
+	cordoned      = ofDevice("device_cordoned", "1 if the device is cordoned, by the operator or by a reset.")
 	utilization   = ofDevice("utilization_ratio", "The share of time that the device was busy.")
 	memorySize    = ofDevice("memory_size_bytes", "The device's memory.")
 	memoryUsed    = ofDevice("memory_used_bytes", "The device's memory that is in use.")
@@ -159,6 +160,7 @@ func collectDevice(out chan<- prometheus.Metric, d Measured) {
 	pci := cmp.Or(d.PCI, &devices.PCI{})
 	partition := cmp.Or(d.Partition, &devices.Partition{})
 	emit(info, 1, d.UUID, d.Model, d.DriverVersion, pci.Address, partition.Parent, partition.Template)
+	emit(cordoned, oneIf(d.Cordon != nil))
 	if d.Health != nil {
 		emit(healthy, oneIf(d.Healthy()))
 	}

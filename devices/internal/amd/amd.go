@@ -184,7 +184,7 @@ func (b backend) describePartition(gpu devices.Device, number int, n node) devic
 		part.UUID = n.uuid()
 	}
 	if len(part.Nodes) == 0 {
-		part.Health = host.Lost("/dev/dri/" + n.renderName() + " is missing")
+		part.Health = host.Withheld("/dev/dri/" + n.renderName() + " is missing")
 	}
 	return part
 }

@@ -29,10 +29,10 @@ func (b *backend) describe(number int) (chip devices.Device, vnpus []devices.Dev
 		b.describeFromDCMI(&chip, at)
 		vnpus, err = b.vnpus(&chip, at)
 	}
-	if !managed && !computes {
+	if len(chip.Nodes) == 0 {
+		chip.Health = host.Withheld(node + " is missing")
+	} else if !managed && !computes {
 		chip.Health = host.Lost("the driver does not report it; see `npu-smi info`")
-	} else if len(chip.Nodes) == 0 {
-		chip.Health = host.Lost(node + " is missing")
 	}
 	return chip, vnpus, err
 }

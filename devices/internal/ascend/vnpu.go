@@ -76,7 +76,7 @@ func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error
 			vnpu.Nodes = []string{own}
 			vnpu.ContainerPaths = map[string]string{own: nodePrefix + number}
 		} else {
-			vnpu.Health = host.Lost(node + " is missing")
+			vnpu.Health = host.Withheld(node + " is missing")
 		}
 		found = append(found, vnpu)
 	}

@@ -20,6 +20,12 @@ func Lost(why string) *devices.Health {
 	return &devices.Health{State: devices.Lost, Problems: []string{why}}
 }
 
+// Withheld is the health of a device that this host cannot reach and need not miss. A guest's sysfs, for one,
+// shows the whole machine, and its /dev only the nodes that it was given.
+func Withheld(why string) *devices.Health {
+	return &devices.Health{State: devices.Lost, Problems: []string{why}, Withheld: true}
+}
+
 // Unhealthy is the health of a device with one problem.
 func Unhealthy(why string, remedy devices.Remedy) *devices.Health {
 	return &devices.Health{State: devices.Unhealthy, Problems: []string{why}, Remedy: remedy}

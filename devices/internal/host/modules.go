@@ -44,7 +44,7 @@ func (h Host) DriverlessCard(f Footprint) string {
 func (h Host) lacksItsDriver(card PCIFunction, drivers []string) bool {
 	override := h.System.Text(PCIDir(card.Address) + "/driver_override")
 	isOurs := override == "" || override == "(null)" || slices.Contains(drivers, override)
-	return card.Driver == "" && isOurs && !slices.ContainsFunc(drivers, h.isKeptOff)
+	return card.Driver == "" && isOurs && !slices.ContainsFunc(drivers, h.IsKeptOff)
 }
 
 // IsUnclaimed reports whether a function has no driver, and is not meant for one either, as for a virtual machine.
@@ -78,8 +78,8 @@ func (h Host) CardsOfModules(modules []string) (cards []PCIFunction) {
 	return cards
 }
 
-// isKeptOff reports whether the kernel's command line or modprobe.d(5) keeps udev from loading a module.
-func (h Host) isKeptOff(module string) bool {
+// IsKeptOff reports whether the kernel's command line or modprobe.d(5) keeps udev from loading a module.
+func (h Host) IsKeptOff(module string) bool {
 	isIt := func(name string) bool { return strings.ReplaceAll(name, "-", "_") == module }
 	for option := range strings.FieldsSeq(h.System.Text("/proc/cmdline")) {
 		name, list, _ := strings.Cut(option, "=")

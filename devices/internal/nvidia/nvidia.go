@@ -163,8 +163,12 @@ func (b *backend) isUnloaded() bool {
 // awaitsDriver reports whether the bus has a GPU that is neither kept off nor meant for another driver.
 func (b *backend) awaitsDriver() bool {
 	footprint := b.Footprint()
+	// Fedora loads nouveau in spite of its blacklist when NVIDIA's module has not loaded.
+	isFallback := func(driver string) bool {
+		return driver == "nouveau" && b.host.IsKeptOff(driver) && !b.host.IsKeptOff(module)
+	}
 	return b.host.AwaitedCard(footprint) != "" ||
-		slices.ContainsFunc(footprint.Cards, func(f host.PCIFunction) bool { return f.Driver == module })
+		slices.ContainsFunc(footprint.Cards, func(f host.PCIFunction) bool { return f.Driver == module || isFallback(f.Driver) })
 }
 
 func (b *backend) Footprint() host.Footprint {

@@ -2,8 +2,6 @@ package nvidia
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -108,5 +106,6 @@ func (b *backend) shouldBeCounted(address string) bool {
 	info := b.kernelInfo(address)
 	// Unlike open, access does not make the driver try to start the GPU again.
 	denied := unix.Access(b.host.Dev.Path(gpuNodePrefix+info[infoMinor]), unix.R_OK)
-	return len(info) > 0 && info["GPU Excluded"] != "Yes" && !errors.Is(denied, fs.ErrPermission)
+	// NVML makes the node of each GPU that it tries, so one is missing only where this host was not given it.
+	return len(info) > 0 && info["GPU Excluded"] != "Yes" && denied == nil
 }

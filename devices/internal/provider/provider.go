@@ -178,7 +178,7 @@ func (b *backend) addNode(device *devices.Device, onHost, inContainer string) er
 	if _, isNode := b.host.Dev.Node(onHost); isNode {
 		b.host.AddNode(&device.Access, onHost, path.Clean(inContainer))
 	} else {
-		device.Health = host.Lost(path.Clean(onHost) + " is missing, or is not a device node")
+		device.Health = host.Withheld(path.Clean(onHost) + " is missing, or is not a device node")
 	}
 	return nil
 }

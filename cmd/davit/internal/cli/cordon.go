@@ -30,10 +30,10 @@ func cordonCommand() *cli.Command {
 				return usagef(c, "--reason takes at most %d bytes", maxReasonBytes)
 			}
 			return changeCard(c, func(h host, card devices.Device) (string, error) {
-				if !c.IsSet("reason") && card.Cordon != nil {
+				if !c.IsSet("reason") && card.CordonedByOperator() {
 					reason = card.Cordon.Reason
 				}
-				return "is cordoned", h.Cordon(card, reason)
+				return "is cordoned", h.Cordon(card, devices.Cordon{Reason: reason})
 			})
 		},
 	}
@@ -91,9 +91,9 @@ func changeCard(c *cli.Context, change func(host, devices.Device) (outcome strin
 		}
 		printSteps(c, lists.Filter(result.Steps, func(s generate.Step) bool { return s.Action == generate.Skip }), doneWords)
 		noteUsers(c, card)
-		// A cordon gets into the spec even if the driver fails. Nothing else does.
+		// A last good spec follows the cordons even if the driver fails.
 		return reportFailures(c, lists.Filter(result.Failures, func(f devices.Failure) bool {
-			return (!result.ProbeFailed || c.Command.Name != "cordon") && f.Cause != devices.NoUsableDevice
+			return !result.ProbeFailed && f.Cause != devices.NoUsableDevice
 		}))
 	})
 }

@@ -42,7 +42,7 @@ func (c *checker) checkHealth(device devices.Device, canReset func(devices.Devic
 		return
 	}
 	level := Warning
-	if device.Lost() && device.Cordon == nil {
+	if device.Failed() && !device.CordonedByOperator() {
 		level = Broken
 	}
 	state := string(device.Health.State)
@@ -62,7 +62,7 @@ func (c *checker) remedies(card devices.Device, remedy devices.Remedy, canReset 
 		fixes = append(fixes, c.onCard("reset", card).withNote("stop its users first"))
 	}
 	fixes = append(fixes, sudo("reboot").withNote("if it comes back, see dmesg and check the hardware"))
-	if card.Cordon == nil {
+	if !card.CordonedByOperator() {
 		fixes = append(fixes, c.onCard("cordon", card).withNote("goes on without it"))
 	}
 	return fixes

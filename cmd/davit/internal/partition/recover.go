@@ -41,9 +41,12 @@ func isLent(record allocation.Table, parent partitionstate.ParentRef) bool {
 	return slices.ContainsFunc(partitionsInRecord(record), func(p allocation.Partition) bool { return parentOf(p) == parent })
 }
 
-// Recover clears away what is Due, and changes nothing else.
+// Recover clears away what is Due, and changes nothing else. It waits only briefly for its turn,
+// because a reset keeps the lock for minutes, and its callers have other work.
 func (m *Manager) Recover(ctx context.Context, kind devicename.Kind) error {
-	return m.transact(ctx, []devicename.Kind{kind}, func() error { return nil })
+	waiting, cancel := context.WithTimeoutCause(ctx, briefWait, errors.New("another davit is changing a device"))
+	defer cancel()
+	return m.locked(waiting, []devicename.Kind{kind}, func() error { return m.change(ctx, func() error { return nil }) })
 }
 
 // WhileUnchanged runs action while no Davit changes a kind's partitions.

@@ -15,9 +15,6 @@ import (
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
-// resetMark starts the reason of each cordon that a reset sets. Only those does a reset lift.
-const resetMark = "`davit reset "
-
 const resetPoll = 250 * time.Millisecond
 
 // reset is one that is under way.
@@ -218,10 +215,7 @@ func (r *reset) applyLayout(ctx context.Context, card devices.Device) error {
 	return r.runAll(ctx, steps, r.Report)
 }
 
-// isResetsToCordon is false for a card that the operator has cordoned.
-func isResetsToCordon(card devices.Device) bool {
-	return card.Cordon == nil || strings.HasPrefix(card.Cordon.Reason, resetMark)
-}
+func isResetsToCordon(card devices.Device) bool { return !card.CordonedByOperator() }
 
 // withCordon reads a card's cordon again, since the operator may have set one during the reset.
 func (r *reset) withCordon(card devices.Device) devices.Device {
@@ -234,7 +228,8 @@ func (r *reset) withCordon(card devices.Device) devices.Device {
 
 func (r *reset) cordon(cards []devices.Device, outcome string) error {
 	for _, card := range lists.Filter(lists.Map(cards, r.withCordon), isResetsToCordon) {
-		if err := r.prober.Cordon(card, resetMark+r.Cards[0].QualifiedName()+"` "+outcome); err != nil {
+		reason := "`davit reset " + r.Cards[0].QualifiedName() + "` " + outcome
+		if err := r.prober.Cordon(card, devices.Cordon{Reason: reason, ByReset: true}); err != nil {
 			return err
 		}
 	}

@@ -20,12 +20,17 @@ import (
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
+// briefWait is longer than a usual change of partitions takes.
+const briefWait = 2 * time.Second
+
 // locked runs action once no other Davit changes the partitions of some kinds, with the journal that the last one left.
 // It stops waiting for that when ctx ends. Each kind has its own lock, so a driver that hangs holds up no other.
 func (m *Manager) locked(ctx context.Context, kinds []devicename.Kind, action func() error) error {
 	m.kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
 	for _, kind := range m.kinds {
+		notice := time.AfterFunc(2*briefWait, func() { slog.Warn("waiting for another davit that changes a device of " + string(kind)) })
 		lock, err := files.LockUntil(ctx, filepath.Join(m.config.StateDir, "partitions-"+rules.Slug(string(kind))+".lock"))
+		notice.Stop()
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
