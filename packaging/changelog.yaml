@@ -17,10 +17,14 @@
     - note: A card keeps its number and identity when it or another one fails.
     - note: Lost, cordoned and hidden devices are refused with the reason.
     - note: Faults come from the kernel's log, and last until a reset or a reboot.
+    - note: Unequal direct NVLinks are no fault, and the fabric's health is read.
+    - note: In a confidential VM, Davit waits for nvidia-persistenced.
     - note: Finds TPU7x and Neuron's links. generate loads nvidia-modeset too.
     - note: "[[declared]] takes optional_files, links and fabric."
     - note: A node is matched by its numbers, so a renamed one is never another card's.
     - note: "Go API: probe.Register adds a back end, and cdi.Edits gives devices' edits."
+    - note: "Upgrade: Xid 109 now counts, and 63 and 94 do not. See ignore_xids."
+    - note: "Upgrade: davit reset clears an Xid. Restarting davit-kube no longer does."
     - note: "Upgrade: all is refused while a card is lost. Cordon that card to go on."
     - note: "Upgrade: containers are refused while the driver or nvidia-uvm is down."
     - note: "Upgrade: with a GPU in MIG mode, name a MIG device, or add mig-config."

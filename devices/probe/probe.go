@@ -176,6 +176,7 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	}
 	inventory.Warnings = noEffect.all
 	p.markFaults(inventory.Devices)
+	p.markFaults(inventory.Unreached) // a driver often hangs after the fault that explains it
 	p.markAllocations(inventory.Devices)
 	return inventory
 }

@@ -235,6 +235,10 @@ func TestACordonHoldsWhileTheDriverFails(t *testing.T) {
 	r := nvidiaRig(t, 2)
 	root := rig.Image(t, sim.Distroless)
 	r.Host.Set("nvidia", "fault", "segfault")
+	r.Host.Log(sim.NVIDIA{}.Xid(0, 119))
+	for _, command := range []string{"list", "doctor"} {
+		r.Davit(command).Want(t, 1, "Xid 119")
+	}
 	r.Davit("cordon", gpu+"0").Want(t, 0, "is cordoned", "crashed")
 	for _, device := range []string{gpu + "0", gpu + "all", "davit.dev/gpu=0"} {
 		r.Refused(root, []string{"cordoned"}, "--device="+device)

@@ -58,7 +58,7 @@ func list(c *cli.Context) error {
 
 // noteTrouble says why a device is not healthy, not in service or not in the table.
 func noteTrouble(c *cli.Context, inventory devices.Inventory) {
-	for _, d := range inventory.Devices {
+	for _, d := range slices.Concat(inventory.Devices, inventory.Unreached) {
 		if d.Health != nil && len(d.Health.Problems) > 0 {
 			notef(c, "%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))
 		}

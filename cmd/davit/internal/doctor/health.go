@@ -11,10 +11,15 @@ import (
 
 // checkDevices reports those that are sick, cordoned or hidden.
 func (c *checker) checkDevices(canReset func(devices.Device) bool) {
-	for _, device := range c.inventory.Devices {
-		c.checkHealth(device, canReset)
+	all := slices.Concat(c.inventory.Devices, c.inventory.Unreached)
+	var card devices.Device
+	for _, device := range all {
+		if device.Partition == nil {
+			card = device // its partitions follow it
+		}
+		c.checkHealth(device, card, canReset)
 	}
-	for _, card := range slices.Concat(c.inventory.Devices, c.inventory.Hidden, c.inventory.Unreached) {
+	for _, card := range slices.Concat(all, c.inventory.Hidden) {
 		if card.Cordon != nil && card.Partition == nil {
 			c.reportCordon(card)
 		}
@@ -32,12 +37,11 @@ func (c *checker) reportCordon(card devices.Device) {
 	c.report(Warning, "device-cordoned", card.QualifiedName(), message, c.onCard("uncordon", card).withNote("once it is healthy"))
 }
 
-func (c *checker) checkHealth(device devices.Device, canReset func(devices.Device) bool) {
+func (c *checker) checkHealth(device, card devices.Device, canReset func(devices.Device) bool) {
 	if device.Healthy() {
 		return
 	}
 	// A partition shares its card's trouble, which is reported once.
-	card, _ := devices.Find(c.inventory.Devices, device.Kind, device.Card())
 	if device.Partition != nil && card.Health != nil && card.Health.State == device.Health.State {
 		return
 	}
