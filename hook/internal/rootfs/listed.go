@@ -35,7 +35,7 @@ func (img *image) placeDirLinks(links []resolve.DirLink) error {
 		}
 		img.trimDirectories()
 		t, err := img.target(link.Path, shadowIfReadOnly)
-		if err == nil && t.IsDir() && img.mayReplace(t) && !img.isSameDirectory(link.Path, link.Target) {
+		if err == nil && t.IsDir() && img.mayReplace(t) && img.root.IDOf(link.Path) != img.root.IDOf(link.Target) {
 			_ = unix.Unlinkat(int(t.dir.fd), t.name, unix.AT_REMOVEDIR) // this takes only an empty one
 			clear(img.directories)
 		}
@@ -48,8 +48,6 @@ func (img *image) placeDirLinks(links []resolve.DirLink) error {
 	}
 	return nil
 }
-
-func (img *image) isSameDirectory(a, b string) bool { return img.directoryID(a) == img.directoryID(b) }
 
 // spellTarget avoids "..", which leads elsewhere if the image has a symlink on the way to the link.
 func spellTarget(link resolve.DirLink) string {

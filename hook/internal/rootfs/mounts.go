@@ -45,12 +45,12 @@ func (img *image) placeMount(file string, source pathfd.FD, isDir bool, mode mou
 // Only that look afterwards finds a link which leads nowhere until the directory is mounted.
 func (img *image) coverDirectory(t target, cover func() error) error {
 	clear(img.directories) // some may be below what is covered now
-	before := lists.Map(systemDirs, img.directoryID)
+	before := lists.Map(systemDirs, img.root.IDOf)
 	if err := cover(); err != nil {
 		return err
 	}
 	for i, name := range systemDirs {
-		if img.directoryID(name) != before[i] {
+		if img.root.IDOf(name) != before[i] {
 			if err := mount.Detach(t.dir.fd, t.name); err != nil {
 				return err
 			}
@@ -58,17 +58,6 @@ func (img *image) coverDirectory(t target, cover func() error) error {
 		}
 	}
 	return nil
-}
-
-// directoryID is the zero value where a path leads to no directory.
-func (img *image) directoryID(name string) pathfd.FileID {
-	dir, err := img.root.Dir(name)
-	if err != nil {
-		return pathfd.FileID{}
-	}
-	defer dir.Close()
-	info, _ := dir.Stat()
-	return info.ID
 }
 
 // follow returns the directory that a path leads to as a target, however many symlinks are on the way.

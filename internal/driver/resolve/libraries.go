@@ -134,20 +134,10 @@ func (c *collection) alias(name string, library *Library) {
 // addUnversionedName adds libx.so if the host has that name for a library, because linkers ask for it.
 func (c *collection) addUnversionedName(library *Library, dirs []string) {
 	name := Stem(library.Name) + ".so"
-	leadsToLibrary := func(dir string) bool { return c.leadsTo(path.Join(dir, name), library.File) }
+	leadsToLibrary := func(dir string) bool { return c.root.IDOf(path.Join(dir, name)) == library.ID }
 	if !library.General && c.byName[name] == nil && slices.ContainsFunc(dirs, leadsToLibrary) {
 		c.alias(name, library)
 	}
-}
-
-func (s *searcher) leadsTo(name string, file File) bool {
-	fd, err := s.root.Handle(name)
-	if err != nil {
-		return false
-	}
-	defer fd.Close()
-	info, _ := fd.Stat()
-	return info.ID == file.ID
 }
 
 func (c *collection) addLinks() {

@@ -100,7 +100,7 @@ func (l *listing) libraryCandidates() []listedLibrary {
 
 func (l *listing) isFirstIn(cache *ldcache.Cache, library *Library) bool {
 	files := cache.Lookup(library.SONAME, ldcache.FlagsFor(library.Machine))
-	return len(files) > 0 && l.leadsTo(files[0], library.File)
+	return len(files) > 0 && l.root.IDOf(files[0]) == library.ID
 }
 
 func (l *listing) asLibrary(file File) (*Library, bool) {

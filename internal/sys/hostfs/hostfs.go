@@ -1,10 +1,11 @@
 // Package hostfs reads a trusted host below a directory, as if that directory were the root.
-// It is not for container images: package rootfs opens those.
+// It is not for container images: package pathfd opens those.
 package hostfs
 
 import (
 	"io"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -83,12 +84,7 @@ func (f FS) realPath(name string) string {
 
 // Readlink returns what a symlink in a directory says, or "".
 func (f FS) Readlink(dir, name string) string {
-	fd, err := f.open(dir, unix.O_PATH|unix.O_DIRECTORY)
-	if err != nil {
-		return ""
-	}
-	defer fd.Close()
-	target, _ := fd.Readlink(name)
+	target, _ := os.Readlink(filepath.Join(f.Path(dir), name))
 	return target
 }
 

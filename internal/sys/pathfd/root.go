@@ -44,6 +44,17 @@ func (r Root) Exists(name string) bool {
 	return err == nil
 }
 
+// IDOf returns the ID of the file that name leads to, or the zero value if there is none.
+func (r Root) IDOf(name string) FileID {
+	fd, err := r.Handle(name)
+	if err != nil {
+		return FileID{}
+	}
+	defer fd.Close()
+	info, _ := fd.Stat()
+	return info.ID
+}
+
 // List returns the names in a directory, as FD.Names does.
 func (r Root) List(dir string, limit int) ([]string, error) {
 	fd, err := r.Dir(dir)

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/davit-project/davit/internal/sys/files"
 )
 
 // usualDirs are searched after PATH. podman starts a runtime with hardly any PATH, and a user's lacks the daemons.
@@ -41,11 +43,9 @@ func findIn(searchPath, name string) string {
 	if filepath.IsAbs(name) {
 		dirs = []string{"/"}
 	}
-	self, _ := os.Stat("/proc/self/exe")
 	for _, dir := range dirs {
 		path := filepath.Join(dir, name)
-		info, _ := os.Stat(path)
-		if filepath.IsAbs(dir) && IsExecutable(path) && !os.SameFile(info, self) {
+		if filepath.IsAbs(dir) && IsExecutable(path) && !files.Same(path, "/proc/self/exe") {
 			return path
 		}
 	}
