@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
+	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 	"github.com/davit-project/davit/tests/need"
@@ -165,7 +166,7 @@ func TestWhichFilesAreStaleCopies(t *testing.T) {
 	image.Stub("/own/libx.so.2.0.1", "libx.so.2")
 	image.Stub("/own/libx.so", "libx.so.1")
 	l := choose(t, in).all[0]
-	stale, err := in.findStaleCopies("/own", &libraries{}, map[string][]*library{"libx": {l}})
+	stale, err := in.findStaleCopies("/own", &libraries{}, map[string]resolve.Libraries{"libx": {l}})
 	check(t, err)
 	slices.SortFunc(stale[l], func(a, b staleCopy) int { return strings.Compare(a.name, b.name) })
 	if want := []staleCopy{{name: "libx.so.4.0"}, {name: "libx.so.7.0", newer: true}, {name: "libx.so.9.0"}}; !slices.Equal(stale[l], want) {

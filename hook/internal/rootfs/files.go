@@ -8,7 +8,6 @@ import (
 
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/internal/driver/resolve"
-	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // programDirs are on the usual PATH. A program goes into the first that takes it.
@@ -20,20 +19,16 @@ func (img *image) placeFilesAndPrograms(driver *resolve.Driver) error {
 		return strings.Count(a.Destination, "/") - strings.Count(b.Destination, "/")
 	})
 	for _, file := range driver.Files {
-		if err := img.placeDriverFile(file, openerOf(driver, file)); err != nil {
+		if err := img.placeDriverFile(file); err != nil {
 			return err
 		}
 	}
 	for _, program := range driver.Programs {
-		if err := img.placeProgram(program, openerOf(driver, program)); err != nil {
+		if err := img.placeProgram(program); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func openerOf(driver *resolve.Driver, file resolve.File) opener {
-	return func() (pathfd.FD, error) { return driver.Open(file) }
 }
 
 // outcome passes over what is in a file's way, unless the file is a required one.
@@ -44,10 +39,10 @@ func outcome(file resolve.File, path string, err error) error {
 	return optional(path, err)
 }
 
-func (img *image) placeDriverFile(file resolve.File, open opener) error {
+func (img *image) placeDriverFile(file resolve.File) error {
 	// A socket works on a read-only mount too.
 	if writable := file.Writable && file.Type != unix.S_IFSOCK; writable || file.IsDir() {
-		fd, err := open()
+		fd, err := file.Open()
 		if err != nil {
 			return err
 		}
@@ -58,12 +53,11 @@ func (img *image) placeDriverFile(file resolve.File, open opener) error {
 		}
 		return outcome(file, file.Destination, img.placeMount(file.Destination, fd, file.IsDir(), mode))
 	}
-	name := flatten(file.Destination)
-	if err := img.stage.bind(open, "files", name); err != nil {
+	src, err := img.stage.bind(file.Open, "files", flatten(file.Destination))
+	if err != nil {
 		return err
 	}
-	src := img.stage.source("files", name, open)
-	err := img.placeFile(file.Destination, src, shadowIfReadOnly)
+	err = img.placeFile(file.Destination, src, shadowIfReadOnly)
 	if err == nil && strings.HasPrefix(file.Destination, "/etc/") {
 		err = img.coverOwnLink(file.Destination, src)
 	}
@@ -80,13 +74,12 @@ func (img *image) coverOwnLink(file string, src source) error {
 	return src.cover(t)
 }
 
-func (img *image) placeProgram(program resolve.File, open opener) error {
+func (img *image) placeProgram(program resolve.File) error {
 	name := program.Destination
-	if err := img.stage.bind(open, "bin", name); err != nil {
+	src, err := img.stage.bind(program.Open, "bin", name)
+	if err != nil {
 		return err
 	}
-	src := img.stage.source("bin", name, open)
-	var err error
 	for _, dir := range programDirs {
 		// /usr/bin is large, so a read-only one is not worth a shadow.
 		policy := shadowIfReadOnly

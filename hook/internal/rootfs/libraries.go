@@ -2,7 +2,6 @@ package rootfs
 
 import (
 	"path"
-	"slices"
 
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
@@ -12,12 +11,6 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// library is one that the container gets: the host's, or the image's newer one under the host's names.
-type library struct {
-	resolve.Library
-	open opener
-}
-
 // The stage's directories for libraries. General ones are apart, so that the image's own win once it installs them.
 const (
 	nativeDir  = "lib"
@@ -25,7 +18,7 @@ const (
 	generalDir = "general"
 )
 
-func (l *library) stageDir() string {
+func stageDirOf(l *resolve.Library) string {
 	switch {
 	case l.General:
 		return generalDir
@@ -36,19 +29,11 @@ func (l *library) stageDir() string {
 	}
 }
 
-// source is the library under one of its names.
-func (l *library) source(s *stage, name string) source { return s.source(l.stageDir(), name, l.open) }
-
-// named returns the library that has a name, or nil.
-func named(all []*library, name string) *library {
-	found, _ := lists.Find(all, func(l *library) bool { return l.Name == name || slices.Contains(l.Aliases, name) })
-	return found
-}
-
 // libraries are those that one container gets, with what the choice has read of its image.
 type libraries struct {
 	driver *resolve.Driver
-	all    []*library
+	// all has the host's libraries, or the image's newer ones under the host's names.
+	all resolve.Libraries
 	// usualDirs has the image's library directory for each machine that it runs.
 	usualDirs map[elfinfo.Machine]string
 	// usualNames are those that the native one had before the driver went in. Nil means that they are not known.
@@ -84,12 +69,9 @@ func (in injection) chooseLibraries() (*libraries, error) {
 		// An overlay lists a directory much faster before anything has been written to it.
 		chosen.usualNames, _ = in.root.List(usualDir, maxListedNames)
 	}
-	for _, found := range chosen.driver.Libraries {
-		l := &library{Library: *found, open: openerOf(chosen.driver, found.File)}
-		if !l.General || chosen.needsHostsCopy(in.root, l, libc) {
-			chosen.all = append(chosen.all, l)
-		}
-	}
+	chosen.all = lists.Filter(chosen.driver.Libraries, func(l *resolve.Library) bool {
+		return !l.General || chosen.needsHostsCopy(in.root, l, libc)
+	})
 	if in.Rules.Newer != nil {
 		chosen.all = in.preferNewer(chosen.all, chosen.driver.Version)
 	}
@@ -98,7 +80,7 @@ func (in injection) chooseLibraries() (*libraries, error) {
 
 func (ls *libraries) mount(into *stage) error {
 	for _, l := range ls.all {
-		if err := into.bind(l.open, l.stageDir(), l.Name, l.Aliases...); err != nil {
+		if _, err := into.bind(l.Open, stageDirOf(l), l.Name, l.Aliases...); err != nil {
 			return err
 		}
 	}
@@ -122,7 +104,7 @@ func findUsualDir(root pathfd.Root, machine elfinfo.Machine) (dir, libc string) 
 }
 
 func readLibrary(root pathfd.Root, file string) (elfinfo.Library, error) {
-	fd, _, err := root.OpenPlain(file)
+	fd, err := root.OpenPlain(file)
 	if err != nil {
 		return elfinfo.Library{}, err
 	}
@@ -132,7 +114,7 @@ func readLibrary(root pathfd.Root, file string) (elfinfo.Library, error) {
 
 // needsHostsCopy reports whether a general library goes in: if the image has none, or has
 // an older one and a glibc that the host's copy can run on. The image's own programs use it too.
-func (ls *libraries) needsHostsCopy(root pathfd.Root, l *library, libc string) bool {
+func (ls *libraries) needsHostsCopy(root pathfd.Root, l *resolve.Library, libc string) bool {
 	theirs, found := ls.imagesCopy(root, l)
 	if !found {
 		return true
@@ -141,12 +123,12 @@ func (ls *libraries) needsHostsCopy(root pathfd.Root, l *library, libc string) b
 	if theirs == l.SONAME || text.CompareNatural(theirs, l.Name) >= 0 {
 		return false
 	}
-	offered, _, err := root.OpenPlain(libc)
+	offered, err := root.OpenPlain(libc)
 	if err != nil {
 		return false
 	}
 	defer offered.Close()
-	handle, err := l.open()
+	handle, err := l.Open()
 	if err != nil {
 		return true // mounting it reports that
 	}
@@ -160,14 +142,14 @@ func (ls *libraries) needsHostsCopy(root pathfd.Root, l *library, libc string) b
 }
 
 // imagesCopy returns the name of the file that the image's loader would take for a library.
-func (ls *libraries) imagesCopy(root pathfd.Root, l *library) (name string, found bool) {
+func (ls *libraries) imagesCopy(root pathfd.Root, l *resolve.Library) (name string, found bool) {
 	candidates := ls.cache.Lookup(l.SONAME, ldcache.FlagsFor(l.Machine))
 	usual := ls.usualDirs[l.Machine]
 	for _, dir := range [...]string{usual, usual[len("/usr"):], "/usr/lib", "/lib"} {
 		candidates = append(candidates, dir+"/"+l.SONAME)
 	}
 	for _, file := range candidates {
-		fd, _, err := root.OpenPlain(file)
+		fd, err := root.OpenPlain(file)
 		if err != nil {
 			continue
 		}

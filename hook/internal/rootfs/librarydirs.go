@@ -22,7 +22,7 @@ func (in injection) placeLibraries(ls *libraries) error {
 	if !in.bringsLibraries() {
 		return nil
 	}
-	byStem := map[string][]*library{}
+	byStem := map[string]resolve.Libraries{}
 	for _, l := range ls.all {
 		byStem[resolve.Stem(l.Name)] = append(byStem[resolve.Stem(l.Name)], l)
 	}
@@ -74,7 +74,7 @@ func (in injection) libraryDirs(ls *libraries) []string {
 }
 
 // hostDir is the directory that a library has on the host, if it belongs at the same path in the container.
-func (ls *libraries) hostDir(l *library) string {
+func (ls *libraries) hostDir(l *resolve.Library) string {
 	dir := path.Dir(l.RealPath)
 	if l.General || l.Machine != elfinfo.Native() || l.RealPath == "" || dir == ls.usualDirs[elfinfo.I386] {
 		return ""
@@ -91,7 +91,7 @@ type staleCopy struct {
 
 // findStaleCopies looks through one directory. It also removes the symlinks that an earlier driver's version has left.
 func (in injection) findStaleCopies(dir string, ls *libraries,
-	byStem map[string][]*library) (map[*library][]staleCopy, error) {
+	byStem map[string]resolve.Libraries) (map[*resolve.Library][]staleCopy, error) {
 	names := ls.usualNames
 	var err error
 	if names == nil || dir != ls.usualDirs[elfinfo.Native()] {
@@ -100,7 +100,7 @@ func (in injection) findStaleCopies(dir string, ls *libraries,
 	if errors.Is(err, pathfd.ErrTooManyNames) {
 		return nil, fmt.Errorf("cannot look through the image's %s: %w; keep fewer files there", dir, err)
 	}
-	stale := map[*library][]staleCopy{}
+	stale := map[*resolve.Library][]staleCopy{}
 	for _, name := range names {
 		namesakes := byStem[resolve.Stem(name)]
 		if len(namesakes) == 0 || in.placed[dir+"/"+name] {
@@ -111,7 +111,7 @@ func (in injection) findStaleCopies(dir string, ls *libraries,
 		if err != nil || t.owner.isVolume() {
 			continue
 		}
-		isDriverName := named(namesakes, name) != nil
+		isDriverName := namesakes.Named(name) != nil
 		if in.stage.holds(t.Link) {
 			if !isDriverName && in.mayReplace(t) {
 				_ = unix.Unlinkat(int(t.dir.fd), name, 0) // it leads nowhere, so it may as well stay
@@ -138,7 +138,7 @@ func (in injection) findStaleCopies(dir string, ls *libraries,
 }
 
 // placeLibrary puts a library into a directory in which it belongs, or in which the image has an older copy of it.
-func (in injection) placeLibrary(dir string, l *library, ls *libraries, stale []staleCopy) error {
+func (in injection) placeLibrary(dir string, l *resolve.Library, ls *libraries, stale []staleCopy) error {
 	policy := ifWritable
 	switch {
 	case dir == ls.usualDirs[l.Machine]:
@@ -171,15 +171,15 @@ func (in injection) placeLibrary(dir string, l *library, ls *libraries, stale []
 }
 
 // placeLibraryAs makes a path lead to one of a library's names. The loader's cache has the library in any case.
-func (in injection) placeLibraryAs(file string, l *library, name string, policy writePolicy) error {
-	return optional(file, in.placeFile(file, l.source(in.stage, name), policy))
+func (in injection) placeLibraryAs(file string, l *resolve.Library, name string, policy writePolicy) error {
+	return optional(file, in.placeFile(file, in.stage.source(stageDirOf(l), name, l.Open), policy))
 }
 
 // placePlugIns makes the further paths that the rules name, such as those in a loader's directory of back ends.
 func (in injection) placePlugIns(ls *libraries) error {
 	for _, link := range ls.driver.ImageLinks {
 		file := strings.Replace(link.Path, rules.LibDirVar, ls.usualDirs[elfinfo.Native()], 1)
-		l := named(ls.all, link.Target)
+		l := ls.all.Named(link.Target)
 		if l == nil {
 			continue
 		}

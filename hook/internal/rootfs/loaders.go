@@ -73,7 +73,7 @@ func (in injection) updateLoaders(ls *libraries) error {
 	var dirs []string
 	var entries []ldcache.Entry
 	for _, l := range ls.all {
-		dir := in.stage.path + "/" + l.stageDir()
+		dir := in.stage.path + "/" + stageDirOf(l)
 		if !l.General && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}

@@ -26,7 +26,7 @@ type newerDriver struct {
 
 // preferNewer puts the image's own driver in the place of the host's libraries, under all their
 // names, if it is newer and fits. A mix of the two would not work, so it is taken whole or not at all.
-func (in injection) preferNewer(hosts []*library, hostVersion string) []*library {
+func (in injection) preferNewer(hosts resolve.Libraries, hostVersion string) resolve.Libraries {
 	const maxNames = 256
 	n := newerDriver{root: in.root, rule: in.Rules.Newer, hostVersion: hostVersion}
 	names, _ := in.root.List(n.rule.Dir, maxNames)
@@ -37,9 +37,9 @@ func (in injection) preferNewer(hosts []*library, hostVersion string) []*library
 		}
 	}
 	main := strings.ReplaceAll(n.rule.Library, rules.VersionVar, hostVersion)
-	hasMain := named(hosts, main) != nil
+	hasMain := hosts.Named(main) != nil
 	if n.rule.Above != "" {
-		hasMain = slices.ContainsFunc(hosts, func(l *library) bool { return resolve.Stem(l.Name) == resolve.Stem(main) })
+		hasMain = slices.ContainsFunc(hosts, func(l *resolve.Library) bool { return resolve.Stem(l.Name) == resolve.Stem(main) })
 	}
 	if !hasMain || !n.findFittingVersion() {
 		return hosts
@@ -60,7 +60,7 @@ func (n *newerDriver) findFittingVersion() bool {
 	}
 	name := found[len(found)-1]
 	n.version = strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix)
-	fd, _, err := n.root.OpenPlain(n.rule.Dir + "/" + name)
+	fd, err := n.root.OpenPlain(n.rule.Dir + "/" + name)
 	if err != nil {
 		return false
 	}
@@ -96,15 +96,14 @@ func major(version string) int {
 var errIncomplete = errors.New("the image's driver is incomplete")
 
 // replace returns the host's libraries with the image's in their places.
-func (n *newerDriver) replace(hosts []*library) ([]*library, error) {
+func (n *newerDriver) replace(hosts resolve.Libraries) (resolve.Libraries, error) {
 	own, err := n.libraries()
 	if err != nil {
 		return nil, err
 	}
 	all := slices.Clone(hosts)
 	for _, l := range own {
-		// The native libraries come before the 32-bit ones of the same names.
-		host := named(all, l.SONAME)
+		host := all.Named(l.SONAME)
 		if host == nil || host.Machine != l.Machine {
 			all = append(all, l)
 			continue
@@ -113,15 +112,15 @@ func (n *newerDriver) replace(hosts []*library) ([]*library, error) {
 			return nil, errIncomplete
 		}
 		l.RealPath = host.RealPath
-		l.addAliases(host.Names()...)
+		addAliases(l, host.Names()...)
 		all[slices.Index(all, host)] = l
 	}
 	return all, nil
 }
 
 // libraries returns one library for each SONAME in the directory, under the highest of its names.
-func (n *newerDriver) libraries() ([]*library, error) {
-	var all []*library
+func (n *newerDriver) libraries() (resolve.Libraries, error) {
+	var all resolve.Libraries
 	for _, name := range slices.Backward(n.names) {
 		file := n.rule.Dir + "/" + name
 		info, err := readLibrary(n.root, file)
@@ -132,29 +131,24 @@ func (n *newerDriver) libraries() ([]*library, error) {
 			continue
 		}
 		soname := cmp.Or(info.SONAME, name)
-		if known := named(all, soname); known != nil {
+		if known := all.Named(soname); known != nil {
 			if strings.HasSuffix(name, ".so") {
-				known.addAliases(name)
+				addAliases(known, name)
 			}
 			continue
 		}
-		l := &library{open: func() (pathfd.FD, error) {
-			fd, _, err := n.root.OpenPlain(file)
-			return fd, err
-		}}
-		l.Name = name
-		l.SONAME = soname
-		l.Machine = info.Machine
-		l.addAliases(soname)
+		l := &resolve.Library{Name: name, SONAME: soname, Machine: info.Machine}
+		l.Open = func() (pathfd.FD, error) { return n.root.OpenPlain(file) }
+		addAliases(l, soname)
 		all = append(all, l)
 	}
-	if named(all, strings.ReplaceAll(n.rule.Library, rules.VersionVar, n.version)) == nil {
+	if all.Named(strings.ReplaceAll(n.rule.Library, rules.VersionVar, n.version)) == nil {
 		return nil, errIncomplete
 	}
 	return all, nil
 }
 
-func (l *library) addAliases(names ...string) {
+func addAliases(l *resolve.Library, names ...string) {
 	for _, name := range names {
 		if !slices.Contains(l.Names(), name) {
 			l.Aliases = append(l.Aliases, name)

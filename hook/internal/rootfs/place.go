@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
@@ -72,11 +73,8 @@ func (img *image) link(file, to string, policy writePolicy) error {
 type source struct {
 	// staged is the container's path for it in the stage.
 	staged string
-	open   opener
+	open   resolve.Opener
 }
-
-// opener returns a new descriptor for a driver's file. A start keeps few of them open at a time.
-type opener func() (pathfd.FD, error)
 
 // placeFile makes a driver's file appear at a path. What a user has mounted there wins.
 func (img *image) placeFile(file string, src source, policy writePolicy) error {

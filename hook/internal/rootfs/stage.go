@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
@@ -90,16 +91,16 @@ func (s *stage) directory(name string) (pathfd.FD, error) {
 }
 
 // source names a file that is, or will be, mounted at dir/name.
-func (s *stage) source(dir, name string, open opener) source {
+func (s *stage) source(dir, name string, open resolve.Opener) source {
 	return source{staged: s.path + "/" + dir + "/" + name, open: open}
 }
 
 // bind mounts a file at dir/name, with symlinks to it for its further names.
 // The runtime may have followed an earlier start's symlink with a user's mount, which then wins.
-func (s *stage) bind(open opener, dir, name string, aliases ...string) error {
+func (s *stage) bind(open resolve.Opener, dir, name string, aliases ...string) (source, error) {
 	file, err := open()
 	if err != nil {
-		return err
+		return source{}, err
 	}
 	defer file.Close()
 	fd, err := s.directory(dir)
@@ -115,9 +116,9 @@ func (s *stage) bind(open opener, dir, name string, aliases ...string) error {
 		}
 	}
 	if err != nil && !errors.Is(err, unix.EEXIST) {
-		return fmt.Errorf("cannot mount %s/%s/%s: %w", s.path, dir, name, err)
+		return source{}, fmt.Errorf("cannot mount %s/%s/%s: %w", s.path, dir, name, err)
 	}
-	return nil
+	return s.source(dir, name, open), nil
 }
 
 // write makes a file at the top of the stage.

@@ -81,8 +81,7 @@ func (s *searcher) dropVersion(m *match) error {
 	if err != nil {
 		return fmt.Errorf("cannot take %s: %w", m.Source, err)
 	}
-	m.Info = parent.Info
-	m.RealPath = parent.path
+	s.pin(&m.File, parent)
 	return nil
 }
 

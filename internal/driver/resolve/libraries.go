@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -36,6 +37,15 @@ func (l *Library) LoadNames() []string {
 		return l.Aliases
 	}
 	return l.Names()
+}
+
+// Libraries have the native ones before the 32-bit ones of the same names.
+type Libraries []*Library
+
+// Named returns the first library that has a name, or nil.
+func (all Libraries) Named(name string) *Library {
+	found, _ := lists.Find(all, func(l *Library) bool { return l.Name == name || slices.Contains(l.Aliases, name) })
+	return found
 }
 
 // Stem is what all names of one library start with: libx for libx.so.1.

@@ -140,8 +140,7 @@ func (l *listing) addFile(listed *listedFile) error {
 
 func (l *listing) checkWitness() error {
 	rule := l.rules.Manifests
-	isWitness := func(library *Library) bool { return slices.Contains(library.Names(), rule.Witness) }
-	if rule.Witness == "" || slices.ContainsFunc(l.Libraries, isWitness) || slices.Contains(l.excluded, Stem(rule.Witness)) {
+	if rule.Witness == "" || l.Libraries.Named(rule.Witness) != nil || slices.Contains(l.excluded, Stem(rule.Witness)) {
 		return nil
 	}
 	return fmt.Errorf("the files in %s name no %s that is installed and whole; "+
@@ -153,12 +152,10 @@ func (l *listing) checkWitness() error {
 func (d *Driver) BehindDirLinks() []File {
 	files := slices.Clone(d.Files)
 	for _, link := range d.ImageLinks {
-		for _, library := range d.Libraries {
-			if slices.Contains(library.Names(), link.Target) {
-				file := library.File
-				file.Destination = link.Path
-				files = append(files, file)
-			}
+		if library := d.Libraries.Named(link.Target); library != nil {
+			file := library.File
+			file.Destination = link.Path
+			files = append(files, file)
 		}
 	}
 	var behind []File

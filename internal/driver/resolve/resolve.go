@@ -26,7 +26,7 @@ type Options struct {
 type Driver struct {
 	// Version is empty for a driver that states none.
 	Version   string
-	Libraries []*Library
+	Libraries Libraries
 	// Programs and Files have a Destination: for a program, its name.
 	Programs, Files []File
 	// ImageLinks are names for libraries at places of the image.
@@ -49,22 +49,14 @@ type File struct {
 	Required bool
 	// Replaceable says that an unprivileged user could make Source lead elsewhere later.
 	Replaceable bool
+	Open        Opener
 }
+
+// Opener returns a new descriptor for a file, which the caller closes.
+type Opener func() (pathfd.FD, error)
 
 // Close gives up the root.
 func (d *Driver) Close() { d.root.Close() }
-
-// Open returns a descriptor for a file, unless an upgrade has replaced it since it was found.
-func (d *Driver) Open(file File) (pathfd.FD, error) {
-	fd, err := d.root.Handle(file.RealPath)
-	if err == nil {
-		if now, _ := fd.Stat(); now.ID == file.ID {
-			return fd, nil
-		}
-		fd.Close()
-	}
-	return -1, fmt.Errorf("%s changed during the start; try again once the driver is installed", file.Source)
-}
 
 // Rules resolves a kind's rules.
 func Rules(r rules.Rules, options Options) (*Driver, error) {

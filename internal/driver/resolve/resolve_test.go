@@ -213,7 +213,7 @@ func TestOpenRefusesAFileThatWasReplaced(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer driver.Close()
-	fd, err := driver.Open(driver.Programs[0])
+	fd, err := driver.Programs[0].Open()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -221,7 +221,7 @@ func TestOpenRefusesAFileThatWasReplaced(t *testing.T) {
 	if err := os.Rename(host.Path("/usr/share/x.json"), host.Path("/usr/bin/x-smi")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := driver.Open(driver.Programs[0]); !strings.Contains(fmt.Sprint(err), "changed during the start") {
+	if _, err := driver.Programs[0].Open(); !strings.Contains(fmt.Sprint(err), "changed during the start") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -217,8 +217,24 @@ func (s *searcher) describe(m *match) error {
 	if m.search.Type != "" && found.Type != fileTypes[m.search.Type] {
 		return unsuitable("it is not a " + m.search.Type)
 	}
-	m.Info = found.Info
-	m.RealPath = found.path
 	m.Replaceable = found.replaceable
+	s.pin(&m.File, found)
 	return nil
+}
+
+// pin ties a file to what its path leads to now. It no longer opens once an upgrade has replaced that.
+func (d *Driver) pin(file *File, found location) {
+	source := file.Source
+	file.Info = found.Info
+	file.RealPath = found.path
+	file.Open = func() (pathfd.FD, error) {
+		fd, err := d.root.Handle(found.path)
+		if err == nil {
+			if now, _ := fd.Stat(); now.ID == found.ID {
+				return fd, nil
+			}
+			fd.Close()
+		}
+		return -1, fmt.Errorf("%s changed during the start; try again once the driver is installed", source)
+	}
 }

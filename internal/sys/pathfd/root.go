@@ -115,23 +115,22 @@ func (fd FD) OpenForReading() (FD, error) { return fd.reopen(unix.O_RDONLY | uni
 // ErrNotPlain is a FIFO, a device, a directory, or a file that the kernel makes up.
 var ErrNotPlain = errors.New("not a plain file")
 
-// OpenPlain opens a plain file for reading, and returns its size.
-func (r Root) OpenPlain(name string) (FD, int64, error) {
+// OpenPlain opens a plain file for reading.
+func (r Root) OpenPlain(name string) (FD, error) {
 	handle, err := r.Handle(name)
 	if err != nil {
-		return -1, 0, err
+		return -1, err
 	}
 	defer handle.Close()
 	info, err := handle.Stat()
 	if err != nil {
-		return -1, 0, err
+		return -1, err
 	}
 	// The runtime has not yet masked /proc and /sys, so a link there could read the host's secrets.
 	if info.Type != unix.S_IFREG || handle.IsKernelInterface() {
-		return -1, 0, ErrNotPlain
+		return -1, ErrNotPlain
 	}
-	fd, err := handle.OpenForReading()
-	return fd, info.Size, err
+	return handle.OpenForReading()
 }
 
 // ErrTooLarge is a file past the limit that ReadFile was given.
@@ -139,15 +138,18 @@ var ErrTooLarge = errors.New("the file is too large")
 
 // ReadFile returns a plain file of at most limit bytes.
 func (r Root) ReadFile(name string, limit int64) ([]byte, error) {
-	fd, size, err := r.OpenPlain(name)
+	fd, err := r.OpenPlain(name)
 	if err != nil {
 		return nil, err
 	}
 	defer fd.Close()
-	if size > limit {
-		return nil, fmt.Errorf("%w: it has %d bytes, over the limit of %d", ErrTooLarge, size, limit)
+	info, err := fd.Stat()
+	if err != nil {
+		return nil, err
+	} else if info.Size > limit {
+		return nil, fmt.Errorf("%w: it has %d bytes, over the limit of %d", ErrTooLarge, info.Size, limit)
 	}
-	data := make([]byte, size)
+	data := make([]byte, info.Size)
 	n, err := fd.ReadAt(data, 0)
 	if errors.Is(err, io.EOF) {
 		err = nil
