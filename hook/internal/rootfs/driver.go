@@ -28,7 +28,7 @@ type Container struct {
 type injection struct {
 	*image
 	*hookcall.Apply
-	container Container
+	containerID string
 }
 
 // GiveDriver puts one kind's driver into the container, whose stage for it is mounted.
@@ -42,7 +42,7 @@ func (c Container) GiveDriver(call *hookcall.Apply) error {
 	}
 	// A stage that is read-only already has been filled by another mode.
 	if err == nil && !mount.IsReadOnly(img.stage.fd) {
-		err = injection{img, call, c}.run()
+		err = injection{img, call, c.ID}.run()
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", call.Rules.Kind, err)
@@ -92,17 +92,8 @@ func (in injection) run() error {
 		return err
 	}
 	oci.LogInjection(in.Rules.LogFile, "driver container=%q kind=%s version=%q libraries=%d programs=%d files=%d",
-		in.container.ID, in.Rules.Kind, driver.Version, len(libraries.all), len(driver.Programs), len(driver.Files))
+		in.containerID, in.Rules.Kind, driver.Version, len(libraries.all), len(driver.Programs), len(driver.Files))
 	return nil
-}
-
-// variable returns one of the container's environment variables, or "" if the config is out of reach.
-func (c Container) variable(name string) string {
-	if c.Config == nil {
-		return ""
-	}
-	value, _ := envlist.Lookup(c.Config.Process.Env, name)
-	return value
 }
 
 // ListTokens returns the names of the mounts in a kind's stage that stand for the container's devices.

@@ -36,8 +36,7 @@ func newInjection(t *testing.T) (host, image *sim.Host, in injection) {
 	image.Mkdir("/etc")
 	root, err := pathfd.Open(image.Root)
 	check(t, err)
-	in.container = Container{Root: root}
-	in.image, err = newImage(in.container)
+	in.image, err = newImage(Container{Root: root})
 	check(t, err)
 	t.Cleanup(func() {
 		in.closeDirectories()

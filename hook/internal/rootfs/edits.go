@@ -29,7 +29,7 @@ func (c Container) Edits(edits *oci.Edits, userNamespace bool) error {
 		}
 	}
 	for _, call := range edits.Calls() {
-		if err := img.mountStage(call.Rules.Kind, c.Config.Linux.MountLabel); err != nil {
+		if err := img.mountStage(call.Rules.Kind); err != nil {
 			return required(rules.Dir(call.Rules.Kind), err)
 		}
 	}
@@ -99,7 +99,7 @@ func (img *image) placeHostPath(hostPath, destination string, mode mount.Mode) e
 }
 
 // mountStage mounts the tmpfs that a spec would have had the runtime mount, unless an earlier run has.
-func (img *image) mountStage(kind, label string) error {
+func (img *image) mountStage(kind string) error {
 	if hasStage(img.root, kind) {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (img *image) mountStage(kind, label string) error {
 		return err
 	}
 	options := fmt.Sprintf("mode=755,size=%dk", hookcall.StageKiB)
-	if label != "" {
+	if label := img.config.Linux.MountLabel; label != "" {
 		options += fmt.Sprintf(",context=%q", label)
 	}
 	return img.coverDirectory(t, func() error { return mount.Tmpfs(f.fd, options) })

@@ -4,8 +4,6 @@ import (
 	"path"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/davit-project/davit/internal/sys/pathfd"
 )
 
 // This file has the steps that other tools' specs ask of their own hooks.
@@ -35,10 +33,8 @@ func (c Container) ChmodDir(dir string, mode uint32) error {
 		return err
 	}
 	fd, err := c.Root.Dir(dir)
-	if pathfd.IsAbsent(err) {
-		return nil
-	} else if err != nil {
-		return required(dir, err)
+	if err != nil {
+		return optional(dir, err)
 	}
 	defer fd.Close()
 	owner, err := img.ownerOf(fd)

@@ -20,6 +20,8 @@ const maxListedNames = 1 << 16
 
 // image is the container's file tree. It decides where the hook may write and mount.
 type image struct {
+	// config is empty where the hook may not read it.
+	config    *oci.Container
 	root      pathfd.Root
 	rootMount mount.ID
 	// readOnly roots may be shared by containers, so their files are covered, never replaced.
@@ -49,6 +51,7 @@ func newImage(c Container) (*image, error) {
 	sealed := mount.IsReadOnly(c.Root.FD)
 	config := cmp.Or(c.Config, &oci.Container{})
 	return &image{
+		config:       config,
 		root:         c.Root,
 		rootMount:    id,
 		readOnly:     sealed || config.Root.Readonly,
@@ -235,7 +238,7 @@ func (img *image) makeDirectory(name string, policy writePolicy) (pathfd.FD, err
 
 // create makes an entry in f. Another container on the same root may have made it first, which is as good.
 func (img *image) create(f *directory, policy writePolicy, makeEntry func(dir pathfd.FD) error) error {
-	err := errVolume
+	err := error(errVolume)
 	if dir := img.writeFD(f); dir >= 0 {
 		err = makeEntry(dir)
 	}

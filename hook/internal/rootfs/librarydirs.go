@@ -13,6 +13,7 @@ import (
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -59,7 +60,8 @@ func (in injection) libraryDirs(ls *libraries) []string {
 	for _, pattern := range in.Rules.StaleDirs {
 		dirs = append(dirs, text.ExpandGlob(strings.Replace(pattern, rules.LibDirVar, usual, 1), list)...)
 	}
-	dirs = append(dirs, strings.Split(in.container.variable("LD_LIBRARY_PATH"), ":")...)
+	searched, _ := envlist.Lookup(in.config.Process.Env, "LD_LIBRARY_PATH")
+	dirs = append(dirs, strings.Split(searched, ":")...)
 
 	// The image chooses how many there are. Those that must get the libraries come first.
 	const maxDirs = 64

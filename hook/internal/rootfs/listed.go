@@ -16,10 +16,10 @@ import (
 
 // checkUnreadManifests refuses a container that asks for further manifests in a way that is not served.
 func (in injection) checkUnreadManifests(driver *resolve.Driver) error {
-	if len(driver.UnreadManifests) == 0 || in.container.Config == nil {
+	if len(driver.UnreadManifests) == 0 {
 		return nil
 	}
-	asked := in.container.Config.Asking().AsksForManifests(in.Kind())
+	asked := in.config.Asking().AsksForManifests(in.Kind())
 	if asked == "" {
 		return nil
 	}

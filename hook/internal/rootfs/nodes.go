@@ -2,7 +2,6 @@ package rootfs
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -23,8 +22,7 @@ import (
 // reading the mount table, which is slow on a busy host, and the runtime has put its nodes there already.
 func (in injection) placeNodeLinks() error {
 	if dev, err := in.root.Entry("dev", unix.O_DIRECTORY); err == nil {
-		id, err := mount.IDOf(dev)
-		if config := in.container.Config; err == nil && config != nil && config.HasOwnDev() {
+		if id, err := mount.IDOf(dev); err == nil && in.config.HasOwnDev() {
 			in.ownMounts[id] = true
 		}
 		dev.Close()
@@ -33,7 +31,7 @@ func (in injection) placeNodeLinks() error {
 		if !in.root.Exists(path.Dir(dir)) {
 			continue
 		}
-		for _, link := range resolve.NodeLinks(hostfs.FS(cmp.Or(in.Rules.DevRoot, "/")), dir) {
+		for _, link := range resolve.NodeLinks(hostfs.FS(in.Rules.DevRoot), dir) {
 			if !in.root.Exists(link.Node) {
 				continue
 			}
