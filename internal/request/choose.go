@@ -58,7 +58,7 @@ func Choose(c Container, h Host) (chosen []Request, err error) {
 		switch supply := h.LookUp(q, chosen); {
 		case q.Origin == KindVariable && supply.ByEngine:
 			// The operator passed --device, so ignore the image's own variable for that kind.
-		case q.isDefault && supply.LacksKind:
+		case q.IsDefault && supply.LacksKind:
 			// An image that asks for all of a vendor's GPUs also runs on a host that has none.
 		case q.lostItsValue && !supply.ByEngine:
 			// No --device has overwritten the variable, so the operator set it to void.
@@ -91,7 +91,7 @@ func isOverridden(q Request, higher []Request, c Container, h Host) (bool, error
 		return true, nil
 	case slices.Contains(c.Granted, q.Kind) || has(higher, Operator, q.Kind) || has(higher, KindVariable, q.Kind):
 		return true, nil
-	case q.isDefault && (h.Strict || c.namesAllItsDevices(higher)):
+	case q.IsDefault && (h.Strict || c.namesAllItsDevices(higher)):
 		return true, nil
 	case q.err != nil || q.isVoid:
 		return true, q.err
@@ -100,7 +100,7 @@ func isOverridden(q Request, higher []Request, c Container, h Host) (bool, error
 			`set one of them to ""`, rival.Source, q.Source, q.Kind)
 	default:
 		// The operator did not ask for the image's default, so a host that would refuse it starts the container without.
-		return hasRival || q.isDefault && operatorChose && h.Permit(q) != nil, nil
+		return hasRival || q.IsDefault && operatorChose && h.Permit(q) != nil, nil
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 // dialect is how the users of one vendor's toolkit ask for devices. This table is where the
 // hook, which loads no back end and may have no spec to go by, learns the vendors' variables.
+// A variable that a vendor lacks is "", which reads as unset.
 type dialect struct {
 	kind     devicename.Kind
 	variable string

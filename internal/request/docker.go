@@ -33,7 +33,7 @@ func (r *reader) readGPUsFlag() {
 	}
 	q.Source = gpusFlag
 	q.Origin = Operator
-	q.isDefault = false
+	q.IsDefault = false
 	if r.host.Strict && !q.lostItsValue {
 		for _, s := range r.switchedOn(d) {
 			r.failf("%s asks for further nodes, but %s", s.variable, NoVariables)

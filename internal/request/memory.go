@@ -64,11 +64,8 @@ func (c Container) MemoryLimit(kind devicename.Kind, allowed *rules.MemoryLimit,
 	return limit, err
 }
 
-// vendorSetting reads a variable that no annotation stands for. A dialect that lacks it has "" for its name.
+// vendorSetting reads a variable that no annotation stands for.
 func (c Container) vendorSetting(variable string) Setting {
-	if variable == "" {
-		return Setting{}
-	}
 	return Setting{Value: c.variable(variable), Variable: variable, ByVariable: true}
 }
 

@@ -60,9 +60,9 @@ type Request struct {
 	Requirements []Requirement
 	// AllManifests asks for all that the host lists, where it lists its driver in files.
 	AllManifests bool
+	// IsDefault marks a KindVariable of `all` or `none`, as an image that is meant for any host has it.
+	IsDefault bool
 
-	// isDefault marks a KindVariable of `all` or `none`, as an image that is meant for any host has it.
-	isDefault bool
 	// isVoid marks a KindVariable that asks for nothing.
 	isVoid bool
 	// lostItsValue marks a --gpus whose variable is gone. The spec of a --device overwrites it with `void`.
@@ -70,9 +70,6 @@ type Request struct {
 	// err is a mistake in a KindVariable. It matters only if nothing overrides the variable.
 	err error
 }
-
-// IsDefault reports whether the request may be just what an image asks for on any host.
-func (q Request) IsDefault() bool { return q.isDefault }
 
 // reader collects a container's requests, and keeps the first error.
 type reader struct {

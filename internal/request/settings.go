@@ -38,7 +38,7 @@ func (c Container) setting(annotation, variable string) Setting {
 // Template returns the template that a container asks of a kind.
 func (c Container) Template(kind devicename.Kind) Setting {
 	variable := "DAVIT_TEMPLATE"
-	if d := dialectOf(kind); d.templateVariable != "" && c.variable(d.templateVariable) != "" {
+	if d := dialectOf(kind); c.variable(d.templateVariable) != "" {
 		variable = d.templateVariable
 	}
 	return c.setting("davit.dev/template", variable)

@@ -23,13 +23,8 @@ func (c Container) variable(name string) string {
 
 func unquoted(value string) string { return strings.Trim(value, " \t\r\n\"'") }
 
-// list returns the entries of a variable. A dialect that lacks the variable has "" for its name.
-func (r *reader) list(variable string) []string {
-	if variable == "" {
-		return nil
-	}
-	return r.entries(variable, r.variable(variable))
-}
+// list returns the entries of a variable.
+func (r *reader) list(variable string) []string { return r.entries(variable, r.variable(variable)) }
 
 // entries splits a list as people write it: with spaces, quotes that a file kept, and a trailing comma.
 func (r *reader) entries(source, value string) []string {

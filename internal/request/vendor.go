@@ -39,7 +39,7 @@ func (r *reader) readDialect(d dialect) Request {
 		q.isVoid = true
 		return q
 	}
-	q.isDefault = !slices.ContainsFunc(entries, func(entry string) bool { return !isKeyword(entry, All, "none") })
+	q.IsDefault = !slices.ContainsFunc(entries, func(entry string) bool { return !isKeyword(entry, All, "none") })
 	options := r.keywords(d.optionsVariable, d.options)
 	q.NoDriver = slices.Contains(options, d.noDriverOption)
 	q.Groups = r.groups(d)

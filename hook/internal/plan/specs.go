@@ -81,7 +81,7 @@ func (p *planner) lookUp(q request.Request, earlier []request.Request) request.S
 	q, needsReserving := p.withReserved(q)
 	all, err := p.specsOf(q.Kind, q.Names...)
 	supply := request.Supply{LacksKind: err == nil && !all.HaveDevices(), ByEngine: p.engineGave(q.Kind, all)}
-	if supply.LacksKind && q.IsDefault() {
+	if supply.LacksKind && q.IsDefault {
 		return supply // which spares reading every spec for a message
 	}
 	parts, err := p.partsOf(q)

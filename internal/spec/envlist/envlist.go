@@ -158,10 +158,10 @@ func Pairs(variables map[string]string) []string {
 	return lists.Map(names, func(name string) string { return name + "=" + variables[name] })
 }
 
-// Lookup returns the last value of a variable, as runtimes take it.
+// Lookup returns the last value of a variable, as runtimes take it. No variable has the name "".
 func Lookup(env []string, name string) (string, bool) {
 	for _, pair := range slices.Backward(env) {
-		if len(pair) > len(name) && pair[len(name)] == '=' && strings.HasPrefix(pair, name) {
+		if name != "" && len(pair) > len(name) && pair[len(name)] == '=' && strings.HasPrefix(pair, name) {
 			return pair[len(name)+1:], true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // The kind davit.dev/gpu names the host's GPUs, whoever made them. It has no back end: cdi.MakeAnyGPU puts its spec
@@ -24,12 +25,7 @@ const (
 
 // HasGPUs reports whether a kind's devices are GPUs.
 func HasGPUs(kind string) bool {
-	return kind == devices.RenderKind || strings.HasSuffix(strings.ToLower(kind), "/gpu") && !IsAnyGPU(kind)
-}
-
-// IsAnyGPU reports whether a kind, as someone typed it, is davit.dev/gpu.
-func IsAnyGPU(kind string) bool {
-	return strings.EqualFold(strings.TrimSpace(kind), devices.AnyGPUKind)
+	return kind == devices.RenderKind || strings.HasSuffix(strings.ToLower(kind), "/gpu") && devicename.KindOf(kind) != devices.AnyGPUKind
 }
 
 // GPUsBehind returns the qualified names that a device of davit.dev/gpu stands for, or why it is refused.
