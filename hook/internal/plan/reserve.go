@@ -110,12 +110,8 @@ func (p *planner) namedDevices(requests []request.Request) []allocation.Device {
 	given := Start{Config: p.Container}.given(p.Drivers())
 	named := lists.Map(given, func(offer hookcall.Offer) allocation.Device { return offer.Device })
 	for _, q := range requests {
-		q, _ = p.withReserved(q)
-		parts, _ := p.partsOf(q) // it has been looked up before
-		for _, part := range parts {
-			for _, device := range part.devices {
-				named = append(named, hookcall.MarkedIn(device.ContainerEdits.Env)...)
-			}
+		for _, device := range p.devicesOf(q) {
+			named = append(named, hookcall.MarkedIn(device.ContainerEdits.Env)...)
 		}
 	}
 	return named

@@ -76,6 +76,16 @@ func (p *planner) partsOf(q request.Request) ([]part, error) {
 	return parts, nil
 }
 
+// devicesOf returns those that a request names. It has been looked up before, so it has no error to report.
+func (p *planner) devicesOf(q request.Request) (named []*specs.Device) {
+	q, _ = p.withReserved(q)
+	parts, _ := p.partsOf(q)
+	for _, part := range parts {
+		named = append(named, part.devices...)
+	}
+	return named
+}
+
 // lookUp answers request.Choose.
 func (p *planner) lookUp(q request.Request, earlier []request.Request) request.Supply {
 	q, needsReserving := p.withReserved(q)
@@ -90,12 +100,8 @@ func (p *planner) lookUp(q request.Request, earlier []request.Request) request.S
 	hasKind := supply.ByEngine
 	for _, other := range lists.Filter(earlier, func(other request.Request) bool { return other.Kind == q.Kind }) {
 		hasKind = true
-		other, _ = p.withReserved(other)
-		given, _ := p.partsOf(other) // it has been looked up before
-		for _, part := range given {
-			for _, device := range part.devices {
-				has.add(device.ContainerEdits)
-			}
+		for _, device := range p.devicesOf(other) {
+			has.add(device.ContainerEdits)
 		}
 	}
 	// What a kind's devices share is there with any of them, though an older spec may have had less of it.
