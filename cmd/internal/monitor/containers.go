@@ -45,11 +45,7 @@ type Allocation struct {
 // KindsIn returns the kinds of which a container has devices.
 func KindsIn(record allocation.Table) (kinds []string) {
 	for _, e := range record.Entries {
-		for _, d := range e.Devices {
-			if !slices.Contains(kinds, d.Kind) {
-				kinds = append(kinds, d.Kind)
-			}
-		}
+		kinds = lists.Union(kinds, lists.Map(e.Devices, func(d allocation.Device) string { return d.Kind }))
 	}
 	return kinds
 }
