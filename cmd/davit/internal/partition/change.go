@@ -13,25 +13,38 @@ import (
 	"github.com/davit-project/davit/internal/state/partitionstate"
 )
 
-// createAll runs steps that only create. If one fails, it rolls the others back.
-func (m *Manager) createAll(ctx context.Context, state DeviceState, steps []Step) ([]devices.Device, error) {
-	var made []devices.Device
-	for _, step := range steps {
-		more, err := m.run(ctx, step)
-		if err != nil {
-			return nil, errors.Join(err, m.rollBack(ctx, m.creation(state, steps)))
-		}
-		made = append(made, more...)
-	}
-	return made, nil
+// creation has the steps that make partitions of one device, and what is needed to roll them back.
+type creation struct {
+	steps []Step
+	undo  partitionstate.Pending
 }
 
-// creation returns what is needed to roll back the partitions that some steps are about to create on a device.
-func (m *Manager) creation(before DeviceState, steps []Step) partitionstate.Pending {
-	return partitionstate.Pending{
-		ParentRef: partitionstate.ParentOf(before.Device), RollBack: true, Boot: m.boot(),
-		Template: steps[0].Template, Count: len(steps) * steps[0].Count, Before: idsOf(before.Partitions), WasWhole: before.whole(),
+func (m *Manager) planCreation(state DeviceState, template string, count int) (creation, error) {
+	steps, err := state.planCreate(template, count)
+	if err != nil {
+		return creation{}, err
 	}
+	return creation{steps, partitionstate.Pending{
+		ParentRef: partitionstate.ParentOf(state.Device), RollBack: true, Boot: m.boot(),
+		Template: steps[0].Template, Count: len(steps) * steps[0].Count, Before: idsOf(state.Partitions), WasWhole: state.whole(),
+	}}, nil
+}
+
+// createAll returns the partitions that it made. If one step fails, it rolls all the others back.
+func (m *Manager) createAll(ctx context.Context, creations ...creation) (made []devices.Device, _ error) {
+	for i, c := range creations {
+		for _, step := range c.steps {
+			more, err := m.run(ctx, step)
+			if err != nil {
+				for _, begun := range slices.Backward(creations[:i+1]) {
+					err = errors.Join(err, m.rollBack(ctx, begun.undo))
+				}
+				return nil, err
+			}
+			made = append(made, more...)
+		}
+	}
+	return made, nil
 }
 
 func (m *Manager) boot() string { return m.processes.Observer().Boot }

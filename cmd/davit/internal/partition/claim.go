@@ -77,16 +77,16 @@ func (m *Manager) refuseIfUsed(ctx context.Context, usage *monitor.Usage, record
 	return nil
 }
 
-// partitionsInRecord returns what the record has on the partitions that were made for containers.
-func partitionsInRecord(record allocation.Table) []allocation.Partition {
-	return lists.Map(record.WithPartitions(), func(e allocation.Entry) allocation.Partition { return *e.Partition })
+// tenantsOf returns the entries of the containers, running or not, for which a partition of a device was made.
+func tenantsOf(record allocation.Table, parent partitionstate.ParentRef) []allocation.Entry {
+	return lists.Filter(record.WithPartitions(), func(e allocation.Entry) bool { return parentOf(*e.Partition) == parent })
 }
 
 // isContainers returns a function that says whether a partition was made for a container.
 func isContainers(record allocation.Table) func(devices.Device) bool {
-	made := partitionsInRecord(record)
+	tenants := record.WithPartitions()
 	return func(d devices.Device) bool {
-		return slices.ContainsFunc(made, func(p allocation.Partition) bool { return p.Is(d) })
+		return slices.ContainsFunc(tenants, func(e allocation.Entry) bool { return e.Partition.Is(d) })
 	}
 }
 

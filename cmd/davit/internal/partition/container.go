@@ -55,15 +55,12 @@ func (s splitting) on(ctx context.Context, parent devices.Device, all []devices.
 	if parent.Cordon != nil {
 		return none, fmt.Errorf("%s is %s", parent.QualifiedName(), parent.Cordon)
 	}
-	state, err := s.stateOf(ctx, parent, all)
-	if err != nil {
-		return none, err
-	}
 	if layout, covered := s.layoutOf(parent); covered {
 		return none, fmt.Errorf("the layout at %s decides how %s is split; ask for one of its partitions by name",
 			layout.Origin, parent.QualifiedName())
 	}
-	if state, err = s.withTemplates(ctx, state, s.job.Template); err != nil {
+	state, err := s.stateOf(ctx, parent, all, s.job.Template)
+	if err != nil {
 		return none, err
 	}
 	t, err := state.template(s.job.Template)
@@ -80,19 +77,19 @@ func (s splitting) on(ctx context.Context, parent devices.Device, all []devices.
 			}
 		}
 	}
-	steps, err := state.planCreate(t.Name, count)
+	c, err := s.planCreation(state, t.Name, count)
 	if err != nil {
 		return none, err
 	}
-	if err := s.claim(ctx, s.usage, steps, false); err != nil {
+	if err := s.claim(ctx, s.usage, c.steps, false); err != nil {
 		return none, err
 	}
 	if state.whole() {
 		s.borrow(parent)
 	}
 	// Until the partition is in the record of allocations, only this pending change leads to it.
-	done := s.begin(s.creation(state, steps))
-	made, err := s.createAll(ctx, state, steps)
+	done := s.begin(c.undo)
+	made, err := s.createAll(ctx, c)
 	if err == nil {
 		err = s.reserve(state, made[0], false)
 	}
@@ -108,8 +105,8 @@ func (s splitting) on(ctx context.Context, parent devices.Device, all []devices.
 // A spare is one that was made with an earlier container's, and has to be free.
 func (s splitting) reserve(before DeviceState, d devices.Device, isSpare bool) error {
 	return s.allocations.Reserve(s.job.Reservation, func(record allocation.Table) ([]allocation.Device, *allocation.Partition, error) {
-		isBorrowed := slices.ContainsFunc(partitionsInRecord(record), func(p allocation.Partition) bool {
-			return parentOf(p) == partitionstate.ParentOf(d) && p.WasWhole
+		isBorrowed := slices.ContainsFunc(tenantsOf(record, partitionstate.ParentOf(d)), func(e allocation.Entry) bool {
+			return e.Partition.WasWhole
 		})
 		if isSpare && (!isBorrowed || isContainers(record)(d) || s.usage.UserOf(record, before.Device, d) != "") {
 			return nil, nil, errors.New("it is taken")

@@ -54,11 +54,8 @@ func (m *Manager) planLayouts(ctx context.Context, kind string) (plans [][]Step,
 func (m *Manager) claimLayout(ctx context.Context, usage *monitor.Usage, record allocation.Table,
 	device devices.Device, all []devices.Device, counts templateCounts,
 ) ([]Step, error) {
-	state, err := m.stateOf(ctx, device, all)
+	state, err := m.stateOf(ctx, device, all, slices.Sorted(maps.Keys(counts))...)
 	if err != nil {
-		return nil, err
-	}
-	if state, err = m.withTemplates(ctx, state, slices.Sorted(maps.Keys(counts))...); err != nil {
 		return nil, err
 	}
 	inUse := func(d devices.Device) bool { return usage.UserOf(record, device, d) != "" }

@@ -97,35 +97,28 @@ func partitionsOf(parent string, all []devices.Device) []devices.Device {
 }
 
 // stateOf asks for the templates of a device, and takes its partitions from all.
-func (m *Manager) stateOf(ctx context.Context, device devices.Device, all []devices.Device) (DeviceState, error) {
+// If the driver lists none, it takes the wanted ones instead, unless the back end rules one out.
+func (m *Manager) stateOf(ctx context.Context, device devices.Device, all []devices.Device, wanted ...string) (DeviceState, error) {
 	if err := device.Needs(devices.CanPartition); err != nil {
 		return DeviceState{}, err
 	}
 	templates, err := m.driver.Templates(ctx, device)
 	if err != nil {
-		err = fmt.Errorf("cannot list the templates of %s: %w", device.QualifiedName(), err)
+		return DeviceState{}, fmt.Errorf("cannot list the templates of %s: %w", device.QualifiedName(), err)
 	}
-	return DeviceState{device, partitionsOf(device.Name, all), templates}, err
-}
-
-// withTemplates stands in for a driver that lists no templates: it takes those of the names that the back end
-// does not rule out.
-func (m *Manager) withTemplates(ctx context.Context, state DeviceState, names ...string) (DeviceState, error) {
-	if len(state.Templates) > 0 {
-		return state, nil
-	}
-	device := state.Device.QualifiedName()
-	for _, name := range names {
-		guess, err := m.driver.GuessTemplate(ctx, state.Device, name)
-		if err != nil {
-			return state, fmt.Errorf("%s has no template %q: %w", device, name, err)
+	if len(templates) == 0 {
+		for _, name := range wanted {
+			guess, err := m.driver.GuessTemplate(ctx, device, name)
+			if err != nil {
+				return DeviceState{}, fmt.Errorf("%s has no template %q: %w", device.QualifiedName(), name, err)
+			}
+			if m.DryRun {
+				slog.Warn("the driver lists no templates for " + device.QualifiedName() + " now, so it may yet refuse " + guess.Name)
+			}
+			templates = append(templates, guess)
 		}
-		if m.DryRun {
-			slog.Warn("the driver lists no templates for " + device + " now, so it may yet refuse " + guess.Name)
-		}
-		state.Templates = append(state.Templates, guess)
 	}
-	return state, nil
+	return DeviceState{device, partitionsOf(device.Name, all), templates}, nil
 }
 
 // find looks at a kind afresh, and returns one of its devices and all of them.

@@ -26,7 +26,7 @@ func Due(c *config.Config, allocations allocation.Record, kind devicename.Kind) 
 	}
 	record, _ := allocations.Read() // the next change reports a record that cannot be read
 	journal = journal.Only(kind.Is)
-	journal.Borrowed = lists.Filter(journal.Borrowed, func(b partitionstate.Borrowed) bool { return !isLent(record, b.ParentRef) })
+	journal.Borrowed = lists.Filter(journal.Borrowed, func(b partitionstate.Borrowed) bool { return len(tenantsOf(record, b.ParentRef)) == 0 })
 	leftovers := lists.Filter(record.Leftovers, func(e allocation.Entry) bool { return kind.Is(e.Partition.Kind) })
 	if journal.IsEmpty() && len(leftovers) == 0 {
 		return ""
@@ -34,11 +34,6 @@ func Due(c *config.Config, allocations allocation.Record, kind devicename.Kind) 
 	token := func(e allocation.Entry) string { return e.Token }
 	process := func(e allocation.Entry) int { return e.Process.PID }
 	return fmt.Sprint(journal, lists.Map(leftovers, token), lists.Map(record.Entries, process))
-}
-
-// isLent reports whether the record has a container's partition of a device.
-func isLent(record allocation.Table, parent partitionstate.ParentRef) bool {
-	return slices.ContainsFunc(partitionsInRecord(record), func(p allocation.Partition) bool { return parentOf(p) == parent })
 }
 
 // Recover clears away what is Due, and changes nothing else. It waits only briefly for its turn,
@@ -90,8 +85,8 @@ func (m *Manager) recover(ctx context.Context) error {
 		return err
 	}
 	for _, b := range slices.Clone(m.journal.Borrowed) {
-		if !isLent(record, b.ParentRef) && try(b.ParentRef, "the partition mode of", func() error { return m.giveBack(ctx, b) }) {
-			m.journal.Borrowed = lists.Filter(m.journal.Borrowed, func(other partitionstate.Borrowed) bool { return other != b })
+		if len(tenantsOf(record, b.ParentRef)) == 0 && try(b.ParentRef, "the partition mode of", func() error { return m.giveBack(ctx, b) }) {
+			m.journal.Borrowed = lists.Without(m.journal.Borrowed, []partitionstate.Borrowed{b})
 		}
 	}
 	return m.save()
@@ -135,9 +130,7 @@ func (m *Manager) deleteLeftover(ctx context.Context, e allocation.Entry) error 
 		m.borrow(state.Device)
 	}
 	isOwn := func(other allocation.Entry) bool { return other.Token == e.Token }
-	hasSibling := slices.ContainsFunc(record.WithPartitions(), func(other allocation.Entry) bool {
-		return parentOf(*other.Partition) == parent && !isOwn(other)
-	})
+	hasSibling := len(slices.DeleteFunc(tenantsOf(record, parent), isOwn)) > 0
 	var steps []Step
 	if ending := lists.Filter(state.Partitions, e.Partition.Is); !state.together() {
 		steps = state.deleteSteps(ending)

@@ -117,62 +117,34 @@ func (m *Manager) runAll(ctx context.Context, steps []Step, report func(Step)) e
 
 // Create makes partitions of one device, or of `all` that can have some. It makes all of them, or none.
 // A count of 0 means the template's usual one.
-func (m *Manager) Create(ctx context.Context, kind, name, template string, count int) ([]devices.Device, error) {
-	var made []devices.Device
-	err := m.transact(ctx, []devicename.Kind{devicename.KindOf(kind)}, func() error {
-		plans, err := m.planCreations(ctx, kind, name, template, count)
+func (m *Manager) Create(ctx context.Context, kind, name, template string, count int) (made []devices.Device, err error) {
+	err = m.transact(ctx, []devicename.Kind{devicename.KindOf(kind)}, func() error {
+		parents, all, err := m.findParents(ctx, kind, []string{name})
 		if err != nil {
 			return err
 		}
-		for i, plan := range plans {
-			var more []devices.Device
-			if m.DryRun {
-				err = m.runAll(ctx, plan.steps, m.Report)
-			} else {
-				more, err = m.createAll(ctx, plan.state, plan.steps)
-			}
+		creations := make([]creation, len(parents))
+		var steps []Step
+		for i, parent := range parents {
+			state, err := m.stateOf(ctx, parent, all, template)
 			if err != nil {
-				for _, done := range plans[:i] {
-					err = errors.Join(err, m.rollBack(ctx, m.creation(done.state, done.steps)))
-				}
-				made = nil
 				return err
 			}
-			made = append(made, more...)
+			if creations[i], err = m.planCreation(state, template, count); err != nil {
+				return err
+			}
+			steps = append(steps, creations[i].steps...)
 		}
-		return nil
+		if err := m.claim(ctx, m.newUsage(), steps, m.Force); err != nil {
+			return err
+		}
+		if m.DryRun {
+			return m.runAll(ctx, steps, m.Report)
+		}
+		made, err = m.createAll(ctx, creations...)
+		return err
 	})
 	return made, err
-}
-
-// creationPlan has the steps for one device, and its state before them.
-type creationPlan struct {
-	state DeviceState
-	steps []Step
-}
-
-func (m *Manager) planCreations(ctx context.Context, kind, name, template string, count int) ([]creationPlan, error) {
-	parents, all, err := m.findParents(ctx, kind, []string{name})
-	if err != nil {
-		return nil, err
-	}
-	var plans []creationPlan
-	for _, parent := range parents {
-		state, err := m.stateOf(ctx, parent, all)
-		if err == nil {
-			state, err = m.withTemplates(ctx, state, template)
-		}
-		if err != nil {
-			return nil, err
-		}
-		steps, err := state.planCreate(template, count)
-		if err != nil {
-			return nil, err
-		}
-		plans = append(plans, creationPlan{state, steps})
-	}
-	steps := slices.Concat(lists.Map(plans, func(plan creationPlan) []Step { return plan.steps })...)
-	return plans, m.claim(ctx, m.newUsage(), steps, m.Force)
 }
 
 // Delete deletes partitions, and makes devices whole. The names are like vendor.com/gpu=0.
