@@ -36,27 +36,23 @@ var (
 )
 
 // containerd is config.toml and what it imports.
-type containerd struct {
-	runtimeList
-	installed Installed
-}
+type containerd struct{ runtimeList }
 
-func newContainerd(installed Installed, files layers) containerd {
-	files.lastSectionOnly = installed.Release().ImportsReplace
-	list := runtimeList{
-		layers: files, runtimes: criRuntimes, defaultKey: criDefault,
-		programKey: document.Key{"options", "BinaryName"}, builtIn: "runc", tablesMerge: true,
-	}
-	return containerd{list, installed}
+func newContainerd(files layers) containerd {
+	files.lastSectionOnly = files.installed.Release().ImportsReplace
+	return containerd{runtimeList{
+		layers: files, runtimes: criRuntimes, defaultKey: criDefault, programKey: document.Key{"options", "BinaryName"},
+		specDirsKey: criSpecDirs, cdiKey: criCDI, builtIn: "runc", tablesMerge: true,
+	}}
 }
 
 func (c containerd) status() Status {
-	return c.withWrapper(Status{
-		CDIOn:       c.installed.isCDIOn(c.get(criCDI)),
-		SpecDirs:    asStrings(c.get(criSpecDirs)),
-		CRIDisabled: slices.ContainsFunc(c.files, disablesCRI),
-		Ignored:     c.ignored(),
-	})
+	status := c.runtimeList.status()
+	status.CRIDisabled = slices.ContainsFunc(c.files, disablesCRI)
+	if !status.CRIDisabled {
+		status.Ignored = c.ignored()
+	}
+	return status
 }
 
 func disablesCRI(file *layer) bool {

@@ -11,8 +11,8 @@ import (
 
 // This file reads containerd's config and its imports, each in its own version.
 
-func loadContainerd(installed Installed, path string, _ bool) (config, error) {
-	c := newContainerd(installed, layers{})
+func loadContainerd(installed Installed, path, _ string) (config, error) {
+	c := newContainerd(layers{installed: installed})
 	for pending := []string{path}; len(pending) > 0; pending = pending[1:] {
 		if slices.ContainsFunc(c.files, func(l *layer) bool { return realPath(l.path) == realPath(pending[0]) }) {
 			continue
@@ -93,9 +93,6 @@ func (c containerd) versionOf(file *layer) (int64, error) {
 
 // ignored finds settings that containerd passes over, or that would win over Davit's in some of its releases.
 func (c containerd) ignored() string {
-	if slices.ContainsFunc(c.files, disablesCRI) {
-		return ""
-	}
 	newest := c.installed.Release().NewestConfig
 	for _, file := range c.files {
 		if file.version > newest {

@@ -17,32 +17,25 @@ var (
 // crio is crio.conf and every file in crio.conf.d.
 type crio struct{ runtimeList }
 
-func loadCRIO(installed Installed, path string, named bool) (config, error) {
+func loadCRIO(installed Installed, path, named string) (config, error) {
 	// A drop-in that the user names takes the changes, but the other files say which runtime is in use.
 	main := path
 	if dir := filepath.Dir(path); filepath.Base(dir) == "crio.conf.d" {
 		main = strings.TrimSuffix(dir, ".d")
 	}
-	files, err := readLayers([]string{main}, "", example{crioSpecDirs, []any{}}, example{crioDefault, ""})
-	if named {
-		files.target = path
-	}
-	return newCRIO(installed, files), err
+	files, err := readLayers(installed, named, []string{main}, "", example{crioSpecDirs, []any{}}, example{crioDefault, ""})
+	return newCRIO(files), err
 }
 
-func newCRIO(installed Installed, files layers) crio {
+func newCRIO(files layers) crio {
 	list := runtimeList{
 		layers: files, runtimes: document.Key{"crio", "runtime", "runtimes"}, defaultKey: crioDefault,
-		programKey: document.Key{"runtime_path"},
+		programKey: document.Key{"runtime_path"}, specDirsKey: crioSpecDirs,
 	}
-	if installed.Version != "" {
-		list.builtIn = installed.Release().Runtime
+	if files.installed.Version != "" {
+		list.builtIn = files.installed.Release().Runtime
 	}
 	return crio{list}
-}
-
-func (c crio) status() Status {
-	return c.withWrapper(Status{CDIOn: true, SpecDirs: asStrings(c.get(crioSpecDirs))})
 }
 
 func (c crio) enableCDI() (proposal, error) {

@@ -21,35 +21,24 @@ var (
 )
 
 // docker is daemon.json, which has no drop-ins.
-type docker struct {
-	runtimeList
-	installed Installed
-}
+type docker struct{ runtimeList }
 
-func loadDocker(installed Installed, path string, _ bool) (config, error) {
+func loadDocker(installed Installed, path, _ string) (config, error) {
 	file, err := readLayer(path, document.JSON,
 		example{dockerCDI, true}, example{dockerSpecDirs, []any{}}, example{dockerDefault, ""})
-	return newDocker(installed, layers{files: []*layer{file}, main: file, target: path}), err
+	return newDocker(layers{installed: installed, files: []*layer{file}, main: file, target: path}), err
 }
 
-func newDocker(installed Installed, only layers) docker {
-	list := runtimeList{
-		layers: only, runtimes: document.Key{"runtimes"}, defaultKey: dockerDefault,
-		programKey: document.Key{"path"}, builtIn: "runc",
-	}
-	return docker{list, installed}
-}
-
-func (d docker) status() Status {
-	return d.withWrapper(Status{
-		CDIOn:    d.installed.isCDIOn(d.get(dockerCDI)),
-		SpecDirs: asStrings(d.get(dockerSpecDirs)),
-	})
+func newDocker(only layers) docker {
+	return docker{runtimeList{
+		layers: only, runtimes: document.Key{"runtimes"}, defaultKey: dockerDefault, programKey: document.Key{"path"},
+		specDirsKey: dockerSpecDirs, cdiKey: dockerCDI, builtIn: "runc",
+	}}
 }
 
 func (d docker) enableCDI() (proposal, error) {
 	changes := addSpecDir(dockerSpecDirs, d.get(dockerSpecDirs))
-	if !d.status().CDIOn || d.installed.Version == "" {
+	if !d.isCDIOn() || d.installed.Version == "" {
 		changes = slices.Insert(changes, 0, change{Key: dockerCDI, New: true})
 	}
 	return d.propose(changes)

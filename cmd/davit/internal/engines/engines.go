@@ -4,7 +4,6 @@ package engines
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -37,7 +36,8 @@ type engineFacts struct {
 	program     string
 	file        string
 	afterChange string
-	load        func(installed Installed, file string, named bool) (config, error)
+	// load reads the config at path. named is that path too if the user named it, and otherwise empty.
+	load func(installed Installed, path, named string) (config, error)
 }
 
 var knownEngines = map[Engine]engineFacts{
@@ -107,21 +107,14 @@ func Inspect(installed Installed, file string) (Status, error) {
 	return status, nil
 }
 
-func load(installed Installed, file string) (config, error) {
-	d, ok := knownEngines[installed.Engine]
-	if !ok {
-		return nil, fmt.Errorf("unknown engine %q", installed.Engine)
+func load(installed Installed, named string) (_ config, err error) {
+	if named != "" {
+		if named, err = filepath.Abs(named); err != nil {
+			return nil, err
+		}
 	}
-	main, err := filepath.Abs(cmp.Or(file, d.file))
-	if err != nil {
-		return nil, err
-	}
-	return d.load(installed, main, file != "")
-}
-
-// isCDIOn reads the config's switch, which is nil if the config has none.
-func (i Installed) isCDIOn(setting any) bool {
-	return setting == true || setting == nil && i.Release().CDI == CDIOnByDefault
+	facts := knownEngines[installed.Engine]
+	return facts.load(installed, cmp.Or(named, facts.file), named)
 }
 
 // addSpecDir proposes Davit's directory for a list of spec directories that lacks it.

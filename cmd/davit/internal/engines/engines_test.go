@@ -200,7 +200,7 @@ func TestConfigure(t *testing.T) {
 func TestDropInsAreTheDefaultForCRIOAndPodman(t *testing.T) {
 	for _, engine := range []Engine{CRIO, Podman} {
 		h := newHost(t, engine, tree{"main": "# the distribution's\n"})
-		c, err := knownEngines[engine].load(h.Installed, h.File, false)
+		c, err := knownEngines[engine].load(h.Installed, h.File, "")
 		h.check(err)
 		proposed, err := c.addWrapper(asDefault)
 		h.check(err)

@@ -44,19 +44,19 @@ func checkEditor(t *testing.T, engine Engine, format document.Format, data []byt
 			return nil, nil
 		}
 		file := &layer{path: "/nonexistent/main", format: format, content: content{data, true}, Document: doc}
-		only := layers{files: []*layer{file}, main: file, target: file.path}
+		only := layers{installed: Installed{Engine: engine}, files: []*layer{file}, main: file, target: file.path}
 		switch engine {
 		case Containerd:
 			if file.version, err = (containerd{}).versionOf(file); err != nil || file.Get(importsKey) != nil {
 				return nil, nil
 			}
-			return newContainerd(Installed{Engine: engine}, only), file
+			return newContainerd(only), file
 		case Docker:
-			return newDocker(Installed{Engine: engine}, only), file
+			return newDocker(only), file
 		case CRIO:
-			return newCRIO(Installed{Engine: engine}, only), file
+			return newCRIO(only), file
 		}
-		return podman{only, Installed{Engine: engine}}, file
+		return podman{only}, file
 	}
 	addWrapper := func(c config) (proposal, error) { return c.addWrapper(asDefault) }
 	offerWrapper := func(c config) (proposal, error) { return c.addWrapper(named("nvidia", false)) }

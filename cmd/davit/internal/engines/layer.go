@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -26,6 +27,7 @@ func (l *layer) section() document.Key { return criSections[l.version] }
 
 // layers are all the files of one config.
 type layers struct {
+	installed Installed
 	// files are in the order that the engine reads them: later ones win.
 	files []*layer
 	main  *layer
@@ -51,7 +53,8 @@ func readLayer(path string, format document.Format, examples ...example) (*layer
 }
 
 // readLayers reads TOML files, of which the last is the main one, and then its drop-ins with the given ending.
-func readLayers(paths []string, ending string, examples ...example) (layers, error) {
+// named is the file that the user named, if any.
+func readLayers(installed Installed, named string, paths []string, ending string, examples ...example) (layers, error) {
 	mainIndex := len(paths) - 1
 	dropIns := paths[mainIndex] + ".d"
 	entries, err := os.ReadDir(dropIns)
@@ -71,7 +74,8 @@ func readLayers(paths []string, ending string, examples ...example) (layers, err
 		}
 		files = append(files, file)
 	}
-	return layers{files: files, main: files[mainIndex], target: filepath.Join(dropIns, dropInName+".conf")}, nil
+	target := cmp.Or(named, filepath.Join(dropIns, dropInName+".conf"))
+	return layers{installed: installed, files: files, main: files[mainIndex], target: target}, nil
 }
 
 func (ls layers) allLayers() layers { return ls }

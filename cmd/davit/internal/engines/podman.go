@@ -23,21 +23,15 @@ var (
 const podmanHooksDir = "davit-hooks.d"
 
 // podman is containers.conf, after the distribution's and before those in containers.conf.d.
-type podman struct {
-	layers
-	installed Installed
-}
+type podman struct{ layers }
 
-func loadPodman(installed Installed, path string, named bool) (config, error) {
+func loadPodman(installed Installed, path, named string) (config, error) {
 	paths := []string{path}
 	if path == podmanFile {
 		paths = []string{"/usr/share/containers/containers.conf", path}
 	}
-	files, err := readLayers(paths, ".conf", example{podmanSpecDirs, []any{}}, example{podmanHooksDirs, []any{}})
-	if named {
-		files.target = path
-	}
-	return podman{files, installed}, err
+	files, err := readLayers(installed, named, paths, ".conf", example{podmanSpecDirs, []any{}}, example{podmanHooksDirs, []any{}})
+	return podman{files}, err
 }
 
 // list returns a list's strings, or the defaults if no file sets it. One that holds {append = true}

@@ -7,13 +7,16 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/internal/lists"
 )
 
 // runtimeList is a config with a table of runtimes by name, and the name of the default.
 // Its keys are below each file's section.
 type runtimeList struct {
 	layers
-	runtimes, defaultKey document.Key
+	runtimes, defaultKey, specDirsKey document.Key
+	// cdiKey switches CDI on and off. It is nil for an engine without such a switch.
+	cdiKey document.Key
 	// programKey is below a runtime's table.
 	programKey document.Key
 	// builtIn is the default runtime of a config that names none. It is empty if that is not known.
@@ -41,20 +44,20 @@ func (r runtimeList) namesIn(file *layer) []string {
 	return slices.Sorted(maps.Keys(asTable(file.Get(file.section().With(r.runtimes...)))))
 }
 
-// withWrapper adds the wrapper to a status: as the default runtime, or else as one that is offered.
-func (r runtimeList) withWrapper(status Status) Status {
+func (r runtimeList) isCDIOn() bool {
+	setting := r.get(r.cdiKey)
+	return r.cdiKey == nil || setting == true || setting == nil && r.installed.Release().CDI == CDIOnByDefault
+}
+
+// status finds the wrapper as the default runtime, or else as one that is offered.
+func (r runtimeList) status() Status {
+	status := Status{CDIOn: r.isCDIOn(), SpecDirs: asStrings(r.get(r.specDirsKey))}
+	names := slices.Concat(lists.Map(r.files, r.namesIn)...)
 	if program := r.program(r.defaultName()); isWrapper(program) {
 		status.Wrapper = program
-		return status
-	}
-	for _, file := range r.files {
-		for _, name := range r.namesIn(file) {
-			if program := r.program(name); isWrapper(program) {
-				status.Wrapper = program
-				status.OfferedAs = name
-				return status
-			}
-		}
+	} else if name, found := lists.Find(names, func(name string) bool { return isWrapper(r.program(name)) }); found {
+		status.Wrapper = r.program(name)
+		status.OfferedAs = name
 	}
 	return status
 }

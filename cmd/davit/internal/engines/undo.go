@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,41 +40,35 @@ func Undo(r Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	steps := map[string][]step{}
-	var paths []string
+	steps := lists.Filter(j.Steps, func(s step) bool {
+		return s.Engine == r.Engine && (r.File == "" || s.Main == realPath(main) || s.Path == realPath(main))
+	})
 	// Undo the newest step first, so that no config is left naming a file that is already removed.
-	for _, s := range slices.Backward(j.Steps) {
-		if s.Engine == r.Engine && (r.File == "" || s.Main == realPath(main) || s.Path == realPath(main)) {
-			if steps[s.Path] == nil {
-				paths = append(paths, s.Path)
-			}
-			steps[s.Path] = append(steps[s.Path], s)
-		}
-	}
+	slices.Reverse(steps)
+	stepsOn := func(path string) []step { return lists.Filter(steps, func(s step) bool { return s.Path == path }) }
 	c, err := load(r.Installed, r.File)
 	var failures []error
 	if err == nil {
 		for _, file := range c.allLayers().files {
 			path := realPath(file.path)
-			if found := c.references(file); steps[path] == nil && len(found) > 0 && generatedBy(file) == "" {
-				paths = append(paths, path)
-				steps[path] = []step{{Format: file.format, Changes: found}}
+			if found := c.references(file); len(stepsOn(path)) == 0 && len(found) > 0 && generatedBy(file) == "" {
+				steps = append(steps, step{Path: path, Format: file.format, Changes: found})
 			}
 		}
-	} else if len(paths) == 0 {
+	} else if len(steps) == 0 {
 		failures = append(failures, err)
 	}
 	var result Result
-	for _, path := range paths {
-		err := undoFile(path, steps[path], r.DryRun, &result)
-		if err == nil && !r.DryRun && steps[path][0].Engine != "" {
+	for _, path := range lists.Union(lists.Map(steps, func(s step) string { return s.Path })) {
+		err := undoFile(path, stepsOn(path), r.DryRun, &result)
+		if err == nil && !r.DryRun && stepsOn(path)[0].Engine != "" {
 			j.Steps = slices.DeleteFunc(j.Steps, func(s step) bool { return s.Engine == r.Engine && s.Path == path })
 			err = j.write(r.StateDir)
 		}
 		failures = append(failures, err)
 	}
 	if !r.DryRun {
-		removeNewDirs(slices.Concat(slices.Collect(maps.Values(steps))...))
+		removeNewDirs(steps)
 	}
 	return result, errors.Join(failures...)
 }
