@@ -29,40 +29,26 @@ func cordonCommand() *cli.Command {
 			if len(reason) > maxReasonBytes {
 				return usagef(c, "--reason takes at most %d bytes", maxReasonBytes)
 			}
-			return changeCard(c, func(h host, card devices.Device) (string, error) {
+			return changeCard(c, "is cordoned", func(h host, card devices.Device) error {
 				if !c.IsSet("reason") && card.CordonedByOperator() {
 					reason = card.Cordon.Reason
 				}
-				return "is cordoned", h.Cordon(card, devices.Cordon{Reason: reason})
+				return h.Cordon(card, devices.Cordon{Reason: reason})
 			})
 		},
 	}
 }
 
-func uncordonCommand() *cli.Command {
+// cardCommand is `davit uncordon` or `davit forget`.
+func cardCommand(name, usage, outcome string, change func(host, devices.Device) error) *cli.Command {
 	return &cli.Command{
-		Name: "uncordon", Usage: "put a cordoned card back into service", ArgsUsage: "DEVICE", Flags: specFlags(),
-		Action: func(c *cli.Context) error {
-			return changeCard(c, func(h host, card devices.Device) (string, error) {
-				return "is not cordoned", h.Uncordon(card)
-			})
-		},
-	}
-}
-
-func forgetCommand() *cli.Command {
-	return &cli.Command{
-		Name: "forget", Usage: "give up the number of a card that was taken out for good", ArgsUsage: "DEVICE", Flags: specFlags(),
-		Action: func(c *cli.Context) error {
-			return changeCard(c, func(h host, card devices.Device) (string, error) {
-				return "is forgotten, and its number is free", h.Forget(card)
-			})
-		},
+		Name: name, Usage: usage, ArgsUsage: "DEVICE", Flags: specFlags(),
+		Action: func(c *cli.Context) error { return changeCard(c, outcome, change) },
 	}
 }
 
 // changeCard changes what Davit remembers of the card that the command names, and renews its kind's spec.
-func changeCard(c *cli.Context, change func(host, devices.Device) (outcome string, _ error)) error {
+func changeCard(c *cli.Context, outcome string, change func(host, devices.Device) error) error {
 	if c.NArg() != 1 {
 		return usagef(c, "name one card, as `davit list` shows it")
 	}
@@ -79,8 +65,7 @@ func changeCard(c *cli.Context, change func(host, devices.Device) (outcome strin
 		if err != nil {
 			return err
 		}
-		outcome, err := change(h, card)
-		if err != nil {
+		if err := change(h, card); err != nil {
 			return err
 		}
 		fmt.Fprintln(c.App.Writer, text.Line(strings.TrimSuffix(card.QualifiedName()+" "+outcome+": "+card.Description(), ": ")))
