@@ -83,12 +83,13 @@ func (r Request) Candidates(all []devices.Device) ([]devices.Device, error) {
 }
 
 // Best returns as many of the candidates as a request wants: those that it prefers, and then the best connected.
-func (g Graph) Best(candidates []devices.Device, r Request) []devices.Device {
+// They are the best of those tried unless the search was exact.
+func (g Graph) Best(candidates []devices.Device, r Request) (_ []devices.Device, exact bool) {
 	preferred := lists.Filter(candidates, r.prefers)
 	if len(preferred) >= r.Count {
-		return preferred[:r.Count]
+		return preferred[:r.Count], true
 	}
 	others := slices.DeleteFunc(slices.Clone(candidates), r.prefers)
-	best, _ := Pick(g.Scores(others), r.Count-len(preferred))
-	return append(preferred, lists.Map(best, func(at int) devices.Device { return others[at] })...)
+	best, exact := Pick(g.Scores(others), r.Count-len(preferred))
+	return append(preferred, lists.Map(best, func(at int) devices.Device { return others[at] })...), exact
 }

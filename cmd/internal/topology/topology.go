@@ -61,11 +61,7 @@ func (g Graph) Link(from, to int) devices.Link {
 
 // IndexOf returns the index in Devices of one of them, or of a partition's parent.
 func (g Graph) IndexOf(device devices.Device) int {
-	name := device.Name
-	if device.Partition != nil {
-		name = device.Partition.Parent
-	}
-	return slices.Index(g.names, device.Kind+"="+name)
+	return slices.Index(g.names, device.Kind+"="+device.Card())
 }
 
 // Links yields each pair once.

@@ -89,7 +89,7 @@ func chooseOnce(c *cli.Context, h host, record allocation.Record, job hookcall.C
 		if err != nil {
 			return nil, nil, err
 		}
-		chosen = graph.Best(candidates, requestIn(table))
+		chosen, _ = graph.Best(candidates, requestIn(table))
 		if err := former.Remember(job.Container, chosen); err != nil {
 			slog.Warn("the container may get other devices when it restarts: " + err.Error())
 		}

@@ -88,12 +88,11 @@ func pickDevices(c *cli.Context, h host, request topology.Request) error {
 	if err != nil {
 		return err
 	}
-	chosen, exact := topology.Pick(graph.Scores(candidates), request.Count)
+	chosen, exact := graph.Best(candidates, request)
 	if !exact {
 		notef(c, "there are too many sets to try, so this is the best of those tried")
 	}
-	picked := choice{Version: 1, Exact: exact}
-	picked.Devices = lists.Map(chosen, func(at int) devices.Device { return candidates[at] })
+	picked := choice{Version: 1, Devices: chosen, Exact: exact}
 	if c.Bool("with-nics") {
 		if picked.NICs, err = graph.ClosestNICs(picked.Devices); err != nil {
 			return err
