@@ -13,7 +13,6 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -194,9 +193,7 @@ func (b backend) nodesOf(n node) []string {
 		return b.host.DRMNodes(dir)
 	}
 	const drmMajor = 226
-	node := b.host.FindNode("/dev/dri/"+n.renderName(), func(node hostfs.Node) bool {
-		return !node.Block && node.Major == drmMajor && uint64(node.Minor) == n.properties["drm_render_minor"]
-	})
+	node := b.host.FindNode("/dev/dri/"+n.renderName(), fmt.Sprint(drmMajor, ":", n.properties["drm_render_minor"]), false)
 	if node == "" {
 		return nil
 	}

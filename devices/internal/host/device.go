@@ -73,7 +73,7 @@ const DRMLinks = "/dev/dri/by-path"
 // DRMNodes returns the card, render and accel nodes of the device with this sysfs directory.
 func (h Host) DRMNodes(sysfsDir string) (nodes []string) {
 	for _, entry := range h.drmEntries(sysfsDir) {
-		if node := h.FindNode(drmName(entry), isNodeOf(h.uevent(entry), false)); node != "" {
+		if node := h.FindNode(drmName(entry), numbersIn(h.uevent(entry)), false); node != "" {
 			nodes = append(nodes, node)
 		}
 	}

@@ -1,8 +1,6 @@
 package host
 
 import (
-	"path"
-
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -20,10 +18,8 @@ func (h Host) LibraryDirs() []string { return h.Driver.Glob(h.LibraryPatterns().
 
 // Configured returns a library's path if it is in LibraryDirs, or else its name, for the usual search.
 func (h Host) Configured(library string) string {
-	for _, dir := range h.LibraryDirs() {
-		if file := path.Join(dir, library); h.Driver.Exists(file) {
-			return file
-		}
+	if found := h.Driver.Glob(text.JoinEach(h.LibraryPatterns(), library)...); len(found) > 0 {
+		return found[0]
 	}
 	return library
 }

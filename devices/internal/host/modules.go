@@ -54,7 +54,7 @@ func (h Host) IsUnclaimed(address string) bool {
 
 // CardsOfModules lists the PCI functions for which udev would load one of the modules.
 // There are none if the running kernel has no such module.
-func (h Host) CardsOfModules(modules []string) (cards []PCIFunction) {
+func (h Host) CardsOfModules(modules []string) []PCIFunction {
 	if len(modules) == 0 {
 		return nil
 	}
@@ -70,12 +70,9 @@ func (h Host) CardsOfModules(modules []string) (cards []PCIFunction) {
 	if len(patterns) == 0 {
 		return nil
 	}
-	for _, address := range h.System.List(pciDevices) {
-		if text.MatchAnyGlob(patterns, h.System.Text(PCIDir(address)+"/modalias")) {
-			cards = append(cards, PCIFunction{Address: address, Driver: h.KernelDriver(address)})
-		}
-	}
-	return cards
+	return h.functionsIn(pciDevices, func(address string) bool {
+		return text.MatchAnyGlob(patterns, h.System.Text(PCIDir(address)+"/modalias"))
+	})
 }
 
 // IsKeptOff reports whether the kernel's command line or modprobe.d(5) keeps udev from loading a module.

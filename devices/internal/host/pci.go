@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -34,31 +35,28 @@ type PCIFunction struct {
 
 // PCIFunctions lists one vendor's functions in bus order.
 func (h Host) PCIFunctions(vendor uint16) []PCIFunction {
-	var found []PCIFunction
-	for _, address := range h.System.List(pciDevices) {
-		if id, _ := h.System.Int(PCIDir(address) + "/vendor"); id == int64(vendor) {
-			found = append(found, PCIFunction{Address: address, Class: h.classOf(address), Driver: h.KernelDriver(address)})
-		}
-	}
-	return found
+	return h.functionsIn(pciDevices, func(address string) bool {
+		id, _ := h.System.Int(PCIDir(address) + "/vendor")
+		return id == int64(vendor)
+	})
 }
 
 // BoundTo lists the functions that a kernel driver has, in bus order. Unlike PCIFunctions, it reads no file
 // of the others, of which a server has hundreds.
 func (h Host) BoundTo(driver string) []PCIFunction {
-	var found []PCIFunction
-	for _, name := range h.System.List("/sys/bus/pci/drivers/" + driver) {
-		if _, isAddress := text.ParsePCIAddress(name); isAddress {
-			found = append(found, PCIFunction{Address: name, Class: h.classOf(name), Driver: driver})
-		}
-	}
-	return found
+	return h.functionsIn("/sys/bus/pci/drivers/"+driver, func(name string) bool {
+		_, isAddress := text.ParsePCIAddress(name)
+		return isAddress
+	})
 }
 
-func (h Host) classOf(address string) uint8 {
-	class, _ := h.System.Int(PCIDir(address) + "/class")
-	// The subclass and the programming interface take the two lower bytes.
-	return uint8(class >> 16)
+// functionsIn describes the wanted ones of the functions that a directory of sysfs names.
+func (h Host) functionsIn(dir string, isWanted func(address string) bool) []PCIFunction {
+	return lists.Map(lists.Filter(h.System.List(dir), isWanted), func(address string) PCIFunction {
+		class, _ := h.System.Int(PCIDir(address) + "/class")
+		// The subclass and the programming interface take the two lower bytes.
+		return PCIFunction{Address: address, Class: uint8(class >> 16), Driver: h.KernelDriver(address)}
+	})
 }
 
 // KernelDriver returns the name of the driver that has a function, or "".

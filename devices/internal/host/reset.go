@@ -17,13 +17,10 @@ func ResetGroup(card devices.Device, all []devices.Device, touches func(devices.
 }
 
 // FunctionsBelow lists what a reset of a bridge's secondary bus reaches.
-func (h Host) FunctionsBelow(bridge string) (found []PCIFunction) {
-	for _, address := range h.System.List(pciDevices) {
-		if strings.Contains(h.System.Resolve(PCIDir(address)), "/"+bridge+"/") {
-			found = append(found, PCIFunction{Address: address, Class: h.classOf(address), Driver: h.KernelDriver(address)})
-		}
-	}
-	return found
+func (h Host) FunctionsBelow(bridge string) []PCIFunction {
+	return h.functionsIn(pciDevices, func(address string) bool {
+		return strings.Contains(h.System.Resolve(PCIDir(address)), "/"+bridge+"/")
+	})
 }
 
 // survivesReset are the drivers whose pci_error_handlers have reset_prepare and reset_done in every release.

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/text"
 )
 
 // Set writes a sysfs attribute, and explains the kernel's usual refusals.
@@ -38,11 +39,9 @@ func (h Host) write(attribute, value string) error {
 // ReadSensors fills in power and temperature from the hwmon directory of the device with this sysfs directory.
 func (h Host) ReadSensors(sysfsDir string, reading *devices.Reading) {
 	first := func(scale float64, names ...string) *float64 {
-		for _, name := range names {
-			for _, file := range h.System.Glob(sysfsDir + "/hwmon/hwmon*/" + name) {
-				if n, ok := h.System.Int(file); ok {
-					return new(float64(n) / scale)
-				}
+		for _, file := range h.System.Glob(text.JoinEach([]string{sysfsDir + "/hwmon/hwmon*"}, names...)...) {
+			if n, ok := h.System.Int(file); ok {
+				return new(float64(n) / scale)
 			}
 		}
 		return nil
@@ -52,9 +51,9 @@ func (h Host) ReadSensors(sysfsDir string, reading *devices.Reading) {
 }
 
 // ParseNumbers reads the lines that have a name and a number, in either order, as many files in /proc and /sys do.
-func ParseNumbers(text string) map[string]uint64 {
+func ParseNumbers(lines string) map[string]uint64 {
 	numbers := map[string]uint64{}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(lines) {
 		fields := strings.Fields(line)
 		if len(fields) != 2 {
 			continue

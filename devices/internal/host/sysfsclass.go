@@ -2,9 +2,9 @@ package host
 
 import (
 	"path"
+	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -16,7 +16,7 @@ func (h Host) NodeOf(class, dir string) (name, node string) {
 	if name = path.Join("/dev", path.Join("/", devName)); !isNamed {
 		name = path.Join("/dev", class, path.Base(dir))
 	}
-	if node = h.FindNode(name, isNodeOf(uevent, class == "block")); node == "" && !isNamed {
+	if node = h.FindNode(name, numbersIn(uevent), class == "block"); node == "" && !isNamed {
 		return "", ""
 	}
 	return name, node
@@ -26,26 +26,21 @@ func (h Host) uevent(dir string) map[string]string {
 	return text.Pairs(h.System.Text(dir+"/uevent"), "=")
 }
 
-// isNodeOf is nil for a device whose numbers sysfs does not tell.
-func isNodeOf(uevent map[string]string, isBlock bool) func(hostfs.Node) bool {
-	if uevent["MAJOR"] == "" {
-		return nil
-	}
-	return func(n hostfs.Node) bool {
-		return n.Block == isBlock && n.Numbers() == uevent["MAJOR"]+":"+uevent["MINOR"]
-	}
+// numbersIn spells a device's numbers as hostfs.Node does. It is "" where sysfs does not tell them.
+func numbersIn(uevent map[string]string) string {
+	return strings.TrimSuffix(uevent["MAJOR"]+":"+uevent["MINOR"], ":")
 }
 
-// FindNode returns the node with a name if it is the wanted one, or else one beside it that is, or "".
-// A container or an LXC guest may have been given a node under another's name. A nil isWanted takes the name's word.
-func (h Host) FindNode(name string, isWanted func(hostfs.Node) bool) string {
+// FindNode returns the node with a name if it has these numbers, or else one beside it that has, or "".
+// A container or an LXC guest may have been given a node under another's name. Without numbers, the name alone counts.
+func (h Host) FindNode(name, numbers string, isBlock bool) string {
 	isIt := func(candidate string) bool {
 		node, exists := h.Dev.Node(candidate)
-		return exists && (isWanted == nil || isWanted(node))
+		return exists && (numbers == "" || node.Block == isBlock && node.Numbers() == numbers)
 	}
 	if isIt(name) {
 		return name
-	} else if isWanted == nil {
+	} else if numbers == "" {
 		return ""
 	}
 	node, _ := lists.Find(text.JoinEach([]string{path.Dir(name)}, h.Dev.List(path.Dir(name))...), isIt)
