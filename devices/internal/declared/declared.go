@@ -3,6 +3,8 @@
 package declared
 
 import (
+	"path"
+
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
@@ -28,19 +30,15 @@ type common struct {
 
 func (c common) kind() (kind devices.Kind) {
 	kind.Rules.NodeLinks = []string{host.DRMLinks}
-	for _, pattern := range c.block.WritableDirs {
-		search := host.Require(pattern)
-		search.Required = false
-		search.Writable = true
-		search.Type = rules.Folder
-		kind.Rules.Files = append(kind.Rules.Files, search)
+	add := func(patterns []string, search rules.Search) {
+		for _, pattern := range patterns {
+			search.Dirs = []string{path.Dir(pattern)}
+			search.Names = []string{path.Base(pattern)}
+			kind.Rules.Files = append(kind.Rules.Files, search)
+		}
 	}
-	for _, pattern := range c.block.OptionalFiles {
-		search := host.Require(pattern)
-		search.Required = false
-		search.Type = rules.RegularFile
-		kind.Rules.Files = append(kind.Rules.Files, search)
-	}
+	add(c.block.WritableDirs, rules.Search{Type: rules.Folder, Writable: true})
+	add(c.block.OptionalFiles, rules.Search{Type: rules.RegularFile})
 	// An empty file is a placeholder. Habana's runtime leaves one out too, because its HCL library fails on it.
 	for _, name := range c.host.Driver.Glob(c.block.OptionalFiles...) {
 		if file, _ := c.host.Driver.Stat(name); file.Size == 0 {

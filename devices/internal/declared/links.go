@@ -29,8 +29,8 @@ func (b bySysfs) linksFile() string {
 
 func (b bySysfs) readPeers() map[int]string {
 	peers := map[int]string{}
-	for _, u := range b.numbered() {
-		if listed := b.expand(b.block.Links, u.main(), u.number); listed != "" {
+	for _, u := range b.units() {
+		if listed := b.expand(b.block.Links, u); listed != "" {
 			peers[u.number] = listed
 		}
 	}

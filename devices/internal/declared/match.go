@@ -25,8 +25,13 @@ type entry struct {
 	hardware string
 }
 
-// unit is the entries of one piece of hardware. The first is its main one.
-type unit []entry
+// unit is one piece of hardware, for which its first entry stands.
+type unit struct {
+	entry
+	entries []entry
+	// number is the device's name.
+	number int
+}
 
 // place is the same for all entries of a unit, and does not depend on the order in which drivers load.
 func (e entry) place() string {
@@ -36,7 +41,7 @@ func (e entry) place() string {
 	return e.hardware
 }
 
-// units returns the hardware that matches and is not another kind's, in bus order.
+// units returns the hardware that matches and is not another kind's, numbered and in bus order.
 func (b bySysfs) units() []unit {
 	main := b.entries(b.block.Classes)
 	if len(b.block.Nodes) > 0 {
@@ -47,25 +52,23 @@ func (b bySysfs) units() []unit {
 	if len(main) == 0 {
 		return nil // most hosts end here, before the other kinds are asked for their nodes
 	}
-	claimed := b.host.Claimed()
-	byPlace := map[string]unit{}
-	for _, e := range main {
+	entries := main
+	if len(b.block.MoreClasses) > 0 {
+		entries = slices.Concat(main, b.entries(b.block.MoreClasses))
+	}
+	byPlace := map[string][]entry{}
+	for _, e := range entries {
 		byPlace[e.place()] = append(byPlace[e.place()], e)
 	}
-	if len(b.block.MoreClasses) > 0 {
-		for _, e := range b.entries(b.block.MoreClasses) {
-			if u, ok := byPlace[e.place()]; ok {
-				byPlace[e.place()] = append(u, e)
-			}
-		}
-	}
+	claimed := b.host.Claimed()
 	var all []unit
-	for _, u := range byPlace {
-		if !claimed[u[0].name] {
-			all = append(all, u)
+	for _, e := range main {
+		if own := byPlace[e.place()]; e == own[0] && !claimed[e.name] {
+			all = append(all, unit{entry: e, entries: own})
 		}
 	}
-	slices.SortFunc(all, func(a, b unit) int { return compareOnBus(a[0].place(), b[0].place()) })
+	slices.SortFunc(all, func(a, b unit) int { return compareOnBus(a.place(), b.place()) })
+	b.number(all)
 	return all
 }
 
@@ -93,7 +96,7 @@ func (b bySysfs) entries(classes []string) []entry {
 	add := func(class, dir, parent string) {
 		e := entry{class: class, dir: dir, parent: parent, hardware: parent}
 		e.name, e.node = b.host.NodeOf(class, dir)
-		if address, ok := text.ParsePCIAddress(b.expand(b.block.Address, e, 0)); ok {
+		if address, ok := text.ParsePCIAddress(b.expand(b.block.Address, unit{entry: e})); ok {
 			e.hardware = system.Resolve(host.PCIDir(address))
 		}
 		if e.name != "" && !seen[e.name] && b.matches(e.hardware) {

@@ -21,8 +21,8 @@ type bySysfs struct{ common }
 func (b bySysfs) Absent() bool { return len(b.offered()) == 0 }
 
 func (b bySysfs) Claims() (nodes []string) {
-	for _, u := range b.numbered() {
-		nodes = slices.Concat(nodes, lists.Map(u.unit, func(e entry) string { return e.name }), b.moreNodes(u))
+	for _, u := range b.units() {
+		nodes = slices.Concat(nodes, lists.Map(u.entries, func(e entry) string { return e.name }), b.moreNodes(u))
 	}
 	return nodes
 }
@@ -42,7 +42,7 @@ func (b bySysfs) Discover() (devices.Found, error) {
 			return found, err
 		}
 		found.Devices = append(found.Devices, device)
-		if u.main().class == vfioClass {
+		if u.class == vfioClass {
 			found.Kind.Shared.Nodes = b.host.Dev.Nodes("/dev/vfio/vfio")
 		}
 	}
@@ -52,65 +52,49 @@ func (b bySysfs) Discover() (devices.Found, error) {
 	return found, nil
 }
 
-// numberedUnit has the number that is the device's name.
-type numberedUnit struct {
-	unit
-	number int
-}
-
-func (u unit) main() entry { return u[0] }
-
-// numbered gives each unit the number of its node or, failing that, its place in bus order.
+// number gives each unit the number of its node or, failing that, its place in bus order.
 // There, a card with one of the PCI IDs keeps its place without a driver.
-func (b bySysfs) numbered() []numberedUnit {
-	units := b.units()
-	if len(units) == 0 {
-		return nil
-	}
-	numbers, ok := ownNumbers(lists.Map(units, func(u unit) string { return u.main().name }))
+func (b bySysfs) number(units []unit) {
+	numbers, ok := ownNumbers(lists.Map(units, func(u unit) string { return u.name }))
 	if !ok || b.block.BusOrder {
-		places := lists.Map(units, func(u unit) string { return u.main().place() })
-		all := slices.Clone(places)
+		places := lists.Map(units, unit.place)
 		if len(b.block.PCIIDs) > 0 {
 			functions := lists.Map(b.host.System.Glob(host.PCIDir("*")), b.host.System.Resolve)
-			all = append(all, lists.Filter(functions, b.hasPCIID)...)
+			places = append(places, lists.Filter(functions, b.hasPCIID)...)
 		}
-		all = slices.Compact(slices.SortedFunc(slices.Values(all), compareOnBus))
-		numbers = lists.Map(places, func(place string) int { return slices.Index(all, place) })
+		places = slices.Compact(slices.SortedFunc(slices.Values(places), compareOnBus))
+		numbers = lists.Map(units, func(u unit) int { return slices.Index(places, u.place()) })
 	}
-	all := make([]numberedUnit, len(units))
-	for i, u := range units {
-		all[i] = numberedUnit{u, numbers[i]}
+	for i := range units {
+		units[i].number = numbers[i]
 	}
-	return all
 }
 
 // offered leaves out the hardware whose node /dev lacks. In a container, sysfs shows the whole machine.
-func (b bySysfs) offered() []numberedUnit {
-	return lists.Filter(b.numbered(), func(u numberedUnit) bool { return u.main().node != "" })
+func (b bySysfs) offered() []unit {
+	return lists.Filter(b.units(), func(u unit) bool { return u.node != "" })
 }
 
 // moreNodes also returns those that /dev lacks.
-func (b bySysfs) moreNodes(u numberedUnit) (nodes []string) {
+func (b bySysfs) moreNodes(u unit) (nodes []string) {
 	for _, source := range b.block.MoreNodes {
-		if node := b.expand(source, u.main(), u.number); node != "" {
+		if node := b.expand(source, u); node != "" {
 			nodes = append(nodes, path.Clean(node))
 		}
 	}
 	return nodes
 }
 
-func (b bySysfs) describe(u numberedUnit) (devices.Device, error) {
-	main := u.main()
-	read := func(t config.SysfsText) string { return b.expand(t, main, u.number) }
+func (b bySysfs) describe(u unit) (devices.Device, error) {
+	read := func(t config.SysfsText) string { return b.expand(t, u) }
 	device := host.NewDevice(u.number)
-	driver := b.host.DriverOf(main.hardware)
+	driver := b.host.DriverOf(u.hardware)
 	device.Model = cmp.Or(read(config.SysfsText(b.block.Model)), driver)
 	device.UUID = read(b.block.UUID)
 	device.FirmwareVersion = read(b.block.Firmware)
-	device.DriverVersion = b.driverVersion(main)
-	b.host.PlaceOnBus(&device, path.Base(main.hardware))
-	if name := path.Base(main.name); strings.Trim(name, "0123456789") != "" {
+	device.DriverVersion = b.driverVersion(u.entry)
+	b.host.PlaceOnBus(&device, path.Base(u.hardware))
+	if name := path.Base(u.name); strings.Trim(name, "0123456789") != "" {
 		device.Aliases = []string{devices.SafeName(name)}
 	}
 	device.Properties["driver"] = driver
@@ -118,10 +102,10 @@ func (b bySysfs) describe(u numberedUnit) (devices.Device, error) {
 		device.Properties[name] = read(source)
 	}
 	maps.DeleteFunc(device.Properties, func(_, value string) bool { return value == "" })
-	hasSensors := b.block.Temperature != "" || main.hardware != "" && b.host.System.Exists(main.hardware+"/hwmon")
+	hasSensors := b.block.Temperature != "" || u.hardware != "" && b.host.System.Exists(u.hardware+"/hwmon")
 	device.Abilities = host.Abilities(map[devices.Ability]bool{devices.CanMeasure: hasSensors, devices.CanLink: b.block.Links != ""})
 
-	for _, e := range lists.Filter(u.unit, func(e entry) bool { return e.node != "" }) {
+	for _, e := range lists.Filter(u.entries, func(e entry) bool { return e.node != "" }) {
 		b.host.AddNode(&device.Access, e.node, e.node)
 	}
 	for _, node := range b.moreNodes(u) {
@@ -139,7 +123,7 @@ func (b bySysfs) describe(u numberedUnit) (devices.Device, error) {
 		// A list that lacks a device, or has one too many, would send the workload to the wrong ones.
 		if value == "" || strings.ContainsAny(value, ",\n\x00") {
 			return device, fmt.Errorf("%s needs one entry in %s, but %s gives %q in %s; see dmesg, or check list_env",
-				main.node, variable, source, value, main.dir)
+				u.node, variable, source, value, u.dir)
 		}
 		device.ListItems = append(device.ListItems, devices.ListItem{Variable: variable, Value: value})
 	}
@@ -168,14 +152,14 @@ func (b bySysfs) driverVersion(e entry) string {
 }
 
 func (b bySysfs) Measure(of []devices.Device) (readings []devices.Reading, err error) {
-	for _, u := range b.numbered() {
+	for _, u := range b.units() {
 		device, isWanted := lists.Find(of, func(d devices.Device) bool { return *d.Index == u.number })
 		if !isWanted {
 			continue
 		}
 		reading := devices.Reading{Device: device.Name}
-		b.host.ReadSensors(u.main().place(), &reading)
-		if thousandths, err := strconv.Atoi(b.expand(b.block.Temperature, u.main(), u.number)); err == nil {
+		b.host.ReadSensors(u.place(), &reading)
+		if thousandths, err := strconv.Atoi(b.expand(b.block.Temperature, u)); err == nil {
 			reading.TemperatureCelsius = new(float64(thousandths) / 1000)
 		}
 		readings = append(readings, reading)
@@ -183,16 +167,16 @@ func (b bySysfs) Measure(of []devices.Device) (readings []devices.Reading, err e
 	return readings, nil
 }
 
-func (b bySysfs) expand(t config.SysfsText, e entry, number int) string {
+func (b bySysfs) expand(t config.SysfsText, u unit) string {
 	return t.Expand(func(name string) string {
 		switch file, isParents := strings.CutPrefix(name, "device/"); {
 		case name == "number":
-			return strconv.Itoa(number)
+			return strconv.Itoa(u.number)
 		case name == "node":
-			return cmp.Or(e.node, e.name)
-		case isParents && e.parent != "":
-			return b.host.System.Text(e.parent + "/" + file)
+			return cmp.Or(u.node, u.name)
+		case isParents && u.parent != "":
+			return b.host.System.Text(u.parent + "/" + file)
 		}
-		return b.host.System.Text(e.dir + "/" + name)
+		return b.host.System.Text(u.dir + "/" + name)
 	})
 }
