@@ -22,10 +22,6 @@ var plainLinks = []rules.Link{
 	{Path: managedDir + "/lib64/libcuda.so", Target: cudaName},
 }
 
-func withSuffix(names []string, suffix string) []string {
-	return lists.Map(names, func(name string) string { return name + suffix })
-}
-
 // fileTable is everything that the driver brings into a container.
 func fileTable(p places, version string) rules.Rules {
 	versioned := []string{"*.so." + version}
@@ -126,7 +122,7 @@ func (b *backend) driverRules(all []devices.Device) rules.Rules {
 	r := fileTable(p, version)
 	if version == rules.VersionVar {
 		r.Version = &rules.Version{File: versionFile, Witness: "libnvidia-ml.so." + version}
-		r.Companions = withSuffix(companions, ".so."+rules.VersionVar)
+		r.Companions = lists.Map(companions, func(name string) string { return name + ".so." + version })
 	}
 	// A host may lack CUDA on purpose. If it has libcuda now, require it: it goes missing only during an upgrade.
 	if b.hasFile(dirs, "libcuda.so.*") {

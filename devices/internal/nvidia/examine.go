@@ -12,7 +12,8 @@ import (
 // Examine runs NVIDIA's checks for doctor. If NVML does not start, discovery reports that, and the GPUs go unchecked.
 func (b *backend) Examine() []devices.Concern {
 	var gpus []handle
-	err := b.session(func() error {
+	err := b.start()
+	if err == nil {
 		var h handle
 		var count uint32
 		b.nvml.count(&count)
@@ -21,8 +22,7 @@ func (b *backend) Examine() []devices.Concern {
 				gpus = append(gpus, h)
 			}
 		}
-		return nil
-	})
+	}
 	all := lists.Map(gpus, func(h handle) devices.Device { return devices.Device{Model: b.modelOf(h)} })
 	if b.worksWithoutNVML(all) || err == nil && b.hasListedDriver(all) {
 		return b.checkJetson(err)

@@ -34,6 +34,9 @@ type card struct {
 
 // gpus returns each GPU, followed by its MIG devices.
 func (b *backend) gpus() ([]devices.Device, error) {
+	if err := b.start(); err != nil {
+		return nil, err
+	}
 	var count uint32
 	if r := b.nvml.count(&count); r != success {
 		return nil, fmt.Errorf("%s cannot count the GPUs: %s; see dmesg", b.nvml.Path, b.nvml.describe(r))

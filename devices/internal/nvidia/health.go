@@ -44,16 +44,12 @@ func (n *nvml) checkHealth(all []*card) {
 	}
 	for _, gpu := range reachable {
 		gpu.Health = devices.HealthOf(nil)
-		for _, p := range n.problems(gpu, all) {
+		problems := slices.Concat(n.recoveryProblems(gpu.handle), n.memoryProblems(gpu.handle),
+			linkProblems(gpu, all), n.fabricProblems(gpu.fabric))
+		for _, p := range problems {
 			gpu.Health = devices.MergeHealth(gpu.Health, host.Unhealthy(p.what, p.remedy))
 		}
 	}
-}
-
-// problems returns what keeps a GPU from being healthy.
-func (n *nvml) problems(gpu *card, all []*card) []problem {
-	return slices.Concat(n.recoveryProblems(gpu.handle), n.memoryProblems(gpu.handle),
-		linkProblems(gpu, all), n.fabricProblems(gpu.fabric))
 }
 
 func (n *nvml) recoveryProblems(h handle) []problem {

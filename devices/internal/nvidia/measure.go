@@ -19,32 +19,26 @@ var (
 )
 
 func (b *backend) Measure(of []devices.Device) (readings []devices.Reading, err error) {
-	err = b.session(func() error {
-		for _, device := range of {
-			read := b.nvml.read
-			if device.Partition != nil {
-				read = b.nvml.readUse
-			}
-			if h, err := b.nvml.handleOf(device); err == nil {
-				readings = append(readings, read(device.Name, h))
-			}
+	if err := b.start(); err != nil {
+		return nil, err
+	}
+	for _, device := range of {
+		if h, err := b.nvml.handleOf(device); err == nil {
+			readings = append(readings, b.nvml.read(device, h))
 		}
-		return nil
-	})
-	return readings, err
+	}
+	return readings, nil
 }
 
-// readUse is all that a MIG device has metrics for.
-func (n *nvml) readUse(name string, h handle) devices.Reading {
-	reading := devices.Reading{Device: name, Processes: n.users(h)}
+func (n *nvml) read(device devices.Device, h handle) devices.Reading {
+	reading := devices.Reading{Device: device.Name, Processes: n.users(h)}
 	if _, used, ok := n.memoryOf(h); ok {
 		reading.MemoryUsedBytes = &used
 	}
-	return reading
-}
-
-func (n *nvml) read(name string, h handle) devices.Reading {
-	reading := n.readUse(name, h)
+	// A MIG device has no other metrics.
+	if device.Partition != nil {
+		return reading
+	}
 	if u, ok := n.utilization.of(h); ok {
 		reading.Utilization = new(float64(u.GPU) / 100)
 	}

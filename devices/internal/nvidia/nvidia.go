@@ -48,11 +48,7 @@ func (b *backend) Absent() bool {
 }
 
 func (b *backend) Discover() (devices.Found, error) {
-	var all []devices.Device
-	err := b.session(func() (err error) {
-		all, err = b.gpus()
-		return err
-	})
+	all, err := b.gpus()
 	switch {
 	case b.worksWithoutNVML(all):
 		return b.discoverWithoutNVML(err)
@@ -67,11 +63,11 @@ func (b *backend) Discover() (devices.Found, error) {
 	}
 }
 
-// session runs work with NVML started. It stays so until the process ends, because without persistence
+// start loads and starts NVML, unless that is done. It stays so until the process ends, because without persistence
 // mode each start initialises every GPU again.
-func (b *backend) session(work func() error) error {
+func (b *backend) start() error {
 	if b.startTook > 0 {
-		return work()
+		return nil
 	}
 	if b.nvml == nil {
 		if err := b.load(); err != nil {
@@ -91,7 +87,7 @@ func (b *backend) session(work func() error) error {
 		return b.initFailure(r)
 	}
 	b.startTook = max(time.Since(began), time.Nanosecond)
-	return work()
+	return nil
 }
 
 // StartAllowance adds time for each GPU, with a margin: an A100 without persistence mode takes about 3 seconds.
@@ -101,13 +97,14 @@ func (b *backend) StartAllowance() time.Duration {
 }
 
 func (b *backend) withGPU(gpu devices.Device, work func(handle) error) error {
-	return b.session(func() error {
-		h, err := b.nvml.handleOf(gpu)
-		if err != nil {
-			return err
-		}
-		return work(h)
-	})
+	if err := b.start(); err != nil {
+		return err
+	}
+	h, err := b.nvml.handleOf(gpu)
+	if err != nil {
+		return err
+	}
+	return work(h)
 }
 
 func (b *backend) load() (err error) {

@@ -37,31 +37,30 @@ func (n *nvml) activeLinks(h handle) map[string][]uint32 {
 	return active
 }
 
-func (b *backend) Links(among []devices.Device) (links []devices.Link, err error) {
-	err = b.session(func() error {
-		handles := make([]handle, len(among))
-		active := make([]map[string][]uint32, len(among))
-		for i, gpu := range among {
-			if h, err := b.nvml.handleOf(gpu); err == nil {
-				handles[i] = h
-				active[i] = b.nvml.activeLinks(h)
-			}
+func (b *backend) Links(among []devices.Device) ([]devices.Link, error) {
+	if err := b.start(); err != nil {
+		return nil, err
+	}
+	handles := make([]handle, len(among))
+	active := make([]map[string][]uint32, len(among))
+	for i, gpu := range among {
+		if h, err := b.nvml.handleOf(gpu); err == nil {
+			handles[i] = h
+			active[i] = b.nvml.activeLinks(h)
 		}
-		links = host.LinkPairs(among, func(from, to int) (devices.Link, bool) {
-			// Through switches neither GPU names the other, and the one with fewer links sets the pace.
-			switched := min(len(active[from][toSwitch]), len(active[to][toSwitch]))
-			usable := active[from][toSwitch][:switched]
-			if switched == 0 && among[to].PCI != nil {
-				usable = active[from][among[to].PCI.Address]
-			}
-			if len(usable) == 0 {
-				return devices.Link{}, false
-			}
-			return b.nvml.describeLinks(handles[from], usable, switched > 0), true
-		})
-		return nil
-	})
-	return links, err
+	}
+	return host.LinkPairs(among, func(from, to int) (devices.Link, bool) {
+		// Through switches neither GPU names the other, and the one with fewer links sets the pace.
+		switched := min(len(active[from][toSwitch]), len(active[to][toSwitch]))
+		usable := active[from][toSwitch][:switched]
+		if switched == 0 && among[to].PCI != nil {
+			usable = active[from][among[to].PCI.Address]
+		}
+		if len(usable) == 0 {
+			return devices.Link{}, false
+		}
+		return b.nvml.describeLinks(handles[from], usable, switched > 0), true
+	}), nil
 }
 
 func (n *nvml) describeLinks(h handle, usable []uint32, switched bool) devices.Link {
