@@ -9,20 +9,18 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 )
 
-// capabilities returns the properties that tell a program what a card or tile can run.
-func (z *levelZero) capabilities(object handle) map[string]string {
-	all := map[string]string{}
+// addCapabilities adds the properties that tell a program what a card or tile can run.
+func (z *levelZero) addCapabilities(properties map[string]string, object handle) {
 	if p, ok := z.kernels.of(object); ok {
-		all["fp16"] = strconv.FormatBool(p.Flags&flagFP16 != 0)
-		all["fp64"] = strconv.FormatBool(p.Flags&flagFP64 != 0)
+		properties["fp16"] = strconv.FormatBool(p.Flags&flagFP16 != 0)
+		properties["fp64"] = strconv.FormatBool(p.Flags&flagFP64 != 0)
 	}
 	if caches := z.caches.of(object); len(caches) > 0 {
-		all["cacheBytes"] = strings.Join(lists.Map(caches, func(c cacheProperties) string { return fmt.Sprint(c.Size) }), ",")
+		properties["cacheBytes"] = strings.Join(lists.Map(caches, func(c cacheProperties) string { return fmt.Sprint(c.Size) }), ",")
 	}
 	if groups := z.queueGroups.of(object); len(groups) > 0 {
-		all["queueGroups"] = strings.Join(lists.Map(groups, queueGroupProperties.String), ",")
+		properties["queueGroups"] = strings.Join(lists.Map(groups, queueGroupProperties.String), ",")
 	}
-	return all
 }
 
 // String spells a group as what its queues take, and their number: compute+copy:4.

@@ -138,8 +138,9 @@ func (b *backend) describeCard(index int, address string) []devices.Device {
 	for i, tile := range tiles {
 		part := devices.Device{
 			Name: fmt.Sprintf("%d:%d", index, i), NUMANode: card.NUMANode, Health: card.Health,
-			Partition: &devices.Partition{Parent: card.Name, Type: "tile"},
-			ListItems: []devices.ListItem{{Part: new(i)}},
+			Partition:  &devices.Partition{Parent: card.Name, Type: "tile"},
+			ListItems:  []devices.ListItem{{Part: new(i)}},
+			Properties: map[string]string{},
 		}
 		part.Nodes = card.Nodes
 		// Under another hierarchy or order, the same mask would mean another tile.
@@ -194,9 +195,7 @@ func (z *levelZero) describe(device *devices.Device, object handle) uint32 {
 	if !ok {
 		return 0
 	}
-	capabilities := z.capabilities(object)
-	maps.Copy(capabilities, device.Properties)
-	device.Properties = capabilities
+	z.addCapabilities(device.Properties, object)
 	device.Model = dl.String(p.Name[:])
 	device.UUID = dl.UUID(p.UUID)
 	device.ComputeUnits = int(p.UnitsPerSubslice * p.SubslicesPerSlice * p.Slices)

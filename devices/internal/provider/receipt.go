@@ -72,9 +72,7 @@ func (b *backend) rollBackReceipt() error {
 			if err := b.remove(r); err != nil {
 				return err
 			}
-			if err := errors.Join(files.Remove(b.stateFile(receiptSuffix)), b.writeLedger(l)); err != nil {
-				return err
-			}
+			return errors.Join(files.Remove(b.stateFile(receiptSuffix)), b.writeLedger(l))
 		}
 	}
 	return files.Remove(b.stateFile(receiptSuffix))
