@@ -14,19 +14,6 @@ import (
 
 const gpu = "nvidia.com/gpu="
 
-// withoutFirstGPU makes NVML count the second GPU of two as its only one, as after "RmInitAdapter failed".
-func withoutFirstGPU(host *sim.Host) {
-	for _, key := range []string{"uuid", "bus_id", "minor"} {
-		host.Set("nvidia", "gpu0."+key, host.Get("nvidia", "gpu1."+key))
-	}
-	host.Set("nvidia", "count", "1")
-}
-
-func takeOffTheBus(host *sim.Host, address string) {
-	host.Remove("/sys/bus/pci/devices/" + address)
-	host.Remove("/sys/bus/pci/drivers/nvidia/" + address)
-}
-
 func reboot(host *sim.Host) { host.Write("/proc/sys/kernel/random/boot_id", "another\n") }
 
 // everyWay returns the flags with which a container asks for a device of NVIDIA's in each mode.
@@ -48,7 +35,7 @@ func TestACardKeepsItsNumberWhenAnotherFails(t *testing.T) {
 	second := rig.Answers{fmt.Sprint("stat /dev/nvidia", driver.Minor(1)): "ok"}
 	for name, fail := range map[string]func(*sim.Host){
 		"it does not start": func(*sim.Host) {},
-		"it is off the bus": func(host *sim.Host) { takeOffTheBus(host, driver.Address(0)) },
+		"it is off the bus": func(host *sim.Host) { host.TakeOffTheBus(driver.Address(0)) },
 		"it gets no driver": func(host *sim.Host) {
 			host.Remove("/sys/bus/pci/devices/" + driver.Address(0) + "/driver")
 			host.Remove("/sys/bus/pci/drivers/nvidia/" + driver.Address(0))
@@ -58,7 +45,7 @@ func TestACardKeepsItsNumberWhenAnotherFails(t *testing.T) {
 			r := rig.New(t, sim.Scenario{NVIDIA: &driver}).Generate()
 			root := rig.Image(t, sim.Distroless)
 			reboot(r.Host)
-			withoutFirstGPU(r.Host)
+			r.Host.LoseFirstGPU()
 			fail(r.Host)
 			r.Generate().Expect(root, second, "--device="+gpu+"1")
 			r.Davit("list").Want(t, 0, gpu+"0 is lost", driver.UUID(0), driver.Address(0))
@@ -81,7 +68,7 @@ func TestNumbersNeedNoMemoryWhileTheCardsAreOnTheBus(t *testing.T) {
 	t.Parallel()
 	driver := sim.NVIDIA{GPUs: 2}
 	b := newBench(t, sim.Scenario{NVIDIA: &driver})
-	withoutFirstGPU(b.Host)
+	b.Host.LoseFirstGPU()
 	if all := rig.Inventory(t, b.Host).Devices; !all[0].Lost() || all[0].PCI.Address != driver.Address(0) || all[1].UUID != driver.UUID(1) {
 		t.Errorf("got %+v", all)
 	}
@@ -102,7 +89,7 @@ func TestAGuestGetsAllOfTheCardsThatItWasGiven(t *testing.T) {
 	t.Parallel()
 	driver := sim.NVIDIA{GPUs: 2}
 	r := rig.New(t, sim.Scenario{NVIDIA: &driver, Ascend: rig.Scenario(t, "ascend").Ascend})
-	withoutFirstGPU(r.Host)
+	r.Host.LoseFirstGPU()
 	r.Host.Remove(fmt.Sprint("/dev/nvidia", driver.Minor(0)))
 	r.Host.Write("/proc/driver/nvidia/gpus/"+driver.Address(0)+"/information", fmt.Sprintln("Device Minor:", driver.Minor(0)))
 	chip := rig.Inventory(t, r.Host).OfKind("ascend.com/npu")[0]
@@ -147,9 +134,9 @@ func TestForgettingACardThatWasTakenOut(t *testing.T) {
 	driver := sim.NVIDIA{GPUs: 2}
 	r := rig.New(t, sim.Scenario{NVIDIA: &driver}).Generate()
 	r.Davit("forget", gpu+"0").Want(t, 1, "still in the machine")
-	withoutFirstGPU(r.Host)
+	r.Host.LoseFirstGPU()
 	r.Davit("forget", gpu+"0").Want(t, 1, "still in the machine")
-	takeOffTheBus(r.Host, driver.Address(0))
+	r.Host.TakeOffTheBus(driver.Address(0))
 	r.Davit("list").Want(t, 0, "davit forget "+gpu+"0")
 	id := start(t, r.Generate(), "--device="+gpu+"1")
 	r.Davit("forget", gpu+"0").Want(t, 1, "would renumber", id[:12])

@@ -97,7 +97,8 @@ func chartPod(t *testing.T, values string) core.PodTemplateSpec {
 
 func TestChartMounts(t *testing.T) {
 	const elsewhere = "kubeletDir=/k/,hookDir=/hook,"
-	always := []string{"/", "/dev", "/etc/davit", "/run/cdi", "/hook", "/k/plugins/dra.davit.dev"}
+	belowHost := []string{"/", "/var/lib/davit/devices", "/run/davit-faults"}
+	always := []string{"/dev", "/etc/davit", "/run/cdi", "/hook", "/k/plugins/dra.davit.dev"}
 	for values, more := range map[string][]string{
 		"mode=dra":    {"/k/plugins_registry", "/k/pod-resources"},
 		chartAsPlugin: {"/k/device-plugins"},
@@ -108,12 +109,15 @@ func TestChartMounts(t *testing.T) {
 		for _, volume := range pod.Volumes {
 			path := volume.HostPath.Path
 			got = append(got, path)
-			samePath := func(m core.VolumeMount) bool { return m.Name == volume.Name && m.MountPath == path }
-			if path != "/" && !slices.ContainsFunc(pod.Containers[0].VolumeMounts, samePath) {
-				t.Errorf("%s: %s is not at the same path in the pod", values, path)
+			if slices.Contains(belowHost, path) {
+				path = filepath.Join("/host", path)
+			}
+			isThere := func(m core.VolumeMount) bool { return m.Name == volume.Name && m.MountPath == path }
+			if !slices.ContainsFunc(pod.Containers[0].VolumeMounts, isThere) {
+				t.Errorf("%s: the pod lacks %s", values, path)
 			}
 		}
-		chartCompare(t, values, got, slices.Concat(always, more)...)
+		chartCompare(t, values, got, slices.Concat(belowHost, always, more)...)
 	}
 }
 

@@ -44,7 +44,7 @@ func TestCluster(t *testing.T) {
 		{"publishing", publishing}, {"scheduling", scheduling}, {"health", health}, {"restarts", restarts},
 		{"lists", listVariables}, {"partitions", partitions}, {"failed probe", failedProbe}, {"hung driver", hungDriver},
 		{"other specs", otherSpecs},
-		{"special claims", specialClaims}, {"rights", rights}, {"wrapper", wrapper},
+		{"special claims", specialClaims}, {"rights", rights}, {"wrapper", wrapper}, {"memory", memory},
 	} {
 		t.Log(step.name)
 		step.run(big, small)
@@ -389,4 +389,28 @@ func wrapper(big, small *node) {
 	published := small.published("example.com")
 	small.expect(slices.Concat(small.prepare(first).names(""), small.prepare(second).names("")),
 		rig.Answers{"env XPU_VISIBLE_DEVICES": attribute(published["0"], "uuid") + "," + attribute(published["1"], "uuid")})
+}
+
+// memory is of a node that has no davit of its own, so that only the pod can remember its faults and its cards.
+func memory(big, _ *node) {
+	pair := sim.NVIDIA{GPUs: 2}
+	n := big.addNode("alone", big.own("/other-specs"), big.image, sim.Scenario{NVIDIA: &pair})
+	n.offers("nvidia.com", "0", "1")
+	n.host.Log(pair.Xid(1, 48))
+	n.offers("nvidia.com", "0")
+
+	// The next pod finds a log that has overflowed. The ECC errors show that it has probed.
+	n.kill()
+	n.host.Write("/dev/kmsg", "")
+	n.host.Set("nvidia", "gpu0.ecc", "2")
+	n.start()
+	n.offers("nvidia.com")
+
+	n.kill()
+	n.host.Write("/proc/sys/kernel/random/boot_id", "second\n")
+	n.host.Set("nvidia", "gpu0.ecc", "0")
+	n.host.LoseFirstGPU()
+	n.host.TakeOffTheBus(pair.Address(0))
+	n.start()
+	n.offers("nvidia.com", "1")
 }

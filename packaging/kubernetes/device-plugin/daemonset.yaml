@@ -79,6 +79,9 @@ spec:
             # Davit makes missing nodes in the first, and vendor libraries open the second.
             - {name: dev, mountPath: /host/dev}
             - {name: dev, mountPath: /dev}
+            # What the driver learns of cards and their faults outlasts the pod, and is shared with the node's davit.
+            - {name: cards, mountPath: /host/var/lib/davit/devices}
+            - {name: faults, mountPath: /host/run/davit-faults}
             - {name: config, mountPath: /etc/davit, readOnly: true}
             # The node is told paths in these, so each must equal its hostPath.
             - {name: specs, mountPath: "/run/cdi"}
@@ -88,6 +91,8 @@ spec:
       volumes:
         - {name: host, hostPath: {path: /, type: Directory}}
         - {name: dev, hostPath: {path: /dev, type: Directory}}
+        - {name: cards, hostPath: {path: /var/lib/davit/devices, type: DirectoryOrCreate}}
+        - {name: faults, hostPath: {path: /run/davit-faults, type: DirectoryOrCreate}}
         - {name: config, hostPath: {path: /etc/davit, type: DirectoryOrCreate}}
         - {name: specs, hostPath: {path: "/run/cdi", type: DirectoryOrCreate}}
         - {name: hook, hostPath: {path: "/opt/davit-kube", type: DirectoryOrCreate}}

@@ -120,6 +120,9 @@ spec:
             # Davit makes missing nodes in the first, and vendor libraries open the second.
             - {name: dev, mountPath: /host/dev}
             - {name: dev, mountPath: /dev}
+            # What the driver learns of cards and their faults outlasts the pod, and is shared with the node's davit.
+            - {name: cards, mountPath: /host/var/lib/davit/devices}
+            - {name: faults, mountPath: /host/run/davit-faults}
             - {name: config, mountPath: /etc/davit, readOnly: true}
             {{- if .Values.sharing }}
             - {name: plugin-config, mountPath: /etc/davit-kube, readOnly: true}
@@ -131,6 +134,8 @@ spec:
       volumes:
         - {name: host, hostPath: {path: /, type: Directory}}
         - {name: dev, hostPath: {path: /dev, type: Directory}}
+        - {name: cards, hostPath: {path: /var/lib/davit/devices, type: DirectoryOrCreate}}
+        - {name: faults, hostPath: {path: /run/davit-faults, type: DirectoryOrCreate}}
         - {name: config, hostPath: {path: /etc/davit, type: DirectoryOrCreate}}
         {{- if .Values.sharing }}
         - {name: plugin-config, configMap: {name: {{ $name }}}}
