@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
 	"strconv"
@@ -18,6 +17,56 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
+)
+
+// series describes one metric of a device.
+type series struct {
+	description *prometheus.Desc
+	valueType   prometheus.ValueType
+}
+
+// ofDevice defines a series with a device's labels and further ones. Its name tells a counter from a gauge.
+func ofDevice(name, help string, labels ...string) series {
+	description := prometheus.NewDesc("davit_"+name, help, append([]string{"kind", "device"}, labels...), nil)
+	if strings.HasSuffix(name, "_total") {
+		return series{description, prometheus.CounterValue}
+	}
+	return series{description, prometheus.GaugeValue}
+}
+
+var (
+	backendUp = prometheus.NewDesc("davit_backend_up", "Whether the kind's driver answered in time.",
+		[]string{"kind"}, nil)
+	info = ofDevice("device_info", "Always 1. The labels describe the device.",
+		"uuid", "model", "driver_version", "pci_address", "parent", "template")
+	healthy       = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")
+	cordoned      = ofDevice("device_cordoned", "1 if the device is cordoned, by the operator or by a reset.")
+	utilization   = ofDevice("utilization_ratio", "The share of time that the device was busy.")
+	memorySize    = ofDevice("memory_size_bytes", "The device's memory.")
+	memoryUsed    = ofDevice("memory_used_bytes", "The device's memory that is in use.")
+	partitionSize = ofDevice("partition_memory_size_bytes", "A partition's part of its parent's memory.")
+	partitionUsed = ofDevice("partition_memory_used_bytes", "A partition's memory that is in use.")
+	power         = ofDevice("power_watts", "The power that the device draws.")
+	temperature   = ofDevice("temperature_celsius", "The device's temperature.")
+	pcieBytes     = ofDevice("pcie_bytes_total", "Traffic on the bus, where the driver counts it.", "direction")
+	pcieRate      = ofDevice("pcie_bytes_per_second", "Traffic on the bus, where the driver only samples it.",
+		"direction")
+	linkUp        = ofDevice("link_up", "Whether a fabric link is up.", "link")
+	linkBytes     = ofDevice("link_bytes_total", "Traffic on a fabric link.", "link", "direction")
+	linkErrors    = ofDevice("link_errors_total", "Errors on a fabric link.", "link", "type")
+	processMemory = ofDevice("process_memory_bytes", "A process's memory on the device.",
+		"pid", "process", "container_id")
+	processReserved = ofDevice("process_memory_reserved_bytes", "The device's memory that is set aside for a process.",
+		"pid", "process", "container_id")
+	processUtilization = ofDevice("process_utilization_ratio", "The share of the device's compute that a process used.",
+		"pid", "process", "container_id")
+	processUnits = ofDevice("process_active_compute_units", "The compute units that are working for a process.",
+		"pid", "process", "container_id")
+	containerLimit = ofDevice("container_memory_limit_bytes", "The most that a container may have of the device's memory.",
+		"container_id")
+	containerUsed = ofDevice("container_memory_used_bytes", "What a container with a limit has of the device's memory.",
+		"container_id")
+	extra = ofDevice("vendor_value", "A figure that only this vendor has, under its own name.", "name")
 )
 
 // collector turns a sample into Prometheus series, taking a new one at each scrape.
@@ -77,10 +126,10 @@ func (take collector) Collect(out chan<- prometheus.Metric) {
 	sample := take()
 	for _, kind := range sample.Kinds {
 		_, isDown := sample.failure(kind)
-		seriesOf(out, kind).emit("backend_up", "Whether the kind's driver answered in time.", oneIf(!isDown))
+		out <- prometheus.MustNewConstMetric(backendUp, prometheus.GaugeValue, oneIf(!isDown), kind)
 	}
-	for _, d := range sample.Devices {
-		collectDevice(seriesOf(out, d.Kind).with("device", d.Name), d)
+	for _, device := range sample.Devices {
+		collectDevice(out, device)
 	}
 }
 
@@ -91,102 +140,79 @@ func oneIf(b bool) float64 {
 	return 0
 }
 
-func collectDevice(s series, d Measured) {
-	pci := cmp.Or(d.PCI, &devices.PCI{})
-	partition := cmp.Or(d.Partition, &devices.Partition{})
-	s.with("uuid", d.UUID).with("model", d.Model).with("driver_version", d.DriverVersion).
-		with("pci_address", pci.Address).with("parent", partition.Parent).with("template", partition.Template).
-		emit("device_info", "Always 1. The labels describe the device.", 1)
-	s.emit("device_cordoned", "1 if the device is cordoned, by the operator or by a reset.", oneIf(d.Cordon != nil))
-	if d.Health != nil {
-		s.emit("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.", oneIf(d.Healthy()))
-	}
-
-	r := d.Reading
-	var size *uint64
-	if d.MemoryBytes > 0 {
-		size = &d.MemoryBytes
-	}
-	// A partition's memory and processes are its parent's too, and would be counted twice in a sum.
-	if d.Partition != nil {
-		emitKnown(s, "partition_memory_size_bytes", "A partition's part of its parent's memory.", size)
-		emitKnown(s, "partition_memory_used_bytes", "A partition's memory that is in use.", r.MemoryUsedBytes)
-	} else {
-		emitKnown(s, "memory_size_bytes", "The device's memory.", size)
-		emitKnown(s, "memory_used_bytes", "The device's memory that is in use.", r.MemoryUsedBytes)
-		for _, u := range d.Users {
-			s := s.with("pid", strconv.Itoa(u.PID)).with("process", u.Name).with("container_id", u.Container)
-			emitKnown(s, "process_memory_bytes", "A process's memory on the device.", u.MemoryBytes)
-			emitKnown(s, "process_memory_reserved_bytes", "The device's memory that is set aside for a process.", u.MemoryReservedBytes)
-			emitKnown(s, "process_utilization_ratio", "The share of the device's compute that a process used.", u.Utilization)
-			emitKnown(s, "process_active_compute_units", "The compute units that are working for a process.", u.ActiveComputeUnits)
+func collectDevice(out chan<- prometheus.Metric, d Measured) {
+	// Two names can be spelled alike once they are safe, and a repeated series would fail the scrape.
+	seen := map[string]bool{}
+	emit := func(s series, value float64, labels ...string) {
+		labels = lists.Map(append([]string{d.Kind, d.Name}, labels...), text.Line)
+		if id := fmt.Sprintf("%p %q", s.description, labels); !seen[id] {
+			seen[id] = true
+			out <- prometheus.MustNewConstMetric(s.description, s.valueType, value, labels...)
 		}
 	}
-	for _, l := range d.Limits {
-		s := s.with("container_id", l.Container)
-		s.emit("container_memory_limit_bytes", "The most that a container may have of the device's memory.", float64(l.MemoryBytes))
-		emitKnown(s, "container_memory_used_bytes", "What a container with a limit has of the device's memory.", l.MemoryUsedBytes)
+	emitTraffic := func(s series, t *devices.Traffic, labels ...string) {
+		if t != nil {
+			emit(s, float64(t.Received), append(labels, "receive")...)
+			emit(s, float64(t.Transmitted), append(labels, "transmit")...)
+		}
 	}
 
-	emitKnown(s, "utilization_ratio", "The share of time that the device was busy.", r.Utilization)
-	emitKnown(s, "power_watts", "The power that the device draws.", r.PowerWatts)
-	emitKnown(s, "temperature_celsius", "The device's temperature.", r.TemperatureCelsius)
-	s.emitTraffic("pcie_bytes_total", "Traffic on the bus, where the driver counts it.", r.PCIeBytes)
-	s.emitTraffic("pcie_bytes_per_second", "Traffic on the bus, where the driver only samples it.", r.PCIeRate)
+	pci := cmp.Or(d.PCI, &devices.PCI{})
+	partition := cmp.Or(d.Partition, &devices.Partition{})
+	emit(info, 1, d.UUID, d.Model, d.DriverVersion, pci.Address, partition.Parent, partition.Template)
+	emit(cordoned, oneIf(d.Cordon != nil))
+	if d.Health != nil {
+		emit(healthy, oneIf(d.Healthy()))
+	}
+	// A partition's memory and processes are its parent's too, and would be counted twice in a sum.
+	size, used := memorySize, memoryUsed
+	if d.Partition != nil {
+		size, used = partitionSize, partitionUsed
+		d.Users = nil
+	}
+	if d.MemoryBytes > 0 {
+		emit(size, float64(d.MemoryBytes))
+	}
+	r := d.Reading
+	if r.MemoryUsedBytes != nil {
+		emit(used, float64(*r.MemoryUsedBytes))
+	}
+	sensors := map[series]*float64{utilization: r.Utilization, power: r.PowerWatts, temperature: r.TemperatureCelsius}
+	for s, value := range sensors {
+		if value != nil {
+			emit(s, *value)
+		}
+	}
+	emitTraffic(pcieBytes, r.PCIeBytes)
+	emitTraffic(pcieRate, r.PCIeRate)
 	for _, port := range r.Ports {
-		s := s.with("link", strconv.Itoa(port.Port))
-		s.emit("link_up", "Whether a fabric link is up.", oneIf(port.Up))
-		s.emitTraffic("link_bytes_total", "Traffic on a fabric link.", port.Bytes)
+		link := strconv.Itoa(port.Port)
+		emit(linkUp, oneIf(port.Up), link)
+		emitTraffic(linkBytes, port.Bytes, link)
 		for name, count := range port.Errors {
-			s.with("type", name).emit("link_errors_total", "Errors on a fabric link.", float64(count))
+			emit(linkErrors, float64(count), link, name)
+		}
+	}
+	for _, user := range d.Users {
+		labels := []string{strconv.Itoa(user.PID), user.Name, user.Container}
+		for s, value := range map[series]*uint64{
+			processMemory: user.MemoryBytes, processReserved: user.MemoryReservedBytes, processUnits: user.ActiveComputeUnits,
+		} {
+			if value != nil {
+				emit(s, float64(*value), labels...)
+			}
+		}
+		if user.Utilization != nil {
+			emit(processUtilization, *user.Utilization, labels...)
+		}
+	}
+	for _, limit := range d.Limits {
+		emit(containerLimit, float64(limit.MemoryBytes), limit.Container)
+		if limit.MemoryUsedBytes != nil {
+			emit(containerUsed, float64(*limit.MemoryUsedBytes), limit.Container)
 		}
 	}
 	for name, value := range r.Extra {
-		s.with("name", name).emit("vendor_value", "A figure that only this vendor has, under its own name.", value)
-	}
-}
-
-// series emits values with the same labels.
-type series struct {
-	out    chan<- prometheus.Metric
-	labels prometheus.Labels
-	// Two labels can be spelled alike once they are safe, and a repeated series would fail the scrape.
-	seen map[string]bool
-}
-
-func seriesOf(out chan<- prometheus.Metric, kind string) series {
-	return series{out, prometheus.Labels{"kind": kind}, map[string]bool{}}
-}
-
-// with adds a label, whose value may come from a driver.
-func (s series) with(label, value string) series {
-	s.labels = maps.Clone(s.labels)
-	s.labels[label] = text.Line(value)
-	return s
-}
-
-// emit tells a counter from a gauge by its name.
-func (s series) emit(name, help string, value float64) {
-	valueType := prometheus.GaugeValue
-	if strings.HasSuffix(name, "_total") {
-		valueType = prometheus.CounterValue
-	}
-	if id := fmt.Sprintf("%s %q", name, s.labels); !s.seen[id] {
-		s.seen[id] = true
-		s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("davit_"+name, help, nil, s.labels), valueType, value)
-	}
-}
-
-// emitKnown leaves out a value that the driver does not report.
-func emitKnown[T uint64 | float64](s series, name, help string, value *T) {
-	if value != nil {
-		s.emit(name, help, float64(*value))
-	}
-}
-
-func (s series) emitTraffic(name, help string, t *devices.Traffic) {
-	if t != nil {
-		s.with("direction", "receive").emit(name, help, float64(t.Received))
-		s.with("direction", "transmit").emit(name, help, float64(t.Transmitted))
+		emit(extra, value, name)
 	}
 }
