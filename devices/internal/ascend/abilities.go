@@ -41,23 +41,24 @@ func (b *backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 		if err != nil {
 			continue
 		}
+		d := b.dcmi
 		reading := devices.Reading{Device: chip.Name}
-		if percent, ok := askPart(getUtilization, at, utilizationAICore); ok && percent <= 100 {
+		if percent, ok := getPart(d.utilization, at, utilizationAICore); ok && percent <= 100 {
 			reading.Utilization = new(float64(percent) / 100)
 		}
-		if _, used, ok := at.memory(); ok {
+		if _, used, ok := d.memory(at); ok {
 			reading.MemoryUsedBytes = &used
 		}
-		if tenths, ok := ask(getPower, at); ok && tenths >= 0 {
+		if tenths, ok := get(d.power, at); ok && tenths >= 0 {
 			reading.PowerWatts = new(float64(tenths) / 10)
 		}
-		if degrees, ok := ask(getTemperature, at); ok {
+		if degrees, ok := get(d.temperature, at); ok {
 			reading.TemperatureCelsius = new(float64(degrees))
 		}
 		// The call is not told the array's length, so this is far above the driver's limit.
 		processes := make([]processInfo, 1024)
 		var count int32
-		if getProcesses.on(at, &processes[0], &count, 0, 0) == success {
+		if d.processes(at, &processes[0], &count, 0, 0) == success {
 			for _, p := range dl.Filled(processes, count) {
 				process := devices.Process{PID: int(p.PID), MemoryBytes: new(p.Bytes)}
 				reading.Processes = append(reading.Processes, process)

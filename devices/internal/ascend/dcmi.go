@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/davit-project/davit/devices/internal/dl"
@@ -18,41 +17,16 @@ const dcmiName = "libdcmi.so"
 const maxListed = 64
 
 // place is how DCMI addresses a chip. The dcmiv2 calls take only the logic ID.
-type place struct {
-	dcmi              *dcmi
-	card, slot, logic int32
-}
+type place struct{ card, slot, logic int32 }
 
-// call names a function of one chip, which has up to four further arguments, in both generations:
-// first dcmiv2's, and then the older one's. Of several names, the first that the library has is taken.
-type call[A, B, C, D any] struct{ flat, byCard string }
+// call is a function of one chip, with up to four further arguments. It is safe to make when the library lacks it.
+type call[A, B, C, D any] func(place, A, B, C, D) status
 
 type (
 	none                = uintptr
 	query[T any]        = call[*T, none, none, none]
 	queryOfPart[T any]  = call[int32, *T, none, none]
 	queryList[A, B any] = call[*A, *B, uint32, none]
-)
-
-var (
-	getChip        = query[chipInfo]{"dcmiv2_get_device_chip_info", "dcmi_get_device_chip_info dcmi_get_device_chip_info_v2"}
-	getPCIe        = query[pcieInfo]{"dcmiv2_get_device_pcie_info", "dcmi_get_device_pcie_info_v2"}
-	getHBM         = query[hbmInfo]{"dcmiv2_get_device_hbm_info", "dcmi_get_device_hbm_info"}
-	getDDR         = query[ddrInfo]{"", "dcmi_get_device_memory_info_v3"}
-	getHealth      = query[uint32]{"dcmiv2_get_device_health", "dcmi_get_device_health"}
-	getPower       = query[int32]{"dcmiv2_get_device_power_info", "dcmi_get_device_power_info"}
-	getTemperature = query[int32]{"dcmiv2_get_device_temperature", "dcmi_get_device_temperature"}
-	getBoard       = query[boardInfo]{"", "dcmi_get_device_board_info"}
-	getPartnerCard = query[int32]{"", "dcmi_get_netdev_brother_device"}
-	getDie         = queryOfPart[dieID]{"dcmiv2_get_device_die_id", "dcmi_get_device_die_v2"}
-	getECC         = queryOfPart[eccInfo]{"dcmiv2_get_device_ecc_info", "dcmi_get_device_ecc_info"}
-	getUtilization = queryOfPart[uint32]{"dcmiv2_get_device_utilization_rate", "dcmi_get_device_utilization_rate"}
-	getErrorCodes  = queryList[int32, uint32]{"dcmiv2_get_device_error_code_list", "dcmi_get_device_errorcode_v2"}
-	getProcesses   = queryList[processInfo, int32]{"dcmiv2_get_device_proc_mem_info", "dcmi_get_device_resource_info"}
-	getInfo        = call[uint32, uint32, unsafe.Pointer, *uint32]{"dcmiv2_get_device_info", "dcmi_get_device_info"}
-	createVNPU     = queryList[vnpuRequest, vnpuCreated]{"", "dcmi_create_vdevice"}
-	destroyVNPU    = call[uint32, none, none, none]{"", "dcmi_set_destroy_vdevice"}
-	resetChip      = call[int32, none, none, none]{"dcmiv2_reset_device", "dcmi_set_device_reset"}
 )
 
 // chipCalls list the chips and give their IDs.
@@ -77,40 +51,60 @@ type dcmi struct {
 	flat bool
 	chipCalls
 
-	vnpuMode func(*int32) status
-	canSplit bool
+	chip        query[chipInfo]
+	pcie        query[pcieInfo]
+	hbm         query[hbmInfo]
+	ddr         query[ddrInfo]
+	health      query[uint32]
+	power       query[int32]
+	temperature query[int32]
+	board       query[boardInfo]
+	partnerCard query[int32]
+	die         queryOfPart[dieID]
+	ecc         queryOfPart[eccInfo]
+	utilization queryOfPart[uint32]
+	errorCodes  queryList[int32, uint32]
+	processes   queryList[processInfo, int32]
+	info        call[uint32, uint32, unsafe.Pointer, *uint32]
+	create      queryList[vnpuRequest, vnpuCreated]
+	destroy     call[uint32, none, none, none]
+	reset       call[int32, none, none, none]
+	vnpuMode    func(*int32) status
+	canSplit    bool
 }
 
-// on makes the call for a chip, or answers notSupported if the library lacks it. Both C calling conventions
-// that Davit runs on pass these arguments in registers, so a function ignores those that it does not take.
-func (names call[A, B, C, D]) on(at place, a A, b B, c C, d D) status {
-	var byLogicID func(int32, A, B, C, D) status
+// bind joins the two generations of a function. Both C calling conventions that Davit runs on
+// pass these arguments in registers, so a function ignores those that it does not take.
+func bind[A, B, C, D any](d *dcmi, function *call[A, B, C, D], flatSymbol string, symbols ...string) bool {
 	var byCard func(card, slot int32, _ A, _ B, _ C, _ D) status
-	switch library := at.dcmi.library; {
-	case at.dcmi.flat && library.Lookup(&byLogicID, strings.Fields(names.flat)...):
-		return byLogicID(at.logic, a, b, c, d)
-	case !at.dcmi.flat && library.Lookup(&byCard, strings.Fields(names.byCard)...):
-		return byCard(at.card, at.slot, a, b, c, d)
+	var byLogicID func(int32, A, B, C, D) status
+	switch {
+	case d.flat && flatSymbol != "" && d.library.Lookup(&byLogicID, flatSymbol):
+		*function = func(p place, a A, b B, c C, e D) status { return byLogicID(p.logic, a, b, c, e) }
+	case !d.flat && d.library.Lookup(&byCard, symbols...):
+		*function = func(p place, a A, b B, c C, e D) status { return byCard(p.card, p.slot, a, b, c, e) }
 	default:
-		return notSupported
+		*function = func(place, A, B, C, D) status { return notSupported }
+		return false
 	}
+	return true
 }
 
-func ask[T any](q query[T], p place) (T, bool) {
+func get[T any](q query[T], p place) (T, bool) {
 	var out T
-	ok := q.on(p, &out, 0, 0, 0) == success
+	ok := q(p, &out, 0, 0, 0) == success
 	return out, ok
 }
 
-func askPart[T any](q queryOfPart[T], p place, part int32) (T, bool) {
+func getPart[T any](q queryOfPart[T], p place, part int32) (T, bool) {
 	var out T
-	ok := q.on(p, part, &out, 0, 0) == success
+	ok := q(p, part, &out, 0, 0) == success
 	return out, ok
 }
 
 // askVNPU fills in out, which for one vNPU already holds its ID.
-func askVNPU[T totalResource | freeResource | vnpuInfo](p place, query uint32, out *T) status {
-	return getInfo.on(p, commandVNPU, query, unsafe.Pointer(out), new(uint32(unsafe.Sizeof(*out))))
+func askVNPU[T totalResource | freeResource | vnpuInfo](d *dcmi, p place, query uint32, out *T) status {
+	return d.info(p, commandVNPU, query, unsafe.Pointer(out), new(uint32(unsafe.Sizeof(*out))))
 }
 
 func openDCMI(h host.Host) (*dcmi, error) {
@@ -123,8 +117,25 @@ func openDCMI(h host.Host) (*dcmi, error) {
 	if err := d.start(); err != nil {
 		return nil, err
 	}
+	bind(d, &d.chip, "dcmiv2_get_device_chip_info", "dcmi_get_device_chip_info", "dcmi_get_device_chip_info_v2")
+	bind(d, &d.pcie, "dcmiv2_get_device_pcie_info", "dcmi_get_device_pcie_info_v2")
+	bind(d, &d.hbm, "dcmiv2_get_device_hbm_info", "dcmi_get_device_hbm_info")
+	bind(d, &d.ddr, "", "dcmi_get_device_memory_info_v3")
+	bind(d, &d.health, "dcmiv2_get_device_health", "dcmi_get_device_health")
+	bind(d, &d.power, "dcmiv2_get_device_power_info", "dcmi_get_device_power_info")
+	bind(d, &d.temperature, "dcmiv2_get_device_temperature", "dcmi_get_device_temperature")
+	bind(d, &d.die, "dcmiv2_get_device_die_id", "dcmi_get_device_die_v2")
+	bind(d, &d.ecc, "dcmiv2_get_device_ecc_info", "dcmi_get_device_ecc_info")
+	bind(d, &d.utilization, "dcmiv2_get_device_utilization_rate", "dcmi_get_device_utilization_rate")
+	bind(d, &d.errorCodes, "dcmiv2_get_device_error_code_list", "dcmi_get_device_errorcode_v2")
+	bind(d, &d.processes, "dcmiv2_get_device_proc_mem_info", "dcmi_get_device_resource_info")
+	bind(d, &d.info, "dcmiv2_get_device_info", "dcmi_get_device_info")
+	bind(d, &d.destroy, "", "dcmi_set_destroy_vdevice")
+	bind(d, &d.reset, "dcmiv2_reset_device", "dcmi_set_device_reset")
+	bind(d, &d.board, "", "dcmi_get_device_board_info")
+	bind(d, &d.partnerCard, "", "dcmi_get_netdev_brother_device")
 	library.Lookup(&d.vnpuMode, "dcmi_get_vdevice_mode")
-	d.canSplit = !d.flat && library.Lookup(new(func()), createVNPU.byCard)
+	d.canSplit = bind(d, &d.create, "", "dcmi_create_vdevice")
 	return d, nil
 }
 
@@ -160,7 +171,7 @@ func (d *dcmi) locate(card int32, found map[int]place) (failures error) {
 		}
 	}
 	for slot := range min(slots, maxListed) {
-		at := place{dcmi: d, card: card, slot: slot, logic: card}
+		at := place{card: card, slot: slot, logic: card}
 		s := success
 		if !d.flat {
 			s = d.logicID(&at.logic, card, slot)

@@ -112,7 +112,7 @@ func (b *backend) describeFromDCMI(chip *devices.Device, at place) {
 	if d.vnpuMode != nil && d.vnpuMode(&mode) == success && vnpuModes[mode] != "" {
 		chip.Properties["vnpuMode"] = vnpuModes[mode]
 	}
-	if info, ok := ask(getChip, at); ok {
+	if info, ok := get(d.chip, at); ok {
 		if name := dl.String(info.Name[:]); name != "" && chip.Model == "" {
 			chip.Model = "Ascend" + strings.TrimPrefix(name, "Ascend")
 		}
@@ -120,11 +120,11 @@ func (b *backend) describeFromDCMI(chip *devices.Device, at place) {
 		setCount(chip, "aiCores", int64(chip.ComputeUnits))
 	}
 	// A chip that is the host's own SoC answers with zeros.
-	if p, ok := ask(getPCIe, at); ok && p != (pcieInfo{}) {
+	if p, ok := get(d.pcie, at); ok && p != (pcieInfo{}) {
 		b.host.PlaceOnBus(chip, text.PCIAddress(p.Domain, p.Bus, p.Device, p.Function))
 	}
 	// The die's ID stays a name when a toolkit brings a UUID, so installing one breaks no script.
-	if die, ok := askPart(getDie, at, dieVirtual); ok && die != (dieID{}) {
+	if die, ok := getPart(d.die, at, dieVirtual); ok && die != (dieID{}) {
 		w := die.Words
 		id := fmt.Sprintf("%08X-%08X-%08X-%08X-%08X", w[0], w[1], w[2], w[3], w[4])
 		if chip.UUID == "" {
@@ -133,24 +133,24 @@ func (b *backend) describeFromDCMI(chip *devices.Device, at place) {
 			chip.Aliases = []string{id}
 		}
 	}
-	if size, _, ok := at.memory(); ok {
+	if size, _, ok := d.memory(at); ok {
 		chip.MemoryBytes = size
 	}
-	chip.Health = devices.MergeHealth(chip.Health, at.health())
+	chip.Health = devices.MergeHealth(chip.Health, d.healthOf(at))
 }
 
 // memory is the HBM of a training chip, or the DDR of an inference chip.
-func (at place) memory() (size, used uint64, ok bool) {
-	if hbm, ok := ask(getHBM, at); ok && hbm.SizeMiB > 0 {
+func (d *dcmi) memory(at place) (size, used uint64, ok bool) {
+	if hbm, ok := get(d.hbm, at); ok && hbm.SizeMiB > 0 {
 		return hbm.SizeMiB << 20, hbm.UsedMiB << 20, true
 	}
-	ddr, ok := ask(getDDR, at)
+	ddr, ok := get(d.ddr, at)
 	return ddr.SizeMiB << 20, (ddr.SizeMiB - min(ddr.AvailableMiB, ddr.SizeMiB)) << 20, ok && ddr.SizeMiB > 0
 }
 
-func (at place) health() *devices.Health {
+func (d *dcmi) healthOf(at place) *devices.Health {
 	const absent = 0xffffffff
-	level, ok := ask(getHealth, at)
+	level, ok := get(d.health, at)
 	if !ok {
 		return nil
 	}
@@ -162,7 +162,7 @@ func (at place) health() *devices.Health {
 		problem := fmt.Sprintf("alarm of level %d", level)
 		var codes [128]uint32
 		var count int32
-		if getErrorCodes.on(at, &count, &codes[0], uint32(len(codes)), 0) == success {
+		if d.errorCodes(at, &count, &codes[0], uint32(len(codes)), 0) == success {
 			for _, code := range dl.Filled(codes[:], count) {
 				problem += fmt.Sprintf(", code %08X", code)
 			}
@@ -170,7 +170,7 @@ func (at place) health() *devices.Health {
 		problems = append(problems, problem)
 	}
 	for _, memory := range []int32{memoryHBM, memoryDDR} {
-		if ecc, ok := askPart(getECC, at, memory); ok && ecc.DoubleBit > 0 {
+		if ecc, ok := getPart(d.ecc, at, memory); ok && ecc.DoubleBit > 0 {
 			problems = append(problems, fmt.Sprintf("%d uncorrectable ECC errors", ecc.DoubleBit))
 		}
 	}

@@ -24,29 +24,35 @@ func (b *backend) PlanReset(chip devices.Device, all []devices.Device) (devices.
 	if b.dcmi == nil {
 		return plan, errors.New("only DCMI resets a chip, and " + dcmiName + " is missing; install the driver, or set driver_dirs")
 	}
-	unlisted := errors.New("DCMI does not list it; reboot")
-	isListed := func(d devices.Device) bool { return d.Index != nil && b.places[*d.Index] != place{} }
-	// A chip that DCMI does not list tells nothing, but a host's chips are alike.
-	sample, found := lists.Find(append([]devices.Device{chip}, all...), isListed)
-	if !found {
-		return plan, unlisted
+	placeOf := func(d devices.Device) (at place, isListed bool) {
+		if d.Index != nil {
+			at, isListed = b.places[*d.Index]
+		}
+		return at, isListed
 	}
-	touches, reason := b.places[*sample.Index].reach(sample.Model)
-	if touches != nil && sample.Name != chip.Name {
-		return plan, unlisted
+	// A chip that DCMI does not list tells nothing, but a host's chips are alike.
+	sample, found := lists.Find(append([]devices.Device{chip}, all...), func(d devices.Device) bool {
+		_, isListed := placeOf(d)
+		return isListed
+	})
+	at, _ := placeOf(sample)
+	touches, reason := b.dcmi.reach(sample.Model, at)
+	if !found || touches != nil && sample.Name != chip.Name {
+		return plan, errors.New("DCMI does not list it; reboot")
 	}
 	plan.Reason = reason
 	plan.Cards = host.ResetGroup(chip, all, func(d devices.Device) bool {
-		return touches == nil || isListed(d) && touches(b.places[*d.Index])
+		other, isListed := placeOf(d)
+		return touches == nil || isListed && touches(other)
 	})
 	return plan, nil
 }
 
 // reach says which chips the reset of one touches, and why. It returns nil for all of the host's.
-func (at place) reach(model string) (touches func(place) bool, reason string) {
+func (d *dcmi) reach(model string, at place) (touches func(place) bool, reason string) {
 	is := func(family string) bool { return regexp.MustCompile(family).MatchString(model) }
 	// An A3's name need not tell it from a 910, but only an A3 answers this.
-	switch partner, isA3 := ask(getPartnerCard, at); {
+	switch partner, isA3 := get(d.partnerCard, at); {
 	case isA3:
 		return func(other place) bool { return other.card == at.card || other.card == partner },
 			"a module is reset with the one that shares its network ports"
@@ -55,7 +61,7 @@ func (at place) reach(model string) (touches func(place) bool, reason string) {
 	case is(family310P):
 		return func(other place) bool { return other.card == at.card }, "the chips of a card are reset together"
 	case is(family910B):
-		if board, ok := ask(getBoard, at); !ok || !slices.Contains(boardsWithoutHCCS, board.ID) {
+		if board, ok := get(d.board, at); !ok || !slices.Contains(boardsWithoutHCCS, board.ID) {
 			return nil, "where HCCS joins the chips, DCMI resets all of them"
 		}
 	case is(family910):
@@ -82,7 +88,7 @@ func (b *backend) Reset(plan devices.ResetPlan) error {
 		if err != nil || !isListed || at.slot > 0 && len(plan.Cards) > 1 && regexp.MustCompile(family310P).MatchString(chip.Model) {
 			continue
 		}
-		if s := resetChip.on(at, inBand, 0, 0, 0); s != busy {
+		if s := d.reset(at, inBand, 0, 0, 0); s != busy {
 			return s.err()
 		}
 		return fmt.Errorf("DCMI finds it in use; %w", devices.DeviceBusy)

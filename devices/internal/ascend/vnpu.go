@@ -38,7 +38,7 @@ const stepGiB = 8
 func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error) {
 	var total totalResource
 	// Chips and drivers without vNPUs refuse in several ways, so only the nodes tell a fault from that.
-	if s := askVNPU(at, queryTotal, &total); s != success {
+	if s := askVNPU(b.dcmi, at, queryTotal, &total); s != success {
 		if s != notSupported && !chip.Lost() && len(b.host.Dev.Nodes("/dev/vdavinci[0-9]*")) > 0 {
 			return nil, fmt.Errorf("cannot list the vNPUs of chip %s: %w", chip.Name, s)
 		}
@@ -53,7 +53,7 @@ func (b *backend) vnpus(chip *devices.Device, at place) ([]devices.Device, error
 	var found []devices.Device
 	for _, id := range dl.Filled(total.IDs[:], total.Count) {
 		info := vnpuInfo{ID: id}
-		if s := askVNPU(at, queryOne, &info); s != success {
+		if s := askVNPU(b.dcmi, at, queryOne, &info); s != success {
 			return nil, fmt.Errorf("cannot read vNPU %d of chip %s: %w", id, chip.Name, s)
 		}
 		number := fmt.Sprint(id)
@@ -103,11 +103,11 @@ func (b *backend) Templates(chip devices.Device) ([]devices.Template, error) {
 		return nil, err
 	}
 	var free freeResource
-	if s := askVNPU(at, queryFree, &free); s != success {
+	if s := askVNPU(b.dcmi, at, queryFree, &free); s != success {
 		return nil, s
 	}
 	var total totalResource
-	if s := askVNPU(at, queryTotal, &total); s != success {
+	if s := askVNPU(b.dcmi, at, queryTotal, &total); s != success {
 		return nil, s
 	}
 	for _, family := range families {
@@ -178,7 +178,7 @@ func (b *backend) CreatePartitions(chip devices.Device, template string, _ int) 
 	if copy(request.Template[:], template) == len(request.Template) {
 		return fmt.Errorf("a template's name has at most %d characters", len(request.Template)-1)
 	}
-	return createVNPU.on(at, &request, new(vnpuCreated), 0, 0).err()
+	return b.dcmi.create(at, &request, new(vnpuCreated), 0, 0).err()
 }
 
 func (b *backend) DeletePartition(chip, vnpu devices.Device) error {
@@ -190,5 +190,5 @@ func (b *backend) DeletePartition(chip, vnpu devices.Device) error {
 	if err != nil {
 		return err
 	}
-	return destroyVNPU.on(at, uint32(id), 0, 0, 0).err()
+	return b.dcmi.destroy(at, uint32(id), 0, 0, 0).err()
 }
