@@ -19,6 +19,7 @@
     - note: Faults come from the kernel's log, and last until a reset or a reboot.
     - note: Unequal direct NVLinks are no fault, and the fabric's health is read.
     - note: In a confidential VM, Davit waits for nvidia-persistenced.
+    - note: crun shows the hook's reason for a refusal under SELinux too.
     - note: Finds TPU7x and Neuron's links. generate loads nvidia-modeset too.
     - note: "[[declared]] takes optional_files, links and fabric."
     - note: A node is matched by its numbers, so a renamed one is never another card's.

@@ -43,9 +43,7 @@ func TestSELinux(t *testing.T) {
 		g.must(`mkdir -p /etc/davit/config.d; printf '[kind."nvidia.com/gpu"]\nexclusive = true\n' >/etc/davit/config.d/exclusive.toml`)
 		run := "podman run --network=none " + byCDI + " "
 		g.must(enforcing("systemctl restart davit; " + run + "--detach --name=holder " + image + " busybox sleep 600"))
-		// The policy keeps the hook from crun's standard error, so the reason shows only while it is permissive.
-		g.says(enforcing(run+"--rm "+image+" sh -c nvidia-smi"), "error executing hook")
-		g.says(run+"--rm "+image+" sh -c nvidia-smi", "is exclusive", "(holder)")
+		g.says(enforcing(run+"--rm "+image+" sh -c nvidia-smi"), "is exclusive", "(holder)")
 		g.must("podman rm --force --time=0 holder")
 		g.says(enforcing(run+"--rm "+image+" sh -c nvidia-smi"), "nvidia-smi 550")
 		g.must("rm /etc/davit/config.d/exclusive.toml; systemctl restart davit")

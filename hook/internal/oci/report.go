@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/internal/sys/pathfd"
 	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -24,15 +25,32 @@ func ReportError(program string, err error) {
 		return
 	}
 	parent := procs.Host.Parent(procs.Host.Self())
+	log := parentLog(parent)
 	if stderr := parentFile(parent, 2); stderr != nil {
 		defer stderr.Close()
 		fmt.Fprint(stderr, line)
+	} else if log != nil {
+		log = replaceIfEmpty(log)
 	}
-	// podman shows the runtime's standard error only if its log has more than the one record.
-	if log := parentLog(parent); log != nil {
+	// podman shows the log's record if that is the only one, and otherwise the runtime's standard error.
+	if log != nil {
 		defer log.Close()
 		WriteRuntimeLog(log, program, err)
 	}
+}
+
+// replaceIfEmpty puts a new file in the place of an empty log, so that the runtime's own record goes to the old one.
+// That is the only way to the engine where SELinux keeps a hook from the runtime's standard error.
+func replaceIfEmpty(log *os.File) *os.File {
+	path, _ := os.Readlink(pathfd.FD(log.Fd()).ProcPath())
+	opened, _ := log.Stat()
+	info, _ := os.Lstat(path)
+	if !os.SameFile(info, opened) || !info.Mode().IsRegular() || info.Size() > 0 || os.Remove(path) != nil {
+		return log
+	}
+	log.Close()
+	log, _ = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode())
+	return log
 }
 
 // parentFile borrows a descriptor, or opens its file anew where the kernel cannot lend it.

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -44,5 +45,26 @@ func TestTheLogOfInjectionsFollowsNoSymlink(t *testing.T) {
 	LogInjection(dir+"/link", "second")
 	if log, _ := os.ReadFile(dir + "/log"); !strings.HasSuffix(string(log), `Z first=a\nb`+"\n") {
 		t.Errorf("the log has %q", log)
+	}
+}
+
+func TestOnlyAnEmptyLogIsReplaced(t *testing.T) {
+	for earlier, want := range map[string]string{"": "hook\n", "earlier\n": "earlier\nhook\nruntime\n"} {
+		file := t.TempDir() + "/log"
+		open := func() *os.File {
+			log, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { log.Close() })
+			return log
+		}
+		runtime := open()
+		fmt.Fprint(runtime, earlier)
+		fmt.Fprintln(replaceIfEmpty(open()), "hook")
+		fmt.Fprintln(runtime, "runtime")
+		if got, _ := os.ReadFile(file); string(got) != want {
+			t.Errorf("after %q the log has %q, want %q", earlier, got, want)
+		}
 	}
 }
