@@ -68,7 +68,7 @@ func TestNumbersNeedNoMemoryWhileTheCardsAreOnTheBus(t *testing.T) {
 	t.Parallel()
 	driver := sim.NVIDIA{GPUs: 2}
 	b := newBench(t, sim.Scenario{NVIDIA: &driver})
-	b.Host.LoseFirstGPU()
+	b.LoseFirstGPU()
 	if all := rig.Inventory(t, b.Host).Devices; !all[0].Lost() || all[0].PCI.Address != driver.Address(0) || all[1].UUID != driver.UUID(1) {
 		t.Errorf("got %+v", all)
 	}
