@@ -38,11 +38,14 @@ func refuseEach(spec *specs.Spec, all []devices.Device, optional []devices.Optio
 	}
 }
 
+// maxHidden keeps `hide` a way to make a spec small. Further hidden devices are unknown to engines.
+const maxHidden = 256
+
 // addRefusals adds the names of the devices that are out of service or hidden.
 func (m maker) addRefusals(spec *specs.Spec, all []devices.Device) {
 	out := lists.Filter(all, func(d devices.Device) bool { return d.Lost() || d.Cordon != nil })
 	refuseEach(spec, out, m.kind.Optional, whyOutOfService)
-	refuseEach(spec, m.Hidden, m.kind.Optional, func(d devices.Device) string {
+	refuseEach(spec, m.Hidden[:min(len(m.Hidden), maxHidden)], m.kind.Optional, func(d devices.Device) string {
 		return fmt.Sprintf("%s is hidden by `hide` in Davit's config; %s", d.QualifiedName(), askForAnother(d))
 	})
 }
