@@ -130,9 +130,9 @@ func (s source) remembered() []devices.Device {
 }
 
 // unreached returns the cards of a kind that gave no device, if its driver has failed or should be running.
-func (s source) unreached(hasFailed bool) []devices.Device {
+func (s source) unreached(hasFailed, isAbsent bool) []devices.Device {
 	cards := s.remembered()
-	if !hasFailed && len(cards) == 0 && s.isAbsent() || !(devices.Kind{Name: s.Kind}).IsVendors() {
+	if isAbsent && len(cards) == 0 || !(devices.Kind{Name: s.Kind}).IsVendors() {
 		return nil
 	}
 	footprint := footprintOf(s.backend(), s.Host)

@@ -140,13 +140,14 @@ func (s *source) locate(options Options) {
 func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	answers := make([]devices.Found, len(p.children))
 	errs := make([]error, len(p.children))
+	isAbsent := make([]bool, len(p.children))
 	var group sync.WaitGroup
 	for i, c := range p.children {
 		group.Go(func() {
 			if c.outdated.Swap(false) {
 				c.close()
 			}
-			if !c.source.isAbsent() {
+			if isAbsent[i] = c.source.isAbsent(); !isAbsent[i] {
 				answers[i], errs[i] = p.discover(ctx, c)
 			}
 		})
@@ -160,7 +161,7 @@ func (p *Prober) Inventory(ctx context.Context) devices.Inventory {
 	for i, found := range answers {
 		s := p.children[i].source
 		if len(found.Devices) == 0 {
-			inventory.Unreached = append(inventory.Unreached, s.unreached(errs[i] != nil)...)
+			inventory.Unreached = append(inventory.Unreached, s.unreached(errs[i] != nil, isAbsent[i])...)
 		}
 		if errs[i] != nil {
 			inventory.Failures = append(inventory.Failures, devices.FailureOf(s.Kind, errs[i]))

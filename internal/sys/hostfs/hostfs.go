@@ -5,7 +5,6 @@ package hostfs
 import (
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -84,7 +83,12 @@ func (f FS) realPath(name string) string {
 
 // Readlink returns what a symlink in a directory says, or "".
 func (f FS) Readlink(dir, name string) string {
-	target, _ := os.Readlink(filepath.Join(f.Path(dir), name))
+	fd, err := f.open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return ""
+	}
+	defer fd.Close()
+	target, _ := fd.Readlink(name)
 	return target
 }
 
