@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
-	"sync"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
@@ -22,7 +22,6 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 	const maxSlots = 64
 	n := b.nvml
 	slots, _ := n.migSlots.of(gpu.handle)
-	profiles := sync.OnceValue(func() []gpuProfile { return n.profiles(gpu.handle) })
 	var all []devices.Device
 	for slot := range min(slots, maxSlots) {
 		h, ok := n.migHandle.of(gpu.handle, slot)
@@ -44,7 +43,7 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 		mig.Model, _ = n.name.of(h, nameBytes)
 		_, mig.Partition.Template, _ = strings.Cut(mig.Model, " MIG ")
 		if id, ok := n.profileID(gpu.handle, h); ok {
-			if p, found := lists.Find(profiles(), func(p gpuProfile) bool { return p.ID == id }); found {
+			if p, found := b.profileByID(gpu, id); found {
 				mig.Partition.Template = computeShare(mig.Partition.Template) + p.template()
 			}
 		}
@@ -55,6 +54,15 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 		all = append(all, mig)
 	}
 	return all
+}
+
+// profileByID asks for a GPU's profiles only if the ID is new, because that takes dozens of calls.
+func (b *backend) profileByID(gpu *card, id uint32) (gpuProfile, bool) {
+	hasID := func(p gpuProfile) bool { return p.ID == id }
+	if !slices.ContainsFunc(b.profiles[gpu.UUID], hasID) {
+		b.profiles[gpu.UUID] = b.nvml.profiles(gpu.handle)
+	}
+	return lists.Find(b.profiles[gpu.UUID], hasID)
 }
 
 // profileID is that of a MIG device's GPU instance. Only a privileged user may ask for it.

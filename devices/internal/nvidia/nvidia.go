@@ -31,10 +31,12 @@ type backend struct {
 	nvml *nvml
 	// startTook is how long NVML took to start. It is zero until it has.
 	startTook time.Duration
+	// profiles has the MIG profiles of each GPU, by its UUID.
+	profiles map[string][]gpuProfile
 }
 
 // New returns the back end.
-func New(h host.Host) devices.Backend { return &backend{host: h} }
+func New(h host.Host) devices.Backend { return &backend{host: h, profiles: map[string][]gpuProfile{}} }
 
 // errNoGPU is a host that has nothing for this back end, which is no failure.
 var errNoGPU = errors.New("no NVIDIA GPU")
