@@ -68,7 +68,9 @@ func (b bySysfs) units() []unit {
 		}
 	}
 	slices.SortFunc(all, func(a, b unit) int { return compareOnBus(a.place(), b.place()) })
-	b.number(all)
+	if len(all) > 0 {
+		b.number(all) // which may read the whole bus
+	}
 	return all
 }
 

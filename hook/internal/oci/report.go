@@ -42,7 +42,7 @@ func ReportError(program string, err error) {
 // replaceIfEmpty puts a new file in the place of an empty log, so that the runtime's own record goes to the old one.
 // That is the only way to the engine where SELinux keeps a hook from the runtime's standard error.
 func replaceIfEmpty(log *os.File) *os.File {
-	path, _ := os.Readlink(pathfd.FD(log.Fd()).ProcPath())
+	path, _ := pathfd.FD(log.Fd()).RealPath()
 	opened, _ := log.Stat()
 	info, _ := os.Lstat(path)
 	if !os.SameFile(info, opened) || !info.Mode().IsRegular() || info.Size() > 0 || os.Remove(path) != nil {
