@@ -361,7 +361,7 @@ func hangingReset(t *testing.T, h *sim.Host, cmd *exec.Cmd) *exec.Cmd {
 	rig.Check(t, cmd.Start())
 	t.Cleanup(func() {
 		h.Set("nvidia", "reset", "fail")
-		_ = cmd.Process.Kill()
+		_ = cmd.Wait() // not Kill, which would leave nvidia-smi writing to the host while that is deleted
 	})
 	for deadline := time.Now().Add(time.Minute); h.Get("nvidia", "resetting") == ""; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {

@@ -400,7 +400,11 @@ func TestTheServiceGoesOnDuringAReset(t *testing.T) {
 	s.tells(ready)
 	reset := rig.DavitCommand(t, s.Host, "reset", "nvidia.com/gpu=1", "--output-dir", s.dir)
 	rig.Check(t, reset.Start())
-	defer func() { _, _ = reset.Process.Kill(), reset.Wait() }()
+	// A killed reset would leave its nvidia-smi writing to the host while that is deleted.
+	defer func() {
+		s.Set("nvidia", "reset", "fail")
+		_ = reset.Wait()
+	}()
 	s.writes(nvidia, "has not finished")
 	s.eventually("the reset has noted its change", func() bool {
 		journal, _ := os.ReadFile(s.Path("/var/lib/davit/partitions.json"))
