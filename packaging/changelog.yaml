@@ -24,6 +24,7 @@
     - note: "[[declared]] takes optional_files, links and fabric."
     - note: A node is matched by its numbers, so a renamed one is never another card's.
     - note: "Go API: probe.Register adds a back end, and cdi.Edits gives devices' edits."
+    - note: "Upgrade: NVIDIA_DRIVER_CAPABILITIES narrows nothing. Use exclude_files."
     - note: "Upgrade: Xid 109 now counts, and 63 and 94 do not. See ignore_xids."
     - note: "Upgrade: davit reset clears an Xid. Restarting davit-kube no longer does."
     - note: "Upgrade: all is refused while a card is lost. Cordon that card to go on."

@@ -77,8 +77,7 @@ type Rules struct {
 
 	// RequestEnv is a variable that asks for this kind's devices.
 	RequestEnv string `json:"requestEnv,omitempty"`
-	// Groups gives patterns, like Exclude's, for the files and nodes of each purpose. Where a
-	// request names groups, whatever belongs only to other groups is left out.
+	// Deprecated: Nothing reads it. Every container gets the whole driver.
 	Groups  map[string][]string `json:"groups,omitempty"`
 	Facts   []Facts             `json:"facts,omitempty"`
 	Limiter *Limiter            `json:"limiter,omitempty"`
@@ -108,9 +107,9 @@ type MemoryLimit struct {
 type Need struct {
 	// Node, if set, restricts it to a container with the whole device that has this path in the container.
 	Node string `json:"node,omitempty"`
-	// Groups, if there are any, restrict it to a container that wants the driver for one of these purposes.
-	Groups []string `json:"groups,omitempty"`
-	OneOf  []string `json:"oneOf,omitempty"`
+	// Purposes, if there are any, restrict it to a container that wants the driver for one of these.
+	Purposes []string `json:"purposes,omitempty"`
+	OneOf    []string `json:"oneOf,omitempty"`
 	// Refusal names the cause and the fix.
 	Refusal string `json:"refusal"`
 }

@@ -22,9 +22,9 @@ type dialect struct {
 	options         []string
 	// noDriverOption asks for nodes only.
 	noDriverOption string
-	// groupsVariable picks among groups. A container without it gets defaultGroups.
-	groupsVariable        string
-	groups, defaultGroups []string
+	// purposesVariable says what the driver is used for. A container without it has defaultPurposes.
+	purposesVariable string
+	defaultPurposes  []string
 	// requirePrefix starts the variables with requirements, which skipVariable switches off.
 	requirePrefix, skipVariable string
 	// switches ask for optional nodes, by the value "enabled" or "all".
@@ -45,10 +45,8 @@ type nodeSwitch struct{ variable, name string }
 func dialects() []dialect {
 	return []dialect{{
 		kind: hookcall.NVIDIAKind, variable: "NVIDIA_VISIBLE_DEVICES",
-		groupsVariable: "NVIDIA_DRIVER_CAPABILITIES",
-		groups:         []string{"compute", "utility", "video", "graphics", "display", "ngx", "compat32"},
-		defaultGroups:  []string{"compute", "utility"},
-		requirePrefix:  "NVIDIA_REQUIRE_", skipVariable: "NVIDIA_DISABLE_REQUIRE",
+		purposesVariable: "NVIDIA_DRIVER_CAPABILITIES", defaultPurposes: []string{"compute", "utility"},
+		requirePrefix: "NVIDIA_REQUIRE_", skipVariable: "NVIDIA_DISABLE_REQUIRE",
 		switches: []nodeSwitch{
 			{"NVIDIA_NVSWITCH", "nvswitch"}, {"NVIDIA_GDS", "gds"}, {"NVIDIA_GDRCOPY", "gdrcopy"},
 			{"NVIDIA_MOFED", "infiniband"}, {"NVIDIA_MIG_MONITOR_DEVICES", "mig-monitor"},

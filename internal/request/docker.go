@@ -1,7 +1,6 @@
 package request
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/davit-project/davit/internal/lists"
@@ -21,7 +20,7 @@ const NoVariables = `this host serves no variables; set it to "", and ask with -
 // IsGPUsFlag reports whether Docker's --gpus made the request.
 func (q Request) IsGPUsFlag() bool { return q.Source == gpusFlag }
 
-// readGPUsFlag reads what Docker has appended to the container's variables: the devices, and then any capabilities.
+// readGPUsFlag reads what Docker has appended to the container's variables.
 func (r *reader) readGPUsFlag() {
 	if !r.GPUsFlag {
 		return
@@ -41,22 +40,8 @@ func (r *reader) readGPUsFlag() {
 		if r.variable(d.channelsVariable) != "" {
 			r.failf("%s asks for further nodes, but %s", d.channelsVariable, NoVariables)
 		}
-		// The image may not choose, and must still find what it needs.
-		if r.position(d.groupsVariable) < r.position(d.variable) {
-			q.Groups = nil
-		}
 	}
 	r.all = append(r.all, q)
-}
-
-// position returns where a variable is set last, or -1.
-func (c Container) position(name string) int {
-	for i, pair := range slices.Backward(c.Env) {
-		if strings.HasPrefix(pair, name+"=") {
-			return i
-		}
-	}
-	return -1
 }
 
 // readSwarm reads the resources that Docker Swarm has given a task. They count as the operator's

@@ -53,9 +53,7 @@ type Request struct {
 	// Names are as typed. None at all asks for the driver alone.
 	Names []string
 	// Optional names are given if the host has them.
-	Optional []string
-	// Groups limits the driver to these purposes. Nil means all of it.
-	Groups       []string
+	Optional     []string
 	NoDriver     bool
 	Requirements []Requirement
 	// AllManifests asks for all that the host lists, where it lists its driver in files.

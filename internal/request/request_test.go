@@ -74,7 +74,6 @@ func TestVariablesAsUsersWriteThem(t *testing.T) {
 		"NVIDIA_VISIBLE_DEVICES=all|NVIDIA_VISIBLE_DEVICES=1":                  "nvidia.com/gpu=1",
 		"NVIDIA_VISIBLE_DEVICES=nvidia.com/gpu=3":                              "nvidia.com/gpu=3",
 		"NVIDIA_VISIBLE_DEVICES=0|NVIDIA_MOFED=enabled|NVIDIA_IMEX_CHANNELS=7": "nvidia.com/gpu=0,imex-7,infiniband",
-		"NVIDIA_VISIBLE_DEVICES=0|NVIDIA_DRIVER_CAPABILITIES=compte":           `error: NVIDIA_DRIVER_CAPABILITIES: unknown value "compte"`,
 		"ASCEND_VISIBLE_DEVICES=0-2,5,Ascend910-7":                             "ascend.com/npu=0,1,2,5,7",
 		"ASCEND_VISIBLE_DEVICES=100|ASCEND_RUNTIME_OPTIONS=nodrv, VIRTUAL":     "ascend.com/npu=v100 nodriver",
 		"ASCEND_VISIBLE_DEVICES=all|ASCEND_RUNTIME_OPTIONS=VIRTUAL":            "ascend.com/npu=vall",
@@ -83,7 +82,7 @@ func TestVariablesAsUsersWriteThem(t *testing.T) {
 		"AMD_VISIBLE_DEVICES=0-1|VENDOR_VISIBLE_DEVICES=all":                   "vendor.com/gpu=all; amd.com/gpu=0,1",
 		"DAVIT_DEVICES=aa.com/bb=0, AA.com/BB=1|NVIDIA_VISIBLE_DEVICES=all":    "aa.com/bb=0,1",
 		"DAVIT_DEVICES=none|NVIDIA_VISIBLE_DEVICES=all":                        "",
-		"DAVIT_DEVICES=0": `error: DAVIT_DEVICES: "0" is not a device`,
+		"DAVIT_DEVICES=0":                                                      `error: DAVIT_DEVICES: "0" is not a device`,
 	} {
 		if got := summary(Container{Env: strings.Split(env, "|")}, fakeHost()); !matches(got, want) {
 			t.Errorf("%s: got %q, want %q", env, got, want)

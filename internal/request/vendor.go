@@ -42,7 +42,6 @@ func (r *reader) readDialect(d dialect) Request {
 	q.IsDefault = !slices.ContainsFunc(entries, func(entry string) bool { return !isKeyword(entry, All, "none") })
 	options := r.keywords(d.optionsVariable, d.options)
 	q.NoDriver = slices.Contains(options, d.noDriverOption)
-	q.Groups = r.groups(d)
 	for _, entry := range r.expandRanges(d.variable, entries) {
 		if isKeyword(entry, "none") {
 			continue
@@ -63,22 +62,17 @@ func (r *reader) readDialect(d dialect) Request {
 	return q
 }
 
-// Groups returns the purposes for which the container wants a kind's driver, however it has asked for the devices.
-// Nil means all.
-func (c Container) Groups(kind devicename.Kind) []string {
-	return (&reader{Container: c}).groups(dialectOf(kind))
-}
-
-func (r *reader) groups(d dialect) []string {
-	groups := r.keywords(d.groupsVariable, append(d.groups, All))
-	switch {
-	case len(groups) == 0:
-		return d.defaultGroups
-	case slices.Contains(groups, All):
-		return nil
-	default:
-		return groups
+// Wants reports whether the container says that it uses a kind's driver for one of some purposes.
+// It gets the whole driver in any case.
+func (c Container) Wants(kind devicename.Kind, purposes []string) bool {
+	d := dialectOf(kind)
+	stated := (&reader{Container: c}).list(d.purposesVariable)
+	if len(stated) == 0 {
+		stated = d.defaultPurposes
 	}
+	return len(stated) == 0 || slices.ContainsFunc(stated, func(word string) bool {
+		return isKeyword(word, All) || isKeyword(word, purposes...)
+	})
 }
 
 func (r *reader) switchedOn(d dialect) []nodeSwitch {

@@ -134,15 +134,15 @@ func TestEveryModeServesRequests(t *testing.T) {
 			}
 			expect(rig.Answers{"nodes /dev": "/dev/vendor1 /dev/vendorctl", "open /dev/vendor1": allowed, "env VENDOR_HOME": home, "load libvendor.so.1": "libvendor.so.1.2.3"},
 				"--annotation=cdi.k8s.io/test=vendor.com/gpu=1", "--env=NVIDIA_VISIBLE_DEVICES=all")
-			expect(rig.Answers{"nodes /dev": "/dev/nvidia3 /dev/nvidia4 /dev/gdrdrv" + computeNodes, "load libcuda.so.1": "libcuda.so." + nvidiaVersion,
-				"load libnvcuvid.so.1": "missing", "load libGLX_nvidia.so.0": "missing"},
+			expect(rig.Answers{"nodes /dev": "/dev/nvidia3 /dev/nvidia4 /dev/gdrdrv /dev/dri/card1 /dev/dri/card2 /dev/dri/renderD128 /dev/dri/renderD129" + sharedNodes, "load libcuda.so.1": "libcuda.so." + nvidiaVersion,
+				"load libnvcuvid.so.1": "libnvcuvid.so." + nvidiaVersion},
 				"--env=NVIDIA_VISIBLE_DEVICES= 0, "+strings.ToLower(scenario.NVIDIA.UUID(1))+",", "--env=NVIDIA_GDRCOPY=enabled", "--env=AMD_VISIBLE_DEVICES=all",
 				"--env=NVIDIA_REQUIRE_CUDA=cuda>=12.8 brand=nvidia,driver>=550,driver<551")
-			expect(rig.Answers{"nodes /dev": "/dev/nvidia5 /dev/nvidia-caps/nvidia-cap687 /dev/nvidia-caps/nvidia-cap688 /dev/nvidia-modeset" + computeNodes,
-				"load libGLX_nvidia.so.0": "libGLX_nvidia.so." + nvidiaVersion}, "--env=NVIDIA_VISIBLE_DEVICES=2:1", "--env=NVIDIA_DRIVER_CAPABILITIES=ALL")
-			expect(rig.Answers{"nodes /dev": computeNodes, "run nvidia-smi": "nvidia-smi " + nvidiaVersion}, "--env=NVIDIA_VISIBLE_DEVICES=None")
+			expect(rig.Answers{"nodes /dev": "/dev/nvidia5 /dev/nvidia-caps/nvidia-cap687 /dev/nvidia-caps/nvidia-cap688" + sharedNodes,
+				"load libGLX_nvidia.so.0": "libGLX_nvidia.so." + nvidiaVersion}, "--env=NVIDIA_VISIBLE_DEVICES=2:1", "--env=NVIDIA_DRIVER_CAPABILITIES=gpu,utility")
+			expect(rig.Answers{"nodes /dev": sharedNodes, "run nvidia-smi": "nvidia-smi " + nvidiaVersion}, "--env=NVIDIA_VISIBLE_DEVICES=None")
 			expect(rig.Answers{"nodes /dev": "", "stat /.davit": "missing"}, "--env=NVIDIA_VISIBLE_DEVICES=void")
-			expect(rig.Answers{"nodes /dev": "/dev/nvidia3" + computeNodes + vendor0Nodes},
+			expect(rig.Answers{"nodes /dev": "/dev/nvidia3 /dev/dri/card1 /dev/dri/renderD128" + sharedNodes + vendor0Nodes},
 				"--env=NVIDIA_VISIBLE_DEVICES=00000000:1A:00.0", "--env=VENDOR_VISIBLE_DEVICES=all", vendor0)
 
 			root := rig.Image(t, sim.Distroless)

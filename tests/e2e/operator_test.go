@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	computeNodes = " /dev/nvidiactl /dev/nvidia-uvm /dev/nvidia-uvm-tools"
+	sharedNodes  = " /dev/nvidiactl /dev/nvidia-uvm /dev/nvidia-uvm-tools /dev/nvidia-modeset"
 	vendor0Nodes = " /dev/vendor0 /dev/vendorctl"
 )
 

@@ -31,14 +31,13 @@ func TestDocker26ServesOrRefusesEveryGPUsFlag(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			d, r, greedy := docker26(t, wrapper)
-			const compute = "--env=NVIDIA_DRIVER_CAPABILITIES=compute,utility"
 			refused := func(words string, flags ...string) {
 				t.Helper()
 				_, err := d.Run(append(flags, greedy, "/probe")...)
 				rig.WantError(t, err, words)
 			}
-			expectDocker(t, d, both(), "--gpus=device=0", "--device=vendor.com/gpu=1", compute, greedy)
-			expectDocker(t, d, nvidia0, "--gpus=device=00000000:1A:00.0", "--env=DAVIT_DEVICES=none", compute, greedy)
+			expectDocker(t, d, both(), "--gpus=device=0", "--device=vendor.com/gpu=1", greedy)
+			expectDocker(t, d, nvidia0, "--gpus=device=00000000:1A:00.0", "--env=DAVIT_DEVICES=none", greedy)
 			expectDocker(t, d, rig.Answers{"open /own-nvidia4": allowed}, "--gpus=all", "--device=nvidia.com/gpu=all", greedy)
 			refused("name all its devices with one of the two", "--gpus=device=1", "--device=nvidia.com/gpu=0")
 			refused("DAVIT_DEVICES would add", "--gpus=device=0", "--env=DAVIT_DEVICES=nvidia.com/gpu=all")
@@ -46,8 +45,7 @@ func TestDocker26ServesOrRefusesEveryGPUsFlag(t *testing.T) {
 			r.Host.Configure("strict", "[requests]\nallow_variables = false\n")
 			expectDocker(t, d, nothing, greedy)
 			expectDocker(t, d, nvidia0, "--gpus=device=0", greedy)
-			expectDocker(t, d, rig.Answers{"open /own-nvidia3": allowed, "load libcuda.so.1": "missing"},
-				"--gpus=device=0,capabilities=utility", greedy)
+			expectDocker(t, d, nvidia0, "--gpus=device=0,capabilities=utility", greedy)
 			refused("allow_variables", "--gpus=device=0", "--env=NVIDIA_GDS=enabled")
 			r.Host.Configure("strict", "")
 

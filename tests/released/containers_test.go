@@ -93,8 +93,7 @@ func TestHookedSpecsServeRequests(t *testing.T) {
 		if mode == m.Prestart() {
 			want = bothDrivers() // that hook mounts the driver's tmpfs itself, at today's place
 		}
-		want["load libGLX_nvidia.so.0"] = "missing" // the request names no graphics capability
-		delete(want, "env VENDOR_HOME")             // a prestart hook cannot set it
+		delete(want, "env VENDOR_HOME") // a prestart hook cannot set it
 		m.Expect(rig.Image(t, sim.Glibc), want, mode,
 			"--env=NVIDIA_VISIBLE_DEVICES=0", "--env=NVIDIA_REQUIRE_CUDA=cuda>=12.4", "--env=VENDOR_VISIBLE_DEVICES=0")
 	}
@@ -143,9 +142,7 @@ func TestStoredContainerStartsAgain(t *testing.T) {
 	m.Generate()
 	withTiles := hookedDrivers()
 	withTiles["env ZE_AFFINITY_MASK"] = "0.0,0.1"
-	withoutGraphics := hookedDrivers()
-	withoutGraphics["load libGLX_nvidia.so.0"] = "missing"
-	for name, want := range map[string]rig.Answers{"davit-devices": withTiles, "vendor-variables": withoutGraphics} {
+	for name, want := range map[string]rig.Answers{"davit-devices": withTiles, "vendor-variables": hookedDrivers()} {
 		root := rig.Image(t, sim.Glibc)
 		for _, runtime := range []string{"runc", "crun", "davit-runtime"} {
 			t.Log(name, runtime)

@@ -51,6 +51,9 @@ func withoutRuleValues(lines map[string]bool) map[string]bool {
 	for line := range lines {
 		if _, rule, found := strings.Cut(line, "].rules."); found {
 			field, _, _ := strings.Cut(rule, " = ")
+			if strings.HasPrefix(field, "groups.") {
+				continue // they narrowed a driver by capability, and every container gets all of it
+			}
 			line = ".kinds[].rules." + field
 		}
 		kept[line] = true

@@ -67,7 +67,6 @@ func fileTable(p places, version string) rules.Rules {
 		Rewrites: []rules.Rewrite{
 			{Path: "/proc/driver/nvidia/params", From: "ModifyDeviceFiles: 1", To: "ModifyDeviceFiles: 0"},
 		},
-		Groups: groups(),
 	}
 }
 
@@ -96,20 +95,6 @@ func otherFiles(p places, version string) []rules.Search {
 // companions come in packages of their own, so a half-finished upgrade leaves them at another version than NVML.
 var companions = words("libcuda libnvidia-ptxjitcompiler libnvidia-opencl libnvcuvid libnvidia-encode " +
 	"libGLX_nvidia libEGL_nvidia")
-
-// groups lists the files for each value of NVIDIA_DRIVER_CAPABILITIES. A file in no group goes into every container.
-func groups() map[string][]string {
-	drawing := words(`/dev/dri/* nvidia-modeset libGL* libEGL* libnvidia-egl* libnvidia-gl*
-		10_nvidia.json *_nvidia_*.json nvidia_*.json`)
-	return map[string][]string{
-		"utility":  words("nvidia-smi nvidia-debugdump nvidia-persistenced libnvidia-ml.* libnvidia-cfg.*"),
-		"compute":  words("libcuda* libnvidia-opencl.* nvidia.icd nvidia-cuda-mps-* nvidia-mps"),
-		"video":    words("libcuda.* libvdpau_nvidia.* libnvidia-encode.* libnvidia-opticalflow.* libnvcuvid.*"),
-		"graphics": append(words("libnvoptix.* nvoptix.bin libnvidia-rtcore.* libnvidia-fbc.*"), drawing...),
-		"display":  append(words("nvidia-xconfig nvidia_drv.so libglxserver_nvidia.so* *nvidia*.conf"), drawing...),
-		"ngx":      words("libnvidia-ngx.*"),
-	}
-}
 
 func (b *backend) driverRules(all []devices.Device) rules.Rules {
 	// A sandbox may hide /sys/module. The rules then name today's version, and need renewing.

@@ -73,7 +73,6 @@ func (b *backend) jetson(all []devices.Device) (devices.Found, error) {
 // needsUVM reports whether a GPU has the kernel driver of the cards. Before Thor, that serves only the display.
 func (b *backend) needsUVM() bool { return !b.hasNVGPU() || len(b.boundCards()) > 0 }
 
-// jetsonRules have no Groups: the manifests do not say what a file is for, and CUDA may need any of their nodes.
 func (b *backend) jetsonRules(all []devices.Device, m manifests) rules.Rules {
 	isLinkDir := func(e resolve.ManifestEntry) bool { return e.InDev() && e.Type == resolve.DirEntry }
 	r := rules.Rules{

@@ -12,7 +12,7 @@ import (
 func needs(kind devices.Kind, all []devices.Device, hasCUDA bool) (found []rules.Need) {
 	if hasCUDA && !slices.Contains(kind.Shared.Nodes, uvmNode) {
 		found = append(found, rules.Need{
-			Groups: words("compute video"), OneOf: []string{uvmNode},
+			Purposes: words("compute video"), OneOf: []string{uvmNode},
 			Refusal: "CUDA needs " + uvmNode + ", which is missing; run `modprobe " + uvmModule + "` and `davit generate` " +
 				"as root, or leave compute and video out of NVIDIA_DRIVER_CAPABILITIES",
 		})

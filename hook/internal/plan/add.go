@@ -46,7 +46,7 @@ func (p *planner) addPart(q request.Request, part part) error {
 	if err := checkRequirements(q, r, part.devices); err != nil {
 		return err
 	}
-	if err := p.addEdits(q, r, shared); err != nil {
+	if err := p.addEdits(shared); err != nil {
 		return err
 	}
 	for _, device := range part.devices {
@@ -54,7 +54,7 @@ func (p *planner) addPart(q request.Request, part part) error {
 			return err
 		}
 		p.plan.Devices = append(p.plan.Devices, part.Spec.Kind+"="+device.Name)
-		if err := p.addEdits(q, r, device.ContainerEdits); err != nil {
+		if err := p.addEdits(device.ContainerEdits); err != nil {
 			return err
 		}
 		// A hook that the container had before may not offer the device.
@@ -99,14 +99,13 @@ func (p *planner) hasDriver(kind devicename.Kind) bool {
 
 func (p *planner) addDriver(q request.Request, driver oci.Driver) {
 	if !q.NoDriver && !p.hasDriver(driver.Kind()) {
-		driver.Groups = q.Groups
 		driver.AllManifests = q.AllManifests && driver.Rules.Manifests != nil
 		p.plan.Drivers = append(p.plan.Drivers, driver)
 	}
 }
 
 // addEdits leaves out whatever the container has at the same place already.
-func (p *planner) addEdits(q request.Request, r rules.Rules, edits specs.ContainerEdits) error {
+func (p *planner) addEdits(edits specs.ContainerEdits) error {
 	if len(edits.NetDevices) > 0 || edits.IntelRdt != nil {
 		return errors.New("its spec has network or cache settings, " +
 			"which only an engine's own CDI support applies; use --device")
@@ -119,7 +118,7 @@ func (p *planner) addEdits(q request.Request, r rules.Rules, edits specs.Contain
 		}
 	}
 	for _, entry := range edits.DeviceNodes {
-		if p.has.paths[entry.Path] || !resolve.Wanted(r, q.Groups, entry.Path) {
+		if p.has.paths[entry.Path] {
 			continue
 		}
 		node, err := oci.NodeOf(entry, p.Process.User)

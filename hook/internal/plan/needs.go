@@ -45,13 +45,11 @@ func (s Start) checkNeeds(driver *hookcall.Apply, isOutdated func(hookcall.Offer
 	if len(driver.Rules.Needs) == 0 || s.Config == nil {
 		return nil
 	}
-	groups := s.Config.Asking().Groups(driver.Kind())
-	isWanted := func(group string) bool { return groups == nil || slices.Contains(groups, group) }
 	for _, offer := range s.given([]*hookcall.Apply{driver}) {
 		for _, need := range driver.Rules.Needs {
 			switch {
 			case need.Node != "" && (offer.Part != "" || !slices.Contains(offer.Nodes, need.Node)):
-			case need.Groups != nil && !slices.ContainsFunc(need.Groups, isWanted):
+			case need.Purposes != nil && !s.Config.Asking().Wants(driver.Kind(), need.Purposes):
 			case s.hasOneOf(need.OneOf):
 			case need.Node != "" && isOutdated(offer, need):
 			default:

@@ -21,7 +21,7 @@ import (
 
 const firstUUID = "GPU-45cbf7b3-f919-7228-7a26-b06628ebefa1"
 
-// strictHost writes a config that serves no variables, and specs with groups, lists, a limiter and management nodes.
+// strictHost writes a config that serves no variables, and specs with lists, a limiter and management nodes.
 // It returns the spec directory, which holds the config too, and the markers of the listed devices.
 func strictHost(t *testing.T) (dir string, markers []string) {
 	dir = t.TempDir()
@@ -33,7 +33,6 @@ func strictHost(t *testing.T) (dir string, markers []string) {
 			{Name: "mig-config", Access: access("/dev/random")}, {Name: "gds", Access: access("/dev/urandom")},
 			{Name: "imex-0", Access: access("/dev/urandom")},
 		},
-		Rules: rules.Rules{Groups: map[string][]string{"display": {"/dev/full"}}},
 	}
 	listed := devices.Kind{Name: "vendor.com/gpu", Rules: rules.Rules{
 		CheckLists: true, Limiter: &rules.Limiter{Library: "/l.so", MemoryEnv: "MEM", MemoryUnit: 1, ComputeEnv: "SM"},
@@ -101,7 +100,7 @@ func imageVariables(random *rand.Rand, markers []string) []string {
 	}
 	// These each would change a container that is not under the strict setting.
 	aimed := append([]string{
-		"NVIDIA_DRIVER_CAPABILITIES=display", "NVIDIA_DRIVER_CAPABILITIES=utility", "NVIDIA_GDS=enabled",
+		"NVIDIA_GDS=enabled",
 		"NVIDIA_VISIBLE_DEVICES=all", "VENDOR_GPUS=all", "DAVIT_DEVICES=none", "DAVIT_DEVICES=vendor.com/gpu=2",
 		"DAVIT_MEMORY_LIMIT=99", "DAVIT_LIST_1=MODE=image", "DOCKER_RESOURCE_GPU=all",
 	}, markers...)

@@ -55,7 +55,7 @@ func (in injection) chooseLibraries() (*libraries, error) {
 		chosen.usualDirs[elfinfo.I386], _ = findUsualDir(in.root, elfinfo.I386)
 	}
 	var err error
-	options := resolve.Options{Groups: in.Groups, With32Bit: runs32Bit, AllManifests: in.AllManifests}
+	options := resolve.Options{With32Bit: runs32Bit, AllManifests: in.AllManifests}
 	if chosen.driver, err = resolve.Rules(in.Rules, options); err != nil {
 		return nil, err
 	}

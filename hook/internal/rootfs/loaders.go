@@ -13,7 +13,6 @@ import (
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/driver/ldcache"
-	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
@@ -100,9 +99,8 @@ func (in injection) updateLoaders(ls *libraries) error {
 
 func (in injection) updateCache(old loaderCache, entries []ldcache.Entry) error {
 	cache := old.Cache
-	// Another container on this root may be using entries of the groups that this one did not ask for.
 	cache.Entries = slices.DeleteFunc(slices.Clone(cache.Entries), func(e ldcache.Entry) bool {
-		return in.stage.holds(e.Path) && resolve.Wanted(in.Rules, in.Groups, e.Name)
+		return in.stage.holds(e.Path)
 	})
 	cache.Prepend(entries)
 	content := cache.Bytes()

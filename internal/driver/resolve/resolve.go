@@ -4,17 +4,13 @@ package resolve
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/sys/pathfd"
-	"github.com/davit-project/davit/internal/text"
 )
 
-// Options narrow or widen what a container gets.
+// Options widen what a container gets.
 type Options struct {
-	// Groups are the purposes asked for. Nil means all.
-	Groups []string
 	// With32Bit adds 32-bit libraries.
 	With32Bit bool
 	// AllManifests adds the further manifests to the usual ones.
@@ -79,21 +75,4 @@ func Rules(r rules.Rules, options Options) (*Driver, error) {
 		return nil, err
 	}
 	return driver, nil
-}
-
-// Wanted reports whether a file or node belongs in a container that asked for these groups.
-func Wanted(r rules.Rules, groups []string, file string) bool {
-	if groups == nil {
-		return true
-	}
-	grouped := false
-	for group, patterns := range r.Groups {
-		if text.MatchAnyGlob(patterns, file) {
-			if slices.Contains(groups, group) {
-				return true
-			}
-			grouped = true
-		}
-	}
-	return !grouped
 }

@@ -45,7 +45,6 @@ func newDriver(t *testing.T) (*sim.Host, rules.Rules) {
 			{Dirs: []string{"/firmware"}, Names: []string{"x/{version}"}, Into: "/lib/firmware"},
 			{Dirs: []string{"/etc", "/usr/share"}, Names: []string{"x.json"}, Into: "/etc/{version}", Type: rules.RegularFile},
 		},
-		Groups: map[string][]string{"video": {"libvideo.*"}, "tools": {"x-smi"}},
 	}
 }
 
@@ -89,7 +88,6 @@ func TestRules(t *testing.T) {
 		want string
 	}{
 		"everything":    {want: all},
-		"one group":     {options: resolve.Options{Groups: []string{"tools"}}, want: x + smi + files},
 		"an exclusion":  {change: func(_ *sim.Host, r *rules.Rules) { r.Exclude = []string{"/usr/bin/*"} }, want: x + video + link + files},
 		"a wrong type":  {change: func(h *sim.Host, _ *rules.Rules) { h.Mkdir("/etc/x.json") }, want: all},
 		"the C library": {change: func(h *sim.Host, _ *rules.Rules) { h.Stub("/usr/lib/libother.so.2.5", "libc.so.6") }, want: all},
@@ -99,10 +97,12 @@ func TestRules(t *testing.T) {
 			change: func(h *sim.Host, _ *rules.Rules) { upgrade(h, "libvideo") },
 			want:   "error: driver 2.5 is running, but the host has only libvideo.so.3.0",
 		},
-		"an upgraded companion that is not asked for": {
-			change:  func(h *sim.Host, _ *rules.Rules) { upgrade(h, "libvideo") },
-			options: resolve.Options{Groups: []string{"tools"}},
-			want:    x + smi + files,
+		"an upgraded companion that is excluded": {
+			change: func(h *sim.Host, r *rules.Rules) {
+				upgrade(h, "libvideo")
+				r.Exclude = []string{"libvideo.*"}
+			},
+			want: x + smi + files,
 		},
 		"an empty companion": {
 			change: func(h *sim.Host, _ *rules.Rules) { h.Write("/usr/lib/libvideo.so.2.5", "") },

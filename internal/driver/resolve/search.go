@@ -119,9 +119,9 @@ func (s *searcher) existingDirs(searches ...rules.Search) []string {
 	return dirs
 }
 
-// isLeftOut reports whether the config excludes a file, or the container asked for other groups.
+// isLeftOut reports whether the config excludes a file.
 func (s *searcher) isLeftOut(file string) bool {
-	return text.MatchAnyGlob(s.rules.Exclude, file) || !Wanted(s.rules, s.options.Groups, file)
+	return text.MatchAnyGlob(s.rules.Exclude, file)
 }
 
 type opener func(name string) (pathfd.FD, error)

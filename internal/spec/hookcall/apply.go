@@ -1,8 +1,6 @@
 package hookcall
 
 import (
-	"strings"
-
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text/devicename"
@@ -15,8 +13,6 @@ type Apply struct {
 	// Inside is set for `davit-hook apply`, which does the same as a createContainer hook. Stored specs call that,
 	// and so does a runtime without root's rights. In the container's namespaces it may not be able to read the config.
 	Inside bool
-	// Groups limits the files to these purposes. Nil means all.
-	Groups []string
 	// Merged says that list variables were merged when the config was edited.
 	Merged bool
 	// AllManifests adds the host's further manifests to those that the rules name.
@@ -37,9 +33,6 @@ func (a Apply) Args() []string {
 	if a.Inside {
 		args[1] = "apply"
 	}
-	if a.Groups != nil {
-		args = append(args, "--groups", strings.Join(a.Groups, ","))
-	}
 	if a.AllManifests {
 		args = append(args, "--all-manifests")
 	}
@@ -58,10 +51,7 @@ func decodeApply(args []string, inside bool) (a *Apply, err error) {
 	flags.StringVar(&a.encodedRules, "rules", "", "")
 	flags.BoolVar(&a.Merged, "merged", false, "")
 	flags.BoolVar(&a.AllManifests, "all-manifests", false, "")
-	flags.Func("groups", "", func(list string) error {
-		a.Groups = strings.Split(list, ",")
-		return nil
-	})
+	flags.String("groups", "", "") // stored containers have it
 	if flags.Parse(args) != nil || a.encodedRules == "" {
 		return a, errArguments
 	}

@@ -3,6 +3,7 @@ package hookcall
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,6 @@ func TestDecodeReadsWhatWasWritten(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(call.Apply.Rules, r) || !reflect.DeepEqual(call.Apply.Offers, []Offer{offer}) {
 		t.Fatalf("got %+v, %v", call.Apply, err)
 	}
-	call.Apply.Groups = []string{"a", "b"}
 	call.Apply.Merged = true
 	call.Apply.AllManifests = true
 	enter := Enter{Root: "/host", Token: "t", Devices: []allocation.Device{partition}}
@@ -29,6 +29,7 @@ func TestDecodeReadsWhatWasWritten(t *testing.T) {
 		want Call
 	}{
 		{call.Apply.Args(), call},
+		{slices.Insert(call.Apply.Args(), 2, "--groups", "compute,utility"), call},
 		{enter.Args(), Call{Enter: &enter}},
 		{[]string{Program, "hold", partition.String()}, Call{Enter: &Enter{Devices: enter.Devices, Inside: true}}},
 		{[]string{Program, "refuse", "it is lost"}, Call{Refusal: "it is lost"}},
