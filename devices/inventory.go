@@ -54,6 +54,7 @@ func (k Kind) LocalRules() rules.Rules {
 	local.Root = k.Roots.Driver
 	local.DevRoot = k.Roots.Dev
 	local.SysRoot = k.Roots.System
+	local.Keep = k.Roots.Kept
 	return local
 }
 
@@ -71,6 +72,8 @@ type Roots struct {
 	Driver string `json:"driver"`
 	// Dev holds /dev.
 	Dev string `json:"dev"`
+	// Kept holds the running driver's files, if they are kept.
+	Kept string `json:"kept,omitempty"`
 }
 
 // OfKind returns the devices and partitions of one kind.

@@ -10,6 +10,7 @@ import (
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/driver/kept"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 	"github.com/davit-project/davit/internal/text/devicename"
@@ -25,6 +26,10 @@ func complete(found *devices.Found, s source, adjust config.KindSettings) {
 	kind.Rules.Root = strings.TrimSuffix(s.onHost.Driver, "/")
 	kind.Rules.DevRoot = strings.TrimSuffix(s.onHost.Dev, "/")
 	kind.Rules.SysRoot = strings.TrimSuffix(s.onHost.System, "/")
+	if kept.CanKeep(kind.Rules) {
+		kind.Roots.Kept = s.Host.KeptDir
+		kind.Rules.Keep = s.onHost.Kept
+	}
 	if limit := adjust.MemoryRule(); limit != nil {
 		kind.Rules.MemoryLimit = limit
 		kind.Rules.Format = max(kind.Rules.Format, rules.LimitFormat)

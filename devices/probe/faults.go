@@ -19,7 +19,7 @@ func (p *Prober) markFaults(all []devices.Device) {
 	if !slices.ContainsFunc(all, isOnBus) || p.children[0].source.Host.WithoutHealth {
 		return
 	}
-	for _, r := range p.listeners.faults(p.children[0].source.Host.System) {
+	for _, r := range p.options.Listeners.faults(p.children[0].source.Host.System) {
 		health := host.Unhealthy(fmt.Sprintf("%s (at %s)", r.Message, r.Time.Format(time.RFC3339)), r.Remedy)
 		health.Faults = []devices.Fault{r.Fault}
 		for i, d := range all {
@@ -69,10 +69,10 @@ func (p *Prober) ClearFaults(card devices.Device) error {
 // describeFaults changes with the faults of a kind's cards, after which its driver may call one lost.
 // A kind that does not know its cards gets those of all.
 func (p *Prober) describeFaults(h host.Host, cards []host.PCIFunction) string {
-	if p.listeners == nil {
+	if p.options.Listeners == nil {
 		return ""
 	}
-	return fmt.Sprint(lists.Filter(p.listeners.faults(h.System), func(r report) bool {
+	return fmt.Sprint(lists.Filter(p.options.Listeners.faults(h.System), func(r report) bool {
 		return len(cards) == 0 || slices.ContainsFunc(cards, func(c host.PCIFunction) bool { return c.Address == r.Address })
 	}))
 }

@@ -38,10 +38,15 @@ var memoryFormat = files.Versioned[memory]{
 // It lies below that root, so that a look at another host changes nothing of this one's.
 func MemoryDir(root, stateDir string) string {
 	root, _ = filepath.Abs(cmp.Or(root, "/"))
-	if below, err := filepath.Rel(root, stateDir); err == nil && filepath.IsLocal(below) {
-		stateDir = below
+	return hostfs.FS(root).Path(below(root, stateDir) + "/devices")
+}
+
+// below returns a directory's path below a root, whether or not it was spelled with that root in front.
+func below(root, dir string) string {
+	if rest, err := filepath.Rel(root, dir); err == nil && filepath.IsLocal(rest) {
+		return rest
 	}
-	return hostfs.FS(root).Path(stateDir + "/devices")
+	return dir
 }
 
 func (s source) memoryFile() string {

@@ -52,10 +52,10 @@ type Options struct {
 // It is safe for concurrent use.
 type Prober struct {
 	config   *config.Config
+	options  Options
 	children []*child
 	// overridden are the settings that have no effect, whatever the host has.
 	overridden []config.Error
-	listeners  *Listeners
 }
 
 // New checks the options against the known kinds. It starts nothing.
@@ -85,7 +85,7 @@ func New(options Options) (*Prober, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Prober{config: options.Config, overridden: options.Config.Overridden(), listeners: options.Listeners}
+	p := &Prober{config: options.Config, options: options, overridden: options.Config.Overridden()}
 	for _, s := range wanted {
 		if options.Config.Kind(s.Kind).IsEnabled() {
 			p.children = append(p.children, newChild(s, options.Config))
@@ -133,6 +133,9 @@ func (s *source) locate(options Options) {
 		System: options.HostRoot,
 		Driver: cmp.Or(adjust.HostDriverRoot, filepath.Join(options.HostRoot, adjust.DriverRoot)),
 		Dev:    cmp.Or(adjust.HostDevRoot, filepath.Join(options.HostRoot, adjust.DevRoot)),
+	}
+	if adjust.KeepsDriver() {
+		s.Host.KeptDir, s.onHost.Kept = options.keptDir(s.Kind)
 	}
 }
 
@@ -208,7 +211,7 @@ func (p *Prober) Close() {
 func (p *Prober) Only(kinds []string) *Prober {
 	wanted := lists.Map(kinds, devicename.KindOf)
 	isWanted := func(c *child) bool { return slices.Contains(wanted, devicename.KindOf(c.source.Kind)) }
-	return &Prober{config: p.config, children: lists.Filter(p.children, isWanted), listeners: p.listeners}
+	return &Prober{config: p.config, options: p.options, children: lists.Filter(p.children, isWanted)}
 }
 
 // Lacks reports whether Inventory would have nothing to say of a kind, as far as a few files can tell.

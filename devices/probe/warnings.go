@@ -9,6 +9,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/host"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/driver/kept"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
@@ -66,6 +67,9 @@ func (w *warnings) checkKind(found devices.Found, s source) {
 	if _, hasXids := s.backend().(host.LogReader); len(adjust.IgnoreXids) > 0 && !hasXids {
 		w.add(adjust.Origin, "ignore_xids has no effect on "+s.Kind)
 	}
+	if adjust.KeepDriver != nil && *adjust.KeepDriver && !kept.CanKeep(found.Kind.Rules) {
+		w.add(adjust.Origin, "keep_driver has no effect on "+s.Kind+", whose files are not tied to a kernel module's version")
+	}
 	w.checkMemoryLimit(found, adjust)
 	w.checkRemovals(found, adjust)
 	w.checkFiles(found.Kind, s, adjust)
@@ -106,15 +110,12 @@ func (w *warnings) checkFiles(kind devices.Kind, s source, adjust config.KindSet
 		return
 	}
 	// A driver that does not resolve without the exclusions gives no list to compare them with.
-	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{With32Bit: true})
+	driver, err := kept.Resolve(kind.LocalRules(), resolve.Options{With32Bit: true})
 	if err != nil {
 		return
 	}
 	driver.Close()
-	libraries := lists.Map(driver.Libraries, func(l *resolve.Library) resolve.File { return l.File })
-	paths := lists.Map(slices.Concat(libraries, driver.Programs, driver.Files), func(f resolve.File) string {
-		return f.Source
-	})
+	paths := lists.Map(driver.All(), func(f *resolve.File) string { return f.Source })
 	w.unmatched("exclude_files", adjust.ExcludeFiles, "file of "+kind.Name, matchesOneOf(paths))
 
 	if loader, ok := s.backend().(host.LibraryLoader); ok {

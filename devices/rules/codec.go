@@ -97,6 +97,11 @@ func (r Rules) validateFields() error {
 			return fmt.Errorf("the link target %q is not a library's name", link.Target)
 		}
 	}
+	for _, link := range r.Beside {
+		if !isElement(link.Path) {
+			return fmt.Errorf("%q is not a file's name", link.Path)
+		}
+	}
 	for _, p := range r.paths() {
 		if !path.IsAbs(p) || path.Clean(p) != p || strings.ContainsAny(p, "\x00\n") {
 			return fmt.Errorf("%q is not a clean absolute path", p)
@@ -112,7 +117,7 @@ func (r Rules) searches() []Search {
 // paths returns everything in the rules that ends up in a path, each spelled as an absolute one.
 func (r Rules) paths() []string {
 	paths := slices.Concat(r.NodeLinks, r.NeededDirs)
-	for _, root := range []string{r.Root, r.DevRoot, r.SysRoot, r.LogFile} {
+	for _, root := range []string{r.Root, r.DevRoot, r.SysRoot, r.Keep, r.LogFile} {
 		paths = append(paths, cmp.Or(root, "/"))
 	}
 	for _, search := range r.searches() {

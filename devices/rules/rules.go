@@ -30,6 +30,8 @@ type Rules struct {
 	SysRoot string   `json:"sysRoot,omitempty"`
 	DevRoot string   `json:"devRoot,omitempty"`
 	Version *Version `json:"version,omitempty"`
+	// Keep, a path on the host, is the directory in which the running version's files are kept. It needs Version.
+	Keep string `json:"keep,omitempty"`
 
 	// Companions are libraries, spelled like Version's Witness, that a driver may lack.
 	// One that is installed must be whole and have the running version.
@@ -51,6 +53,9 @@ type Rules struct {
 	// Files are files, directories and sockets.
 	Files []Search `json:"files,omitempty"`
 	Links []Link   `json:"links,omitempty"`
+	// Beside are names that programs look for beside a library's real file. There, each leads to
+	// the path that it has beside that library on the host.
+	Beside []Link `json:"beside,omitempty"`
 	// Manifests are the host's own lists of further libraries, programs and files.
 	Manifests *Manifests `json:"manifests,omitempty"`
 	// Exclude leaves out what it matches: by name, or by path if the pattern has a slash.
@@ -156,6 +161,9 @@ type Search struct {
 	Type FileType `json:"type,omitempty"`
 	// General libraries serve other programs too. The host's goes in only where the image has none, or an older one.
 	General bool `json:"general,omitempty"`
+	// Loader files may name a library by its path on the host, in double quotes. The container's copy names it
+	// by its path there, because an image may use that directory for another word size.
+	Loader bool `json:"loader,omitempty"`
 }
 
 // FileType is what a Search expects to find.

@@ -98,6 +98,7 @@ type KindSettings struct {
 	HostDriverRoot string `toml:"host_driver_root"`
 	HostDevRoot    string `toml:"host_dev_root"`
 	HostLibraries  *bool  `toml:"host_libraries"`
+	KeepDriver     *bool  `toml:"keep_driver"`
 	// IgnoreXids are the codes of faults that leave a device healthy.
 	IgnoreXids []int `toml:"ignore_xids"`
 	// DriverDirs are below DriverRoot.
@@ -122,3 +123,9 @@ func (c *Config) Timeout() time.Duration {
 
 // IsEnabled is true unless the config switches the kind off.
 func (k KindSettings) IsEnabled() bool { return isOn(k.Enabled) }
+
+// KeepsDriver is true unless the config says that the running driver's files are not to be kept.
+func (k KindSettings) KeepsDriver() bool { return isOn(k.KeepDriver) }
+
+// HasOwnStateDir reports whether the config names another state_dir than the usual one.
+func (c *Config) HasOwnStateDir() bool { return c.StateDir != defaultStateDir }

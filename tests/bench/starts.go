@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	oci "github.com/opencontainers/runtime-spec/specs-go"
+
 	"github.com/davit-project/davit/tests/sim"
 )
 
@@ -30,6 +32,26 @@ func (b bench) small() {
 	host, image := b.world(0, 0)
 	byCDI, _ := b.setups(host)
 	b.compare("One start, small image", image, byCDI, *rounds, 1)
+}
+
+func (b bench) readOnly() {
+	host, image := b.world(0, 0)
+	byCDI, _ := b.setups(host)
+	for i, s := range byCDI {
+		byCDI[i].config = func(command ...string) *oci.Spec {
+			config := s.config(command...)
+			config.Root.Readonly = true
+			return config
+		}
+	}
+	b.compare("One start, small image with a read-only root", image, byCDI, *rounds, 1)
+}
+
+func (b bench) unkept() {
+	host, image := b.world(0, 0)
+	host.KeepNoDriver()
+	byCDI, _ := b.setups(host)
+	b.compare("One start, small image, without a kept driver", image, byCDI, *rounds, 1)
 }
 
 func (b bench) requests() {

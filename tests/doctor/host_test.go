@@ -21,11 +21,17 @@ func TestDriverUpgradeAwaitsAReboot(t *testing.T) {
 	p := newPatient(t, sim.Scenario{NVIDIA: &driver})
 	driver.RemoveDriver(p.Host, driver.DriverVersion())
 	driver.InstallDriver(p.Host, "570.86.15")
-	for _, word := range []string{driver.DriverVersion(), "570.86.15", "sudo reboot"} {
+	words := []string{driver.DriverVersion(), "570.86.15", "sudo reboot"}
+	for _, word := range words {
+		p.finds(levelWarning, "reboot-due", word)
+	}
+	p.Host.KeepNoDriver()
+	for _, word := range words {
 		p.finds(levelBroken, "probe-failed", word)
 	}
+	p.Host.Remove("/etc/davit/config.d/keep.toml")
 	driver.LoadModule(p.Host, "570.86.15")
-	p.lacks("probe-failed")
+	p.lacks("reboot-due")
 
 	p.Host.Write("/proc/sys/kernel/osrelease", "6.1.0-1\n")
 	p.Host.Mkdir("/lib/modules/6.1.0-2")

@@ -8,7 +8,7 @@ import (
 )
 
 // The spec is written once, at the start. Each step goes on from the one before.
-func TestSpecOutlivesAnAptUpgrade(t *testing.T) {
+func TestContainersStartAllThroughAnAptUpgrade(t *testing.T) {
 	t.Parallel()
 	h := newNVIDIAHost(t, "nvidia-535").generate()
 	oldVersion, newVersion := h.nvidia.Version, packagedVersion(t, "nvidia-550")
@@ -25,20 +25,12 @@ func TestSpecOutlivesAnAptUpgrade(t *testing.T) {
 		restarted := h.exec("podman", "start", "--attach", "kept")
 		for _, result := range []rig.Result{fresh, restarted} {
 			result.Want(h.t, 0, "-- v"+version)
-			h.wantFile(parseAnswers(h.t, result), libDir+"/nvidia/current/libcuda.so."+version, libcuda, libcudaPath)
-		}
-	}
-	wantRefusal := func(h *host) {
-		h.t.Helper()
-		wantBoth := func(what string, result rig.Result) {
-			h.t.Helper()
-			said := result.Stdout + result.Stderr
-			if result.Status == 0 || !strings.Contains(said, oldVersion) || !strings.Contains(said, newVersion) {
-				h.t.Errorf("want %s to fail and name both versions, got status %d: %s", what, result.Status, said)
+			file := libDir + "/nvidia/current/libcuda.so." + version
+			if version == oldVersion {
+				file = "/var/lib/davit/drivers/nvidia.com-gpu/current/root" + file
 			}
+			h.wantFile(parseAnswers(h.t, result), file, libcuda, libcudaPath)
 		}
-		wantBoth("a start", h.run(h.root("images/debian12-slim"), "true", gpu0))
-		wantBoth("doctor", h.discover("davit", "doctor"))
 	}
 
 	t.Run("before", func(t *testing.T) {
@@ -47,13 +39,34 @@ func TestSpecOutlivesAnAptUpgrade(t *testing.T) {
 	})
 	// apt unpacks the packages one after the other, and can be stopped between any two.
 	h.must("sh", "-c", `dpkg --unpack "$0"/libcuda1_*.deb`, debs)
-	t.Run("with only libcuda upgraded", func(t *testing.T) { wantRefusal(h.in(t)) })
+	t.Run("with only libcuda upgraded", func(t *testing.T) { wantDriver(h.in(t), oldVersion) })
 
-	h.must("sh", "-ec", aptFrom(debs)+`
+	apt := h.Command(t.Context(), "sh", "-ec", aptFrom(debs)+`
 		old=$(dpkg-query --show --showformat='${Package} ${Version}\n' | awk '$2 ~ /^535\./ { print $1 }')
 		apt-get -qq install --fix-broken
 		apt-get -qq install $old`)
-	t.Run("with the old module", func(t *testing.T) { wantRefusal(h.in(t)) })
+	upgraded := make(chan error, 1)
+	go func() { upgraded <- apt.Run() }()
+	t.Run("while apt runs", func(t *testing.T) {
+		h, starts := h.in(t), 0
+		// The answer names each library once, and the version of nvidia-smi.
+		const inventory = "ls /.davit/nvidia.com-gpu/lib/ /usr/lib/firmware/nvidia; nvidia-smi --help | head -n 3"
+		want := h.run(h.root("images/debian12-slim"), inventory, gpu0).Want(t, 0, "-- v"+oldVersion).Stdout
+		for ; len(upgraded) == 0; starts++ {
+			if got := h.run(h.root("images/debian12-slim"), inventory, gpu0).Want(t, 0).Stdout; got != want {
+				t.Fatalf("start %d has\n%s\nand the first had\n%s", starts, got, want)
+			}
+		}
+		if strings.Contains(want, newVersion) || starts < 2 {
+			t.Errorf("%d starts had\n%s", starts, want)
+		}
+		t.Log(starts, "starts")
+	})
+	rig.Check(t, <-upgraded)
+	t.Run("with the old module", func(t *testing.T) {
+		wantDriver(h.in(t), oldVersion)
+		h.in(t).exec("davit", "doctor").Want(t, 0, "a reboot is due", newVersion)
+	})
 
 	h.nvidia.LoadModule(h.hardware, newVersion)
 	t.Run("after the reboot", func(t *testing.T) { wantDriver(h.in(t), newVersion) })

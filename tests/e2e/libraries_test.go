@@ -246,7 +246,7 @@ func TestTwoContainersOnOneRootKeepTheirDrivers(t *testing.T) {
 			root.Ldconfig()
 			want := loadsFrom(hostCUDA, []string{"", usualDir}, "libcuda.so.1", "libcuda.so")
 			want["load libvendor.so.1"] = "libvendor.so.1.2.3"
-			want["run /sbin/ldconfig -p | grep -c libnvcuvid.so.1"] = "1"
+			want["load libnvcuvid.so.1"] = "libnvcuvid.so." + nvidiaVersion
 			const waitThenAsk = `: >/signals/started; until test -e /signals/go; do sleep 0.05; done; exec "$@"`
 			ctx, finished := context.WithCancel(context.Background())
 			var output string
@@ -260,16 +260,13 @@ func TestTwoContainersOnOneRootKeepTheirDrivers(t *testing.T) {
 				_, err := r.Try("test", "-e", signals.Path("started"))
 				return err
 			})
-			// The second container asks for less, and the third for nothing.
-			r.Expect(root, rig.Answers{"load libcuda.so.1": hostCUDA, "load libnvcuvid.so.1": "missing"}, r.Precreate(), "--env=NVIDIA_VISIBLE_DEVICES=1")
+			// The second container gets less, and the third nothing.
+			r.Host.Configure("less", "[kind.\"nvidia.com/gpu\"]\nexclude_files = [\"libnvcuvid*\"]\n")
+			r.Generate().Expect(root, rig.Answers{"load libcuda.so.1": hostCUDA, "load libnvcuvid.so.1": "missing"}, gpu1)
 			r.Expect(root, rig.Answers{"load libcuda.so.1": oldCUDA})
 			signals.Write("go", "")
 			<-ctx.Done()
 			rig.Check(t, err)
-			if readOnly == "--read-only" {
-				// Its own cache went with the file that the second container replaced. The usual directory has the names.
-				delete(want, "run /sbin/ldconfig -p | grep -c libnvcuvid.so.1")
-			}
 			want.Compare(t, output)
 		})
 	}

@@ -167,7 +167,7 @@ func TestCombinedModesInjectOnce(t *testing.T) {
 	log := rig.Dir(t) + "/log"
 	r.Host.Configure("log", fmt.Sprintf("[requests]\nlog_file = %q\n", log))
 	r.Generate()
-	want := rig.Answers{"nodes /dev": "/dev/vendor0 /dev/vendorctl", "run grep -c libvendor /proc/self/mountinfo": "1", "run grep -c 'gpu ' /proc/self/mountinfo": "1"}
+	want := rig.Answers{"nodes /dev": "/dev/vendor0 /dev/vendorctl", "run grep -c libvendor /proc/self/mountinfo": "1", "run grep -c ' /.davit/vendor.com-gpu ' /proc/self/mountinfo": "1"}
 	for _, flags := range [][]string{
 		{"--runtime=runc", hooksDir(t, r, "prestart", "createRuntime")},
 		{wrapperFlag(t), hooksDir(t, r, "precreate", "prestart")},

@@ -115,7 +115,7 @@ func TestLdconfigListsAndKeepsTheDriver(t *testing.T) {
 			"/sbin/ldconfig -p; /sbin/ldconfig 2>&1; echo again; /sbin/ldconfig -p; /probe load libcuda.so.1 load libvendor.so.1")
 		rig.Check(t, err)
 		before, after, _ := strings.Cut(out, "again\n")
-		for _, entry := range []string{"=> /.davit/nvidia.com-gpu/lib/libcuda.so.1\n", "/libvendor.so.1\n", "=> /opt/app/lib/libapp.so.2\n"} {
+		for _, entry := range []string{"=> /usr/lib/.davit/nvidia.com-gpu/lib/libcuda.so.1\n", "/libvendor.so.1\n", "=> /opt/app/lib/libapp.so.2\n"} {
 			if !strings.Contains(before, entry) || !strings.Contains(after, entry) {
 				t.Errorf("%q is not listed both before and after ldconfig:\n%s", entry, out)
 			}
@@ -127,12 +127,13 @@ func TestLdconfigListsAndKeepsTheDriver(t *testing.T) {
 	})
 }
 
-func TestDriverUpgrade(t *testing.T) {
+func TestAnUpgradeWithoutAKeptDriver(t *testing.T) {
 	underEachRuntime(t, func(t *testing.T, runtime string) {
 		const next = "560.35.03"
 		scenario := twoKinds()
-		r := rig.New(t, scenario).Generate()
-		spec := r.ReadFile("/run/cdi/davit-nvidia.com-gpu.json")
+		r := rig.New(t, scenario)
+		r.Host.KeepNoDriver()
+		spec := r.Generate().ReadFile("/run/cdi/davit-nvidia.com-gpu.json")
 		root := rig.Image(t, sim.Glibc)
 		_, err := r.Keep("kept", runtime, gpu0, "--rootfs", root.Root, "/probe", "load", "libcuda.so.1")
 		rig.Check(t, err)

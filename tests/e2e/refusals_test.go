@@ -33,8 +33,9 @@ func TestNoContainerStartsWithHalfADriver(t *testing.T) {
 	} {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
-			r := rig.New(t, twoKinds()).Generate()
-			c.damage(t, r.Host)
+			r := rig.New(t, twoKinds())
+			r.Host.KeepNoDriver()
+			c.damage(t, r.Generate().Host)
 			r.Refused(rig.Image(t, sim.Glibc), c.words, gpu0)
 			r.Davit("doctor").Want(t, 1, c.words...)
 		})

@@ -48,6 +48,7 @@ func TestASettingWithoutEffectIsNamed(t *testing.T) {
 		table + `shared_nodes = ["/dev/none"]`:                              `"/dev/none" in shared_nodes`,
 		table + `optional_nodes = { x = ["/dev/none"] }`:                    `"/dev/none" in optional_nodes`,
 		"[kind.\"vendor.com/gpu\"]\nignore_xids = [48]":                     "ignore_xids has no effect",
+		"[kind.\"vendor.com/gpu\"]\nkeep_driver = true":                     "keep_driver has no effect",
 		table + `host_libraries = false`:                                    "host_libraries has no effect",
 		table + `request_env = "VENDOR_VISIBLE_DEVICES"`:                    "request_env has no effect on vendor.com/gpu",
 		"[[declared]]\nkind = \"other.com/card\"\nnodes = [\"/dev/none*\"]": `"/dev/none*" in nodes`,

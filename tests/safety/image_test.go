@@ -36,13 +36,16 @@ var (
 	}
 	touchedDirectories = []string{
 		"/etc", "/usr/bin", "/opt/vendor/share", "/opt/vendor/lib", "/usr/lib/firmware/nvidia", "/tmp/nvidia-mps", "/usr/local/cuda/compat",
-		usualDir + "/gbm", usualDir + "/nvidia/current", "/run/davit", "/.davit", "/.davit/nvidia.com-gpu",
+		usualDir + "/gbm", usualDir + "/nvidia/current", "/run/davit", "/.davit", "/.davit/nvidia.com-gpu", path.Dir(home), home,
 	}
 	// neededPaths are those at which a trap may stop the start: the loaders' files, a declared file, and the tmpfs.
 	neededPaths = []string{
 		"/etc", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld-musl-" + muslArch + ".path", "/opt/vendor/share", "/.davit", "/.davit/nvidia.com-gpu",
 	}
 )
+
+// home is where a container has NVIDIA's files.
+const home = "/usr/lib/.davit/nvidia.com-gpu"
 
 // traps put something at a path of the image. The target is the canary's file or its directory.
 var traps = map[string]func(t *testing.T, at, target string){
@@ -192,8 +195,8 @@ func TestForgedSetAsideEntries(t *testing.T) {
 	})
 }
 
-// The hook writes into the directory that the tmpfs is mounted on, which the image may have filled.
-func TestTrapsBeneathTheTmpfs(t *testing.T) {
+// The hook writes into the directory that the home is mounted on, which the image may have filled.
+func TestTrapsBeneathTheHome(t *testing.T) {
 	inEveryMode(t, func(s scene) {
 		before := rig.Snapshot(s.t, s.canary.Root)
 		for _, lay := range traps {
@@ -201,7 +204,7 @@ func TestTrapsBeneathTheTmpfs(t *testing.T) {
 				root := bothLoaders(s.t)
 				root.Stub("/opt/app/lib/libcuda.so.470.57.02", "libcuda.so.1")
 				root.Ldconfig()
-				at = "/.davit/nvidia.com-gpu/" + at
+				at = home + "/" + at
 				root.Mkdir(path.Dir(at))
 				lay(s.t, root.Path(at), target)
 				s.expect(root, rig.Answers{loadCUDA: hostCUDA})

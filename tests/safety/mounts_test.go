@@ -20,7 +20,8 @@ func TestDriverFilesAreReadOnly(t *testing.T) {
 		root.Stub(usualDir+"/libcuda.so.1", "libcuda.so.1")
 		want := rig.Answers{"write /tmp/nvidia-mps/pipe": "ok"}
 		for _, file := range []string{
-			"/.davit/nvidia.com-gpu/lib/libcuda.so.1", "/.davit/nvidia.com-gpu/lib/new", "/usr/bin/nvidia-smi", "/usr/bin/vendor-smi",
+			"/.davit/nvidia.com-gpu/lib/libcuda.so.1", "/.davit/nvidia.com-gpu/lib/new", home + "/new", home + "/live/new",
+			"/usr/bin/nvidia-smi", "/usr/bin/vendor-smi",
 			usualDir + "/libcuda.so.1", usualDir + "/libnvidia-ml.so.1",
 			"/etc/OpenCL/vendors/nvidia.icd", "/opt/vendor/share/table.txt", "/opt/vendor/share/new",
 		} {
@@ -47,9 +48,10 @@ func TestDriverMountsAreNosuidAndNodev(t *testing.T) {
 				s.t.Errorf("%s is mounted %s", at, fields[3])
 			}
 		}
-		// The tmpfs, a library, a read-only directory and a writable one.
+		// The tmpfs, the home, the kept libraries, a single library, a read-only directory and a writable one.
 		for _, at := range []string{
-			"/.davit/nvidia.com-gpu", "/.davit/nvidia.com-gpu/lib/" + hostCUDA, "/opt/vendor/share", "/tmp/nvidia-mps",
+			"/.davit/nvidia.com-gpu", home, home + "/lib", "/usr/lib/.davit/vendor.com-gpu/lib/libvendor.so.1.2.3",
+			"/opt/vendor/share", "/tmp/nvidia-mps",
 		} {
 			if !checked[at] {
 				s.t.Errorf("nothing is mounted at %s:\n%s", at, table)

@@ -12,6 +12,9 @@ import (
 
 const configFile = "/etc/davit/config.toml"
 
+// StateDir is the state_dir of a host's config.
+const StateDir = "/var/lib/davit"
+
 // Host is a simulated host. Its methods take paths below Root, and keep the first error for Err.
 type Host struct {
 	Root string
@@ -179,4 +182,9 @@ func (h *Host) Process(pid int, name, containerID string) {
 func (h *Host) Get(driver, key string) string {
 	value, _ := os.ReadFile(h.Path("/sim/" + driver + "/" + key))
 	return string(value)
+}
+
+// KeepNoDriver switches off the copy of NVIDIA's running driver.
+func (h *Host) KeepNoDriver() {
+	h.Configure("keep", "[kind.\"nvidia.com/gpu\"]\nkeep_driver = false\n")
 }

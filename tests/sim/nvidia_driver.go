@@ -111,6 +111,9 @@ func (n NVIDIA) installPrograms(h *Host, version string) {
 func (NVIDIA) RemoveDriver(h *Host, version string) {
 	var doomed []string
 	h.check(filepath.WalkDir(h.Root, func(file string, _ fs.DirEntry, err error) error {
+		if file == h.Path(StateDir) {
+			return fs.SkipDir
+		}
 		if strings.HasSuffix(file, version) {
 			doomed = append(doomed, strings.TrimPrefix(file, h.Root))
 		}

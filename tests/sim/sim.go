@@ -79,7 +79,7 @@ func Build(root string, s Scenario) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{Root: root}
-	h.Write(configFile, fmt.Sprintf("version = 1\nstate_dir = %q\n", h.Path("/var/lib/davit")))
+	h.Write(configFile, fmt.Sprintf("version = 1\nstate_dir = %q\n", h.Path(StateDir)))
 	s.build(h)
 	return h, h.Err()
 }

@@ -56,4 +56,17 @@ func TestSELinux(t *testing.T) {
 			"--device-cgroup-rule='c 195:0 rw' "+image+" sh -c ': </dev/nvidia0'"), "Permission denied")
 		g.says(enforcing("davit doctor --engine=podman --user=ada"), "rootless containers from opening /dev/nvidia")
 	})
+	// On a tmpfs the kept files are copies, which would have the label of their directory.
+	g.step("the kept driver", func(g guest) {
+		const dir = "/var/lib/davit/drivers"
+		run := enforcing("podman run --rm --network=none " + byCDI + " " + image +
+			" sh -c 'busybox cat /usr/lib/libcuda.so.1 /etc/OpenCL/vendors/nvidia.icd >/dev/null && nvidia-smi'")
+		g.must("mount -t tmpfs -o mode=755 kept " + dir + "; restorecon " + dir)
+		g.must(enforcing("systemctl restart davit; until test -e " + dir + "/*/current; do sleep 1; done"))
+		g.upgradeDriver()
+		g.says(run, "nvidia-smi "+firstVersion)
+		g.must(enforcing("systemctl restart davit; echo 1 >/sys/module/nvidia/parameters/start"))
+		g.must("systemctl stop davit; umount " + dir)
+		g.says(run, "nvidia-smi "+firstVersion)
+	})
 }

@@ -86,6 +86,9 @@ var fillShare = sync.OnceValue(func() error {
 	if err := packDriver("nvidia-four", sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 4}}); err != nil {
 		return err
 	}
+	if err := packDriver("nvidia-next", sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, Version: nextVersion}}); err != nil {
+		return err
+	}
 	if err := packDriver("xpu", sim.Scenario{Provider: &sim.Provider{Indexes: []int{0}}}); err != nil {
 		return err
 	}

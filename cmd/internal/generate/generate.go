@@ -13,6 +13,7 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/driver/kept"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -171,8 +172,8 @@ func hookPath(shape config.Specs) (string, error) {
 }
 
 // CheckDriver resolves a kind's driver as the hook would. The result describes its files, which are closed again.
-func CheckDriver(kind devices.Kind) (*resolve.Driver, error) {
-	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
+func CheckDriver(kind devices.Kind) (*kept.Driver, error) {
+	driver, err := kept.Resolve(kind.LocalRules(), resolve.Options{})
 	if err == nil {
 		driver.Close()
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/driver/kept"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
@@ -38,7 +39,7 @@ func plain(kind devices.Kind, libraryDirs []string) (*cdi.Plain, error) {
 		}
 		if !slices.ContainsFunc(out.Mounts, func(m *specs.Mount) bool { return m.ContainerPath == destination }) {
 			out.Mounts = append(out.Mounts, &specs.Mount{
-				HostPath:      path.Join(kind.Rules.Root, file.RealPath),
+				HostPath:      path.Join(kept.RootOf(file, kind.Rules), file.RealPath),
 				ContainerPath: destination,
 				Options:       []string{access, "nosuid", "nodev", "bind", "rprivate"},
 			})

@@ -21,7 +21,7 @@ import (
 )
 
 // Sync brings a directory up to date with the host. It writes each kind's spec as soon as its driver has answered,
-// and then that of davit.dev/gpu. A kind that the prober does not know loses its spec.
+// and then that of davit.dev/gpu. Last, it keeps the running drivers. A kind that the prober does not know loses its spec.
 func Sync(ctx context.Context, dir Dir, prober *probe.Prober, o Options) (Result, error) {
 	written, err := dir.Kinds()
 	if err != nil {
@@ -43,6 +43,9 @@ func Sync(ctx context.Context, dir Dir, prober *probe.Prober, o Options) (Result
 	}
 	anyGPU, err := dir.syncAnyGPU(all, prober, o)
 	all.add(anyGPU)
+	for _, result := range results {
+		result.Keeper.Run()
+	}
 	return all, err
 }
 
@@ -63,7 +66,7 @@ func SyncInventory(dir Dir, inventory devices.Inventory, prober *probe.Prober, o
 func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename.Kind, o Options) (Result, error) {
 	// A host has few of the known kinds. The others need no lock.
 	if prober.Lacks(string(kind)) && !d.hasFileFor(kind) && !Dir(o.Config.PlainDir).hasFileFor(kind) {
-		return Result{}, nil
+		return Result{Keeper: NewKeeper(prober, string(kind), devices.Inventory{})}, nil
 	}
 	lock, err := d.lockKind(kind)
 	if err != nil {
@@ -73,6 +76,7 @@ func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename
 	inventory := prober.Only([]string{string(kind)}).Inventory(ctx)
 	o.Kinds = []devicename.Kind{kind}
 	result, err := d.write(inventory, o)
+	result.Keeper = NewKeeper(prober, string(kind), inventory)
 	result.ProbeFailed = len(inventory.Failures) > 0
 	result.HasLost = slices.ContainsFunc(inventory.Devices, func(d devices.Device) bool {
 		return d.Partition == nil && d.Failed() && d.Cordon == nil

@@ -45,6 +45,8 @@ type Result struct {
 	ProbeFailed bool
 	// HasLost says that a card is lost and not cordoned.
 	HasLost bool
+	// Keeper is set in the result of a single kind.
+	Keeper Keeper
 }
 
 func (r *Result) add(other Result) {

@@ -12,6 +12,8 @@ type Host struct {
 	DriverDirs []string
 	// StateDir is for what must be remembered between runs.
 	StateDir string
+	// KeptDir has the running driver's files, if they have been kept. It is empty if they are not to be.
+	KeptDir string
 	// Repair allows discovery to create what is missing, such as control nodes.
 	Repair bool
 	// KeepModules keeps a repair from loading a kernel module, which someone may have just unloaded.

@@ -38,7 +38,7 @@ type cuda struct {
 // openCUDA starts CUDA. It drops the processes that do not use CUDA from a workload that may have such.
 func (b *backend) openCUDA(w *devices.Workload) (*cuda, error) {
 	c := new(cuda)
-	library, err := dl.Load(c, b.host.Driver, "libcuda.so.1", libraryDirs...)
+	library, err := dl.Load(c, b.having(cudaName).host.Driver, cudaName, libraryDirs...)
 	if err != nil {
 		return nil, err
 	}

@@ -49,6 +49,8 @@ func fileTable(p places, version string) rules.Rules {
 			// libvdpau asks the loader for this name where its own directory lacks the back end.
 			{Path: "libvdpau_nvidia.so", Target: "libvdpau_nvidia.so.1"},
 		},
+		// Proton looks for DLSS in nvidia/wine, beside this library's real file.
+		Beside: []rules.Link{{Path: "nvidia", Target: "libGLX_nvidia.so.0"}},
 		Programs: []rules.Search{{
 			Dirs: slices.Concat(p.programs, words("/usr/bin /usr/local/bin /usr/sbin "+managedDir+"/bin")),
 			Names: words(`nvidia-smi nvidia-debugdump nvidia-persistenced nvidia-cuda-mps-control nvidia-cuda-mps-server
@@ -80,12 +82,13 @@ func otherFiles(p places, version string) []rules.Search {
 	configDirs := append(text.JoinEach(p.prefixes, "", "etc", "share"), words("/etc /usr/local/share /usr/share "+managedDir)...)
 	return []rules.Search{
 		{Type: rules.RegularFile, Dirs: firmwareDirs, Into: "/lib/firmware/nvidia/" + version, Names: words("*")},
-		{Type: rules.RegularFile, Dirs: configDirs, Into: "/etc", Names: words(`vulkan/icd.d/nvidia_*.json
+		{Type: rules.RegularFile, Dirs: configDirs, Into: "/etc", Loader: true, Names: words(`vulkan/icd.d/nvidia_*.json
 			vulkan/implicit_layer.d/nvidia_layers.json OpenCL/vendors/nvidia.icd`)},
 		{Type: rules.RegularFile, Dirs: configDirs, Into: "/usr/share", Names: words(`glvnd/egl_vendor.d/10_nvidia.json
 			egl/egl_external_platform.d/*_nvidia_*.json nvidia/nvoptix.bin X11/xorg.conf.d/*nvidia*.conf`)},
 		{Type: rules.RegularFile, Dirs: xorgDirs, Names: words(`nvidia_drv.so
 			libglxserver_nvidia.so libglxserver_nvidia.so.` + version)},
+		{Type: rules.RegularFile, Dirs: p.libraries, Names: words("nvidia/wine/*.dll")},
 		{Type: rules.Socket, Dirs: words("/run /var/run"), Into: "/run", Writable: true,
 			Names: words("nvidia-persistenced/socket nvidia-fabricmanager/socket")},
 		{Type: rules.Folder, Dirs: words("/tmp"), Names: words("nvidia-mps"), Writable: true},

@@ -14,6 +14,7 @@ import (
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
 	"github.com/davit-project/davit/devices/internal/host"
+	"github.com/davit-project/davit/internal/driver/kept"
 )
 
 // Kind is what this back end serves.
@@ -84,6 +85,7 @@ func (b *backend) start() error {
 	if b.awaitsFirstClient() {
 		return errFirstClient
 	}
+	kept.LendFirmware(b.keptRules())
 	began := time.Now()
 	if r := b.nvml.init(); r != success {
 		return b.initFailure(r)
@@ -111,7 +113,8 @@ func (b *backend) withGPU(gpu devices.Device, work func(handle) error) error {
 
 func (b *backend) load() (err error) {
 	n := new(nvml)
-	n.Library, err = dl.Load(n, b.host.Driver, b.host.Configured(libraryName), libraryDirs...)
+	from := b.having(libraryName).host
+	n.Library, err = dl.Load(n, from.Driver, from.Configured(libraryName), libraryDirs...)
 	switch {
 	case errors.Is(err, dl.ErrNotFound) && !b.host.System.Exists(versionFile):
 		return errNoGPU
@@ -206,7 +209,7 @@ func (b *backend) kind(all []devices.Device) devices.Kind {
 	} else {
 		kind.Shared.Nodes = b.controlNodes()
 		kind.Optional = b.optionalNodes()
-		kind.Rules = b.driverRules(all)
+		kind.Rules = b.having(libraryName).driverRules(all)
 		kind.Rules.Needs = needs(kind, all, b.hasCUDA())
 	}
 	kind.Rules.Facts = facts(all)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/driver/kept"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -23,19 +24,13 @@ func (b *backend) checkParts() []devices.Concern {
 	if b.isWSL() || b.nvml == nil {
 		return nil
 	}
-	kind := devices.Kind{Rules: b.driverRules(nil)}
-	kind.Roots = devices.Roots{System: string(b.host.System), Driver: string(b.host.Driver)}
-	driver, err := resolve.Rules(kind.LocalRules(), resolve.Options{})
+	driver, err := kept.Resolve(b.localRules(b.having(libraryName).driverRules(nil)), resolve.Options{})
 	if err != nil {
 		return nil
 	}
 	driver.Close()
-	files := slices.Concat(driver.Programs, driver.Files)
-	for _, library := range driver.Libraries {
-		files = append(files, library.File)
-	}
 	has := func(pattern string) bool {
-		return slices.ContainsFunc(files, func(f resolve.File) bool { return text.MatchAnyGlob([]string{pattern}, f.Source) })
+		return slices.ContainsFunc(driver.All(), func(f *resolve.File) bool { return text.MatchAnyGlob([]string{pattern}, f.Source) })
 	}
 	var concerns []devices.Concern
 	for _, part := range expectedParts {

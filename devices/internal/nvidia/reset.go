@@ -38,7 +38,7 @@ func (b *backend) PlanReset(gpu devices.Device, all []devices.Device) (devices.R
 	case selector(gpu) == "":
 		return plan, errors.New("neither its PCI address nor its UUID is known; reboot")
 	}
-	if _, err := b.findSMI(); err != nil {
+	if _, err := b.having(libraryName).findSMI(); err != nil {
 		return plan, err
 	}
 	peers, reason, err := b.resetPeers(gpu, all)
@@ -150,6 +150,7 @@ func (b *backend) findSMI() (string, error) {
 
 // runSMI runs nvidia-smi inside the driver's root if that is a container's, with nodes of its own, or else in the host's.
 func (b *backend) runSMI(args ...string) (said string, err error) {
+	b = b.having(libraryName)
 	smi, err := b.findSMI()
 	if err != nil {
 		return "", err

@@ -1,7 +1,7 @@
 // Package rootfs puts a driver into a container's root. It runs nothing from the image, and treats the image as hostile.
 //
-// The driver's files are bind-mounted into the kind's tmpfs, the stage. The image gets symlinks into the stage
-// at the paths where programs look, because a package manager can replace a symlink but not a mount point.
+// The driver's files are mounted into the kind's home, which is a part of its tmpfs, the stage. The image gets symlinks
+// into the home at the paths where programs look, because a package manager can replace a symlink but not a mount point.
 package rootfs
 
 import (
@@ -59,12 +59,16 @@ func (in injection) run() error {
 	}
 	driver := libraries.driver
 	defer driver.Close()
+	driver.LendFirmware()
 
-	// Mount each file into the stage, and link to it from where the image's programs look.
-	if err := in.placeFilesAndPrograms(driver); err != nil {
+	// Mount the files into the home, and link to each from where the image's programs look.
+	if err := in.mountHome(in.Rules.Kind); err != nil {
 		return err
 	}
-	if err := libraries.mount(in.stage); err != nil {
+	if err := in.fillHome(libraries); err != nil {
+		return err
+	}
+	if err := in.placeFilesAndPrograms(driver.Driver); err != nil {
 		return err
 	}
 	if err := in.updateLoaders(libraries); err != nil {

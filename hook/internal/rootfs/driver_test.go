@@ -21,7 +21,7 @@ import (
 
 // These tests take the steps that mount nothing. Package tests/e2e has whole starts.
 
-const stageDir = "/.davit/x.com-gpu"
+const stageDir, homeDir = "/.davit/x.com-gpu", "/usr/lib/.davit/x.com-gpu"
 
 var usualDir = "/usr/lib/" + elfinfo.Native().Triplet()
 
@@ -44,7 +44,8 @@ func newInjection(t *testing.T) (host, image *sim.Host, in injection) {
 		check(t, host.Err())
 		check(t, image.Err())
 	})
-	in.stage = &stage{fd: -1, mount: -1, path: stageDir, places: [2]string{stageDir, hookcall.FirstStageDir("x.com/gpu")}}
+	in.stage = &stage{fd: -1, mount: -1, path: stageDir, places: [2]string{stageDir, hookcall.FirstStageDir("x.com/gpu")}, home: homeDir}
+	in.home = &home{path: homeDir, view: -1, mount: -1}
 	in.Apply = &hookcall.Apply{}
 	in.Rules = rules.Rules{
 		Kind: "x.com/gpu", Root: host.Root, SysRoot: host.Root,
@@ -137,22 +138,22 @@ func TestLibrariesAreLinkedAndMadeKnown(t *testing.T) {
 	check(t, in.updateLoaders(chosen))
 	check(t, in.placeLibraries(chosen))
 	for file, want := range map[string]string{
-		usualDir + "/libx.so.1":    stageDir + "/lib/libx.so.1",
+		usualDir + "/libx.so.1":    homeDir + "/lib/libx.so.1",
 		usualDir + "/libx.so.4.0":  "",
-		usualDir + "/plugins/x.so": stageDir + "/lib/libx.so.1",
-		"/opt/x/libx.so.5.1":       stageDir + "/lib/libx.so.5.1",
+		usualDir + "/plugins/x.so": homeDir + "/lib/libx.so.1",
+		"/opt/x/libx.so.5.1":       homeDir + "/lib/libx.so.5.1",
 	} {
 		if got, _ := os.Readlink(image.Path(file)); got != want {
 			t.Errorf("%s leads to %q, want %q", file, got, want)
 		}
 	}
-	if conf, _ := os.ReadFile(image.Path("/etc/ld.so.conf")); string(conf) != stageDir+"/lib\n/opt/own\n" {
+	if conf, _ := os.ReadFile(image.Path("/etc/ld.so.conf")); string(conf) != homeDir+"/lib\n/opt/own\n" {
 		t.Errorf("ld.so.conf has %q", conf)
 	}
 	cache, err := readCache(in.root)
 	check(t, err)
 	got := cache.Lookup("libx.so.1", ldcache.FlagsFor(elfinfo.Native()))
-	if !slices.Equal(got, []string{stageDir + "/lib/libx.so.1"}) {
+	if !slices.Equal(got, []string{homeDir + "/lib/libx.so.1"}) {
 		t.Errorf("the cache has %v", got)
 	}
 }

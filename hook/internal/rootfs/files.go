@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/driver/layout"
 	"github.com/davit-project/davit/internal/driver/resolve"
 )
 
@@ -40,35 +39,32 @@ func outcome(file resolve.File, path string, err error) error {
 }
 
 func (img *image) placeDriverFile(file resolve.File) error {
-	// A socket works on a read-only mount too.
-	if writable := file.Writable && file.Type != unix.S_IFSOCK; writable || file.IsDir() {
+	place, isInHome := layout.OfFile(file)
+	if !isInHome {
 		fd, err := file.Open()
 		if err != nil {
 			return err
 		}
 		defer fd.Close()
 		mode := mount.ReadOnly
-		if writable {
+		if file.Writable {
 			mode = mount.Writable
 		}
 		return outcome(file, file.Destination, img.placeMount(file.Destination, fd, file.IsDir(), mode))
 	}
-	src, err := img.stage.bind(file.Open, "files", flatten(file.Destination))
-	if err != nil {
-		return err
-	}
-	err = img.placeFile(file.Destination, src, shadowIfReadOnly)
+	src := img.source(place)
+	err := img.placeFile(file.Destination, src, shadowIfReadOnly)
 	if err == nil && strings.HasPrefix(file.Destination, "/etc/") {
 		err = img.coverOwnLink(file.Destination, src)
 	}
 	return outcome(file, file.Destination, err)
 }
 
-// coverOwnLink makes a symlink into the stage look like the file itself. dpkg follows a symlink at the
-// path of a configuration file, and would fail to write beside its target in the read-only stage.
+// coverOwnLink makes a symlink into the home look like the file itself. dpkg follows a symlink at the
+// path of a configuration file, and would fail to write beside its target in the read-only home.
 func (img *image) coverOwnLink(file string, src source) error {
 	t, err := img.target(file, ifWritable)
-	if err != nil || t.Link != src.staged || !img.mayReplace(t) {
+	if err != nil || !src.isNamedBy(t.Link) || !img.mayReplace(t) {
 		return err
 	}
 	return src.cover(t)
@@ -76,10 +72,8 @@ func (img *image) coverOwnLink(file string, src source) error {
 
 func (img *image) placeProgram(program resolve.File) error {
 	name := program.Destination
-	src, err := img.stage.bind(program.Open, "bin", name)
-	if err != nil {
-		return err
-	}
+	src := img.source(layout.OfProgram(program))
+	var err error
 	for _, dir := range programDirs {
 		// /usr/bin is large, so a read-only one is not worth a shadow.
 		policy := shadowIfReadOnly

@@ -30,6 +30,8 @@ type image struct {
 	sealed bool
 	// stage is nil while the prestart hook does the runtime's part.
 	stage *stage
+	// home is nil until the stage has one.
+	home *home
 
 	table mount.Table
 	// unrestricted are the config's mounts until restrictVolumes has seen to them.
@@ -127,7 +129,7 @@ func (img *image) ownerOf(fd pathfd.FD) (owner, error) {
 		return theImage, nil
 	case img.ownMounts[id]:
 		return theContainer, nil
-	case img.stage != nil && id == img.stage.mount:
+	case img.stage != nil && id == img.stage.mount, img.home != nil && id == img.home.mount:
 		return 0, errSystemDir
 	case fd.IsKernelInterface():
 		return 0, errKernelInterface

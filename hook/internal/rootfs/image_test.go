@@ -181,7 +181,7 @@ func TestOnlyTheContainersOwnDirectoriesChangeTheirMode(t *testing.T) {
 func TestATmpfsOfAnotherSizeIsNoStage(t *testing.T) {
 	m := newMountedImage(t)
 	m.tmpfs(stageDir+"/lib", "")
-	if _, err := m.stage.directory("lib"); err == nil {
+	if _, err := makeStageDirectory(m.stage.fd, "lib"); err == nil {
 		t.Error("a volume inside the stage is taken for a part of it")
 	}
 	m.tmpfs(stageDir, "")

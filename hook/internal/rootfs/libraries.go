@@ -2,8 +2,11 @@ package rootfs
 
 import (
 	"path"
+	"slices"
 
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/driver/kept"
+	"github.com/davit-project/davit/internal/driver/layout"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/lists"
@@ -11,27 +14,9 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// The stage's directories for libraries. General ones are apart, so that the image's own win once it installs them.
-const (
-	nativeDir  = "lib"
-	i386Dir    = "lib32"
-	generalDir = "general"
-)
-
-func stageDirOf(l *resolve.Library) string {
-	switch {
-	case l.General:
-		return generalDir
-	case l.Machine == elfinfo.Native():
-		return nativeDir
-	default:
-		return i386Dir
-	}
-}
-
 // libraries are those that one container gets, with what the choice has read of its image.
 type libraries struct {
-	driver *resolve.Driver
+	driver *kept.Driver
 	// all has the host's libraries, or the image's newer ones under the host's names.
 	all resolve.Libraries
 	// usualDirs has the image's library directory for each machine that it runs.
@@ -56,10 +41,10 @@ func (in injection) chooseLibraries() (*libraries, error) {
 	}
 	var err error
 	options := resolve.Options{With32Bit: runs32Bit, AllManifests: in.AllManifests}
-	if chosen.driver, err = resolve.Rules(in.Rules, options); err != nil {
+	if chosen.driver, err = kept.Resolve(in.Rules, options); err != nil {
 		return nil, err
 	}
-	if err := in.checkUnreadManifests(chosen.driver); err != nil {
+	if err := in.checkUnreadManifests(chosen.driver.Driver); err != nil {
 		return nil, err
 	}
 	if in.bringsLibraries() {
@@ -78,13 +63,11 @@ func (in injection) chooseLibraries() (*libraries, error) {
 	return chosen, nil
 }
 
-func (ls *libraries) mount(into *stage) error {
-	for _, l := range ls.all {
-		if _, err := into.bind(l.Open, stageDirOf(l), l.Name, l.Aliases...); err != nil {
-			return err
-		}
-	}
-	return nil
+// hasNewer reports whether a directory of the home gets one of the image's own libraries, which have no Source.
+func (ls *libraries) hasNewer(dir string) bool {
+	return slices.ContainsFunc(ls.all, func(l *resolve.Library) bool {
+		return l.Source == "" && layout.OfLibrary(l, l.Name).Dir == dir
+	})
 }
 
 // findUsualDir returns the directory in which the image's distribution keeps a machine's libraries, and the
@@ -92,7 +75,7 @@ func (ls *libraries) mount(into *stage) error {
 func findUsualDir(root pathfd.Root, machine elfinfo.Machine) (dir, libc string) {
 	for _, dir := range [...]string{"/lib/" + machine.Triplet(), "/lib64", "/lib32", "/lib"} {
 		for _, libc := range [...]string{"/usr" + dir + "/libc.so.6", dir + "/libc.so.6"} {
-			if info, err := readLibrary(root, libc); err == nil && info.Machine == machine {
+			if info, err := resolve.ReadLibrary(root, libc); err == nil && info.Machine == machine {
 				return "/usr" + dir, libc
 			}
 		}
@@ -101,15 +84,6 @@ func findUsualDir(root pathfd.Root, machine elfinfo.Machine) (dir, libc string) 
 		return "/usr/lib32", ""
 	}
 	return "/usr/lib", ""
-}
-
-func readLibrary(root pathfd.Root, file string) (elfinfo.Library, error) {
-	fd, err := root.OpenPlain(file)
-	if err != nil {
-		return elfinfo.Library{}, err
-	}
-	defer fd.Close()
-	return elfinfo.Read(fd)
 }
 
 // needsHostsCopy reports whether a general library goes in: if the image has none, or has

@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/driver/layout"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/spec/envlist"
@@ -123,7 +124,7 @@ func (in injection) findStaleCopies(dir string, ls *libraries,
 		if !in.isImagesFile(dir + "/" + name) {
 			continue
 		}
-		info, err := readLibrary(in.root, dir+"/"+name)
+		info, err := resolve.ReadLibrary(in.root, dir+"/"+name)
 		empty := errors.Is(err, elfinfo.ErrTruncated)
 		for _, l := range namesakes {
 			sameLibrary := err == nil && info.SONAME == l.SONAME && info.Machine == l.Machine
@@ -174,7 +175,7 @@ func (in injection) placeLibrary(dir string, l *resolve.Library, ls *libraries, 
 
 // placeLibraryAs makes a path lead to one of a library's names. The loader's cache has the library in any case.
 func (in injection) placeLibraryAs(file string, l *resolve.Library, name string, policy writePolicy) error {
-	return optional(file, in.placeFile(file, in.stage.source(stageDirOf(l), name, l.Open), policy))
+	return optional(file, in.placeFile(file, in.source(layout.OfLibrary(l, name)), policy))
 }
 
 // placePlugIns makes the further paths that the rules name, such as those in a loader's directory of back ends.

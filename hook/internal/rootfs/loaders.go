@@ -12,6 +12,7 @@ import (
 
 	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/driver/layout"
 	"github.com/davit-project/davit/internal/driver/ldcache"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/pathfd"
@@ -72,7 +73,7 @@ func (in injection) updateLoaders(ls *libraries) error {
 	var dirs []string
 	var entries []ldcache.Entry
 	for _, l := range ls.all {
-		dir := in.stage.path + "/" + stageDirOf(l)
+		dir := in.home.path + "/" + layout.OfLibrary(l, l.Name).Dir
 		if !l.General && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
@@ -93,7 +94,7 @@ func (in injection) updateLoaders(ls *libraries) error {
 	if err := in.updateCache(ls.cache, entries); err != nil || in.readOnly {
 		return err
 	}
-	in.linkBeneathStage(ls.cache, entries)
+	in.linkBeneathHome(ls.cache, entries)
 	return in.updateLoaderConf(dirs)
 }
 
@@ -110,13 +111,14 @@ func (in injection) updateCache(old loaderCache, entries []ldcache.Entry) error 
 	return required(ldcache.Path, in.putFile(ldcache.Path, content, new(ldcache.Cache).Bytes()))
 }
 
-// linkBeneathStage lets the root load its own libraries again when it is later run without the device.
-// The cache then still leads into the stage, and the loader tries only the first entry for a name.
-// So the image gets symlinks to its own copies in the directory that the tmpfs is mounted on.
-func (in injection) linkBeneathStage(old loaderCache, entries []ldcache.Entry) {
+// linkBeneathHome lets the root load its own libraries again when it is later run without the device.
+// The cache then still leads into the home, and the loader tries only the first entry for a name.
+// So the image gets symlinks to its own copies in the directory that the home is mounted on.
+func (in injection) linkBeneathHome(old loaderCache, entries []ldcache.Entry) {
 	links := map[string]string{}
+	isTheirs := func(file string) bool { return !in.stage.holds(file) && in.isImagesFile(file) }
 	for _, entry := range entries {
-		if theirs, found := lists.Find(old.Lookup(entry.Name, entry.Flags), in.isImagesFile); found {
+		if theirs, found := lists.Find(old.Lookup(entry.Name, entry.Flags), isTheirs); found {
 			links[entry.Path] = theirs
 		}
 	}
@@ -176,7 +178,7 @@ func (in injection) updateLoaderConf(dirs []string) error {
 	return optional(loaderConf, err)
 }
 
-// listFirst returns a list of directories, one on each line, with the stage's in front.
+// listFirst returns a list of directories, one on each line, with the home's in front.
 func (in injection) listFirst(dirs []string, list string) []byte {
 	var content []byte
 	for _, dir := range dirs {

@@ -123,7 +123,7 @@ func (n *newerDriver) libraries() (resolve.Libraries, error) {
 	var all resolve.Libraries
 	for _, name := range slices.Backward(n.names) {
 		file := n.rule.Dir + "/" + name
-		info, err := readLibrary(n.root, file)
+		info, err := resolve.ReadLibrary(n.root, file)
 		if errors.Is(err, elfinfo.ErrTruncated) || pathfd.IsAbsent(err) && !strings.HasSuffix(name, ".so") {
 			return nil, errIncomplete
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/mount"
+	"github.com/davit-project/davit/internal/driver/layout"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 )
@@ -50,7 +51,7 @@ func (in injection) placeNodeMasks() error {
 			continue
 		}
 		content := strings.ReplaceAll(rule.Text, "{mask}", strconv.FormatUint(mask, 16))
-		src, err := in.stage.write(flatten(rule.Path), []byte(content))
+		src, err := in.writeInHome(layout.Flatten(rule.Path), []byte(content))
 		if err == nil {
 			err = in.placeFile(rule.Path, src, shadowIfReadOnly)
 		}
@@ -104,7 +105,7 @@ func (img *image) rewrite(rule rules.Rewrite) error {
 	if !dir.IsKernelInterface() {
 		return nil
 	}
-	src, err := img.stage.write(flatten(rule.Path), bytes.ReplaceAll(content, []byte(rule.From), []byte(rule.To)))
+	src, err := img.stage.write(layout.Flatten(rule.Path), bytes.ReplaceAll(content, []byte(rule.From), []byte(rule.To)))
 	if err != nil {
 		return err
 	}

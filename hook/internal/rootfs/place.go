@@ -71,10 +71,13 @@ func (img *image) link(file, to string, policy writePolicy) error {
 
 // source is a driver's file.
 type source struct {
-	// staged is the container's path for it in the stage.
-	staged string
-	open   resolve.Opener
+	// path is the container's for it. inStage leads there too.
+	path, inStage string
+	open          resolve.Opener
 }
+
+// isNamedBy reports whether a symlink's text leads to the file.
+func (src source) isNamedBy(link string) bool { return link == src.path || link == src.inStage }
 
 // placeFile makes a driver's file appear at a path. What a user has mounted there wins.
 func (img *image) placeFile(file string, src source, policy writePolicy) error {
@@ -97,8 +100,8 @@ func (img *image) placeAt(t target, src source, policy writePolicy) error {
 	}
 	switch {
 	case !t.exists():
-		return img.create(t.dir, policy, func(dir pathfd.FD) error { return dir.Symlink(src.staged, t.name) })
-	case t.Link == src.staged || t.owner.isVolume():
+		return img.create(t.dir, policy, func(dir pathfd.FD) error { return dir.Symlink(src.path, t.name) })
+	case src.isNamedBy(t.Link) || t.owner.isVolume():
 		return nil
 	case t.IsDir():
 		return errDirInTheWay

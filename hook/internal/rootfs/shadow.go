@@ -34,10 +34,11 @@ func (img *image) shadow(f *directory) error {
 	if err != nil {
 		return err
 	}
-	blank, err := img.stage.directory(img.stage.uniqueName("shadow"))
+	blank, err := makeStageDirectory(img.stage.fd, img.stage.uniqueName("shadow"))
 	if err != nil {
 		return err
 	}
+	defer blank.Close()
 	if err := t.cover(blank, mount.Writable); err != nil {
 		return err
 	}

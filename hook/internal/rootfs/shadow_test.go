@@ -7,9 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/davit-project/davit/hook/internal/mount"
 	"github.com/davit-project/davit/internal/sys/pathfd"
-	"github.com/davit-project/davit/tests/need"
 )
 
 const remountReadOnly = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY
@@ -28,18 +26,18 @@ func TestAShadowHasTheOldEntriesAndEndsUpReadOnly(t *testing.T) {
 	}
 }
 
-// The hook mounts a blank directory on a name, opens the name again, and fills what it finds. If the name was
-// swapped in between, that is another directory. A mount on top of the blank one has the same effect without a race.
-func TestAShadowIsNotFilledIfItsNameLeadsElsewhere(t *testing.T) {
+// An image's symlink can lead a volume onto the name that the hook takes for a blank directory.
+func TestAShadowIsNotFilledIfAVolumeCoversItsDirectory(t *testing.T) {
 	m := newMountedImage(t)
-	need.That(t, mount.Modern(), "needs Linux 5.12")
 	check(t, os.MkdirAll(m.root+"/lib/entry", 0o755))
-	_, err := m.stage.directory("shadow.1")
+	_, err := makeStageDirectory(m.stage.fd, "shadow.1")
 	check(t, err)
 	m.volume(stageDir + "/shadow.1")
 	lib, err := m.directory("/lib", ifWritable)
 	check(t, err)
-	wantError(t, m.shadow(lib), errSwapped)
+	if m.shadow(lib) == nil {
+		t.Error("the volume is taken for a blank directory")
+	}
 	if m.hostFiles() != "" {
 		t.Errorf("the hook wrote %s into the host's directory", m.hostFiles())
 	}

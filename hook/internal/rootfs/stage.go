@@ -11,7 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/hook/internal/mount"
-	"github.com/davit-project/davit/internal/driver/resolve"
+	"github.com/davit-project/davit/internal/driver/layout"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/pathfd"
 )
@@ -21,9 +21,10 @@ type stage struct {
 	fd    pathfd.FD
 	mount mount.ID
 	// path is where the container sees it. It is one of places, at which a spec of some release mounts it.
-	path        string
-	places      [2]string
-	directories map[string]pathfd.FD
+	path   string
+	places [2]string
+	// home is where its files usually appear.
+	home string
 	// unnamed counts what is staged under no name of its own.
 	unnamed int
 }
@@ -37,7 +38,7 @@ func openStage(root pathfd.Root, kind string) (*stage, error) {
 		}
 		if isStage(fd) {
 			id, err := mount.IDOf(fd)
-			return &stage{fd: fd, mount: id, path: place, places: places, directories: map[string]pathfd.FD{}}, err
+			return &stage{fd: fd, mount: id, path: place, places: places, home: layout.Home(kind)}, err
 		}
 		fd.Close()
 	}
@@ -65,76 +66,38 @@ func (s *stage) isBelow(dir pathfd.FD) bool {
 	return ownErr != nil || err != nil || strings.HasPrefix(own, above+"/")
 }
 
-// holds reports whether a path is in this kind's stage, as an earlier start may have written it into the image.
+// holds reports whether a path is in this kind's stage or home, as an earlier start may have written it into the image.
 func (s *stage) holds(file string) bool {
-	return slices.ContainsFunc(s.places[:], func(place string) bool { return strings.HasPrefix(file, place+"/") })
+	isBelow := func(place string) bool { return strings.HasPrefix(file, place+"/") }
+	return isBelow(s.home) || slices.ContainsFunc(s.places[:], isBelow)
 }
 
-// directory makes one directory at its first use. The image's links can lead into the stage, and so have
+// makeStageDirectory makes a directory in the stage's tmpfs. The image's links can lead there, and so have
 // something mounted on that directory later; the descriptor stays with the directory itself.
-func (s *stage) directory(name string) (pathfd.FD, error) {
-	if fd, made := s.directories[name]; made {
-		return fd, nil
-	}
-	if err := makeMountPoint(s.fd, name, true); err != nil && !errors.Is(err, unix.EEXIST) {
+func makeStageDirectory(parent pathfd.FD, name string) (pathfd.FD, error) {
+	if err := makeMountPoint(parent, name, true); err != nil && !errors.Is(err, unix.EEXIST) {
 		return -1, err
 	}
-	fd, err := s.fd.Entry(name, unix.O_DIRECTORY)
+	fd, err := parent.Entry(name, unix.O_DIRECTORY)
 	if err != nil {
 		return -1, err
 	}
 	if !isStage(fd) {
+		fd.Close()
 		return -1, errors.New("a volume covers its directory")
 	}
-	s.directories[name] = fd
 	return fd, nil
 }
 
-// source names a file that is, or will be, mounted at dir/name.
-func (s *stage) source(dir, name string, open resolve.Opener) source {
-	return source{staged: s.path + "/" + dir + "/" + name, open: open}
-}
-
-// bind mounts a file at dir/name, with symlinks to it for its further names.
-// The runtime may have followed an earlier start's symlink with a user's mount, which then wins.
-func (s *stage) bind(open resolve.Opener, dir, name string, aliases ...string) (source, error) {
-	file, err := open()
-	if err != nil {
-		return source{}, err
-	}
-	defer file.Close()
-	fd, err := s.directory(dir)
-	if err == nil {
-		err = makeMountPoint(fd, name, false)
-	}
-	if err == nil {
-		err = mount.Bind(file, fd, name, mount.ReadOnly)
-	}
-	for _, alias := range aliases {
-		if err == nil || errors.Is(err, unix.EEXIST) {
-			err = fd.Symlink(name, alias)
-		}
-	}
-	if err != nil && !errors.Is(err, unix.EEXIST) {
-		return source{}, fmt.Errorf("cannot mount %s/%s/%s: %w", s.path, dir, name, err)
-	}
-	return s.source(dir, name, open), nil
-}
-
-// write makes a file at the top of the stage.
+// write makes a file at the top of the stage, with which to cover another.
 func (s *stage) write(name string, content []byte) (source, error) {
 	open := func() (pathfd.FD, error) { return s.fd.Entry(name, 0) }
-	return source{staged: s.path + "/" + name, open: open}, s.fd.CreateFile(name, content, nil)
+	return source{open: open}, s.fd.CreateFile(name, content, nil)
 }
 
 func (s *stage) uniqueName(prefix string) string {
 	s.unnamed++
 	return prefix + "." + strconv.Itoa(s.unnamed)
-}
-
-// flatten spells a path as one name that no other path has, and that is the same at each start.
-func flatten(file string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(file[1:], "+", "++"), "/", "+_")
 }
 
 func errNoStage(kind string) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
+	"github.com/davit-project/davit/internal/sys/pathfd"
 	"github.com/davit-project/davit/internal/text"
 )
 
@@ -38,9 +39,39 @@ func (s *searcher) findFiles() error {
 		if err := s.checkFile(m.File); err != nil {
 			return err
 		}
+		if m.search.Loader {
+			s.findReferences(&m.File)
+		}
 		s.Files = appendNew(s.Files, m.File)
 		return nil
 	})
+}
+
+// findReferences notes the quoted paths in a loader file that lead to one of the driver's libraries.
+// It goes by the name, because the 32-bit ones may not have been searched for.
+func (s *searcher) findReferences(file *File) {
+	const maxBytes = 64 << 10
+	content, _ := s.root.ReadFile(file.RealPath, maxBytes) // what cannot be read goes in as it is
+	for quoted := range strings.SplitSeq(string(content), `"`) {
+		if !path.IsAbs(quoted) || s.Libraries.Named(path.Base(quoted)) == nil {
+			continue
+		}
+		s.options.Trace.ask(quoted)
+		if library, err := ReadLibrary(s.root, quoted); err == nil {
+			file.Text = string(content)
+			file.References = append(file.References, Reference{quoted, library.Machine})
+		}
+	}
+}
+
+// ReadLibrary describes a library below a root that may be hostile.
+func ReadLibrary(root pathfd.Root, file string) (elfinfo.Library, error) {
+	fd, err := root.OpenPlain(file)
+	if err != nil {
+		return elfinfo.Library{}, err
+	}
+	defer fd.Close()
+	return elfinfo.Read(fd)
 }
 
 // checkFile refuses a device node, a part of the host's C library, and a directory that holds that library.

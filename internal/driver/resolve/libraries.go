@@ -25,7 +25,7 @@ type Library struct {
 	// Aliases are symlinks to it, its SONAME among them.
 	Aliases []string
 	// General libraries serve other programs too, so an image's own may be the better one.
-	General bool
+	General bool `json:",omitempty"`
 }
 
 // Names returns the library's Name and then its Aliases.
@@ -46,6 +46,11 @@ type Libraries []*Library
 func (all Libraries) Named(name string) *Library {
 	found, _ := lists.Find(all, func(l *Library) bool { return l.Name == name || slices.Contains(l.Aliases, name) })
 	return found
+}
+
+// For returns those of one machine.
+func (all Libraries) For(machine elfinfo.Machine) Libraries {
+	return lists.Filter(all, func(l *Library) bool { return l.Machine == machine })
 }
 
 // Stem is what all names of one library start with: libx for libx.so.1.
@@ -144,7 +149,7 @@ func (c *collection) alias(name string, library *Library) {
 // addUnversionedName adds libx.so if the host has that name for a library, because linkers ask for it.
 func (c *collection) addUnversionedName(library *Library, dirs []string) {
 	name := Stem(library.Name) + ".so"
-	leadsToLibrary := func(dir string) bool { return c.root.IDOf(path.Join(dir, name)) == library.ID }
+	leadsToLibrary := func(dir string) bool { return c.idOf(path.Join(dir, name)) == library.ID }
 	if !library.General && c.byName[name] == nil && slices.ContainsFunc(dirs, leadsToLibrary) {
 		c.alias(name, library)
 	}

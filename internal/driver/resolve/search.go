@@ -24,6 +24,7 @@ const (
 // searcher fills in a Driver.
 type searcher struct {
 	*Driver
+	root    pathfd.Root
 	rules   rules.Rules
 	options Options
 	walker  *walker
@@ -66,6 +67,7 @@ func (s *searcher) directory(dir string) *directory {
 	if tried {
 		return f
 	}
+	s.options.Trace.ask(dir)
 	if fd, err := s.root.Dir(dir); err == nil {
 		info, _ := fd.Stat()
 		fd.Close()
@@ -87,10 +89,19 @@ func (s *searcher) list(dir string) []string {
 	}
 	if !f.listed {
 		f.listed = true
+		s.options.Trace.list(f.path)
 		f.names, _ = s.root.List(f.path, maxDirEntries)
 	}
 	return f.names
 }
+
+// idOf returns the zero value for a path that leads nowhere.
+func (s *searcher) idOf(name string) pathfd.FileID {
+	s.options.Trace.ask(name)
+	return s.root.IDOf(name)
+}
+
+func (s *searcher) exists(name string) bool { return s.idOf(name) != pathfd.FileID{} }
 
 // expand fills in the placeholders, as text that matches only itself.
 func (s *searcher) expand(pattern string) string {
@@ -185,6 +196,7 @@ func (s *searcher) open(m *match, open opener, noun string) (err error) {
 	if s.opened == maxFiles {
 		return fmt.Errorf("the driver has over %d files, which is the limit", maxFiles)
 	}
+	s.options.Trace.ask(m.Source)
 	m.fd, err = open(m.Source)
 	if err == nil {
 		s.opened++
@@ -223,12 +235,13 @@ func (s *searcher) describe(m *match) error {
 }
 
 // pin ties a file to what its path leads to now. It no longer opens once an upgrade has replaced that.
-func (d *Driver) pin(file *File, found location) {
+func (s *searcher) pin(file *File, found location) {
+	root := s.root
 	source := file.Source
 	file.Info = found.Info
 	file.RealPath = found.path
 	file.Open = func() (pathfd.FD, error) {
-		fd, err := d.root.Handle(found.path)
+		fd, err := root.Handle(found.path)
 		if err == nil {
 			if now, _ := fd.Stat(); now.ID == found.ID {
 				return fd, nil

@@ -34,6 +34,8 @@ type walker struct {
 	dir     pathfd.FD
 	dirPath string
 	dirID   pathfd.FileID
+	// onEntry, if set, is told of each entry that is looked at.
+	onEntry func(name string, info pathfd.Info, err error)
 }
 
 // location is where a path leads.
@@ -56,6 +58,32 @@ func newWalker(root pathfd.Root) *walker {
 		unmapped: hostRoot.Uid,
 		visited:  map[string]location{"/": {Info: top, path: "/"}},
 	}
+}
+
+// OpenOwn opens a directory that nobody but root, or this process's user, can change or replace.
+func OpenOwn(dir string) (pathfd.Root, error) {
+	host, err := pathfd.Open("/")
+	if err != nil {
+		return pathfd.Root{}, err
+	}
+	defer host.Close()
+	w := newWalker(host)
+	isDelegated := false
+	w.onEntry = func(_ string, info pathfd.Info, _ error) {
+		isDelegated = isDelegated || info.IsDir() && !isWorldWritable(info) && w.isDelegated(info) || w.isUnprivileged(info.UID)
+	}
+	found, err := w.walk(dir)
+	if err == nil && (isDelegated || isWorldWritable(found.Info)) {
+		err = errors.New("an unprivileged user can write to it, or to a directory above it")
+	}
+	if err == nil {
+		err = w.enter(found)
+	}
+	if err != nil {
+		w.close()
+		return pathfd.Root{}, fmt.Errorf("%s: %w", dir, err)
+	}
+	return pathfd.Root{FD: w.dir}, nil
 }
 
 // walk fails with errPlanted if an unprivileged user could have chosen where the path leads.
@@ -86,6 +114,9 @@ func (w *walker) step(parent location, element string, last bool) (location, err
 		return known, nil
 	}
 	info, err := w.lstat(parent, element)
+	if w.onEntry != nil {
+		w.onEntry(name, info, err)
+	}
 	if err != nil {
 		return location{}, err
 	}

@@ -89,7 +89,7 @@ func newSearcher(t *testing.T) *searcher {
 	if err := errors.Join(err, openErr); err != nil {
 		t.Fatal(err)
 	}
-	s := &searcher{Driver: &Driver{root: root}, walker: newWalker(root)}
+	s := &searcher{Driver: &Driver{}, root: root, walker: newWalker(root)}
 	t.Cleanup(func() {
 		s.walker.close()
 		root.Close()

@@ -57,7 +57,7 @@ func (s *searcher) checkVersions() error {
 // installedVersions returns the running version of a library such as libx.so.{version}, or else those that there are.
 func (s *searcher) installedVersions(library string) []string {
 	dirs := s.existingDirs(s.rules.Libraries...)
-	if slices.ContainsFunc(dirs, func(dir string) bool { return s.root.Exists(dir + "/" + s.withVersion(library)) }) {
+	if slices.ContainsFunc(dirs, func(dir string) bool { return s.exists(dir + "/" + s.withVersion(library)) }) {
 		return []string{s.Version}
 	}
 	prefix, suffix, _ := strings.Cut(library, rules.VersionVar)
@@ -65,7 +65,7 @@ func (s *searcher) installedVersions(library string) []string {
 	for _, dir := range dirs {
 		for _, name := range text.FilterGlob(prefix+"*.*"+suffix, s.list(dir)) {
 			// An upgrade may leave a symlink behind that leads nowhere.
-			if s.root.Exists(dir + "/" + name) {
+			if s.exists(dir + "/" + name) {
 				installed = append(installed, strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix))
 			}
 		}

@@ -51,12 +51,17 @@ type Info struct {
 	Links    uint64
 	Size     int64
 	ID       FileID
+	// Modified and Changed are st_mtime and st_ctime, in nanoseconds.
+	Modified, Changed int64
 	// Link is what a symlink says. Only Describe sets it.
 	Link string
 }
 
 // FileID is the same for every name of one file.
 type FileID struct{ device, inode uint64 }
+
+// Inode is the file's number in its file system, which unlike the ID outlasts a reboot.
+func (i Info) Inode() uint64 { return i.ID.inode }
 
 // IsDir reports whether the file is a directory.
 func (i Info) IsDir() bool { return i.Type == unix.S_IFDIR }
@@ -80,6 +85,7 @@ func infoOf(stat *unix.Stat_t) Info {
 		Type: stat.Mode & unix.S_IFMT, Mode: stat.Mode &^ unix.S_IFMT, UID: stat.Uid, GID: stat.Gid,
 		Links: uint64(stat.Nlink), //nolint:unconvert // it has 32 bits on arm64
 		Size:  stat.Size, ID: FileID{stat.Dev, stat.Ino},
+		Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -106,6 +107,25 @@ func (t Table) OpenDevices(pid int) (numbers []uint64) {
 		}
 	}
 	return numbers
+}
+
+// MountTables yields the mountinfo of each mount namespace that a process is in.
+func (t Table) MountTables() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		seen := map[string]bool{}
+		for _, pid := range t.All() {
+			// Anyone may read a process's mounts, but not which namespace they are.
+			namespace, err := os.Readlink(t.Path(pid, "ns/mnt"))
+			if err == nil && seen[namespace] {
+				continue
+			}
+			table := t.readOf(pid, "mountinfo")
+			seen[namespace] = table != ""
+			if !yield(table) {
+				return
+			}
+		}
+	}
 }
 
 // Unified is the key of Cgroups for version 2's hierarchy.

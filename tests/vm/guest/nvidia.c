@@ -4,8 +4,13 @@
 #include <drm/drm_file.h>
 #include <drm/drm_gem.h>
 #include <drm/drm_ioctl.h>
+#include <linux/firmware.h>
 #include <linux/module.h>
 #include <linux/pci.h>
+
+#ifndef VERSION
+#define VERSION "550.163.01"
+#endif
 
 enum { NVIDIA_MAJOR = 195 };
 
@@ -30,6 +35,17 @@ static int print(const char *message, const struct kernel_param *parameter) {
 static const struct kernel_param_ops printing = {.set = print};
 module_param_cb(log, &printing, NULL, 0200);
 
+// A write to the parameter "start" asks for the firmware, as the real module does whenever it starts a GPU.
+static struct device *taken;
+static int start(const char *unused, const struct kernel_param *parameter) {
+	const struct firmware *firmware;
+	int error = request_firmware_direct(&firmware, "nvidia/" VERSION "/gsp_ga10x.bin", taken);
+	release_firmware(firmware);
+	return error;
+}
+static const struct kernel_param_ops starting = {.set = start};
+module_param_cb(start, &starting, NULL, 0200);
+
 // The parameter "variable", such as WEDGED=rebind, goes into the uevents of the card's node. The guests' kernels
 // are older than drm_dev_wedged_event.
 static char variable[64];
@@ -48,6 +64,7 @@ static int take(struct pci_dev *card, const struct pci_device_id *id) {
 	struct drm_device *device = drm_dev_alloc(&drm, &card->dev);
 	if (IS_ERR(device)) return PTR_ERR(device);
 	pci_set_drvdata(card, device);
+	taken = &card->dev;
 	device->primary->kdev->type = &node_type;
 	return drm_dev_register(device, 0);
 }
@@ -72,5 +89,5 @@ static void __exit unload(void) {
 
 module_init(load);
 module_exit(unload);
-MODULE_VERSION("550.163.01");
+MODULE_VERSION(VERSION);
 MODULE_LICENSE("Apache-2.0");

@@ -61,10 +61,8 @@ func (h Host) offeredKinds(prober *probe.Prober) []devicename.Kind {
 	}), devicename.KindOf)
 }
 
-// probeKind asks a prober of one kind, or of none if the config has switched the kind off.
-func probeKind(ctx context.Context, prober *probe.Prober, conf *config.Config) KindState {
-	defer prober.Close()
-	inventory := prober.Inventory(ctx)
+// completeKind takes the inventory of one kind, or of none if the config has switched the kind off.
+func completeKind(ctx context.Context, prober *probe.Prober, conf *config.Config, inventory devices.Inventory) KindState {
 	if len(inventory.Failures) > 0 {
 		return KindState{Err: errors.New(inventory.Failures[0].Message)}
 	} else if len(inventory.Kinds) == 0 {

@@ -71,12 +71,18 @@ func (n *Node) Probe(isWanted func(devicename.Kind) bool) <-chan struct{} {
 		kinds = append(kinds, n.offeredKinds(prober)...)
 	}
 	return n.loops.Run(lists.Filter(kinds, isWanted), func(kind devicename.Kind) {
-		answer := KindState{Err: err}
-		if err == nil {
-			// Several callers may wait for one probe, so none of them can cancel it.
-			answer = probeKind(context.Background(), prober.Only([]string{string(kind)}), conf)
+		if err != nil {
+			n.Record(kind, KindState{Err: err})
+			return
 		}
+		// Several callers may wait for one probe, so none of them can cancel it.
+		ctx := context.Background()
+		only := prober.Only([]string{string(kind)})
+		inventory := only.Inventory(ctx)
+		answer := completeKind(ctx, only, conf, inventory)
+		only.Close()
 		n.Record(kind, answer)
+		generate.NewKeeper(prober, string(kind), inventory).Run()
 	})
 }
 

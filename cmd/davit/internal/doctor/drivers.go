@@ -93,6 +93,9 @@ func (c *checker) checkDriverFiles(kind devices.Kind) {
 		summary += ", at the kernel driver's version " + driver.Version
 	}
 	c.report(OK, "driver", kind.Name, summary)
+	if kind.Roots.Kept != "" {
+		c.checkKeptDriver(kind, driver)
+	}
 }
 
 func (c *checker) checkNumberLinks(kind devices.Kind) {

@@ -12,6 +12,7 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices/rules"
+	"github.com/davit-project/davit/internal/driver/kept"
 	"github.com/davit-project/davit/internal/driver/resolve"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -148,19 +149,20 @@ func (x *Explanation) addHook(hook specs.Hook) {
 
 // addDriver adds what Davit's hook would put into the container.
 func (x *Explanation) addDriver(r rules.Rules) error {
-	driver, err := resolve.Rules(r, resolve.Options{})
+	driver, err := kept.Resolve(r, resolve.Options{})
 	if err != nil {
 		return err
 	}
 	defer driver.Close()
+	source := func(file resolve.File) string { return path.Join(kept.RootOf(file, r), file.Source) }
 	for _, library := range driver.Libraries {
-		x.addItem("library", library.Name, path.Join(r.Root, library.Source), strings.Join(library.Aliases, " "))
+		x.addItem("library", library.Name, source(library.File), strings.Join(library.Aliases, " "))
 	}
 	for _, program := range driver.Programs {
-		x.addItem("program", program.Destination, path.Join(r.Root, program.Source), "")
+		x.addItem("program", program.Destination, source(program), "")
 	}
 	for _, file := range driver.Files {
-		x.addItem("file", file.Destination, path.Join(r.Root, file.Source), access(file.Writable))
+		x.addItem("file", file.Destination, source(file), access(file.Writable))
 	}
 	for _, mask := range r.NodeMasks {
 		x.addItem("file", mask.Path, "", "written for the container")

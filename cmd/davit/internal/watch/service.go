@@ -122,6 +122,7 @@ func (s *service) wakeWorkers(ctx context.Context) {
 	for _, name := range names {
 		if kind := devicename.KindOf(name); s.workers[kind] == nil {
 			s.workers[kind] = &worker{service: s, kind: kind, name: name}
+			s.workers[kind].keeper.Store(new(generate.Keeper))
 			s.status.setKind(name, kindStatus{pending: true})
 			s.syncer.Expect(kind)
 		}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -28,6 +30,9 @@ func (s *service) hostState() string {
 	}
 	out.WriteString(s.Probe.Listeners.Poll(s.Probe.Root))
 	s.describeLeftovers(&out)
+	for _, kind := range slices.Sorted(maps.Keys(s.workers)) {
+		out.WriteString(s.workers[kind].keptDrift())
+	}
 	describeNodes(&out, filepath.Join(s.Probe.Root, "dev"))
 	for _, dir := range append(specdir.Default(), string(s.SpecDir)) {
 		describeFiles(&out, dir)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"github.com/davit-project/davit/cmd/davit/internal/partition"
 	"github.com/davit-project/davit/cmd/internal/generate"
@@ -38,6 +39,10 @@ type worker struct {
 	layoutErr    error
 	// hasLost is set while a card is lost and not cordoned. Nothing announces that it has come back.
 	hasLost bool
+	// keeper is that of the last run. The service's own goroutine reads it too.
+	keeper atomic.Pointer[generate.Keeper]
+	// drift is what the keeper could not fix in its last run.
+	drift string
 }
 
 // kindState changes with whatever concerns one kind.
@@ -74,8 +79,19 @@ func (w *worker) wake(ctx context.Context) {
 	w.service.loops.Run([]devicename.Kind{w.kind}, func(devicename.Kind) {
 		if ctx.Err() == nil {
 			w.retrier.run(w.hasChanged(), func() bool { return w.renew(ctx) }, func() { w.wake(ctx) })
+			// A driver's file may change without anything in the spec, and that needs no probe.
+			if w.keptDrift() != w.drift {
+				w.keepDriver()
+			}
 		}
 	})
+}
+
+func (w *worker) keptDrift() string { return w.keeper.Load().Drift() }
+
+func (w *worker) keepDriver() {
+	w.keeper.Load().Run()
+	w.drift = w.keptDrift()
 }
 
 func (w *worker) hasChanged() bool {
@@ -105,6 +121,7 @@ func (w *worker) renew(ctx context.Context) bool {
 		log.Warn(status.problem)
 	}
 	w.service.status.setKind(w.name, status)
+	w.keepDriver()
 	// Not every kernel sends an event when a driver has finished loading.
 	isLate := w.seen.Awaited != "" && w.service.status.isWaiting()
 	return err == nil && !w.hasLost && !isLate && w.due(w.seen.settings) == "" && (w.layoutErr == nil || w.attemptsLeft == 0)
@@ -130,6 +147,7 @@ func (w *worker) write(ctx context.Context) error {
 	s.reportAnyGPU(anyGPU)
 	w.specs = lists.Map(lists.Filter(result.Steps, generate.Step.LeavesSpec), func(s generate.Step) string { return s.Path })
 	w.hasLost = result.HasLost
+	w.keeper.Store(&result.Keeper)
 	if !result.ProbeFailed {
 		w.answeredLoad = w.seen.DriverLoad
 	}
