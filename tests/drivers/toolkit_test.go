@@ -121,6 +121,8 @@ func TestEveryPathOfTheToolkitReachesTheSameFile(t *testing.T) {
 			t.Parallel()
 			h := newNVIDIAHost(t, hostName)
 			settings := settingsFor(hostName)
+			// The host is an overlay, on which a file gets another ID with the hard link that keeps it.
+			h.generate("--output-dir=/run/unused")
 			given := h.driverPaths(settings)
 			h.generate()
 			for _, s := range settings {

@@ -10,7 +10,7 @@ func enforcing(script string) string {
 
 func TestSELinux(t *testing.T) {
 	g := boot(t, 13, "security=selinux", "selinux=1", "enforcing=0")
-	g.must("restorecon -R /usr/lib/x86_64-linux-gnu/*nvidia* /usr/bin/nvidia* /etc/ld.so.cache; " + aptInstall + "/share/new/*.deb")
+	g.must("restorecon -R /usr/lib/x86_64-linux-gnu/*nvidia* /usr/bin/nvidia* /etc/ld.so.cache /etc/OpenCL; " + aptInstall + "/share/new/*.deb")
 	g.importImage("podman")
 	g.step("nodes get the policy's label", func(g guest) {
 		g.must("systemctl stop davit; rm -r /dev/nvidia* /run/cdi")
@@ -56,17 +56,17 @@ func TestSELinux(t *testing.T) {
 			"--device-cgroup-rule='c 195:0 rw' "+image+" sh -c ': </dev/nvidia0'"), "Permission denied")
 		g.says(enforcing("davit doctor --engine=podman --user=ada"), "rootless containers from opening /dev/nvidia")
 	})
-	// On a tmpfs the kept files are copies, which would have the label of their directory.
 	g.step("the kept driver", func(g guest) {
-		const dir = "/var/lib/davit/drivers"
-		run := enforcing("podman run --rm --network=none " + byCDI + " " + image +
-			" sh -c 'busybox cat /usr/lib/libcuda.so.1 /etc/OpenCL/vendors/nvidia.icd >/dev/null && nvidia-smi'")
-		g.must("mount -t tmpfs -o mode=755 kept " + dir + "; restorecon " + dir)
-		g.must(enforcing("systemctl restart davit; until test -e " + dir + "/*/current; do sleep 1; done"))
+		const run = "podman run --rm --network=none " + byCDI + " " + image + " sh -c "
+		const countMounts = run + "'echo mounts: $(busybox grep -c nvidia.com-gpu/lib /proc/mounts).'"
+		const use = run + "'busybox cat /usr/lib/libcuda.so.1 /etc/OpenCL/vendors/nvidia.icd >/dev/null && nvidia-smi'"
+		g.says(enforcing(countMounts), "mounts: 1.")
+		// That gives every kept file a label that containers may not read.
+		g.must("systemctl stop davit; restorecon -R /var/lib/davit")
+		g.says(enforcing(use), "nvidia-smi "+firstVersion)
+		g.must(enforcing("systemctl start davit; until " + countMounts + " | grep -F 'mounts: 1.'; do sleep 1; done"))
 		g.upgradeDriver()
-		g.says(run, "nvidia-smi "+firstVersion)
-		g.must(enforcing("systemctl restart davit; echo 1 >/sys/module/nvidia/parameters/start"))
-		g.must("systemctl stop davit; umount " + dir)
-		g.says(run, "nvidia-smi "+firstVersion)
+		g.says(enforcing(use), "nvidia-smi "+firstVersion)
+		g.must(enforcing("timeout 60 sh -c 'until echo 1 >/sys/module/nvidia/parameters/start; do sleep 1; done'"))
 	})
 }

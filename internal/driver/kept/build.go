@@ -91,12 +91,14 @@ func (b *builder) takeFiles() error {
 			return err
 		}
 		hasCopy := before[file.RealPath].Origin == origin && b.previous.isIntact(file.RealPath, before)
-		if b.mayLink(file) && link(file, target) == nil ||
-			hasCopy && unix.Linkat(int(b.previous.FD), rootDir+file.RealPath, unix.AT_FDCWD, target, 0) == nil {
-			continue
+		switch {
+		case b.mayLink(file) && link(file, target) == nil:
+		case hasCopy && unix.Linkat(int(b.previous.FD), rootDir+file.RealPath, unix.AT_FDCWD, target, 0) == nil:
+			copyLabel(b.hostOf(file).Path(file.RealPath), target) // restorecon may have changed it
+		default:
+			toCopy = append(toCopy, file)
+			bytes += file.Size
 		}
-		toCopy = append(toCopy, file)
-		bytes += file.Size
 	}
 	if err := checkRoom(b.dir, bytes); err != nil {
 		return err
@@ -110,11 +112,12 @@ func (b *builder) takeFiles() error {
 }
 
 // mayLink is false where a hard link would let another user change the kept file, keep an old set-user-ID program
-// alive, or make the hook take the host's file for a planted one.
+// alive, make the hook take the host's file for a planted one, or let restorecon give that the state_dir's label.
 func (b *builder) mayLink(file *resolve.File) bool {
 	isOwn := func(uid, mode uint32) bool { return int(uid) == os.Geteuid() && mode&(unix.S_IWGRP|unix.S_IWOTH) == 0 }
 	dir, err := b.hostOf(file).Stat(path.Dir(file.RealPath))
-	return err == nil && isOwn(dir.Uid, dir.Mode) && isOwn(file.UID, file.Mode) && file.Mode&(unix.S_ISUID|unix.S_ISGID) == 0
+	return err == nil && isOwn(dir.Uid, dir.Mode) && isOwn(file.UID, file.Mode) && file.Mode&(unix.S_ISUID|unix.S_ISGID) == 0 &&
+		labelOf(b.hostOf(file).Path(file.RealPath)) == nil
 }
 
 func link(file *resolve.File, target string) error {
@@ -147,15 +150,6 @@ func copyFile(file *resolve.File, target string) error {
 	copyLabel(fd.ProcPath(), target)
 	return errors.Join(err, to.Chmod(fs.FileMode(file.Mode&0o755)), os.Chtimes(target, time.Time{}, time.Unix(0, file.Modified)),
 		to.Sync(), to.Close())
-}
-
-// copyLabel does nothing on a host without SELinux.
-func copyLabel(from, to string) {
-	const attribute = "security.selinux"
-	label := make([]byte, 256)
-	if n, err := unix.Getxattr(from, attribute, label); err == nil {
-		_ = unix.Setxattr(to, attribute, label[:n], 0)
-	}
 }
 
 // addOtherNames gives each file the paths by which the rules found it, and lets a loader find each library.

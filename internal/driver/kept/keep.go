@@ -88,6 +88,7 @@ func replaceLink(target, link string) error {
 	if err := os.Symlink(target, next); err != nil {
 		return err
 	}
+	copyLabel(next, next) // that of the generation, which engines may read
 	return os.Rename(next, link)
 }
 

@@ -39,7 +39,7 @@ module_param_cb(log, &printing, NULL, 0200);
 static struct device *taken;
 static int start(const char *unused, const struct kernel_param *parameter) {
 	const struct firmware *firmware;
-	int error = request_firmware_direct(&firmware, "nvidia/" VERSION "/gsp_ga10x.bin", taken);
+	int error = request_firmware(&firmware, "nvidia/" VERSION "/gsp_ga10x.bin", taken);
 	release_firmware(firmware);
 	return error;
 }
