@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/internal/driver/kept"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/tests/need"
 	"github.com/davit-project/davit/tests/sim"
@@ -28,6 +30,9 @@ func (b bench) packaged() {
 	check(unix.Mount(hardware.Path(nvidia.LibraryDir()+"/libnvidia-ml.so.1"), covered, "", unix.MS_BIND, ""))
 	byCDI, _ := b.setups(host)
 	unmount(covered)
+	// The service would see that NVML has changed, and keep the driver again.
+	call := must(hookcall.Decode(byCDI[len(byCDI)-1].config().Hooks.CreateRuntime[0].Args))
+	check(kept.Keep(call.Apply.Rules))
 
 	image := &sim.Host{Root: b.dir()}
 	timed(exec.Command("cp", "--archive", "--no-target-directory", filepath.Join(need.ToolsDir(), "drivers/images/debian12"), image.Root))
