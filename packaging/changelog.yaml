@@ -5,6 +5,8 @@
     urgency: medium
     distributions: [unstable]
   changes:
+    - note: Containers go on starting between a driver upgrade and the reboot.
+    - note: The driver's files are below /usr/lib, where sandboxes and Proton find them.
     - note: davit ps shows which container has which device.
     - note: A container that asks for free devices gets its former ones at a restart.
     - note: No device is split that a container has or has reserved.

@@ -65,6 +65,7 @@ func (in injection) run() error {
 	if err := in.mountHome(in.Rules.Kind); err != nil {
 		return err
 	}
+	awaitLinks := in.linkAhead(libraries)
 	if err := in.fillHome(libraries); err != nil {
 		return err
 	}
@@ -74,6 +75,7 @@ func (in injection) run() error {
 	if err := in.updateLoaders(libraries); err != nil {
 		return err
 	}
+	awaitLinks()
 	if err := in.placeLibraries(libraries); err != nil {
 		return err
 	}

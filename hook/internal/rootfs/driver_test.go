@@ -141,7 +141,7 @@ func TestLibrariesAreLinkedAndMadeKnown(t *testing.T) {
 		usualDir + "/libx.so.1":    homeDir + "/lib/libx.so.1",
 		usualDir + "/libx.so.4.0":  "",
 		usualDir + "/plugins/x.so": homeDir + "/lib/libx.so.1",
-		"/opt/x/libx.so.5.1":       homeDir + "/lib/libx.so.5.1",
+		"/opt/x/libx.so.5.1":       homeDir + "/lib/libx.so.1",
 	} {
 		if got, _ := os.Readlink(image.Path(file)); got != want {
 			t.Errorf("%s leads to %q, want %q", file, got, want)

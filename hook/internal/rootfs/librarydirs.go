@@ -153,6 +153,9 @@ func (in injection) placeLibrary(dir string, l *resolve.Library, ls *libraries, 
 	}
 	names := l.Names()
 	for i, name := range names {
+		if in.placed[dir+"/"+name] {
+			continue
+		}
 		// The image's own symlink to a name that is the driver's by now needs no change.
 		if link, _ := in.root.ReadlinkAt(dir, name); i > 0 && slices.Contains(names[:i], link) {
 			continue
@@ -175,7 +178,17 @@ func (in injection) placeLibrary(dir string, l *resolve.Library, ls *libraries, 
 
 // placeLibraryAs makes a path lead to one of a library's names. The loader's cache has the library in any case.
 func (in injection) placeLibraryAs(file string, l *resolve.Library, name string, policy writePolicy) error {
-	return optional(file, in.placeFile(file, in.source(layout.OfLibrary(l, name)), policy))
+	return optional(file, in.placeFile(file, in.librarySource(l, name), policy))
+}
+
+// librarySource leads each of a library's names to its SONAME. That is the shortest, and ext4 needs a block
+// for a symlink of 60 bytes or more.
+func (img *image) librarySource(l *resolve.Library, name string) source {
+	src := img.source(layout.OfLibrary(l, name))
+	if slices.Contains(l.Names(), l.SONAME) {
+		src.path = layout.OfLibrary(l, l.SONAME).In(img.home.path)
+	}
+	return src
 }
 
 // placePlugIns makes the further paths that the rules name, such as those in a loader's directory of back ends.

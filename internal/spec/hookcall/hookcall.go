@@ -31,8 +31,8 @@ const StageKiB = 49216
 func FirstStageDir(kind string) string { return "/run/davit/" + rules.Slug(kind) }
 
 // Env is the hook's whole environment. Without one, runc would hand it the image's.
-// The hook works on one thread, and Go would otherwise prepare for as many as the host has processors.
-func Env() []string { return []string{"GOMAXPROCS=1"} }
+// The hook works on two threads, and Go would otherwise prepare for as many as the host has processors.
+func Env() []string { return []string{"GOMAXPROCS=2"} }
 
 // Hook returns a spec's entry for one run of the hook. It runs in the runtime's namespaces, where it can read the
 // container's config and the host's /proc, whatever namespaces the container has. The runtime waits longer than
