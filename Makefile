@@ -31,7 +31,7 @@ setup: ## Install what the tests need, saying so first
 	@scripts/setup $(TEST_SETUP)
 
 test: setup ## Run the tests on simulated hosts, real containers included
-	$(AS_ROOT) go test -count=1 -timeout 40m -skip '^TestDocker26' $$(go list ./... | grep -v -e /tests/drivers -e /tests/vm)
+	$(AS_ROOT) go test -count=1 -timeout 40m -skip '^TestDocker26' $$(go list ./... | grep -v -e /tests/drivers -e /tests/vm -e /tests/current)
 	@scripts/left-out
 
 test-quick: ## Run the unit tests only

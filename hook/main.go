@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/davit-project/davit/hook/internal/nvidiacli"
 	"github.com/davit-project/davit/hook/internal/nvidiahook"
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/prestart"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/programs"
+	"github.com/davit-project/davit/internal/text"
 )
 
 const usage = `usage: davit-hook start --rules JSON DEVICE...
@@ -45,8 +47,13 @@ func Main(args []string) int {
 	if len(args) > 1 {
 		mode = args[1]
 	}
-	if filepath.Base(args[0]) == hookcall.NVIDIAProgram {
-		mode = hookcall.NVIDIAProgram
+	isVersion := mode == "--version" || mode == "-version" || mode == "-v"
+	if name := filepath.Base(args[0]); name == nvidiacli.Program {
+		return runNVIDIACLI(args[1:])
+	} else if isVersion {
+		mode = "--version"
+	} else if name == hookcall.NVIDIAProgram {
+		mode = name
 	}
 	var err error
 	switch mode {
@@ -77,4 +84,13 @@ func Main(args []string) int {
 		return 2
 	}
 	return 1
+}
+
+// runNVIDIACLI reports on its own standard error only: its parent's arguments may be an unprivileged user's.
+func runNVIDIACLI(args []string) int {
+	if err := nvidiacli.Run(args, os.Stdout); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", nvidiacli.Program, text.Line(err.Error()))
+		return 1
+	}
+	return 0
 }

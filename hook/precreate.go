@@ -41,6 +41,11 @@ func editConfig(config []byte, o plan.Options, mode string) ([]byte, error) {
 	}
 	o.EditsConfig = true
 	o.ContainerID = cmp.Or(o.ContainerID, container.PodmanID())
+	if without, err := plan.TakeBackParents(config, container, o); err != nil {
+		return nil, err
+	} else if without != nil {
+		return editConfig(without, o, mode)
+	}
 	planned, err := plan.Make(container, o)
 	if err != nil {
 		return nil, err

@@ -11,9 +11,11 @@ import (
 	"github.com/davit-project/davit/hook/internal/memlimit"
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/hook/internal/plan"
+	"github.com/davit-project/davit/hook/internal/prestart"
 	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // runSpecHook runs one of the hooks that Davit's specs name. args start with the program's name.
@@ -59,7 +61,17 @@ func runSpecHook(args []string, stdin io.Reader) error {
 }
 
 func giveDriver(call *hookcall.Apply, start plan.Start) error {
+	added, taken, err := plan.NodeChanges(start.Config, call)
+	if err == nil {
+		err = prestart.ChangeCgroup(start.State, start.Config, added, taken)
+	}
+	if err != nil {
+		return err
+	}
 	container, err := rootfs.Join(start.State, start.Config)
+	if err == nil && len(added)+len(taken) > 0 {
+		err = container.ChangeNodes(added, taken)
+	}
 	switch {
 	case err == nil:
 		return container.GiveDriver(call)
@@ -69,7 +81,7 @@ func giveDriver(call *hookcall.Apply, start plan.Start) error {
 		return fmt.Errorf("%s: %w; a sandbox such as gVisor or Kata needs plain specs, "+
 			"so set plain_dir under [specs] in Davit's config", call.Rules.Kind, err)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; as an ordinary user without an engine, run the container with %s", err, wrapperName)
+		return fmt.Errorf("%w; as an ordinary user without an engine, run the container with %s", err, programs.Wrapper)
 	default:
 		return err
 	}

@@ -14,17 +14,15 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-const wrapperName = "davit-runtime"
-
 // WrapperMain runs davit-runtime: it edits the config of a container that is being made, and
 // becomes the real runtime. It returns an exit status only if that fails.
 func WrapperMain(args []string) int {
 	call := oci.ParseCommand(args[1:])
 	err := wrap(call, args[1:])
-	oci.ReportError(wrapperName, err)
+	oci.ReportError(programs.Wrapper, err)
 	if log, openErr := os.OpenFile(call.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); openErr == nil {
 		defer log.Close()
-		oci.WriteRuntimeLog(log, wrapperName, err)
+		oci.WriteRuntimeLog(log, programs.Wrapper, err)
 	}
 	return 1
 }

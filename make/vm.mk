@@ -1,6 +1,6 @@
 .PHONY: test-vm test-vm-quick test-kubelet
 test-vm: ## Test the packages on booted Debian 12 and 13 guests, under emulation
-	@scripts/setup nfpm vm
+	@scripts/setup nfpm vm arm64
 	$(AS_ROOT) go test -count=1 -timeout 240m -v -skip '^TestKubelet$$' ./tests/vm
 
 test-vm-quick: ## A part of test-vm that takes minutes: one Debian 12 guest

@@ -62,6 +62,7 @@ func parseFiles(all []file) (*Config, error) {
 		}
 		merge(merged, *one)
 	}
+	merged.addToolkit()
 	// These mistakes may be spread over several files.
 	if err := merged.checkDistinctKinds(); err != nil {
 		return merged, err

@@ -13,8 +13,17 @@ type Requests struct {
 	AllowInKubernetes *bool `toml:"allow_in_kubernetes"`
 	AllowVariables    *bool `toml:"allow_variables"`
 	AllowTemplates    *bool `toml:"allow_templates"`
+	// AllowPrivilegedVariables makes an exception to AllowVariables and AllowInKubernetes.
+	AllowPrivilegedVariables *bool `toml:"allow_privileged_variables"`
+	AllowMounts              *bool `toml:"allow_mounts"`
 	// LogFile gets a line for each injection.
 	LogFile string `toml:"log_file"`
+
+	// Only the settings of NVIDIA's toolkit set the rest. Blocked is why they let no request be served.
+	Blocked                                      error    `toml:"-"`
+	SkipsRequirements, IgnoresChannels           bool     `toml:"-"`
+	AnnotationPrefixes, SpecDirs, SwarmVariables []string `toml:"-"`
+	DefaultKind                                  string   `toml:"-"`
 }
 
 // Allowed reports whether a container may ask for devices at all.
@@ -27,6 +36,14 @@ func (r Requests) Allowed(inKubernetes bool) bool {
 
 // VariablesAllowed reports whether it may ask through variables, which its image can set.
 func (r Requests) VariablesAllowed() bool { return isOn(r.AllowVariables) }
+
+// IsForPrivileged reports whether variables count in privileged containers only.
+func (r Requests) IsForPrivileged() bool {
+	return !r.VariablesAllowed() && r.AllowPrivilegedVariables != nil && *r.AllowPrivilegedVariables
+}
+
+// MountsAllowed reports whether a container may ask by a mount of /dev/null.
+func (r Requests) MountsAllowed() bool { return r.AllowMounts != nil && *r.AllowMounts }
 
 // TemplatesAllowed reports whether it may have a partition made.
 func (r Requests) TemplatesAllowed() bool { return isOn(r.AllowTemplates) }

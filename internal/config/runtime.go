@@ -39,6 +39,12 @@ func RuntimeProgram(path string) (program string, _ error) {
 		}
 		program = cmp.Or(one.Runtime.Program, program)
 	}
+	if program != "" {
+		return program, nil
+	}
+	if program, err = toolkitRuntime(); err != nil {
+		return "", fmt.Errorf(unknown, err)
+	}
 	return program, nil
 }
 

@@ -16,6 +16,13 @@ type Host struct {
 	Variables map[string]devicename.Kind
 	// Strict says that no variable is served.
 	Strict bool
+	// IgnoresVariables, beside Strict, passes over the vendors' variables where Strict alone would refuse them.
+	IgnoresVariables bool
+	// InScheduledPod says that a scheduler chooses the container's devices.
+	InScheduledPod bool
+	Toolkit
+	// NamesOf returns those that a kind's specs have.
+	NamesOf func(devicename.Kind) []string
 	// KindOf finds the kind of the device with a UUID.
 	KindOf func(uuid string) (devicename.Kind, error)
 	// AnyGPU returns the qualified names that a name of davit.dev/gpu stands for.
@@ -24,6 +31,17 @@ type Host struct {
 	LookUp func(q Request, earlier []Request) Supply
 	// Permit fails for a request that the config refuses.
 	Permit func(Request) error
+}
+
+// Toolkit is what only the settings of NVIDIA's toolkit change.
+type Toolkit struct {
+	SkipsRequirements, IgnoresChannels bool
+	// AnnotationPrefixes, if there are any, take the place of CDI's.
+	AnnotationPrefixes []string
+	// SwarmVariables take the place of NVIDIA's variable in a container that has one of them.
+	SwarmVariables []string
+	// DefaultKind, if set, is that of an unqualified name in NVIDIA's variable.
+	DefaultKind string
 }
 
 // Supply is how a request stands with the specs and with what the container has.
@@ -87,11 +105,11 @@ func isOverridden(q Request, higher []Request, c Container, h Host) (bool, error
 	operatorChose := len(c.Granted) > 0 || len(higher) > 0 && higher[0].Origin == Operator
 	rival, hasRival := lists.Find(higher, func(other Request) bool { return other.Kind == q.Kind })
 	switch {
-	case isKeyword(c.variable(Variable), "none", "void"):
+	case h.IgnoresVariables || isKeyword(c.variable(Variable), "none", "void"):
 		return true, nil
 	case slices.Contains(c.Granted, q.Kind) || has(higher, Operator, q.Kind) || has(higher, KindVariable, q.Kind):
 		return true, nil
-	case q.IsDefault && (h.Strict || c.namesAllItsDevices(higher)):
+	case q.IsDefault && (h.Strict || h.InScheduledPod || c.namesAllItsDevices(higher)):
 		return true, nil
 	case q.err != nil || q.isVoid:
 		return true, q.err
@@ -107,7 +125,7 @@ func isOverridden(q Request, higher []Request, c Container, h Host) (bool, error
 // namesAllItsDevices reports whether the container asks in a way that covers every kind:
 // by an annotation, by Variable, or by a --device of davit.dev/gpu.
 func (c Container) namesAllItsDevices(stated []Request) bool {
-	isAnnotation := func(q Request) bool { return strings.HasPrefix(q.Source, annotationPrefix) }
+	isAnnotation := func(q Request) bool { return q.isAnnotation }
 	return slices.ContainsFunc(stated, isAnnotation) || c.variable(Variable) != "" ||
 		c.variable(specdir.GPUCountVariable) != ""
 }

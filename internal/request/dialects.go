@@ -16,6 +16,10 @@ import (
 type dialect struct {
 	kind     devicename.Kind
 	variable string
+	// takesAnyKind lets the variable name other kinds' devices too, as in vendor.com/gpu=0.
+	takesAnyKind bool
+	// countsPartitions makes a number count a split card's partitions in place of the card.
+	countsPartitions bool
 	// name turns one entry into a device's name. Options are those in optionsVariable.
 	name            func(entry string, options []string) string
 	optionsVariable string
@@ -44,7 +48,7 @@ type nodeSwitch struct{ variable, name string }
 
 func dialects() []dialect {
 	return []dialect{{
-		kind: hookcall.NVIDIAKind, variable: "NVIDIA_VISIBLE_DEVICES",
+		kind: hookcall.NVIDIAKind, variable: "NVIDIA_VISIBLE_DEVICES", takesAnyKind: true,
 		purposesVariable: "NVIDIA_DRIVER_CAPABILITIES", defaultPurposes: []string{"compute", "utility"},
 		requirePrefix: "NVIDIA_REQUIRE_", skipVariable: "NVIDIA_DISABLE_REQUIRE",
 		switches: []nodeSwitch{
@@ -61,7 +65,7 @@ func dialects() []dialect {
 		optionsVariable: "ASCEND_RUNTIME_OPTIONS", options: []string{"nodrv", "virtual"}, noDriverOption: "nodrv",
 		templateVariable: "ASCEND_VNPU_SPECS",
 	}, {
-		kind: "amd.com/gpu", variable: "AMD_VISIBLE_DEVICES",
+		kind: "amd.com/gpu", variable: "AMD_VISIBLE_DEVICES", countsPartitions: true,
 	}, {
 		kind: "intel.com/gaudi", variable: "HABANA_VISIBLE_DEVICES",
 	}, {

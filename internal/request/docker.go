@@ -26,14 +26,16 @@ func (r *reader) readGPUsFlag() {
 		return
 	}
 	d := dialectOf(hookcall.NVIDIAKind)
-	q := r.readDialect(d)
-	if q.isVoid {
-		q = Request{Kind: d.kind, Names: []string{All}, lostItsValue: true}
-	}
-	q.Source = gpusFlag
-	q.Origin = Operator
-	q.IsDefault = false
-	if r.host.Strict && !q.lostItsValue {
+	entries := r.list(d.variable)
+	switch {
+	case r.host.IgnoresVariables && !isKeyword("void", entries...):
+		r.failf("%s sets a variable, which this host serves for privileged containers only; "+
+			"use --device %s=0, or see allow_privileged_variables under [requests] in Davit's config", gpusFlag, d.kind)
+		return
+	case len(entries) == 0 || isKeyword("void", entries...):
+		r.all = append(r.all, Request{Kind: d.kind, Source: gpusFlag, Origin: Operator, Names: []string{All}, lostItsValue: true})
+		return
+	case r.host.Strict:
 		for _, s := range r.switchedOn(d) {
 			r.failf("%s asks for further nodes, but %s", s.variable, NoVariables)
 		}
@@ -41,12 +43,31 @@ func (r *reader) readGPUsFlag() {
 			r.failf("%s asks for further nodes, but %s", d.channelsVariable, NoVariables)
 		}
 	}
-	r.all = append(r.all, q)
+	r.readDialect(d, gpusFlag, r.onThisHost(entries), Operator)
+}
+
+// onThisHost lets --gpus count the GPUs of a host that has none of NVIDIA's. A Docker that finds NVIDIA's hook asks no other vendor.
+func (r *reader) onThisHost(entries []string) []string {
+	if !r.host.LookUp(Request{Kind: hookcall.NVIDIAKind, IsDefault: true}, nil).LacksKind {
+		return entries
+	}
+	var members []string
+	for _, entry := range entries {
+		named, err := r.host.AnyGPU(entry)
+		if err != nil {
+			return entries
+		}
+		members = r.bounded(gpusFlag, append(members, named...))
+	}
+	return members
 }
 
 // readSwarm reads the resources that Docker Swarm has given a task. They count as the operator's
 // because only UUIDs are taken, which an image cannot know. Anything else may be no device at all.
 func (r *reader) readSwarm() {
+	if r.host.IgnoresVariables {
+		return
+	}
 	var variables []string
 	for _, pair := range r.Env {
 		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, swarmPrefix) {

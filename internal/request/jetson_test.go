@@ -14,7 +14,9 @@ func TestAskingForAllManifests(t *testing.T) {
 		{"csv-mounts=all", true, false},
 	} {
 		container := Container{GPUsFlag: true, Env: []string{"NVIDIA_VISIBLE_DEVICES=0", manifestsVariable + "=" + c.value}}
-		all, err := read(container, Host{Strict: c.strict})
+		host := fakeHost()
+		host.Strict = c.strict
+		all, err := read(container, host)
 		if err != nil || all[0].AllManifests != c.want || len(all[0].Optional) > 0 != c.want {
 			t.Errorf("%+v: got %+v, %v", c, all, err)
 		}

@@ -18,6 +18,8 @@ const (
 	// Variable asks for devices of any kind, by their CDI names.
 	Variable         = "DAVIT_DEVICES"
 	annotationPrefix = "cdi.k8s.io/"
+	// TemplateParents is the annotation in which the wrapper names the devices that it has taken back from the engine.
+	TemplateParents = annotationPrefix + "davit-template-parents"
 	// All is the name of every device of a kind.
 	All = "all"
 )
@@ -28,6 +30,12 @@ type Container struct {
 	Annotations map[string]string
 	// GPUsFlag says that Docker's --gpus has set NVIDIA's variable.
 	GPUsFlag bool
+	// Mounted are the names below MountsDir at which /dev/null is mounted, on a host that takes those for requests.
+	Mounted []string
+	// ByCLI says that Env stands for the flags of nvidia-container-cli, which are the operator's.
+	ByCLI bool
+	// IsDockers says that a device of NVIDIA's among Granted may have come from --gpus.
+	IsDockers bool
 	// Granted are the kinds for which it has Davit's hook already, from --device or from an earlier mode.
 	Granted []devicename.Kind
 }
@@ -36,7 +44,7 @@ type Container struct {
 type Origin int
 
 const (
-	// Operator is an annotation, --gpus or Swarm.
+	// Operator is an annotation, a mount, --gpus or Swarm.
 	Operator Origin = iota
 	// DavitVariable is Variable.
 	DavitVariable
@@ -61,6 +69,9 @@ type Request struct {
 	// IsDefault marks a KindVariable of `all` or `none`, as an image that is meant for any host has it.
 	IsDefault bool
 
+	// AddsFurtherNodes marks one for Optional names alone, beside devices that the engine gave.
+	AddsFurtherNodes bool
+	isAnnotation     bool
 	// isVoid marks a KindVariable that asks for nothing.
 	isVoid bool
 	// lostItsValue marks a --gpus whose variable is gone. The spec of a --device overwrites it with `void`.
@@ -80,23 +91,42 @@ type reader struct {
 // read returns every request that the container states, in the order of precedence. It decides nothing.
 func read(c Container, h Host) ([]Request, error) {
 	r := &reader{Container: c, host: h}
-	for _, key := range slices.Sorted(maps.Keys(c.Annotations)) {
-		if strings.HasPrefix(key, annotationPrefix) {
-			r.readQualified(key, c.Annotations[key], Operator)
-		}
+	if c.ByCLI {
+		r.readCLI()
+		return r.all, r.err
 	}
+	r.readAnnotations()
+	r.readMounts()
 	r.readGPUsFlag()
 	r.readSwarm()
 	r.readQualified(Variable, r.variable(Variable), DavitVariable)
 	for _, d := range dialectsWith(h.Variables) {
-		if c.variable(d.variable) != "" {
-			own := &reader{Container: c, host: h}
-			q := own.readDialect(d)
-			q.err = own.err
-			r.all = append(r.all, q)
+		if c.GPUsFlag && d.takesAnyKind {
+			continue // the variable is the flag's
+		}
+		own := &reader{Container: c, host: h}
+		if source, entries := own.entriesOf(d); len(entries) > 0 || own.err != nil {
+			own.readDialect(d, source, entries, KindVariable)
+			own.all[0].err = own.err
+			r.all = append(r.all, own.all...)
 		}
 	}
 	return r.all, r.err
+}
+
+func (r *reader) readAnnotations() {
+	prefixes := r.host.AnnotationPrefixes
+	if len(prefixes) == 0 {
+		prefixes = []string{annotationPrefix}
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.Annotations)) {
+		if key == TemplateParents || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			r.readQualified(key, r.Annotations[key], Operator)
+		}
+	}
+	for i := range r.all {
+		r.all[i].isAnnotation = true
+	}
 }
 
 func (r *reader) failf(format string, args ...any) {
@@ -123,7 +153,7 @@ func (r *reader) readQualified(source, value string, origin Origin) {
 		if isKeyword(entry, "none", "void") {
 			continue
 		}
-		kind, name, err := devicename.ParseQualified(entry)
+		kind, name, err := devicename.ParseQualified(withoutAlias(entry))
 		if err != nil {
 			r.failf("%s: %w", source, err)
 			return

@@ -31,6 +31,22 @@ func NewDocker26(m *Machine) *Docker {
 	return newDocker(m, sbin, "overlay2")
 }
 
+// NewCurrentDocker is NewDocker for version 28 or 29, with the newest clients.
+func NewCurrentDocker(tb testing.TB, version int) *Docker {
+	tb.Helper()
+	m := NewMachine(tb)
+	m.Must("ln", "-sf", need.Tool(tb, "podman5/bin/runc"), "/usr/sbin/runc")
+	m.Must("sh", "-c", "mkdir -p /var/lib/docker && mount -t tmpfs docker /var/lib/docker")
+	d := newDocker(m, filepath.Dir(need.Tool(tb, "docker28/usr/sbin/dockerd")), "overlay2")
+	if version == 29 {
+		d.PrependPath(filepath.Dir(need.Tool(tb, "docker29/dockerd")))
+	}
+	clients := filepath.Dir(need.Tool(tb, "docker-clients/bin/docker"))
+	d.PrependPath(clients)
+	m.Must("sh", "-c", `mkdir -p ~/.docker/cli-plugins && ln -s "$0"/docker-* ~/.docker/cli-plugins`, clients)
+	return d
+}
+
 func newDocker(m *Machine, sbin, storageDriver string) *Docker {
 	d := &Docker{Machine: m, stop: func() {}, storageDriver: storageDriver}
 	d.PrependPath(sbin)

@@ -3,6 +3,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -189,3 +190,20 @@ func (r *Rig) Generate(flags ...string) *Rig {
 	r.Davit(append([]string{"generate"}, flags...)...).Want(r.tb, 0)
 	return r
 }
+
+// Install puts Davit's programs into the machine's /usr/bin, with those of some further names that davit-nvidia-compat has.
+func (r *Rig) Install(toolkitNames ...string) *Rig {
+	r.tb.Helper()
+	r.Must("cp", Bin(r.tb, "davit"), Bin(r.tb, "davit-hook"), Bin(r.tb, "davit-runtime"), "/usr/bin")
+	for _, name := range toolkitNames {
+		program := cmp.Or(map[string]string{"nvidia-ctk": "davit", "nvidia-container-runtime": "davit-runtime"}[name], "davit-hook")
+		r.Must("ln", "-s", program, "/usr/bin/"+name)
+	}
+	return r
+}
+
+// ToolkitNames are the main programs of davit-nvidia-compat.
+var ToolkitNames = strings.Fields("nvidia-ctk nvidia-container-runtime nvidia-container-runtime-hook nvidia-cdi-hook nvidia-container-cli")
+
+// AsUser returns a command line for the user of a rootless rig.
+func (r *Rig) AsUser(args ...string) []string { return slices.Concat(r.asUser, args) }

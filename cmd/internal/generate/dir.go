@@ -14,6 +14,7 @@ import (
 	"github.com/davit-project/davit/cdi"
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/text/devicename"
@@ -92,12 +93,26 @@ func (d Dir) ownSpecs() (own []*specs.Spec, _ error) {
 	return own, nil
 }
 
-// Rivals returns other tools' specs for the kinds, from every directory that engines read along with this one.
-func (d Dir) Rivals(kinds ...string) map[string]specdir.Rival {
+// Rivals returns other tools' specs for the kinds.
+func (d Dir) Rivals(kinds ...string) map[string]specdir.Rival { return d.catalog().Rivals(kinds) }
+
+// catalog is every directory that engines read along with this one, which is the last.
+func (d Dir) catalog() specdir.Catalog {
 	if slices.ContainsFunc(specdir.Default(), d.is) {
-		return append(slices.DeleteFunc(specdir.Default(), d.is), string(d)).Rivals(kinds)
+		return append(slices.DeleteFunc(specdir.Default(), d.is), string(d))
 	}
-	return specdir.Catalog{string(d)}.Rivals(kinds)
+	return specdir.Catalog{string(d)}
+}
+
+// adopted returns the paths of a kind's adopted specs, of which those in this directory are the first.
+func (d Dir) adopted(kind string) (paths []string) {
+	if kind != hookcall.NVIDIAKind {
+		return nil
+	}
+	for _, dir := range slices.Backward(d.catalog()) {
+		paths = append(paths, lists.Map(specdir.Adopted(dir), func(file specdir.File) string { return file.Path })...)
+	}
+	return paths
 }
 
 func (d Dir) is(other string) bool {

@@ -3,6 +3,7 @@ package generate
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -119,23 +120,52 @@ func (u *update) kinds(inventory devices.Inventory) error {
 		keepsSpec := func(f devices.Failure) bool { return f.Kind == kind && f.Cause != devices.NoUsableDevice }
 		isGone := !u.Recorded && !slices.ContainsFunc(u.Failures, keepsSpec)
 		if rival := u.dir.Rivals(kind)[kind]; isGone || rival.Path != "" && rival.Err == nil {
-			u.remove(kind, "")
+			u.remove(kind)
 		}
 	}
 	return nil
 }
 
 // put gives a kind the wanted spec and no other, unless another tool has a spec for the kind.
+// An adopted spec takes the place of the usual file in its directory, where two would define each device twice.
 func (u *update) put(w Wanted) {
-	step := Step{Action: Write, Kind: w.Kind, Path: u.dir.specPath(w.Kind, w.Format)}
+	paths := []string{u.dir.specPath(w.Kind, w.Format)}
+	for i, path := range u.dir.adopted(w.Kind) {
+		if i == 0 && u.dir.is(filepath.Dir(path)) {
+			paths[0] = path
+		} else if filepath.Dir(path) != filepath.Dir(paths[len(paths)-1]) {
+			paths = append(paths, path)
+		}
+	}
+	for i, path := range paths {
+		step, err := u.putAt(path, w)
+		if err != nil {
+			u.fail(w.Kind, err)
+			return // its spec in the other format is now the last good one
+		}
+		u.Steps = append(u.Steps, step)
+		if paths[i] = step.Path; step.Action == Skip {
+			paths = paths[i : i+1]
+			break
+		}
+	}
+	u.remove(w.Kind, paths...)
+}
+
+func (u *update) putAt(path string, w Wanted) (_ Step, err error) {
+	step := Step{Action: Write, Kind: w.Kind, Path: path}
+	if format := cdi.Format(filepath.Ext(path)[1:]); format != w.Format {
+		if w.Content, err = cdi.Encode(w.Spec, format); err != nil {
+			return step, err
+		}
+	}
 	file := SpecFile{step.Path, w.Content, w.NodeNumbers}
 	hasContent, hasMode := file.compare()
 	writtenFor := u.origins[w.Kind].NodeNumbers
 	isRenumbered := writtenFor != "" && w.NodeNumbers != "" && writtenFor != w.NodeNumbers
 	switch rival := u.dir.Rivals(w.Kind)[w.Kind]; {
 	case rival.Err != nil:
-		u.fail(w.Kind, fmt.Errorf("another tool may have a spec for it: %w", rival.Err))
-		return
+		return step, fmt.Errorf("another tool may have a spec for it: %w", rival.Err)
 	case rival.Path != "":
 		step.Action, step.Path = Skip, rival.Path
 	case !hasContent && holdsOtherKind(step.Path, w.Kind):
@@ -146,13 +176,9 @@ func (u *update) put(w Wanted) {
 		step.ModeOnly = true
 	}
 	if step.LeavesSpec() && !u.DryRun {
-		if err := u.write(file, w); err != nil {
-			u.fail(w.Kind, err)
-			return // its spec in the other format is now the last good one
-		}
+		err = u.write(file, w)
 	}
-	u.Steps = append(u.Steps, step)
-	u.remove(w.Kind, step.Path)
+	return step, err
 }
 
 func holdsOtherKind(path, kind string) bool {
@@ -173,13 +199,10 @@ func (u *update) write(file SpecFile, w Wanted) error {
 	return recordFormat.Write(u.dir.path(recordFile), record{recordFormat.Newest, u.origins})
 }
 
-// remove deletes Davit's specs for a kind, except the one at a path.
-func (u *update) remove(kind, except string) {
-	for _, format := range []cdi.Format{cdi.JSON, cdi.YAML} {
-		path := u.dir.specPath(kind, format)
-		if path == except {
-			continue
-		}
+// remove deletes Davit's specs for a kind, except those at some paths.
+func (u *update) remove(kind string, except ...string) {
+	all := append(u.dir.adopted(kind), u.dir.specPath(kind, cdi.JSON), u.dir.specPath(kind, cdi.YAML))
+	for _, path := range lists.Without(all, except) {
 		// An earlier release wrote YAML of any size.
 		if file := specdir.Read(path); !errors.Is(file.Err, specdir.ErrLargeYAML) && (file.Spec == nil || file.Spec.Kind != kind) {
 			continue

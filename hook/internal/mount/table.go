@@ -2,6 +2,7 @@ package mount
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -68,6 +69,12 @@ func (t Table) IsOwnTmpfs(id, root ID) bool {
 		}
 	}
 	return true
+}
+
+// HostHas reports whether the first process has a mount of the same file system, or may have.
+func HostHas(m *mountinfo.Info) bool {
+	table, err := os.ReadFile("/proc/1/mountinfo")
+	return err != nil || strings.Contains(string(table), fmt.Sprintf(" %d:%d ", m.Major, m.Minor))
 }
 
 // IsPartOf reports whether id is a bind mount of something inside the mount whole.

@@ -3,7 +3,6 @@
 package nvidiahook
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -17,7 +16,6 @@ import (
 	"github.com/davit-project/davit/hook/internal/rootfs"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
 	"github.com/davit-project/davit/internal/text"
 )
@@ -116,7 +114,7 @@ func chmod(args []string, c container) error {
 // limitMemory needs no spec of Davit's for a container that asks for no limit, which the toolkit's hook passes too.
 // It goes by the container's nodes, which open the same GPUs that its flags name.
 func limitMemory(_ []string, c container) error {
-	call, err := ownCall()
+	call, err := plan.OwnCall(hookcall.NVIDIAKind)
 	if err != nil && !plan.AsksForLimit(c.Config, hookcall.NVIDIAKind) {
 		return nil
 	} else if err != nil {
@@ -126,7 +124,7 @@ func limitMemory(_ []string, c container) error {
 }
 
 func giveDriver(_ []string, c container) error {
-	call, err := ownCall()
+	call, err := plan.OwnCall(hookcall.NVIDIAKind)
 	if err != nil || c.HasStage(call.Rules.Kind) {
 		return err
 	}
@@ -148,19 +146,4 @@ func (c container) devicesAmong(offers []hookcall.Offer) []allocation.Device {
 	}
 	given := c.start.WithNodes(lists.Filter(offers, func(offer hookcall.Offer) bool { return len(offer.Nodes) > 0 }))
 	return lists.Map(given, func(offer hookcall.Offer) allocation.Device { return offer.Device })
-}
-
-// ownCall takes the rules from Davit's spec. The hooks' flags only describe the same driver.
-func ownCall() (*hookcall.Apply, error) {
-	all, err := specdir.Default().Specs(hookcall.NVIDIAKind)
-	if err != nil {
-		return nil, err
-	}
-	for _, file := range all {
-		if call, err := hookcall.ApplyIn(file.Spec.ContainerEdits.Hooks); call != nil {
-			return call, err
-		}
-	}
-	return nil, errors.New("serving " + hookcall.NVIDIAProgram + " takes Davit's own spec for " +
-		hookcall.NVIDIAKind + "; delete another tool's spec for that kind, and run `davit generate` without --plain")
 }

@@ -41,6 +41,10 @@ type Container struct {
 		MountLabel  string                   `json:"mountLabel"`
 	} `json:"linux"`
 
+	// ByCLI marks one that has no config, and whose Env stands for the flags of nvidia-container-cli.
+	// Only such a one has a Name.
+	ByCLI bool   `json:"-"`
+	Name  string `json:"-"`
 	// Calls are those of Hooks that run Davit, in the order in which the runtime runs them.
 	Calls []Call `json:"-"`
 }
@@ -104,7 +108,7 @@ func (c *Container) Asking() request.Container {
 	// podman and CRI-O name themselves. They run the hook of --gpus for any container, if a hooks directory has it.
 	isDocker := c.Annotations["io.container.manager"] == ""
 	return request.Container{
-		Env: c.Process.Env, Annotations: c.Annotations,
+		Env: c.Process.Env, Annotations: c.Annotations, ByCLI: c.ByCLI, IsDockers: isDocker && !c.ByCLI,
 		GPUsFlag: isDocker && slices.ContainsFunc(c.Hooks[prestart], isGPUsHook),
 		Granted:  lists.Map(c.Drivers(), (*hookcall.Apply).Kind),
 	}
@@ -138,6 +142,28 @@ func (c *Container) NodePaths(among []string) map[string]bool {
 		}
 	}
 	return paths
+}
+
+// Node returns the device node that the config has at a path.
+func (c *Container) Node(path string) (Node, bool) {
+	d, found := lists.Find(c.Linux.Devices, func(d ocispec.LinuxDevice) bool { return d.Path == path })
+	return Node{Path: path, Type: NodeType(d.Type), Major: uint32(d.Major), Minor: uint32(d.Minor), Access: "rwm"}, found
+}
+
+// NullMounts returns the names below a directory at which /dev/null is mounted.
+func (c *Container) NullMounts(dir string) (names []string) {
+	for _, mount := range c.Mounts {
+		if name, isBelow := strings.CutPrefix(path.Clean(mount.Destination), dir+"/"); isBelow && path.Clean(mount.Source) == os.DevNull {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// IsBuildStep reports whether BuildKit runs the container, which it does in a cgroup of its name.
+func (c *Container) IsBuildStep() bool {
+	return slices.Contains(strings.FieldsFunc(c.Linux.CgroupsPath, func(r rune) bool { return r == '/' || r == ':' }), "buildkit") ||
+		strings.Contains(c.Root.Path, "/buildkit/executor/")
 }
 
 // HasOwnDev reports whether /dev is a tmpfs that the runtime made, as it nearly always is.

@@ -77,9 +77,7 @@ func Edit(config []byte, c *Container, e *Edits) ([]byte, error) {
 	}
 	doc.within(top, "hooks", func(hooks object) {
 		if e.ServesGPUsFlag {
-			hooks[prestart] = encodeList(slices.DeleteFunc(doc.list(hooks[prestart]), func(hook json.RawMessage) bool {
-				return isGPUsHook(decode[ocispec.Hook](doc, hook))
-			}))
+			remove(doc, hooks, prestart, isGPUsHook)
 		}
 		for _, call := range unmarked {
 			known := doc.list(hooks[call.stage])

@@ -30,7 +30,7 @@ func (c *Container) Names(s State) allocation.Names {
 			DockerDir: c.dockerDir(s.ID),
 		}
 	default:
-		return allocation.Names{Name: first("nerdctl/name"), DockerDir: c.dockerDir(s.ID)}
+		return allocation.Names{Name: cmp.Or(c.Name, first("nerdctl/name")), DockerDir: c.dockerDir(s.ID)}
 	}
 }
 

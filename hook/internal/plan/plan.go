@@ -80,8 +80,8 @@ func newPlanner(c *oci.Container, o Options) *planner {
 // whatever state the config and the specs are in.
 func Make(c *oci.Container, o Options) (*Plan, error) {
 	p := newPlanner(c, o)
-	p.policy = p.loadPolicy()
-	for _, step := range []func() error{p.addRequests, p.checkNeeds, p.addLimits} {
+	p.usePolicy(o)
+	for _, step := range []func() error{p.addRequests, p.addFurtherNodes, p.checkNeeds, p.addLimits} {
 		if err := step(); err != nil {
 			for _, undo := range p.undo {
 				undo()
@@ -98,15 +98,22 @@ func Make(c *oci.Container, o Options) (*Plan, error) {
 	return &p.plan, nil
 }
 
+func (p *planner) usePolicy(o Options) {
+	p.policy = p.loadPolicy()
+	if len(o.SpecDirs) == 0 && len(p.policy.SpecDirs) > 0 {
+		p.options.SpecDirs = p.policy.SpecDirs
+	}
+	if p.policy.MountsAllowed() {
+		p.asking.Mounted = p.NullMounts(request.MountsDir)
+	}
+}
+
 func (p *planner) addRequests() error {
 	// An earlier mode has made a partition, and the requests still name the whole device.
 	if slices.ContainsFunc(p.Calls, func(call oci.Call) bool { return call.Release != "" }) {
 		return nil
 	}
-	host := request.Host{
-		Variables: p.policy.variables, Strict: !p.policy.VariablesAllowed(),
-		KindOf: p.options.SpecDirs.KindOf, AnyGPU: p.anyGPU, LookUp: p.lookUp, Permit: p.permit,
-	}
+	host := p.host()
 	requests, err := request.Choose(p.asking, host)
 	if hasChanged, releaseErr := p.releaseLeftovers(); releaseErr != nil {
 		return releaseErr
@@ -144,7 +151,7 @@ func (p *planner) serve(q request.Request, all []request.Request) (err error) {
 	}
 	p.plan.ServesRequests = true
 	p.plan.LogFile = p.policy.LogFile
-	p.plan.ServesGPUsFlag = p.plan.ServesGPUsFlag || q.IsGPUsFlag()
+	p.plan.ServesGPUsFlag = p.plan.ServesGPUsFlag || q.IsGPUsFlag() && !q.AddsFurtherNodes
 	return nil
 }
 

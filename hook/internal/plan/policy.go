@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"tags.cncf.io/container-device-interface/specs-go"
 
+	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/config"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -19,6 +21,18 @@ type policy struct {
 	variables map[string]devicename.Kind
 	// broken is the mistake in a config that cannot be read. No request is served then.
 	broken error
+	// ignoresVariables is set for a container that is not privileged, on a host that serves only those that are.
+	ignoresVariables bool
+}
+
+// forContainer settles the exception for privileged containers.
+func (p policy) forContainer(c *oci.Container) policy {
+	if p.IsForPrivileged() && c.IsAdmin() {
+		p.AllowVariables = new(true)
+		p.AllowInKubernetes = cmp.Or(p.AllowInKubernetes, new(true))
+	}
+	p.ignoresVariables = p.IsForPrivileged()
+	return p
 }
 
 func (p *planner) loadPolicy() policy {
@@ -28,7 +42,7 @@ func (p *planner) loadPolicy() policy {
 		for variable, kind := range settings.RequestVariables() {
 			variables[variable] = devicename.KindOf(kind)
 		}
-		return policy{Requests: settings.Requests, variables: variables}
+		return policy{Requests: settings.Requests, variables: variables, broken: settings.Requests.Blocked}.forContainer(p.Container)
 	}
 	// The specs still tell which variables are requests.
 	for _, file := range p.options.SpecDirs.Files() {
@@ -62,6 +76,8 @@ func (p *planner) permit(q request.Request) error {
 		return err
 	}
 	switch {
+	case q.Source == request.MountsDir && p.InKubernetes():
+		return nil // only the device plugin, or a pod that may mount the host's files, can make one
 	case p.MayBeInKubernetes() && !p.policy.Allowed(true):
 		return fmt.Errorf("%s asks for devices past the scheduler; claim them in the pod's resources, "+
 			"set it to void, or set allow_in_kubernetes under [requests] in Davit's config", q.Source)
@@ -98,5 +114,19 @@ func (p *planner) permitDevice(q request.Request, device *specs.Device) error {
 			"add --cap-add SYS_ADMIN, or ask with --device, --gpus or an annotation", q.Kind, hookcall.Monitor)
 	default:
 		return nil
+	}
+}
+
+// host is what the choice of requests may know.
+func (p *planner) host() request.Host {
+	settings := p.policy.Requests
+	return request.Host{
+		Variables: p.policy.variables, Strict: !settings.VariablesAllowed(), IgnoresVariables: p.policy.ignoresVariables,
+		InScheduledPod: p.MayBeInKubernetes() && !settings.Allowed(true),
+		Toolkit: request.Toolkit{
+			SkipsRequirements: settings.SkipsRequirements, IgnoresChannels: settings.IgnoresChannels,
+			AnnotationPrefixes: settings.AnnotationPrefixes, SwarmVariables: settings.SwarmVariables, DefaultKind: settings.DefaultKind,
+		},
+		NamesOf: p.namesOf, KindOf: p.options.SpecDirs.KindOf, AnyGPU: p.anyGPU, LookUp: p.lookUp, Permit: p.permit,
 	}
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/programs"
 	"github.com/davit-project/davit/internal/text/devicename"
 )
 
@@ -34,6 +36,11 @@ func (p *planner) specsOf(kind devicename.Kind, names ...string) (all specdir.Sp
 		p.specs[kind] = all
 	}
 	return all, err
+}
+
+func (p *planner) namesOf(kind devicename.Kind) []string {
+	all, _ := p.specsOf(kind) // looking the request up reports that
+	return all.Names()
 }
 
 // requireSpecs is specsOf for a kind that has to exist.
@@ -153,4 +160,19 @@ func (p *planner) anyGPU(name string) ([]string, error) {
 		return nil, err
 	}
 	return specdir.GPUsBehind(device)
+}
+
+// OwnCall returns the hook of Davit's own spec for a kind, for the programs that stand in for another toolkit's.
+func OwnCall(kind devicename.Kind) (*hookcall.Apply, error) {
+	all, err := specdir.Default().Specs(kind)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range all {
+		if call, err := hookcall.ApplyIn(file.Spec.ContainerEdits.Hooks); call != nil {
+			return call, err
+		}
+	}
+	return nil, fmt.Errorf("serving %s takes Davit's own spec for %s; "+
+		"delete another tool's spec for that kind, and run `davit generate` without --plain", programs.Name(), kind)
 }

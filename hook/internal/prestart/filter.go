@@ -83,7 +83,7 @@ func widenPinned(path string, devices []cgroupRule) error {
 	return unix.Rename(temporary, path)
 }
 
-// prologue returns 1 for the devices, and otherwise falls through with r1 still at the context:
+// prologue returns 1 for the allowed devices and 0 for the denied ones, and otherwise falls through with r1 still at the context:
 // struct bpf_cgroup_dev_ctx { u32 access_type /* access << 16 | type */, major, minor; }.
 func prologue(devices []cgroupRule) []instruction {
 	const (
@@ -107,7 +107,10 @@ func prologue(devices []cgroupRule) []instruction {
 		if device.Type == "b" {
 			kind = unix.BPF_DEVCG_DEV_BLOCK
 		}
-		var allowed int32
+		var allowed, verdict int32
+		if device.Allow {
+			verdict = 1
+		}
 		for _, letter := range device.Access {
 			allowed |= accessBits[letter] << accessShift
 		}
@@ -120,7 +123,7 @@ func prologue(devices []cgroupRule) []instruction {
 			instruction{skipUnless, r2, 4, int32(*device.Major)},
 			instruction{loadWord, r2FromR1, minorAt, 0},
 			instruction{skipUnless, r2, 2, int32(*device.Minor)},
-			instruction{move, 0, 0, 1},
+			instruction{move, 0, 0, verdict},
 			instruction{exit, 0, 0, 0},
 		)
 	}

@@ -80,8 +80,9 @@ func TestExtendedFilterAllowsMoreAndDeniesTheRest(t *testing.T) {
 		device cgroupRule
 		want   string
 	}{
-		{cgroupRule{Type: "c", Major: new(int64(240)), Minor: new(int64(1)), Access: "rwm"}, "<old >old <new >new"},
-		{cgroupRule{Type: "c", Major: new(int64(240)), Minor: new(int64(2)), Access: "r"}, "<old >old <new >new <later"},
+		{cgroupRule{Allow: true, Type: "c", Major: new(int64(240)), Minor: new(int64(1)), Access: "rwm"}, "<old >old <new >new"},
+		{cgroupRule{Allow: true, Type: "c", Major: new(int64(240)), Minor: new(int64(2)), Access: "r"}, "<old >old <new >new <later"},
+		{cgroupRule{Type: "c", Major: new(int64(240)), Minor: new(int64(0)), Access: "rwm"}, "<new >new <later"},
 	} {
 		if err := extendFilters(dir, []cgroupRule{step.device}); err != nil {
 			t.Fatal(err)

@@ -44,25 +44,11 @@ func Run(args []string, stdin io.Reader) error {
 		return err
 	}
 	edits := &planned.Edits
-	calls, err := checkPossible(container, edits)
-	if err != nil {
-		return err
-	}
 	if state.PID <= 0 {
 		return errors.New("the container's state has no process; run this as a prestart or createRuntime hook")
 	}
-	start := plan.Start{State: state, Config: container, Added: *edits, Options: o}
-	if err := start.Enter(calls...); err != nil {
+	if err := Admit(plan.Start{State: state, Config: container, Added: *edits, Options: o}); err != nil {
 		return err
-	}
-	// The hooks that the config has will not know of the nodes that are added here, so their limits are set here too.
-	for _, driver := range append(container.Drivers(), edits.Calls()...) {
-		if err := start.CheckNeeds(driver); err != nil {
-			return err
-		}
-		if err := memlimit.Enforce(start, driver.Rules); err != nil {
-			return err
-		}
 	}
 	if err := injectNow(state, container, edits); err != nil {
 		return err
@@ -73,6 +59,27 @@ func Run(args []string, stdin io.Reader) error {
 	if unset != "" {
 		fmt.Fprintf(os.Stderr, "%s: a prestart hook cannot set %s; pass that to the container yourself, or %s\n",
 			hookcall.Program, text.Line(unset), otherModes)
+	}
+	return nil
+}
+
+// Admit does what the hooks among a start's added edits would, short of giving the driver.
+func Admit(start plan.Start) error {
+	calls, err := checkPossible(start.Config, &start.Added)
+	if err != nil {
+		return err
+	}
+	if err := start.Enter(calls...); err != nil {
+		return err
+	}
+	// The hooks that the config has will not know of the nodes that are added here, so their limits are set here too.
+	for _, driver := range append(start.Config.Drivers(), start.Added.Calls()...) {
+		if err := start.CheckNeeds(driver); err != nil {
+			return err
+		}
+		if err := memlimit.Enforce(start, driver.Rules); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -114,16 +121,12 @@ func unsetVariables(has, wants []string) string {
 }
 
 func injectNow(s oci.State, container *oci.Container, edits *oci.Edits) error {
-	// A rootless container has no device cgroup that it could be held to.
-	rootless := procs.IsRootless()
-	if !rootless {
-		if err := allowDevices(s, container, oci.CgroupRules(edits.Nodes)); err != nil {
-			return fmt.Errorf("cannot allow the devices in the container's cgroup: %w; %s", err, otherModes)
-		}
+	if err := ChangeCgroup(s, container, edits.Nodes, nil); err != nil {
+		return fmt.Errorf("%w; %s", err, otherModes)
 	}
 	joined, err := rootfs.Join(s, container)
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, otherModes)
 	}
-	return joined.Edits(edits, rootless || container.HasUserNamespace())
+	return joined.Edits(edits, procs.IsRootless() || container.HasUserNamespace())
 }

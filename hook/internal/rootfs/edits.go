@@ -3,6 +3,7 @@ package rootfs
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +14,7 @@ import (
 	"github.com/davit-project/davit/hook/internal/oci"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // Edits does what the runtime would have done with a spec's nodes and mounts, and then what its hooks would.
@@ -22,6 +24,9 @@ func (c Container) Edits(edits *oci.Edits, userNamespace bool) error {
 	img, err := newImage(c)
 	if err != nil {
 		return err
+	}
+	if img.config.ByCLI {
+		img.adoptDev()
 	}
 	for _, node := range edits.Nodes {
 		if err := required(node.Path, img.placeNode(node, userNamespace)); err != nil {
@@ -45,6 +50,40 @@ func (c Container) Edits(edits *oci.Edits, userNamespace bool) error {
 		}
 	}
 	return nil
+}
+
+// adoptDev takes /dev for the container's own if it is a part of a tmpfs that the host does not have.
+// Apptainer makes it so, and there is no config that would tell.
+func (img *image) adoptDev() {
+	dev, err := img.root.Entry("dev", unix.O_DIRECTORY)
+	if err != nil {
+		return
+	}
+	defer dev.Close()
+	id, _ := mount.IDOf(dev)
+	table, _ := mount.ReadTable()
+	if table[id] != nil && table[id].FSType == "tmpfs" && !mount.HostHas(table[id]) {
+		img.ownMounts[id] = true
+	}
+}
+
+// ChangeNodes adds nodes to the container, and takes some that the runtime has made.
+func (c Container) ChangeNodes(added, taken []oci.Node) error {
+	for _, node := range taken {
+		dir, err := c.Root.Dir(path.Dir(node.Path))
+		if err != nil {
+			continue
+		}
+		_ = mount.Detach(dir, path.Base(node.Path)) // only in a user namespace is it a mount
+		if c.Config.HasOwnDev() {
+			err = unix.Unlinkat(int(dir), path.Base(node.Path), 0)
+		}
+		dir.Close()
+		if err != nil && !pathfd.IsAbsent(err) {
+			return fmt.Errorf("cannot take %s from a build: %w", node.Path, err)
+		}
+	}
+	return c.Edits(&oci.Edits{Nodes: added}, procs.IsRootless() || c.Config.HasUserNamespace())
 }
 
 // placeNode mounts the host's node where a user namespace would make a new one useless.

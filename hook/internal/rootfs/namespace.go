@@ -11,7 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/davit-project/davit/hook/internal/oci"
+	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/pathfd"
+	"github.com/davit-project/davit/internal/sys/procs"
 )
 
 // ErrOutOfReach means that the container's root is not among its process's mounts, as in a gVisor or Kata sandbox.
@@ -32,6 +34,16 @@ func Join(state oci.State, config *oci.Container) (Container, error) {
 		return Container{}, fmt.Errorf("cannot open the container's root: %w", err)
 	}
 	return Container{ID: state.ID, Root: root, Config: config}, nil
+}
+
+// JoinUnlessInside is Join for a program that the container's own first process may have started.
+func JoinUnlessInside(state oci.State, config *oci.Container) (Container, error) {
+	const own = "/proc/self/ns/mnt"
+	if !files.Same(own, procs.Host.Path(state.PID, "ns/mnt")) || files.Same(own, "/proc/1/ns/mnt") {
+		return Join(state, config)
+	}
+	root, err := OpenRoot(config.Root.Path)
+	return Container{ID: state.ID, Root: root, Config: config}, err
 }
 
 // enterMounts moves this thread, for good, into the mount namespace of a process.

@@ -126,6 +126,16 @@ func (j Job) Run(cgroup *os.File) (result Result, err error) {
 	return result, err
 }
 
+// List has davit ask a kind's driver for its devices, on the host below a root.
+func List(root, kind string) ([]devices.Device, error) {
+	output, err := runDavit([]string{Davit, "--root=" + root, "list", "--json", "--kind=" + kind}, nil, nil)
+	var inventory devices.Inventory
+	if err == nil {
+		err = json.Unmarshal(output, &inventory)
+	}
+	return inventory.Devices, err
+}
+
 func runDavit(args []string, input []byte, cgroup *os.File) ([]byte, error) {
 	program, err := programs.Sibling(Davit)
 	if err != nil {

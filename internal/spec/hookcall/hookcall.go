@@ -3,6 +3,7 @@
 package hookcall
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"flag"
@@ -97,6 +98,11 @@ func ApplyIn(hooks []*specs.Hook) (*Apply, error) {
 
 // refusalPrefix starts a path that can never exist.
 const refusalPrefix = "/dev/null/ "
+
+// AppearsIn reports whether a spec's text has the hook, a marker or a refusal, as only Davit writes them.
+func AppearsIn(spec []byte) bool {
+	return slices.ContainsFunc([]string{Program, markerPrefix, refusalPrefix}, func(sign string) bool { return bytes.Contains(spec, []byte(sign)) })
+}
 
 // Refusal returns edits that stop the start with a reason: the engine fails to find a node, and shows its path.
 // That needs no hook, whose message some runtimes lose.

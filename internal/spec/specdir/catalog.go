@@ -88,7 +88,7 @@ type Specs []File
 
 // Device returns the device with a name in any spelling, and the spec that defines it. There must be a spec.
 func (s Specs) Device(typed string) (File, *specs.Device, error) {
-	names := s.names()
+	names := s.Names()
 	name, err := devicename.Parse(typed).Among(names)
 	if errors.Is(err, devicename.ErrUnknown) {
 		// A host may have hundreds, so numbers and `all` come before UUIDs and PCI addresses.
@@ -105,7 +105,8 @@ func (s Specs) Device(typed string) (File, *specs.Device, error) {
 	return File{}, nil, err
 }
 
-func (s Specs) names() []string {
+// Names returns those of all devices.
+func (s Specs) Names() []string {
 	var names []string
 	for _, file := range s {
 		for _, device := range file.Spec.Devices {
@@ -127,7 +128,7 @@ func (s Specs) HaveDevices() bool {
 
 // HasAll reports whether each of the names stands for a device.
 func (s Specs) HasAll(typed []string) bool {
-	names := s.names()
+	names := s.Names()
 	return !slices.ContainsFunc(typed, func(name string) bool {
 		_, err := devicename.Parse(name).Among(names)
 		return err != nil
@@ -140,7 +141,7 @@ func (c Catalog) KindOf(uuid string) (devicename.Kind, error) {
 	all := lists.Filter(c.Files(), func(file File) bool { return file.Err == nil })
 	name := devicename.Parse(uuid)
 	for _, file := range append(lists.Filter(all, File.IsOwn), all...) {
-		if _, err := name.Among(Specs{file}.names()); !errors.Is(err, devicename.ErrUnknown) {
+		if _, err := name.Among(Specs{file}.Names()); !errors.Is(err, devicename.ErrUnknown) {
 			return devicename.KindOf(file.Spec.Kind), err
 		}
 	}

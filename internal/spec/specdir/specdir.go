@@ -17,6 +17,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 
@@ -47,12 +48,14 @@ type File struct {
 	Data []byte
 	Spec *specs.Spec
 	Err  error
+	// IsAdopted marks NVIDIA's spec as `nvidia-ctk cdi generate --output` writes it, under a name of its caller's.
+	IsAdopted bool
 }
 
-// IsOwn reports whether Davit wrote the file: its name is Davit's for the kind that it holds.
+// IsOwn reports whether Davit wrote the file: its name is Davit's for the kind that it holds, or it is adopted.
 func (f File) IsOwn() bool {
 	name := filepath.Base(f.Path)
-	return f.Spec != nil && name == FileName(f.Spec.Kind, filepath.Ext(name)[1:])
+	return f.IsAdopted || f.Spec != nil && name == FileName(f.Spec.Kind, filepath.Ext(name)[1:])
 }
 
 // List returns the spec files of a directory, which need not exist.
@@ -70,10 +73,10 @@ func List(dir string) ([]string, error) {
 	return paths, nil
 }
 
-// ReadOwn reads the files of a directory that are named like Davit's specs.
+// ReadOwn reads the files of a directory that are named like Davit's specs, or adopted.
 func ReadOwn(dir string) ([]File, error) {
 	paths, err := List(dir)
-	return lists.Map(lists.Filter(paths, hasOwnPrefix), Read), err
+	return append(lists.Map(lists.Filter(paths, hasOwnPrefix), Read), Adopted(dir)...), err
 }
 
 func hasOwnPrefix(path string) bool { return strings.HasPrefix(filepath.Base(path), ownPrefix) }
@@ -99,7 +102,27 @@ func readWith(path string, parse func(path string, data []byte) File) File {
 	if err != nil {
 		return File{Path: path, Err: err}
 	}
-	return parse(path, data)
+	file := parse(path, data)
+	file.IsAdopted = file.Spec != nil && file.Spec.Kind == hookcall.NVIDIAKind && mayBeAdopted(path, data)
+	return file
+}
+
+func mayBeAdopted(path string, data []byte) bool {
+	return !hasOwnPrefix(path) && hookcall.AppearsIn(data)
+}
+
+// Adopted reads a directory's adopted specs. It parses no other.
+func Adopted(dir string) []File {
+	paths, _ := List(dir) // engines pass over a directory that cannot be read
+	files := lists.Map(lists.Filter(paths, func(path string) bool { return !hasOwnPrefix(path) }), func(path string) File {
+		return readWith(path, func(path string, data []byte) File {
+			if !mayBeAdopted(path, data) {
+				return File{}
+			}
+			return parse(path, data)
+		})
+	})
+	return lists.Filter(files, File.IsOwn)
 }
 
 func parse(path string, data []byte) File {

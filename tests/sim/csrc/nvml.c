@@ -122,7 +122,7 @@ nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t d, unsigned *out) {
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t d, unsigned *out) { return number(d, "pcie_width", out); }
 nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t d, unsigned *out) { return number(d, "gi", out); }
 nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t d, unsigned *out) { return number(d, "ci", out); }
-nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t d, unsigned *out) { return *out = gpu_of(d), OK; }
+nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t d, unsigned *out) { return *out = slot_of(d) < 0 ? gpu_of(d) : slot_of(d), OK; }
 nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t d, unsigned *out) { return *out = slot_of(d) >= 0, OK; }
 nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t d, nvmlDevice_t *out) {
 	return *out = make_handle(gpu_of(d), -1), OK;

@@ -94,7 +94,13 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t d, unsigned gi, nvmlGpuIn
 }
 
 nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t instance, nvmlGpuInstanceInfo_t *out) {
-	return out->profileId = profile_of(instance)->id, OK;
+	return out->id = slot_of(instance), out->profileId = profile_of(instance)->id, OK;
+}
+
+// Only NVIDIA's toolkit asks this.
+nvmlReturn_t nvmlComputeInstanceGetInfo_v2(nvmlComputeInstance_t mig, nvmlComputeInstanceInfo_t *out) {
+	void *instance = make_handle(gpu_of(mig), sim_number(0, "gpu%d.mig%d.gi", gpu_of(mig), slot_of(mig)));
+	return out->id = 0, out->profileId = 100 + profile_of(instance)->number, OK;
 }
 
 nvmlReturn_t nvmlDeviceGetGpuInstances(nvmlDevice_t d, unsigned id, nvmlGpuInstance_t *out, unsigned *count) {

@@ -74,6 +74,11 @@ typedef struct {
 	unsigned long long memorySizeMB;
 } nvmlGpuInstanceProfileInfo_t;
 typedef struct { nvmlDevice_t device; unsigned id, profileId, placement[2]; } nvmlGpuInstanceInfo_t;
+typedef struct {
+	nvmlDevice_t device;
+	nvmlGpuInstance_t gpuInstance;
+	unsigned id, profileId, placement[2];
+} nvmlComputeInstanceInfo_t;
 typedef struct { unsigned gpu, memory; } nvmlUtilization_t;
 typedef struct { unsigned multiprocessorCount, unused[7]; unsigned long long memorySizeMB; } nvmlDeviceAttributes_t;
 typedef struct {

@@ -43,7 +43,7 @@ func App() *cli.App {
 			metricsCommand(),
 			workloadCommand("snapshot", "park the state that a workload has on its devices", "parked", host.Snapshot),
 			workloadCommand("resume", "bring back what snapshot parked", "resumed", host.Resume),
-			hookJobCommand(),
+			hookJobCommand(), dependentsCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              onUsageError,

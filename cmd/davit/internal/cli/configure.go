@@ -91,6 +91,7 @@ func configure(c *cli.Context) error {
 func undoAllEngines(c *cli.Context, request engines.Request) error {
 	var failures []error
 	for _, request.Engine = range engines.All() {
+		request.Installed = engines.Find(c.Context, request.Engine, "")
 		result, err := engines.UndoForRemoval(request)
 		reportConfigured(c, request, result)
 		failures = append(failures, err)
@@ -107,7 +108,23 @@ func reportConfigured(c *cli.Context, request engines.Request, result engines.Re
 	case result.Diff == "":
 	case request.DryRun:
 		fmt.Fprintln(c.App.ErrWriter, "This was a dry run: nothing has been written.")
+	case result.Rejected != nil:
+		fmt.Fprintln(c.App.ErrWriter, "Do not restart it yet: "+text.Line(result.Rejected.Error()))
 	default:
 		fmt.Fprintln(c.App.ErrWriter, request.Engine.AfterChange())
 	}
+}
+
+// dependentsCommand is for the packages' removal scripts.
+func dependentsCommand() *cli.Command {
+	return &cli.Command{Name: "dependents", Hidden: true, Flags: []cli.Flag{boolFlag("toolkit", "")}, Action: func(c *cli.Context) error {
+		fix := "create it anew"
+		if c.Bool("toolkit") {
+			fix += ", or install nvidia-container-toolkit"
+		}
+		for _, d := range engines.Dependents(c.Context, c.Bool("toolkit")) {
+			fmt.Fprintln(c.App.ErrWriter, text.Line(fmt.Sprintf("davit: %s's container %s %s, and will not start again; %s", d.Engine, d.Name, d.Cause, fix)))
+		}
+		return nil
+	}}
 }

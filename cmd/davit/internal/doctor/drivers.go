@@ -29,6 +29,9 @@ func (c *checker) checkDrivers(ctx context.Context) {
 		return
 	}
 	defer prober.Close()
+	if blocked := c.Probe.Config.Requests.Blocked; blocked != nil {
+		c.report(Broken, "config", "config", "requests are refused: "+blocked.Error(), command("sudoedit", config.ToolkitPath()))
+	}
 	c.probed = true
 	c.inventory = prober.Inventory(ctx)
 	for _, failure := range c.inventory.Failures {

@@ -30,10 +30,13 @@ func (c *checker) checkGPUsFlag(n *engine) {
 		c.report(OK, "gpus-flag", n.String(), "it serves --gpus by CDI")
 		n.byGPUs = true
 	case hook == "":
+		problem := cannot + "there is no " + hookcall.GPUsHook + " on PATH"
+		if way == engines.GPUsByCDIOrHook {
+			problem += `, so Docker may answer "AMD CDI spec not found"`
+		}
 		own, _ := programs.Sibling(hookcall.Program) // an error spoils only the suggested command
 		link := sudo("ln", "-sf", own, "/usr/local/bin/"+hookcall.GPUsHook).then(restartDocker)
-		c.report(Warning, "gpus-flag", n.String(), cannot+"there is no "+hookcall.GPUsHook+" on PATH",
-			link.withNote("the package davit-nvidia-compat has that link too"))
+		c.report(Warning, "gpus-flag", n.String(), problem, link.withNote("the package davit-nvidia-compat has that link too"))
 	case hook == hookcall.Program && !hasSpec:
 		c.report(Warning, "gpus-flag", n.String(), cannot+"no spec defines "+hookcall.NVIDIAKind, c.generate())
 	case hook == hookcall.Program && callsOtherHooks(spec) && (!n.byWrapper || n.offeredAs != ""):

@@ -162,7 +162,8 @@ func (c *checker) renew(file specdir.File) Fix {
 }
 
 func (c *checker) checkConflict(earlier, later specdir.File) {
-	if earlier.Spec.Kind != later.Spec.Kind {
+	isTwin := earlier.IsAdopted && later.IsOwn() && filepath.Dir(earlier.Path) != filepath.Dir(later.Path)
+	if earlier.Spec.Kind != later.Spec.Kind || isTwin {
 		return
 	}
 	var shared []string

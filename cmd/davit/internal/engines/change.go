@@ -3,7 +3,7 @@ package engines
 import (
 	"slices"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 	"github.com/davit-project/davit/internal/lists"
 )
 

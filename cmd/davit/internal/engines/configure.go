@@ -1,6 +1,8 @@
 package engines
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +11,9 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 // Request says which config to change.
@@ -27,6 +30,8 @@ type Result struct {
 	// Diff is in unified form, and empty if no file changes.
 	Diff  string
 	Notes []string
+	// Rejected is why the engine would not start with its config as it is now.
+	Rejected error
 }
 
 // header begins each TOML file that Davit creates.
@@ -39,6 +44,9 @@ func EnableCDI(r Request) (Result, error) {
 		return Result{}, fmt.Errorf("%s has no CDI, which came with version %s; use --wrapper", r.Installed, since)
 	}
 	result, err := configure(r, config.enableCDI)
+	if err == nil {
+		err = result.addLink("+", r, linkGPUsHook)
+	}
 	if caveat := r.Caveat(); err == nil && caveat != "" {
 		result.Notes = append(result.Notes, "Note: "+caveat+".")
 	}
@@ -92,12 +100,40 @@ func configure(r Request, propose func(config) (proposal, error)) (Result, error
 		if err := recorded.write(r.StateDir); err != nil {
 			return Result{}, err
 		}
-		if err := writeFile(s.Path, s.After); err != nil {
+		if err := WriteFile(s.Path, s.After); err != nil {
 			return Result{}, errors.Join(err, j.write(r.StateDir))
 		}
 		j = recorded
 	}
+	if rejected := r.checkWithEngine(); rejected != nil {
+		for _, s := range slices.Backward(steps) {
+			err = errors.Join(err, undoFile(s.Path, []step{s}, false, new(Result)))
+		}
+		removeNewDirs(steps)
+		j.Steps = j.Steps[:len(j.Steps)-len(steps)]
+		return Result{}, errors.Join(fmt.Errorf("the config is left as it was, because %w", rejected), err, j.write(r.StateDir))
+	}
 	return result, nil
+}
+
+// checkWithEngine has the engine read its config without starting, where it can.
+func (r Request) checkWithEngine() error {
+	file := cmp.Or(r.File, r.Engine.DefaultFile())
+	var args []string
+	switch {
+	case r.Version == "" || !exists(file):
+		return nil
+	case r.Engine == Containerd:
+		args = []string{"--config", file, "config", "dump"}
+	case r.Release().Validates:
+		args = []string{"--validate", "--config-file", file}
+	default:
+		return nil
+	}
+	if _, err := programs.Output(context.Background(), nil, r.Path, args...); err != nil {
+		return fmt.Errorf("%s would not start with %s: %w; fix that first", r.Installed, file, err)
+	}
+	return nil
 }
 
 // plan works out the steps and their diff. It refuses a file that another program generates.
@@ -117,12 +153,16 @@ func plan(r Request, propose func(config) (proposal, error)) ([]step, Result, er
 	var steps []step
 	result := Result{Notes: proposed.notes}
 	touched := []*layer{main}
+	if r.Engine == Containerd {
+		proposed.dropMarks(c.allLayers().files)
+		result.Notes = proposed.notes
+	}
 	for _, e := range proposed.edits {
 		s, err := e.perform()
 		if err != nil {
 			return nil, Result{}, fmt.Errorf("%s: %w", e.file.path, err)
 		}
-		if len(s.Changes) == 0 {
+		if len(s.Changes) == 0 && (s.Created || bytes.Equal(s.Before, s.After)) {
 			continue
 		}
 		s.Engine = r.Engine
@@ -139,6 +179,22 @@ func plan(r Request, propose func(config) (proposal, error)) ([]step, Result, er
 		return nil, Result{}, fmt.Errorf("%s is left alone, because %s\n%s", file.path, generatedBy(file), needed)
 	}
 	return steps, result, nil
+}
+
+// dropMarks takes out the byte order marks, with which containerd does not start.
+func (p *proposal) dropMarks(all []*layer) {
+	for _, file := range all {
+		if !file.DropMark() {
+			continue
+		}
+		p.notes = append(p.notes, file.path+" began with a byte order mark, which containerd rejects.")
+		at := slices.IndexFunc(p.edits, func(e edit) bool { return e.file.path == file.path })
+		if at < 0 {
+			p.edits = append(p.edits, edit{file: file})
+		} else {
+			p.edits[at].file.DropMark()
+		}
+	}
 }
 
 // perform makes the edit in the file's Document, and returns it as a step of the journal.
@@ -169,4 +225,13 @@ func diff(path string, before, after content) string {
 		return "/dev/null"
 	}
 	return udiff.Unified(label(before), label(after), string(before.data), string(after.data))
+}
+
+// addLink puts a change of the symlink for --gpus into the diff.
+func (result *Result) addLink(sign string, r Request, change func(Request) (string, error)) error {
+	link, err := change(r)
+	if link != "" && err == nil {
+		result.Diff += sign + " the symlink " + link + ", which Docker runs for --gpus\n"
+	}
+	return err
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 )
 
 // criSections gives, for each config version, the plugin that holds CRI's runtime settings.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 )
 
 // This file reads containerd's config and its imports, each in its own version.

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
+	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/procs"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 const dockerFile = "/etc/docker/daemon.json"
@@ -38,6 +42,10 @@ func newDocker(only layers) docker {
 
 func (d docker) enableCDI() (proposal, error) {
 	changes := addSpecDir(dockerSpecDirs, d.get(dockerSpecDirs))
+	// A rootless daemon may read only its user's directories.
+	if home, isRootless := strings.CutSuffix(d.main.path, "/.config/docker/daemon.json"); isRootless && d.get(dockerSpecDirs) == nil {
+		changes = []change{{Key: dockerSpecDirs, New: []any{specdir.Static, specdir.Dynamic, home + "/.config/cdi"}}}
+	}
 	if !d.isCDIOn() || d.installed.Version == "" {
 		changes = slices.Insert(changes, 0, change{Key: dockerCDI, New: true})
 	}
@@ -102,4 +110,31 @@ func runningDockerFlags(file string) []string {
 		}
 	}
 	return nil
+}
+
+// linkGPUsHook gives Docker the program that it needs for --gpus, unless the host has one. It returns the symlink
+// that it has made, or on a dry run would. In the package's directory, a toolkit that is installed later replaces it.
+func linkGPUsHook(r Request) (link string, _ error) {
+	hook, _ := programs.Sibling(hookcall.Program)
+	if r.Engine != Docker || r.File != "" || programs.FindAsService(hookcall.Program) != hook || programs.FindAsService(hookcall.GPUsHook) != "" {
+		return "", nil
+	}
+	link = filepath.Join(filepath.Dir(hook), hookcall.GPUsHook)
+	if r.DryRun {
+		return link, nil
+	}
+	return link, os.Symlink(hook, link)
+}
+
+// unlinkGPUsHook undoes that. The symlink of davit-nvidia-compat is a relative one, and stays.
+func unlinkGPUsHook(r Request) (link string, _ error) {
+	hook, _ := programs.Sibling(hookcall.Program)
+	link = filepath.Join(filepath.Dir(hook), hookcall.GPUsHook)
+	if target, _ := os.Readlink(link); r.Engine != Docker || r.File != "" || target != hook {
+		return "", nil
+	}
+	if r.DryRun {
+		return link, nil
+	}
+	return link, os.Remove(link)
 }

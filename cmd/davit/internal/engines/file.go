@@ -37,8 +37,8 @@ func readFile(path string) (content, error) {
 	return content{data, true}, err
 }
 
-// writeFile replaces what path points to, and keeps its mode, owner, ACL and SELinux label.
-func writeFile(path string, data []byte) error {
+// WriteFile replaces what path points to, and keeps its mode, owner, ACL and SELinux label.
+func WriteFile(path string, data []byte) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return files.Write(path, data, 0o644)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 )
 
 func FuzzTOMLConfigs(f *testing.F) {

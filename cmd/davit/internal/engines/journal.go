@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 	"github.com/davit-project/davit/internal/sys/files"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 )
 
 // layer is one file of a config. It need not exist.

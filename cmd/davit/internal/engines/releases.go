@@ -22,6 +22,8 @@ type Release struct {
 	StaticOnly bool
 	// NoRestart engines do not start a container with a CDI device again after a reboot or their own restart.
 	NoRestart bool
+	// Validates says that dockerd can check a config without starting.
+	Validates bool
 	// NewestSpec is the newest CDI version that it reads, where that is known.
 	NewestSpec string
 	// NewestConfig is the newest version of containerd's config that it reads.
@@ -66,9 +68,9 @@ var releases = []Release{
 	{Engine: Podman, Since: "5.6", CDI: CDIOnByDefault, GPUs: GPUsByCDI},
 
 	{Engine: Docker, GPUs: GPUsByHook},
-	{Engine: Docker, Since: "25.0", CDI: CDIOffByDefault, GPUs: GPUsByHook, NoRestart: true},
-	{Engine: Docker, Since: "28.2", CDI: CDIOnByDefault, GPUs: GPUsByHook},
-	{Engine: Docker, Since: "29.2", CDI: CDIOnByDefault, GPUs: GPUsByCDIOrHook},
+	{Engine: Docker, Since: "25.0", CDI: CDIOffByDefault, GPUs: GPUsByHook, NoRestart: true, Validates: true},
+	{Engine: Docker, Since: "28.2", CDI: CDIOnByDefault, GPUs: GPUsByHook, Validates: true},
+	{Engine: Docker, Since: "29.2", CDI: CDIOnByDefault, GPUs: GPUsByCDIOrHook, Validates: true},
 
 	{Engine: Containerd, NewestConfig: 2, ImportsReplace: true},
 	{Engine: Containerd, Since: "1.7", CDI: CDIOffByDefault, NewestConfig: 2, ImportsReplace: true},

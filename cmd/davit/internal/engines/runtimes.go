@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 	"github.com/davit-project/davit/internal/lists"
 )
 

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/sys/files"
 )
@@ -67,8 +67,12 @@ func Undo(r Request) (Result, error) {
 		}
 		failures = append(failures, err)
 	}
+	failures = append(failures, result.addLink("-", r, unlinkGPUsHook))
 	if !r.DryRun {
 		removeNewDirs(steps)
+		if result.Diff != "" {
+			result.Rejected = r.checkWithEngine()
+		}
 	}
 	return result, errors.Join(failures...)
 }
@@ -96,7 +100,7 @@ func undoFile(path string, steps []step, dryRun bool, result *Result) error {
 	switch {
 	case dryRun:
 	case after.exists:
-		err = writeFile(path, after.data)
+		err = WriteFile(path, after.data)
 	default:
 		err = files.Remove(path)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/davit-project/davit/cmd/davit/internal/engines/internal/document"
+	"github.com/davit-project/davit/cmd/davit/internal/document"
 )
 
 func named(name string, isDefault bool) installedWrapper {

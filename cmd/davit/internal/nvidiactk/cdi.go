@@ -92,6 +92,6 @@ func (c Command) generate(args []string) error {
 	if !slices.ContainsFunc(specdir.Default(), holdsOutput) {
 		return nil
 	}
-	// Davit withdraws its own spec, which would define the same devices, and says how to hand the kind back.
+	// From now on Davit keeps that file up to date.
 	return c.davit(c.Stderr, "generate", "--kind", hookcall.NVIDIAKind)
 }

@@ -1,5 +1,5 @@
 // Package nvidiactk is davit under the name nvidia-ctk, which install scripts and CDI specs call.
-// It turns the commands that they use into Davit's, and names Davit's equivalent of the others.
+// It turns the commands that they use into Davit's.
 package nvidiactk
 
 import (
@@ -24,19 +24,11 @@ const usage = `usage: nvidia-ctk cdi list [--spec-dir DIR]...
        nvidia-ctk cdi generate [--output FILE] [--format yaml|json]
        nvidia-ctk runtime configure [--runtime docker|containerd|crio] [--config FILE]
                                     [--set-as-default] [--cdi.enabled] [--dry-run]
+       nvidia-ctk config [--set KEY[=VALUE]]... [--in-place | --output FILE] [--config-file FILE]
        nvidia-ctk hook HOOK [FLAG]...
 
 This is Davit in the place of NVIDIA's container toolkit; see nvidia-ctk(1) and davit(1).
 `
-
-// equivalents say what takes the place of each command that is not served.
-var equivalents = map[string]string{
-	"config": "Davit's settings are in /etc/davit/config.toml. " +
-		"It needs none for rootless containers or CDI mode, and nvidia-ctk(1) lists the others",
-	"cdi transform": "use `davit --root DIR --host-root DIR generate`",
-	"info":          "use `davit list` or `davit doctor`",
-	"system":        "`davit generate` makes the device nodes and the links in /dev/char",
-}
 
 // Command runs one command line of nvidia-ctk.
 type Command struct {
@@ -84,15 +76,20 @@ func (c Command) run(args []string) error {
 		return c.generate(args[2:])
 	case name == "runtime configure":
 		return c.configure(args[2:])
-	case name == "" || slices.ContainsFunc(words, isHelp):
+	case name == "cdi transform":
+		return errors.New("`cdi transform` is not there under Davit: use `davit --root DIR --host-root DIR generate`")
+	case name == "system create-dev-char-symlinks" || name == "system create-device-nodes":
+		// Their flags choose among nodes and links, and generate makes them all.
+		if slices.Contains(args, "--dry-run") {
+			return nil
+		}
+		return c.davit(c.Stderr, "generate", "--kind", hookcall.NVIDIAKind)
+	case name == "" || name == "info" || slices.ContainsFunc(words, isHelp):
 		return flag.ErrHelp
 	case args[0] == "hook":
 		return becomeHook(args[1:])
-	}
-	for _, known := range []string{name, args[0]} {
-		if equivalent := equivalents[known]; equivalent != "" {
-			return fmt.Errorf("`%s` is not there under Davit: %s", name, equivalent)
-		}
+	case args[0] == "config":
+		return c.config(args[1:])
 	}
 	return fmt.Errorf("unknown command %q; see `nvidia-ctk --help` and `davit --help`", name)
 }

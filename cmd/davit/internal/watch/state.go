@@ -67,7 +67,7 @@ func (o Options) commonState() string {
 	var out strings.Builder
 	configFile := cmp.Or(o.Probe.ConfigFile, config.DefaultPath)
 	dropIns := filepath.Join(filepath.Dir(configFile), "config.d")
-	for _, path := range append([]string{configFile, dropIns}, o.EventFiles...) {
+	for _, path := range append([]string{configFile, dropIns, config.ToolkitPath()}, o.EventFiles...) {
 		describeFiles(&out, path)
 	}
 	for _, dir := range o.Trees {

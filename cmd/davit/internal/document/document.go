@@ -91,6 +91,13 @@ func Parse(format Format, data []byte) (*Document, error) {
 	return d, nil
 }
 
+// DropMark takes the byte order mark out, and reports whether there was one.
+func (d *Document) DropMark() bool {
+	hadMark := d.mark != ""
+	d.mark = ""
+	return hadMark
+}
+
 // Bytes returns the text with every change so far.
 func (d *Document) Bytes() []byte { return []byte(d.mark + d.text) }
 
