@@ -138,10 +138,12 @@ func TestRootlessDocker(t *testing.T) {
 		const socket = "--host=unix:///run/tester/run/docker.sock"
 		d.Rootless().Must("chown", "tester", "/var/lib/docker")
 		d.Must("nvidia-ctk", "config", "--set", "nvidia-container-cli.no-cgroups", "--in-place")
-		d.Must(d.AsUser("nvidia-ctk", "runtime", "configure", "--cdi.enabled", "--config=/run/tester/.config/docker/daemon.json")...)
+		d.Must(d.AsUser("nvidia-ctk", "runtime", "configure", "--config=/run/tester/.config/docker/daemon.json")...)
+		// This does what dockerd-rootless.sh does, without its network.
 		ready := func() error { _, err := d.Try("docker", socket, "ps"); return err }
 		d.StartDaemon(ready, d.AsUser("rootlesskit", "--copy-up=/etc", "--copy-up=/run", "--propagation=rslave", "sh", "-c",
-			"rm -f /run/docker /run/containerd; exec dockerd --data-root=/var/lib/docker --storage-driver=vfs --bridge=none --iptables=false --ip6tables=false --ip-forward=false "+socket)...)
+			`specs=$(realpath /run/cdi); rm -f /run/docker /run/containerd /run/cdi; mkdir /run/cdi; mount --bind $specs /run/cdi;`+
+				"exec dockerd --data-root=/var/lib/docker --storage-driver=vfs --bridge=none --iptables=false --ip6tables=false --ip-forward=false "+socket)...)
 		d.Must("sh", "-c", `tar -C "$0" -c . | docker `+socket+` import - cuda`, rig.Image(d.t, sim.Glibc).Root)
 		want := rig.Answers{"open /dev/nvidia3": allowed, "stat /dev/nvidia0": "missing", "load libcuda.so.1": cuda}
 		for _, flags := range []string{"--gpus=device=0", "--device=nvidia.com/gpu=0", "--runtime=nvidia --env=NVIDIA_VISIBLE_DEVICES=0"} {

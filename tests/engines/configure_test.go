@@ -82,3 +82,22 @@ func TestCRIOsCrunOffPath(t *testing.T) {
 	r.Must("rm", crun)
 	r.Exec(configure...).Want(t, 1, "no container would start", crun)
 }
+
+func TestNoRestartIsAdvisedThatContainerdWouldNotSurvive(t *testing.T) {
+	t.Parallel()
+	const file = "/etc/containerd/config.toml"
+	c := daemons.NewContainerd(t, 3)
+	r, davit, good := rig.On(t, c.Machine, twoKinds()), rig.Bin(t, "davit"), c.ReadFile(file)
+	c.WriteFile(file, "\ufeff"+good)
+	r.Exec(davit, "configure", "containerd", "--wrapper").Want(t, 0, "byte order mark", "Restart containerd")
+	c.Start()
+	r.Exec(davit, "configure", "containerd", "--undo").Want(t, 0, "Do not restart")
+
+	// Davit knows nothing of this setting, and containerd does.
+	bad := "oom_score = 'high'\n" + good
+	c.WriteFile(file, bad)
+	r.Exec(davit, "configure", "containerd", "--wrapper").Want(t, 1, "left as it was", "would not start")
+	if got := c.ReadFile(file); got != bad {
+		t.Errorf("it has left\n%s", got)
+	}
+}

@@ -46,5 +46,5 @@ func TestDockerGPUsFlag(t *testing.T) {
 	r.Must(rig.Bin(t, "davit"), "configure", "docker", "--wrapper")
 	d.Start()
 	expectDocker(t, d, nvidia0, "--gpus=device=0", name)
-	expectDocker(t, d, rig.Answers{"run grep -c 'nvidia.com-gpu ' /proc/self/mountinfo": "1"}, "--gpus=device=0", name)
+	expectDocker(t, d, rig.Answers{"run grep -c ' /.davit/nvidia.com-gpu ' /proc/self/mountinfo": "1"}, "--gpus=device=0", name)
 }

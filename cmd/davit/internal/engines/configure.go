@@ -121,7 +121,7 @@ func (r Request) checkWithEngine() error {
 	file := cmp.Or(r.File, r.Engine.DefaultFile())
 	var args []string
 	switch {
-	case r.Version == "" || !exists(file):
+	case r.Path == "" || r.Version == "" || !exists(file):
 		return nil
 	case r.Engine == Containerd:
 		args = []string{"--config", file, "config", "dump"}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/davit-project/davit/cmd/davit/internal/document"
 	"github.com/davit-project/davit/internal/spec/hookcall"
-	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/sys/procs"
 	"github.com/davit-project/davit/internal/sys/programs"
@@ -42,10 +41,6 @@ func newDocker(only layers) docker {
 
 func (d docker) enableCDI() (proposal, error) {
 	changes := addSpecDir(dockerSpecDirs, d.get(dockerSpecDirs))
-	// A rootless daemon may read only its user's directories.
-	if home, isRootless := strings.CutSuffix(d.main.path, "/.config/docker/daemon.json"); isRootless && d.get(dockerSpecDirs) == nil {
-		changes = []change{{Key: dockerSpecDirs, New: []any{specdir.Static, specdir.Dynamic, home + "/.config/cdi"}}}
-	}
 	if !d.isCDIOn() || d.installed.Version == "" {
 		changes = slices.Insert(changes, 0, change{Key: dockerCDI, New: true})
 	}

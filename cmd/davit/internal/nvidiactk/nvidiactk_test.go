@@ -48,19 +48,17 @@ func TestLinesOfInstallScripts(t *testing.T) {
 
 func TestWhatIsNotServedFailsAndNamesTheEquivalent(t *testing.T) {
 	for line, want := range map[string]string{
-		"config --set nvidia-container-cli.no-cgroups --in-place": "/etc/davit/config.toml",
-		"system create-dev-char-symlinks --create-all":            "davit generate",
-		"cdi transform root --to /host":                           "--host-root",
-		"info":                                                    "davit list",
-		"cdi lsit":                                                "unknown command",
-		"cdi generate --device-name-strategy=type-index":          "by index and by UUID",
-		"cdi generate --driver-root=/run/nvidia/driver":           "driver_root",
-		"cdi generate --no-all-device":                            "no-all-device",
-		"cdi generate /etc/cdi/nvidia.yaml":                       "unexpected argument",
-		"runtime configure --runtime=podman":                      "davit configure podman",
-		"runtime configure --runtime=all":                         "docker, containerd or crio",
-		"runtime configure --config-mode=oci-hook":                "hooks.d",
-		"runtime configure --runtime-path=/opt/x":                 "always davit-runtime",
+		"config --set unheard-of":                        "no such setting",
+		"cdi transform root --to /host":                  "--host-root",
+		"cdi lsit":                                       "unknown command",
+		"cdi generate --device-name-strategy=type-index": "by index and by UUID",
+		"cdi generate --driver-root=/run/nvidia/driver":  "driver_root",
+		"cdi generate --no-all-device":                   "no-all-device",
+		"cdi generate /etc/cdi/nvidia.yaml":              "unexpected argument",
+		"runtime configure --runtime=podman":             "davit configure podman",
+		"runtime configure --runtime=all":                "docker, containerd or crio",
+		"runtime configure --config-mode=oci-hook":       "hooks.d",
+		"runtime configure --runtime-path=/opt/x":        "always davit-runtime",
 	} {
 		if status, calls, printed := run(line); status != 1 || calls != "" || !strings.Contains(printed, want) {
 			t.Errorf("%s: status %d, ran %q, printed %q", line, status, calls, printed)
