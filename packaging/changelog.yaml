@@ -26,6 +26,15 @@
     - note: "[[declared]] takes optional_files, links and fabric."
     - note: A node is matched by its numbers, so a renamed one is never another card's.
     - note: "Go API: probe.Register adds a back end, and cdi.Edits gives devices' edits."
+    - note: davit-nvidia-compat has nvidia-container-cli, for enroot, Pyxis and LXC.
+    - note: Requests by mount, and variables for privileged containers only.
+    - note: A pod whose image asks for all GPUs starts without one.
+    - note: configure has the engine check its config, and makes Docker's --gpus work.
+    - note: Removal names each container that will not start again.
+    - note: "Upgrade: with davit-nvidia-compat, the toolkit's config.toml holds."
+    - note: "Upgrade: the service renews a spec that nvidia-ctk cdi generate wrote."
+    - note: "Upgrade: on split cards, AMD_VISIBLE_DEVICES counts partitions. Use UUIDs."
+    - note: "Upgrade: CUDA_VERSION alone asks for all. Set NVIDIA_VISIBLE_DEVICES=void."
     - note: "Upgrade: NVIDIA_DRIVER_CAPABILITIES narrows nothing. Use exclude_files."
     - note: "Upgrade: Xid 109 now counts, and 63 and 94 do not. See ignore_xids."
     - note: "Upgrade: davit reset clears an Xid. Restarting davit-kube no longer does."

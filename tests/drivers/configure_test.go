@@ -76,7 +76,7 @@ func TestDocker26AsTheDocsSetItUp(t *testing.T) {
 	// doctor and Docker agree on --gpus, and with it CDI may be off.
 	h.exec("sh", "-c", dockerRun+"--gpus=all model").Want(t, 125, "could not select device driver")
 	doctor().Want(t, 1, "--gpus` cannot work", "CDI is switched off")
-	h.must("sh", "-ec", example(t, "engines/docker.md", "ln -s"))
+	h.must("ln", "-s", "/usr/bin/davit-hook", "/usr/local/bin/nvidia-container-runtime-hook")
 	h.discover("davit", "doctor", "--engine=docker", "--run").
 		Want(t, 1, "with --gpus failed", "could not select device driver", "fix: sudo systemctl restart docker")
 	h.docker.Start()

@@ -84,11 +84,7 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	configBefore := h.must("sh", "-c", printEngineConfigs)
 
 	h.WriteFile("/etc/apt/apt.conf.d/yes", `APT::Get::Assume-Yes "true";`)
-	installed := h.discover("sh", "-ec", `cd "$0";`+example(t, "migrating.md", "apt install"), dist).
-		Want(t, 0, "broken: 0")
-	if strings.Contains(installed.Stdout+installed.Stderr, "no longer read") {
-		t.Errorf("a default setting of the toolkit's is named: %+v", installed)
-	}
+	h.discover("sh", "-ec", `cd "$0";`+example(t, "migrating.md", "apt install"), dist).Want(t, 0, "broken: 0")
 	h.exec("nvidia-ctk", "--version").Want(t, 0, "Davit")
 	runAll()
 	names := strings.Fields(h.must("nvidia-ctk", "cdi", "list"))
@@ -114,15 +110,20 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	h.WriteFile("/run/bin/systemctl", "#!/bin/sh\n")
 	h.must("chmod", "+x", "/run/bin/systemctl")
 	h.must("sh", "-ec", example(t, "migrating.md", "runtime configure"))
-	h.discover("nvidia-ctk", "cdi", "generate", "--output=/var/run/cdi/nvidia.yaml").Want(t, 0, "delete the file")
+	h.discover("nvidia-ctk", "cdi", "generate", "--output=/var/run/cdi/nvidia.yaml").Want(t, 0)
 	h.docker.Start()
 	h.wantGPUs(noGPU, dockerRun+"-e NVIDIA_VISIBLE_DEVICES=0 model")
 	h.wantGPUs(firstGPU, dockerRun+"--runtime=nvidia -e NVIDIA_VISIBLE_DEVICES=0 model")
 	h.wantGPUs(bothGPUs, dockerRun+"--gpus=all model")
 	h.wantGPUs(firstGPU, podmanRun+gpu0+podmanImage)
 
-	h.must("sed", "-i", `s/^runtimes = .*/runtimes = ["crun"]/`, "/etc/nvidia-container-runtime/config.toml")
-	h.discover("dpkg", "--remove", "davit-nvidia-compat").Want(t, 0, "nvidia.yaml.disabled")
-	h.wantGPUs(firstGPU, dockerRun+"--runtime=nvidia -e NVIDIA_VISIBLE_DEVICES=0 model")
-	h.discover("sh", "-c", `dpkg --install "$0"/*compat*.deb`, dist).Want(t, 0, `no longer read`, `runtimes = ["crun"]`)
+	h.must("davit", "configure", "docker", "--add-runtime=accelerated")
+	h.docker.Start()
+	h.must("docker", "create", "--name=ours", "--network=none", "--runtime=accelerated", "model")
+	back := strings.NewReplacer("nvidia-container-toolkit", "/srv/toolkit.deb", "nvidia-ctk cdi generate", strings.Join(generate, " "))
+	h.discover("sh", "-ec", back.Replace(example(t, "going-back.md", "apt install"))).
+		Want(t, 0, "container old names the runtime nvidia", "container ours names the runtime accelerated")
+	h.exec("sh", "-c", "ls /usr/bin/davit* || grep -rl davit /etc/cdi/*.yaml /run/cdi /etc/docker").Want(t, 1)
+	h.docker.Start()
+	runAll()
 }

@@ -30,7 +30,7 @@ var flags = map[string]func(*oci.Spec){
 	"pod": func(c *oci.Spec) { c.Annotations["io.kubernetes.cri.container-type"] = "container" },
 	"gpus": func(c *oci.Spec) {
 		hook := oci.Hook{Path: "/usr/bin/nvidia-container-runtime-hook", Args: []string{"nvidia-container-runtime-hook", "prestart"}}
-		c.Hooks = &oci.Hooks{Prestart: []oci.Hook{hook}} //nolint:staticcheck // Docker uses it
+		c.Hooks = &oci.Hooks{Prestart: []oci.Hook{hook}}
 	},
 	// An image's VOLUME can lie anywhere, but is no mount of /dev/null.
 	"volume": func(c *oci.Spec) {
