@@ -16,7 +16,7 @@ RACE_TEST := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -vet=off
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,DAVIT_TOOLS env "PATH=$$PATH:/usr/sbin:/sbin")
 
 # The groups in scripts/setup.d that `make test` needs. Files in make/ add theirs.
-TEST_SETUP := containers
+TEST_SETUP := containers monitoring
 
 .PHONY: build help setup test test-quick test-race lint clean
 build: ## Build the programs into bin/

@@ -41,6 +41,11 @@ func main() {
 	flags.BoolVar(&policy.MemoryShares, "memory-shares", false,
 		"offer parts of a device's memory, where its driver enforces them; this needs the gate DRAConsumableCapacity")
 	flags.StringVar(&o.listen, "listen", "", "serve /metrics, /healthz and /readyz at this `address`, such as :9400")
+	flags.BoolVar(&o.metrics.DCGMNames, "dcgm-names", false, "also serve the series of NVIDIA's dcgm-exporter")
+	flags.BoolVar(&o.metrics.Processes, "processes", false, "name processes also on a port that other hosts can reach")
+	flags.BoolVar(&o.NVIDIA.MOFED, "mofed-enabled", false, "give each pod with an NVIDIA GPU the InfiniBand nodes")
+	flags.BoolVar(&o.NVIDIA.GDS, "gds-enabled", false, "likewise the nodes of GPUDirect Storage")
+	flags.BoolVar(&o.NVIDIA.GDRCopy, "gdrcopy-enabled", false, "likewise the node of GDRCopy")
 	flags.StringVar(&o.Name, "node-name", os.Getenv("NODE_NAME"),
 		"this node's `name` in the cluster (default $NODE_NAME)")
 	flags.StringVar(&o.Root, "root", "/", "the `directory` that holds the node's /dev, /sys, /proc and drivers")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/plugin"
+	"github.com/davit-project/davit/cmd/internal/monitor"
 )
 
 // mode is the kubelet's interface that the driver serves.
@@ -40,6 +41,7 @@ type options struct {
 	featuresDir  string
 	// listen is the address of the status port, if there is one.
 	listen     string
+	metrics    monitor.Options
 	kubeconfig string
 }
 
@@ -64,6 +66,7 @@ func (o *options) complete() error {
 	}
 	c, err := plugin.ReadConfig(o.pluginConfig)
 	o.TimeSlicing = c.TimeSlicing
+	o.NVIDIA.Add(c.NVIDIA)
 	o.Policy.MIG = cmp.Or(o.Policy.MIG, c.MIG)
 	return err
 }

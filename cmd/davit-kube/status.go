@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,12 +12,8 @@ import (
 	"github.com/davit-project/davit/cmd/internal/monitor"
 )
 
-const (
-	// stuckTime is how late an update may be before the driver counts as stuck. No probe holds one up.
-	stuckTime = 2 * time.Minute
-	// scrapeTime is how long a scrape waits for a vendor's driver.
-	scrapeTime = 5 * time.Second
-)
+// stuckTime is how late an update may be before the driver counts as stuck. No probe holds one up.
+const stuckTime = 2 * time.Minute
 
 // serveStatus answers /healthz, /readyz and /metrics until ctx ends, if the options name an address.
 // updated is the time at which the mode last finished an update.
@@ -42,33 +37,14 @@ func serveStatus(ctx context.Context, n *node.Node, updated *atomic.Pointer[time
 			http.Error(w, "not every kind has been probed yet", http.StatusServiceUnavailable)
 		}
 	})
-	mux.Handle("GET /metrics", metrics(ctx, n))
+	prober, _, err := n.Open()
+	if err != nil {
+		return err
+	}
+	o.metrics.Hostname = o.Name
+	o.metrics.Processes = o.metrics.Processes || monitor.IsLocal(listener)
+	mux.Handle("GET /metrics", monitor.NewExporter(ctx, prober, n.Root, o.metrics).Handler(monitor.ScrapeTimeout))
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	go func() { _ = monitor.NewServer(mux, scrapeTime).Serve(listener) }() // it ends only with the listener
+	go func() { _ = monitor.NewServer(mux, monitor.ScrapeTimeout).Serve(listener) }() // it ends only with the listener
 	return nil
-}
-
-// metrics starts its back ends at the first scrape, because they keep the vendors' drivers in use from then on.
-func metrics(ctx context.Context, n *node.Node) http.HandlerFunc {
-	var mutex sync.Mutex
-	var handler http.Handler
-	start := func() (http.Handler, error) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if handler == nil {
-			prober, _, err := n.Open()
-			if err != nil {
-				return nil, err
-			}
-			handler = monitor.New(ctx, prober, n.Root).Handler(scrapeTime)
-		}
-		return handler, nil
-	}
-	return func(w http.ResponseWriter, r *http.Request) {
-		if handler, err := start(); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-		} else {
-			handler.ServeHTTP(w, r)
-		}
-	}
 }

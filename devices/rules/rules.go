@@ -106,6 +106,8 @@ type MemoryLimit struct {
 	MaxBytes uint64 `json:"maxBytes,omitempty"`
 	// Nodes, if there are any, restrict both to the devices that have one of these paths in the container.
 	Nodes []string `json:"nodes,omitempty"`
+	// Share, if set, names an amount that is handed out only once. A second container with that name is refused.
+	Share string `json:"share,omitempty"`
 }
 
 // Need refuses a container that has none of some nodes, and so could not use its device.

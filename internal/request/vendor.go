@@ -89,7 +89,8 @@ func (r *reader) readEntries(d dialect, q *Request, entries []string) {
 			q.Names = append(q.Names, entry)
 		}
 	}
-	if d.countsPartitions && r.host.NamesOf != nil {
+	// Beside a template, a number names the card to split.
+	if d.countsPartitions && r.host.NamesOf != nil && r.Template(d.kind).Value == "" {
 		q.Names = countPartitions(q.Names, r.host.NamesOf(d.kind))
 	}
 	// Under the strict setting no variable adds to what a mount asks for.

@@ -22,6 +22,8 @@ spec:
         kubernetes.io/os: linux
       tolerations:
       - operator: Exists
+      # The metrics need the node's process IDs, to tell which containers run and what they use.
+      hostPID: true
       containers:
         - name: davit-kube
           image: "localhost/davit-kube:0.2.0"

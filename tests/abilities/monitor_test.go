@@ -158,15 +158,10 @@ func TestServingMetrics(t *testing.T) {
 	b := busyBench(t, "python")
 	// A scrape that waited for the hung driver would outlast the test.
 	b.Configure("timeout", `probe_timeout = "1h"`)
-	scrape, _ := b.serveMetrics()
-	starts := func() string {
-		return b.Get("nvidia", "starts") + " " + b.Get("ascend", "starts") + " " + b.Get("provider", "starts")
-	}
+	scrape, server := b.serveMetrics()
 	scrape().Want(t, http.StatusOK, `davit_backend_up{kind="nvidia.com/gpu"} 1`)
-	first := starts()
-	scrape()
-	if scrape(); starts() != first {
-		t.Errorf("the libraries' starts went from %s to %s", first, starts())
+	if left := childrenOf(server); len(left) > 0 {
+		t.Errorf("the back ends %v keep their devices open between scrapes", left)
 	}
 	b.Set("provider", "fault", "segfault")
 	scrape().Want(t, http.StatusOK, `davit_backend_up{kind="example.com/xpu"} 0`)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -66,31 +67,37 @@ func holdAfterDeath(t *testing.T, pid int) (release func()) {
 	return func() { close(released) }
 }
 
+func childrenOf(parent int) (pids []int) {
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		if stat, _ := process.Stat(); stat.PPID == parent {
+			pids = append(pids, process.PID)
+		}
+	}
+	return pids
+}
+
 func TestNoBackEndIsAddedToOneThatHangs(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}})
 	b.Configure("timeout", `probe_timeout = "3s"`)
 	scrape, server := b.serveMetrics()
-	backEnds := func() (pids []int) {
-		all, _ := procfs.AllProcs()
-		for _, process := range all {
-			if stat, _ := process.Stat(); stat.PPID == server {
-				pids = append(pids, process.PID)
-			}
-		}
-		return pids
-	}
 	const up, down = `davit_backend_up{kind="nvidia.com/gpu"} 1`, `davit_backend_up{kind="nvidia.com/gpu"} 0`
 	scrape().Want(t, http.StatusOK, up)
-	first := backEnds()
 	b.Set("nvidia", "fault", "hang")
+	hung := make(chan rig.Result)
+	go func() { hung <- scrape() }()
+	var first []int
+	for ; len(first) == 0; first = childrenOf(server) {
+		time.Sleep(10 * time.Millisecond)
+	}
 	release := holdAfterDeath(t, first[0])
-	scrape().Want(t, http.StatusOK, down)
+	(<-hung).Want(t, http.StatusOK, down)
 	b.Set("nvidia", "fault", "")
 	for range 2 {
 		scrape().Want(t, http.StatusOK, down)
 	}
-	if now := backEnds(); !slices.Equal(now, first) {
+	if now := childrenOf(server); !slices.Equal(now, first) {
 		t.Errorf("the back ends were %v, and are %v", first, now)
 	}
 	release()

@@ -16,7 +16,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 100, "how often to start each set-up")
-	only   = flag.String("only", "small,readonly,unkept,large,packaged,podman,crowd,requests,memory,generate,record", "the measurements to make")
+	only   = flag.String("only", "small,readonly,unkept,large,packaged,podman,crowd,requests,memory,generate,record,scrape", "the measurements to make")
 )
 
 // bench is the directories of one run.
@@ -30,6 +30,7 @@ func main() {
 	measurements := map[string]func(){
 		"small": b.small, "readonly": b.readOnly, "unkept": b.unkept, "large": b.large, "packaged": b.packaged, "podman": b.podman,
 		"crowd": b.crowd, "requests": b.requests, "memory": b.memory, "generate": b.generate, "record": b.record,
+		"scrape": b.scrape,
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		if measurements[name] == nil {

@@ -123,7 +123,7 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	back := strings.NewReplacer("nvidia-container-toolkit", "/srv/toolkit.deb", "nvidia-ctk cdi generate", strings.Join(generate, " "))
 	h.discover("sh", "-ec", back.Replace(example(t, "going-back.md", "apt install"))).
 		Want(t, 0, "container old names the runtime nvidia", "container ours names the runtime accelerated")
-	h.exec("sh", "-c", "ls /usr/bin/davit* || grep -rl davit /etc/cdi/*.yaml /run/cdi /etc/docker").Want(t, 1)
+	h.exec("sh", "-c", "ls /usr/bin/davit* || grep -rl davit --exclude=*.disabled /etc/cdi /run/cdi /etc/docker").Want(t, 1)
 	h.docker.Start()
 	runAll()
 }

@@ -45,7 +45,7 @@ func startNode(t *testing.T) node {
 	buildImages(t, shared)
 
 	cluster := controlplane.Start(t, controlplane.Options{
-		Kubelet: nodeName, Gates: "DRAExtendedResource=true,DRAConsumableCapacity=true",
+		Kubelet: nodeName, Gates: "DRAExtendedResource=true,DRAConsumableCapacity=true,ResourceHealthStatus=true",
 		Controllers: []string{
 			"daemonset-controller", "deployment-controller", "replicaset-controller", "resourceclaim-controller",
 			"garbage-collector-controller", "root-ca-certificate-publisher-controller",

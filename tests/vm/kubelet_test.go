@@ -21,6 +21,8 @@ func TestKubelet(t *testing.T) {
 	n := startNode(t)
 	n.stage("join", joinCluster)
 	n.stage("device plugin", testPluginInstall)
+	n.stage("Prometheus", testPrometheus)
+	n.stage("reset and rmmod", testResetBesideTheDriver)
 	n.stage("a GPU", testPluginGPU)
 	n.stage("a MIG instance", testPluginMIG)
 	n.stage("no request", testNoRequest)
@@ -37,11 +39,10 @@ func TestKubelet(t *testing.T) {
 }
 
 func testPluginInstall(n node) {
-	n.helm(asPlugin)
+	n.helm(asPlugin, "metrics.dcgmNames=true")
 	n.allocatable(wholeGPU, 2)
 	n.allocatable(migSlice, 2)
-	address := n.field(driverPod, "{.items[0].status.podIP}")
-	n.eventually("busybox wget -q -O - http://" + address + ":9400/metrics | grep " + nodeGPUs.UUID(1))
+	n.eventually(n.scrape() + " | grep " + nodeGPUs.UUID(1))
 	n.onlyGPUIn(n.example("nvidia-gpu"))
 }
 
@@ -197,6 +198,7 @@ func testClaims(n node) {
 	if got := nodeGPUs.UUID(n.gpuOf("claim")); got != uuid {
 		n.t.Errorf("the pod has %s, but the scheduler chose %s", got, uuid)
 	}
+	n.eventually(n.scrape() + ` | grep '^davit_container_device_info.*pod="claim"'`)
 	n.oneInstanceIn(n.example("partition"))
 	testNoRequest(n)
 }
@@ -213,7 +215,7 @@ func testClaimReboot(n node) {
 
 // switchGatesOn comes late, so that all before it ran on a kubelet with the default gates.
 func switchGatesOn(n node) {
-	n.restartKubelet("echo 'featureGates: {DRAExtendedResource: true, DRAConsumableCapacity: true}' " +
+	n.restartKubelet("echo 'featureGates: {DRAExtendedResource: true, DRAConsumableCapacity: true, ResourceHealthStatus: true}' " +
 		">>/opt/node/kubelet.yaml")
 	n.helm("dra.memoryShares=true", "dra.extendedResources.enabled=true")
 }
@@ -235,6 +237,16 @@ func testMemoryShares(n node) {
 			n.t.Errorf("NVML was told %q, want %sand the cgroup of %s", told, limit, n.containerOf(pod))
 		}
 	}
+	n.await("pod/first", "{.status.containerStatuses[0].allocatedResourcesStatus[0].resources[0].health}", "Healthy")
+	const twin = `"containers": [{"name": "twin", "image": "docker.io/library/debian:12-slim", "command": ["sleep", "100000"],
+		"resources": {"claims": [{"name": "devices"}]}}, `
+	n.submit("twins", strings.Replace(claimSpec("memory-share"), `"containers": [`, twin, 1))
+	n.until(func() error {
+		if status := n.field("pod/twins", "{.status}"); !strings.Contains(status, "share of memory is in use") {
+			return fmt.Errorf("two containers with one share are %s", status)
+		}
+		return nil
+	})
 	n.kubectl("delete", "pods", "--all")
 }
 

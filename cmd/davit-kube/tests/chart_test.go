@@ -101,8 +101,8 @@ func TestChartMounts(t *testing.T) {
 	always := []string{"/dev", "/etc/davit", "/run/cdi", "/hook", "/k/plugins/dra.davit.dev"}
 	for values, more := range map[string][]string{
 		"mode=dra":    {"/k/plugins_registry", "/k/pod-resources"},
-		chartAsPlugin: {"/k/device-plugins"},
-		chartAsPlugin + "labels=nfd,featuresDir=/nfd": {"/k/device-plugins", "/nfd"},
+		chartAsPlugin: {"/k/device-plugins", "/k/pod-resources"},
+		chartAsPlugin + "labels=nfd,featuresDir=/nfd": {"/k/device-plugins", "/k/pod-resources", "/nfd"},
 	} {
 		pod := chartPod(t, elsewhere+values).Spec
 		var got []string

@@ -277,3 +277,30 @@ func TestAHungDriverAndAPreparedClaimCostThePluginOnlyTheirDevices(t *testing.T)
 	n.host.Write("/proc/sys/kernel/random/boot_id", "second\n")
 	n.offers("example.com/xpu 1/1", "nvidia.com/gpu 2/2")
 }
+
+func TestEachGPUPodGetsTheNodesThatAreSwitchedOn(t *testing.T) {
+	n := newPluginNode(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}, NICs: []sim.NIC{{Name: "mlx5_0"}}})
+	n.WriteFile("/run/plugin.yaml", "flags: {mofedEnabled: true}\nimex: {channelIDs: [0]}")
+	n.startDriver("--plugin-config=/run/plugin.yaml", "--gds-enabled")
+	n.offers("nvidia.com/gpu 1/1")
+	n.expect(n.mustAllocate("nvidia.com/gpu", 1), rig.Answers{
+		"open /dev/infiniband/uverbs0": allowed, "open /dev/nvidia-fs0": allowed,
+		"open /dev/nvidia-caps-imex-channels/channel0": allowed, "stat /dev/gdrdrv": "missing",
+	})
+}
+
+func TestNeuronsDevicesAndCores(t *testing.T) {
+	n := newPluginNode(t, sim.Scenario{Families: &sim.Families{Names: []string{"neuron"}, Count: 6}})
+	n.startDriver()
+	const whole, cores = "aws.amazon.com/neuron", "aws.amazon.com/neuroncore"
+	n.offers(whole+" 6/6", cores+" 12/12")
+	_, listed := n.resource(whole)
+	_, listedCores := n.resource(cores)
+	// They form a ring, in which 5 is next to 0.
+	n.expect(n.mustAllocate(whole, 3, listed[5].ID, listed[1].ID), rig.Answers{"nodes /dev": "/dev/neuron0 /dev/neuron1 /dev/neuron5"})
+	n.offers(whole+" 6/6", cores+" 6/12")
+	_, err := n.allocate(cores, 1, listedCores[0].ID)
+	wantError(t, err, "a pod has the whole device")
+	n.expect(n.mustAllocate(cores, 2, listedCores[7].ID), rig.Answers{"nodes /dev": "/dev/neuron3", "env NEURON_RT_VISIBLE_CORES": "6,7"})
+	n.offers(whole+" 5/6", cores+" 6/12")
+}

@@ -21,7 +21,7 @@ import (
 
 // TestClusterWithGates has a control plane of its own, because TestCluster shows that no gate is needed.
 func TestClusterWithGates(t *testing.T) {
-	c := newCluster(t, "DRAConsumableCapacity")
+	c := newCluster(t, "DRAConsumableCapacity", "DRADeviceTaints")
 	scenario := sim.Scenario{
 		NVIDIA: &sim.NVIDIA{GPUs: 1, Limits: true}, AMD: &sim.AMD{Modes: []string{"SPX"}},
 		NICs: []sim.NIC{{Name: "mlx5_0"}},
@@ -31,7 +31,7 @@ func TestClusterWithGates(t *testing.T) {
 	n.flags = []string{"--memory-shares"}
 	n.start()
 	n.offers("nvidia.com", "0")
-	for _, step := range []func(*node){memoryShares, cardsBesideGPUs, labelled, devicesOfAPlugin} {
+	for _, step := range []func(*node){memoryShares, cardsBesideGPUs, labelled, tainted, devicesOfAPlugin} {
 		step(n)
 	}
 }
@@ -75,6 +75,29 @@ func memoryShares(n *node) {
 	n.expect(n.prepare(whole).names(""), rig.Answers{"open /dev/nvidia0": allowed})
 	n.unprepare(whole)
 	n.remove("whole")
+}
+
+func tainted(n *node) {
+	hasTaints := func(want int) {
+		n.Eventually(func() error {
+			if device, isPublished := n.published("nvidia.com")["0"]; !isPublished || len(device.Taints) != want {
+				return fmt.Errorf("the GPU is published as %v", device)
+			}
+			return nil
+		})
+	}
+	n.host.Set("nvidia", "gpu0.ecc", "2")
+	hasTaints(1)
+	n.submit("ordinary", gpu(0))
+	n.unschedulable("ordinary", "cannot allocate all claims")
+	n.remove("ordinary")
+	const tolerant = `"tolerations": [{"key": "dra.davit.dev/unhealthy", "operator": "Exists", "effect": "NoSchedule"}], "count"`
+	examiner := n.allocate("examiner", strings.Replace(gpu(0), `"count"`, tolerant, 1))
+	n.prepare(examiner)
+	n.unprepare(examiner)
+	n.remove("examiner")
+	n.host.Set("nvidia", "gpu0.ecc", "0")
+	hasTaints(0)
 }
 
 func cardsBesideGPUs(n *node) {

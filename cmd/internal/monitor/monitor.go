@@ -23,6 +23,11 @@ type Sample struct {
 	Kinds    []string          `json:"-"`
 	Devices  []Measured        `json:"devices"`
 	Failures []devices.Failure `json:"failures,omitempty"`
+
+	// unreached are the cards that no driver answers for.
+	unreached []devices.Device
+	// drivers are those of the kinds that have Devices.
+	drivers []devices.Kind
 }
 
 // Measured is a device with its metrics, if it has any.
@@ -42,15 +47,22 @@ type User struct {
 	Owner *devices.Holder `json:"owner,omitempty"`
 }
 
-// OwnUsers leaves out the users of a device that one of its partitions lists too.
-func (s Sample) OwnUsers(d Measured) []User {
-	partitions := lists.Filter(s.Devices, func(p Measured) bool {
-		return p.Kind == d.Kind && p.Partition != nil && p.Partition.Parent == d.Name
-	})
-	return lists.Filter(d.Users, func(user User) bool {
-		return !slices.ContainsFunc(partitions, func(p Measured) bool {
-			return slices.ContainsFunc(p.Users, func(other User) bool { return other.PID == user.PID })
-		})
+// OwnUsers returns each device's users, without those that one of its partitions lists too.
+func (s Sample) OwnUsers() [][]User {
+	type use struct {
+		kind, card string
+		pid        int
+	}
+	isOnPartition := map[use]bool{}
+	for _, d := range s.Devices {
+		for _, user := range d.Users {
+			if d.Partition != nil {
+				isOnPartition[use{d.Kind, d.Card(), user.PID}] = true
+			}
+		}
+	}
+	return lists.Map(s.Devices, func(d Measured) []User {
+		return lists.Filter(d.Users, func(user User) bool { return !isOnPartition[use{d.Kind, d.Name, user.PID}] })
 	})
 }
 
@@ -60,6 +72,8 @@ type Monitor struct {
 	take  func(kind string) Sample
 	// running has a *sampling for each kind whose driver is being asked.
 	running sync.Map
+	// late has the *sampling of each kind whose last caller gave up on it.
+	late sync.Map
 }
 
 // sampling is one kind's sample under way. The sample can be read once done is closed.
@@ -67,6 +81,15 @@ type sampling struct {
 	started time.Time
 	done    chan struct{}
 	sample  Sample
+}
+
+func (s *sampling) isDone() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // New returns a monitor of the prober's kinds. Samples run until ctx ends, also after their caller has given up,
@@ -85,15 +108,24 @@ func (m *Monitor) Sample(timeout time.Duration) Sample {
 		case <-s.done:
 		case <-time.After(time.Until(s.started.Add(timeout))):
 		}
-		// A finished sample counts even if its time is up too, where one select would choose at random.
-		select {
-		case <-s.done:
-			all.Devices = append(all.Devices, s.sample.Devices...)
-			all.Failures = append(all.Failures, s.sample.Failures...)
-		default:
-			message := fmt.Sprintf("its driver gave no answer within %s; see dmesg, or raise --timeout", timeout)
-			all.Failures = append(all.Failures, devices.Failure{Kind: m.kinds[i], Message: message})
+		kind := m.kinds[i]
+		if !s.isDone() {
+			// A driver that is always too slow gives its last sample instead, but each of those only once.
+			if earlier, found := m.late.Swap(kind, s); found {
+				s = earlier.(*sampling)
+			}
+		} else {
+			m.late.Delete(kind)
 		}
+		if !s.isDone() {
+			message := fmt.Sprintf("its driver gave no answer within %s; see dmesg, or raise --timeout", timeout)
+			all.Failures = append(all.Failures, devices.Failure{Kind: kind, Message: message})
+			continue
+		}
+		all.Devices = append(all.Devices, s.sample.Devices...)
+		all.Failures = append(all.Failures, s.sample.Failures...)
+		all.unreached = append(all.unreached, s.sample.unreached...)
+		all.drivers = append(all.drivers, s.sample.drivers...)
 	}
 	return all
 }
@@ -114,15 +146,22 @@ func (m *Monitor) startOrJoin(kind string) *sampling {
 // measure samples a prober of one kind.
 func measure(ctx context.Context, prober *probe.Prober, root string) Sample {
 	inventory := prober.Inventory(ctx)
+	sample := Sample{Failures: inventory.Failures, unreached: inventory.Unreached, drivers: inventory.Kinds}
+	if len(inventory.Devices) == 0 {
+		return sample
+	}
 	readings, err := prober.Measure(ctx, inventory.Devices)
 	if err != nil {
 		return Sample{Failures: []devices.Failure{devices.FailureOf(prober.Kinds()[0], err)}}
 	}
-	sample := Sample{Failures: inventory.Failures}
 	processes := procs.Below(root)
 	record, _ := allocation.Open(root, processes).Read() // the inventory has warned of one that cannot be read
+	byName := map[string]devices.Reading{}
+	for _, reading := range readings {
+		byName[reading.Device] = reading
+	}
 	for _, device := range inventory.Devices {
-		reading, _ := lists.Find(readings, func(r devices.Reading) bool { return r.Device == device.Name })
+		reading := byName[device.Name]
 		users := usersOf(reading, record, processes)
 		sample.Devices = append(sample.Devices, Measured{Device: device, Reading: reading, Users: users})
 	}

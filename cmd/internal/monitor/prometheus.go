@@ -2,134 +2,57 @@ package monitor
 
 import (
 	"cmp"
-	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/text"
 )
 
-// series describes one metric of a device.
-type series struct {
-	description *prometheus.Desc
-	valueType   prometheus.ValueType
-}
-
-// ofDevice defines a series with a device's labels and further ones. Its name tells a counter from a gauge.
-func ofDevice(name, help string, labels ...string) series {
-	description := prometheus.NewDesc("davit_"+name, help, append([]string{"kind", "device"}, labels...), nil)
-	if strings.HasSuffix(name, "_total") {
-		return series{description, prometheus.CounterValue}
-	}
-	return series{description, prometheus.GaugeValue}
-}
-
-var (
-	backendUp = prometheus.NewDesc("davit_backend_up", "Whether the kind's driver answered in time.",
-		[]string{"kind"}, nil)
-	info = ofDevice("device_info", "Always 1. The labels describe the device.",
-		"uuid", "model", "driver_version", "pci_address", "parent", "template")
-	healthy       = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")
-	cordoned      = ofDevice("device_cordoned", "1 if the device is cordoned, by the operator or by a reset.")
-	utilization   = ofDevice("utilization_ratio", "The share of time that the device was busy.")
-	memorySize    = ofDevice("memory_size_bytes", "The device's memory.")
-	memoryUsed    = ofDevice("memory_used_bytes", "The device's memory that is in use.")
-	partitionSize = ofDevice("partition_memory_size_bytes", "A partition's part of its parent's memory.")
-	partitionUsed = ofDevice("partition_memory_used_bytes", "A partition's memory that is in use.")
-	power         = ofDevice("power_watts", "The power that the device draws.")
-	temperature   = ofDevice("temperature_celsius", "The device's temperature.")
-	pcieBytes     = ofDevice("pcie_bytes_total", "Traffic on the bus, where the driver counts it.", "direction")
-	pcieRate      = ofDevice("pcie_bytes_per_second", "Traffic on the bus, where the driver only samples it.",
-		"direction")
-	linkUp        = ofDevice("link_up", "Whether a fabric link is up.", "link")
-	linkBytes     = ofDevice("link_bytes_total", "Traffic on a fabric link.", "link", "direction")
-	linkErrors    = ofDevice("link_errors_total", "Errors on a fabric link.", "link", "type")
-	processMemory = ofDevice("process_memory_bytes", "A process's memory on the device.",
-		"pid", "process", "container_id")
-	processReserved = ofDevice("process_memory_reserved_bytes", "The device's memory that is set aside for a process.",
-		"pid", "process", "container_id")
-	processUtilization = ofDevice("process_utilization_ratio", "The share of the device's compute that a process used.",
-		"pid", "process", "container_id")
-	processUnits = ofDevice("process_active_compute_units", "The compute units that are working for a process.",
-		"pid", "process", "container_id")
-	containerLimit = ofDevice("container_memory_limit_bytes", "The most that a container may have of the device's memory.",
-		"container_id")
-	containerUsed = ofDevice("container_memory_used_bytes", "What a container with a limit has of the device's memory.",
-		"container_id")
-	extra = ofDevice("vendor_value", "A figure that only this vendor has, under its own name.", "name")
-)
-
-// collector turns a sample into Prometheus series, taking a new one at each scrape.
-type collector func() Sample
-
-// Registry returns one that has only the series of the samples that take returns.
-func Registry(take func() Sample) *prometheus.Registry {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(take))
-	return registry
-}
-
-func (s Sample) failure(kind string) (devices.Failure, bool) {
-	return lists.Find(s.Failures, func(f devices.Failure) bool { return f.Kind == kind })
-}
-
-// Serve answers scrapes of /metrics until the listener fails.
-func (m *Monitor) Serve(listener net.Listener, timeout time.Duration) error {
-	go m.Sample(0) // so that the first scrape finds the libraries started
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", m.Handler(timeout))
-	return NewServer(mux, timeout).Serve(listener)
-}
-
-// NewServer returns one that no slow client holds up, for scrapes that wait so long for a driver.
-func NewServer(handler http.Handler, timeout time.Duration) *http.Server {
-	return &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		WriteTimeout:      time.Minute + timeout,
-		IdleTimeout:       5 * time.Minute,
-	}
-}
-
-// Handler takes a sample for each scrape. It logs a kind once each time that it goes down.
-func (m *Monitor) Handler(timeout time.Duration) http.Handler {
-	var down sync.Map
-	registry := Registry(func() Sample {
-		sample := m.Sample(timeout)
-		for _, kind := range sample.Kinds {
-			failure, isDown := sample.failure(kind)
-			wasDown, _ := down.Swap(kind, isDown)
-			if isDown && wasDown != true {
-				slog.Warn(failure.Error())
-			}
-		}
-		return sample
-	})
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 64})
-}
+// collector turns a scrape into Prometheus series, taking a new one each time.
+type collector func() scrape
 
 // Describe names nothing, because which series exist depends on the drivers.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (take collector) Collect(out chan<- prometheus.Metric) {
-	sample := take()
-	for _, kind := range sample.Kinds {
-		_, isDown := sample.failure(kind)
+	s := take()
+	page := emitter{out: out, seen: map[seriesID]bool{}}
+	for _, kind := range s.Kinds {
+		_, isDown := s.failure(kind)
 		out <- prometheus.MustNewConstMetric(backendUp, prometheus.GaugeValue, oneIf(!isDown), kind)
+		if isDue := s.needsReboot(kind); isDue || slices.ContainsFunc(s.drivers, func(k devices.Kind) bool { return k.Name == kind }) {
+			out <- prometheus.MustNewConstMetric(rebootPending, prometheus.GaugeValue, oneIf(isDue), kind)
+		}
 	}
-	for _, device := range sample.Devices {
-		collectDevice(out, device)
+	for _, d := range s.unreached {
+		page.with(d.Kind, d.Name).identity(d)
+	}
+	for i, users := range s.OwnUsers() {
+		d := s.Devices[i]
+		e := page.with(d.Kind, d.Name)
+		e.identity(d.Device)
+		e.memory(d)
+		e.sensors(d.Reading)
+		e.traffic(d.Reading)
+		e.usage(d.Limits, users)
+		// A partition's processes are its parent's too, and would be counted twice in a sum.
+		if s.Processes && d.Partition == nil {
+			e.processes(d.Users)
+		}
+	}
+	for _, c := range s.containers {
+		for _, a := range lists.Filter(c.Devices, func(a Allocation) bool { return slices.Contains(s.Kinds, a.Kind) }) {
+			page.with(a.Kind, a.Name).emit(containerInfo, 1, c.ID, c.Name, c.Pod, c.Namespace)
+		}
+	}
+	if s.DCGMNames {
+		page.dcgm(s)
 	}
 }
 
@@ -140,79 +63,142 @@ func oneIf(b bool) float64 {
 	return 0
 }
 
-func collectDevice(out chan<- prometheus.Metric, d Measured) {
+// emitter writes series whose labels start with the same values.
+type emitter struct {
+	out    chan<- prometheus.Metric
+	labels []string
 	// Two names can be spelled alike once they are safe, and a repeated series would fail the scrape.
-	seen := map[string]bool{}
-	emit := func(s series, value float64, labels ...string) {
-		labels = lists.Map(append([]string{d.Kind, d.Name}, labels...), text.Line)
-		if id := fmt.Sprintf("%p %q", s.description, labels); !seen[id] {
-			seen[id] = true
-			out <- prometheus.MustNewConstMetric(s.description, s.valueType, value, labels...)
-		}
-	}
-	emitTraffic := func(s series, t *devices.Traffic, labels ...string) {
-		if t != nil {
-			emit(s, float64(t.Received), append(labels, "receive")...)
-			emit(s, float64(t.Transmitted), append(labels, "transmit")...)
-		}
-	}
+	seen map[seriesID]bool
+}
 
+type seriesID struct {
+	series
+	labels string
+}
+
+func (e emitter) with(labels ...string) emitter {
+	e.labels = slices.Concat(e.labels, lists.Map(labels, text.Line))
+	return e
+}
+
+func (e emitter) emit(s series, value float64, labels ...string) {
+	labels = e.with(labels...).labels
+	if id := (seriesID{s, strings.Join(labels, "\n")}); !e.seen[id] {
+		e.seen[id] = true
+		e.out <- prometheus.MustNewConstMetric(s.description, s.valueType, value, labels...)
+	}
+}
+
+// emitKnown leaves out what the driver does not report.
+func emitKnown[T uint64 | float64](e emitter, s series, value *T, labels ...string) {
+	if value != nil {
+		e.emit(s, float64(*value), labels...)
+	}
+}
+
+func (e emitter) identity(d devices.Device) {
 	pci := cmp.Or(d.PCI, &devices.PCI{})
 	partition := cmp.Or(d.Partition, &devices.Partition{})
-	emit(info, 1, d.UUID, d.Model, d.DriverVersion, pci.Address, partition.Parent, partition.Template)
-	emit(cordoned, oneIf(d.Cordon != nil))
-	if d.Health != nil {
-		emit(healthy, oneIf(d.Healthy()))
+	e.emit(info, 1, d.UUID, d.Model, d.DriverVersion, pci.Address, partition.Parent, partition.Template)
+	e.emit(cordoned, oneIf(d.Cordon != nil))
+	if d.Health == nil {
+		return
 	}
-	// A partition's memory and processes are its parent's too, and would be counted twice in a sum.
+	e.emit(healthy, oneIf(d.Healthy()))
+	name := string(d.Health.State)
+	if d.Health.Withheld {
+		name = "withheld"
+	}
+	e.emit(state, 1, name, string(d.Health.Remedy))
+	for _, fault := range slices.Backward(d.Health.Faults) {
+		e.emit(faultTime, float64(fault.Time.Unix()), strconv.Itoa(fault.Code), string(fault.Remedy))
+	}
+}
+
+func (e emitter) memory(d Measured) {
+	// A partition's memory is its parent's too, and would be counted twice in a sum.
 	size, used := memorySize, memoryUsed
 	if d.Partition != nil {
 		size, used = partitionSize, partitionUsed
-		d.Users = nil
 	}
 	if d.MemoryBytes > 0 {
-		emit(size, float64(d.MemoryBytes))
+		e.emit(size, float64(d.MemoryBytes))
 	}
-	r := d.Reading
-	if r.MemoryUsedBytes != nil {
-		emit(used, float64(*r.MemoryUsedBytes))
-	}
-	sensors := map[series]*float64{utilization: r.Utilization, power: r.PowerWatts, temperature: r.TemperatureCelsius}
-	for s, value := range sensors {
-		if value != nil {
-			emit(s, *value)
+	emitKnown(e, used, d.Reading.MemoryUsedBytes)
+	for s, count := range map[series]*devices.MemoryErrors{eccErrors: d.Reading.ECCErrors, remappedRows: d.Reading.RemappedRows} {
+		if count != nil {
+			e.emit(s, float64(count.Corrected), "corrected")
+			e.emit(s, float64(count.Uncorrected), "uncorrected")
 		}
 	}
-	emitTraffic(pcieBytes, r.PCIeBytes)
-	emitTraffic(pcieRate, r.PCIeRate)
-	for _, port := range r.Ports {
-		link := strconv.Itoa(port.Port)
-		emit(linkUp, oneIf(port.Up), link)
-		emitTraffic(linkBytes, port.Bytes, link)
-		for name, count := range port.Errors {
-			emit(linkErrors, float64(count), link, name)
-		}
-	}
-	for _, user := range d.Users {
-		labels := []string{strconv.Itoa(user.PID), user.Name, user.Container}
-		for s, value := range map[series]*uint64{
-			processMemory: user.MemoryBytes, processReserved: user.MemoryReservedBytes, processUnits: user.ActiveComputeUnits,
-		} {
-			if value != nil {
-				emit(s, float64(*value), labels...)
-			}
-		}
-		if user.Utilization != nil {
-			emit(processUtilization, *user.Utilization, labels...)
-		}
-	}
-	for _, limit := range d.Limits {
-		emit(containerLimit, float64(limit.MemoryBytes), limit.Container)
-		if limit.MemoryUsedBytes != nil {
-			emit(containerUsed, float64(*limit.MemoryUsedBytes), limit.Container)
-		}
+}
+
+func (e emitter) sensors(r devices.Reading) {
+	emitKnown(e, utilization, r.Utilization)
+	emitKnown(e, memoryLoad, r.MemoryUtilization)
+	emitKnown(e, encoderLoad, r.EncoderUtilization)
+	emitKnown(e, decoderLoad, r.DecoderUtilization)
+	emitKnown(e, power, r.PowerWatts)
+	emitKnown(e, energy, r.EnergyJoules)
+	emitKnown(e, temperature, r.TemperatureCelsius)
+	emitKnown(e, memoryTemperature, r.MemoryTemperatureCelsius)
+	emitKnown(e, clock, r.ComputeClockHertz, "compute")
+	emitKnown(e, clock, r.MemoryClockHertz, "memory")
+	if t := r.Throttling; t != nil {
+		e.emit(throttled, oneIf(t.Power), "power")
+		e.emit(throttled, oneIf(t.Heat), "heat")
+		e.emit(throttled, oneIf(t.Hardware), "hardware")
 	}
 	for name, value := range r.Extra {
-		emit(extra, value, name)
+		e.emit(extra, value, name)
+	}
+}
+
+func (e emitter) traffic(r devices.Reading) {
+	e.bothWays(pcieBytes, r.PCIeBytes)
+	e.bothWays(pcieRate, r.PCIeRate)
+	emitKnown(e, pcieReplays, r.PCIeReplays)
+	for _, port := range r.Ports {
+		link := e.with(strconv.Itoa(port.Port))
+		link.emit(linkUp, oneIf(port.Up))
+		link.bothWays(linkBytes, port.Bytes)
+		for name, count := range port.Errors {
+			link.emit(linkErrors, float64(count), name)
+		}
+	}
+}
+
+func (e emitter) bothWays(s series, t *devices.Traffic) {
+	if t != nil {
+		e.emit(s, float64(t.Received), "receive")
+		e.emit(s, float64(t.Transmitted), "transmit")
+	}
+}
+
+// usage sums up each container's processes. What a limit has counted comes first, and so wins.
+func (e emitter) usage(limits []Limit, users []User) {
+	for _, limit := range limits {
+		e.emit(containerLimit, float64(limit.MemoryBytes), limit.Container)
+		emitKnown(e, containerUsed, limit.MemoryUsedBytes, limit.Container)
+	}
+	loads := map[string]float64{}
+	for _, user := range lists.Filter(users, func(u User) bool { return u.Container != "" }) {
+		emitKnown(e, containerUsed, memoryOf(user.Container, users), user.Container)
+		if user.Utilization != nil {
+			loads[user.Container] += *user.Utilization
+		}
+	}
+	for container, load := range loads {
+		e.emit(containerLoad, min(load, 1), container)
+	}
+}
+
+func (e emitter) processes(users []User) {
+	for _, user := range users {
+		process := e.with(strconv.Itoa(user.PID), user.Name, user.Container)
+		emitKnown(process, processMemory, user.MemoryBytes)
+		emitKnown(process, processReserved, user.MemoryReservedBytes)
+		emitKnown(process, processUnits, user.ActiveComputeUnits)
+		emitKnown(process, processUtilization, user.Utilization)
 	}
 }

@@ -28,7 +28,8 @@ func TestServe(t *testing.T) {
 		"a/b": {Devices: []Measured{card, {Device: slice}}},
 		"c/d": {Failures: []devices.Failure{{Kind: "c/d", Message: "crashed"}}},
 	}
-	m := Monitor{kinds: []string{"a/b", "c/d"}, take: func(kind string) Sample { return samples[kind] }}
+	monitor := &Monitor{kinds: []string{"a/b", "c/d"}, take: func(kind string) Sample { return samples[kind] }}
+	m := Exporter{Monitor: monitor, Options: Options{Processes: true}, root: t.TempDir()}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -91,6 +91,12 @@ func (b backend) Measure(of []devices.Device) ([]devices.Reading, error) {
 			reading.MemoryUsedBytes = new(uint64(used))
 		}
 		b.host.ReadSensors(dir, &reading)
+		// The memory controller's block has the errors of the card's memory.
+		for _, file := range b.host.System.Glob(dir+"/ras/umc_err_count", dir+"/ras/aca_umc") {
+			if counts := host.ParseNumbers(b.host.System.Text(file)); len(counts) > 0 {
+				reading.ECCErrors = &devices.MemoryErrors{Corrected: counts["ce:"], Uncorrected: counts["ue:"]}
+			}
+		}
 		for _, n := range cards[gpu.PCI.Address] {
 			reading.Processes = append(reading.Processes, b.processes(n)...)
 		}

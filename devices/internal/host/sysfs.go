@@ -48,6 +48,9 @@ func (h Host) ReadSensors(sysfsDir string, reading *devices.Reading) {
 	}
 	reading.PowerWatts = first(1e6, "power1_average", "power1_input")
 	reading.TemperatureCelsius = first(1e3, "temp1_input", "temp2_input")
+	// amdgpu has these two.
+	reading.ComputeClockHertz = first(1, "freq1_input")
+	reading.MemoryClockHertz = first(1, "freq2_input")
 }
 
 // ParseNumbers reads the lines that have a name and a number, in either order, as many files in /proc and /sys do.

@@ -39,15 +39,9 @@ func (n *nvml) read(device devices.Device, h handle) devices.Reading {
 	if device.Partition != nil {
 		return reading
 	}
-	if u, ok := n.utilization.of(h); ok {
-		reading.Utilization = new(float64(u.GPU) / 100)
-	}
-	if milliwatts, ok := n.milliwatts.of(h); ok {
-		reading.PowerWatts = new(float64(milliwatts) / 1000)
-	}
-	if degrees, ok := n.temperature.of(h, 0); ok {
-		reading.TemperatureCelsius = new(float64(degrees))
-	}
+	n.readLoad(h, &reading)
+	n.readSensors(h, &reading)
+	n.readCounters(h, &reading)
 	received, hasReceived := n.pcieThroughput.of(h, pcieReceived)
 	transmitted, hasTransmitted := n.pcieThroughput.of(h, pcieTransmitted)
 	if hasReceived && hasTransmitted {

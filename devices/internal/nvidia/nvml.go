@@ -60,6 +60,16 @@ type nvml struct {
 	temperature    indexed[uint32]     `optional:"nvmlDeviceGetTemperature"`
 	pcieThroughput indexed[uint32]     `optional:"nvmlDeviceGetPcieThroughput"`
 
+	megahertz    indexed[uint32]  `optional:"nvmlDeviceGetClockInfo"`
+	millijoules  getter[uint64]   `optional:"nvmlDeviceGetTotalEnergyConsumption"`
+	pcieReplays  getter[uint32]   `optional:"nvmlDeviceGetPcieReplayCounter"`
+	licences     getter[licences] `optional:"nvmlDeviceGetGridLicensableFeatures_v4"`
+	encoderLoad  loadGetter       `optional:"nvmlDeviceGetEncoderUtilization"`
+	decoderLoad  loadGetter       `optional:"nvmlDeviceGetDecoderUtilization"`
+	processLoads sampleLister     `optional:"nvmlDeviceGetProcessUtilization"`
+
+	clockReasons getter[uint64] `optional:"nvmlDeviceGetCurrentClocksEventReasons nvmlDeviceGetCurrentClocksThrottleReasons"`
+
 	linkCounterControl paired[counterControl] `optional:"nvmlDeviceGetNvLinkUtilizationControl"`
 	linkCounter        counterGetter          `optional:"nvmlDeviceGetNvLinkUtilizationCounter"`
 
@@ -105,6 +115,8 @@ type (
 	textGetter     func(handle, *byte, uint32) result
 	instanceLister func(_ handle, profile uint32, _ *handle, count *uint32) result
 	counterGetter  func(_ handle, link, counter uint32, received, sent *uint64) result
+	loadGetter     func(_ handle, percent, microseconds *uint32) result
+	sampleLister   func(_ handle, _ *processSample, count *uint32, since uint64) result
 	pidLister      func(_ handle, count *uint32, _ *processInfo) result
 )
 

@@ -84,10 +84,11 @@ type memory struct {
 
 // memoryV2 is nvmlMemory_v2_t. Unlike the first version, it does not count what the driver reserves as used.
 type memoryV2 struct {
-	Version uint32 `c:"version"`
-	Total   uint64 `c:"total"`
-	_       [2]uint64
-	Used    uint64 `c:"used"`
+	Version  uint32 `c:"version"`
+	Total    uint64 `c:"total"`
+	Reserved uint64 `c:"reserved"`
+	_        uint64
+	Used     uint64 `c:"used"`
 }
 
 // limitsToSet is nvmlSetMemoryLimits_v1_t.
@@ -193,6 +194,28 @@ type processInfo struct {
 }
 
 type utilization struct {
-	GPU uint32 `c:"gpu"`
-	_   uint32
+	GPU    uint32 `c:"gpu"`
+	Memory uint32 `c:"memory"`
+}
+
+// processSample is nvmlProcessUtilizationSample_t.
+type processSample struct {
+	PID          uint32 `c:"pid"`
+	Microseconds uint64 `c:"timeStamp"`
+	Percent      uint32 `c:"smUtil"`
+	_            [3]uint32
+}
+
+// licences is nvmlGridLicensableFeatures_t.
+type licences struct {
+	Supported int32      `c:"isGridLicenseSupported"`
+	Count     uint32     `c:"licensableFeaturesCount"`
+	Features  [3]licence `c:"gridLicensableFeatures"`
+}
+
+// licence is nvmlGridLicensableFeature_t.
+type licence struct {
+	_     uint32
+	State uint32 `c:"featureState"`
+	_     [69]uint32
 }

@@ -98,6 +98,9 @@ func (s Start) addDevices(entry *allocation.Entry, drivers []*hookcall.Apply) {
 			monitor := allocation.Device{Kind: driver.Rules.Kind, Name: hookcall.Monitor, Use: allocation.Monitoring}
 			entry.Devices = append(entry.Devices, monitor)
 		}
+		if limit := driver.Rules.MemoryLimit; limit != nil && limit.Share != "" {
+			entry.Shares = append(entry.Shares, limit.Share)
+		}
 		limit, _ := s.Limit(driver.Rules) // one that cannot be had stops the start later
 		for _, offer := range ofKind {
 			// A kind may have several hooks, of which the lowest limit holds.

@@ -29,7 +29,8 @@ func (r Record) Enter(e Entry, pid int) (err error) {
 	e.Stage = Running
 	e.Since = time.Now().UTC()
 	e.Devices = Merge(e.Devices)
-	isPlain := e.Token == "" && !slices.ContainsFunc(e.Devices, func(d Device) bool { return d.Use.rank() > Shared.rank() })
+	isPlain := e.Token == "" && len(e.Shares) == 0 &&
+		!slices.ContainsFunc(e.Devices, func(d Device) bool { return d.Use.rank() > Shared.rank() })
 	if e.Process, err = r.observer.Identify(pid); err != nil && !isPlain {
 		return fmt.Errorf("cannot find the container's first process in /proc: %w", err)
 	}
@@ -65,6 +66,12 @@ func (r Record) enterLocked(e Entry, table Table) error {
 	}
 	if err := table.Without(isOwn).refusal(e.Devices); err != nil {
 		return err
+	}
+	for _, other := range table.Entries {
+		if !isOwn(other) && len(lists.Without(e.Shares, other.Shares)) < len(e.Shares) {
+			return fmt.Errorf("its claim's share of memory is in use by %s, and two containers could take twice that; "+
+				"give each container a claim or a request of its own", other)
+		}
 	}
 	// A partition whose reservation has run out is still the container's, as long as nobody has begun to delete it.
 	isForThis := func(left Entry) bool { return e.Token != "" && left.Token == e.Token }

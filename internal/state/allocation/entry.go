@@ -42,6 +42,8 @@ type Entry struct {
 	// MemoryLimits has the most that it may use of each device that has a limit, by the device's qualified name.
 	MemoryLimits map[string]uint64 `json:"memoryLimits,omitempty"`
 	Since        time.Time         `json:"since,omitzero"`
+	// Shares name the parts of devices' memory that it has. Each is for one container at a time.
+	Shares []string `json:"shares,omitempty"`
 	// Token joins a reservation to the container that it is for.
 	Token string `json:"token,omitempty"`
 	// Until ends a reservation whose engine lives on, but does not go on to create the container.
@@ -122,5 +124,5 @@ func (e Entry) IsMonitor(kind string) bool {
 }
 
 func (e Entry) isExclusive() bool {
-	return slices.ContainsFunc(e.Devices, func(d Device) bool { return d.Use == Exclusive })
+	return len(e.Shares) > 0 || slices.ContainsFunc(e.Devices, func(d Device) bool { return d.Use == Exclusive })
 }

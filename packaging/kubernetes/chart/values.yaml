@@ -15,6 +15,10 @@ imagePullSecrets: []
 migStrategy: none
 # Whether AMD's GPUs all have a single name, amd.com/gpu, or that of their partition style (mixed).
 amdNaming: single
+# Give each pod with an NVIDIA GPU the nodes of InfiniBand, of GPUDirect Storage, or of GDRCopy.
+mofedEnabled: false
+gdsEnabled: false
+gdrcopyEnabled: false
 # Offer RDMA network cards too.
 rdma: true
 # Offer a device's fixed parts, such as tiles, in place of the device.
@@ -62,6 +66,7 @@ hookDir: /opt/davit-kube
 # A node runs one driver. Give each release its own nodes.
 nodeSelector:
   kubernetes.io/os: linux
+# In mode device-plugin, empty means that the pod leaves a node while the GPU Operator pauses its clients there.
 affinity: {}
 # Nodes with accelerators are usually tainted.
 tolerations:
@@ -81,6 +86,16 @@ podLabels: {}
 metrics:
   # The pod serves /metrics here, and /healthz and /readyz for the probes.
   port: 9400
+  # Also serve the series of NVIDIA's dcgm-exporter.
+  dcgmNames: false
+  # Name every tenant's processes, to whoever can reach the port.
+  processes: false
+  # These two need the Prometheus Operator, and get the labels, such as {release: prometheus}.
+  podMonitor: false
+  rules: false
+  labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
 # Set one to null to go without it.
 probes:
   # A vendor's driver can take minutes to wake many devices.

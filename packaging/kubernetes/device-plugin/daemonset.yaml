@@ -22,6 +22,15 @@ spec:
         kubernetes.io/os: linux
       tolerations:
       - operator: Exists
+      # The GPU Operator changes this label's value while it upgrades the driver or changes the MIG mode.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{key: nvidia.com/gpu.deploy.client, operator: DoesNotExist}]
+              - matchExpressions: [{key: nvidia.com/gpu.deploy.client, operator: In, values: ["true"]}]
+      # The metrics need the node's process IDs, to tell which containers run and what they use.
+      hostPID: true
       containers:
         - name: davit-kube
           image: "localhost/davit-kube:0.2.0"
@@ -88,6 +97,7 @@ spec:
             - {name: hook, mountPath: "/opt/davit-kube"}
             - {name: plugin, mountPath: "/var/lib/kubelet/plugins/dra.davit.dev"}
             - {name: device-plugins, mountPath: "/var/lib/kubelet/device-plugins"}
+            - {name: pod-resources, mountPath: "/var/lib/kubelet/pod-resources"}
       volumes:
         - {name: host, hostPath: {path: /, type: Directory}}
         - {name: dev, hostPath: {path: /dev, type: Directory}}
@@ -98,3 +108,4 @@ spec:
         - {name: hook, hostPath: {path: "/opt/davit-kube", type: DirectoryOrCreate}}
         - {name: plugin, hostPath: {path: "/var/lib/kubelet/plugins/dra.davit.dev", type: DirectoryOrCreate}}
         - {name: device-plugins, hostPath: {path: "/var/lib/kubelet/device-plugins", type: Directory}}
+        - {name: pod-resources, hostPath: {path: "/var/lib/kubelet/pod-resources", type: Directory}}

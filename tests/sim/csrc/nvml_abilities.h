@@ -222,6 +222,7 @@ static long long field(nvmlDevice_t d, unsigned id, unsigned link) {
 	case NVML_FI_DEV_NVLINK_COUNT_XMIT_BYTES: return blackwell ? 600 : -1;
 	case NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES: return blackwell ? 700 : -1;
 	case NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS: return blackwell ? 5 : -1;
+	case NVML_FI_DEV_MEMORY_TEMP: return 41;
 	case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION: return sim_number(-1, "gpu%d.recovery", gpu_of(d));
 	default: return -1;
 	}
@@ -254,6 +255,22 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t d, unsigned *out) {
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t d, nvmlTemperatureSensors_t sensor, unsigned *out) {
 	UNLESS_BROKEN;
 	return *out = sim_number(fact(d, "pid") ? 68 : 33, "gpu%d.celsius", gpu_of(d)), OK;
+}
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t d, nvmlClockType_t type, unsigned *out) {
+	return *out = type == NVML_CLOCK_SM ? 1980 : 2619, OK;
+}
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t d, unsigned long long *out) {
+	return *out = fact(d, "clock_reasons"), OK;
+}
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t d, unsigned long long *out) { return *out = 5000, OK; }
+nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t d, unsigned *out) { return *out = 6, OK; }
+nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t d, unsigned *out, unsigned *period) { return *out = 25, OK; }
+nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t d, unsigned *out, unsigned *period) { return *out = 50, OK; }
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample_t *out, unsigned *count,
+		unsigned long long since) {
+	if (fact(d, "mig_mode")) return NOT_SUPPORTED;
+	if (!fact(d, "pid")) return NOT_FOUND;
+	return *count = 1, *out = (nvmlProcessUtilizationSample_t){.pid = fact(d, "pid"), .timeStamp = 1, .smUtil = 90}, OK;
 }
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t d, nvmlPcieUtilCounter_t counter, unsigned *out) {
 	return *out = counter == NVML_PCIE_UTIL_RX_BYTES ? 400 : 100, OK;

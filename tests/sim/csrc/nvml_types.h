@@ -44,10 +44,17 @@ enum {
 	NVML_NVLINK_ERROR_DL_CRC_FLIT = 2,
 	NVML_MEMORY_ERROR_TYPE_UNCORRECTED = 1,
 	NVML_VOLATILE_ECC = 0,
+	NVML_CLOCK_SM = 1,
+	NVML_FI_DEV_MEMORY_TEMP = 82,
 	NVML_PCIE_UTIL_RX_BYTES = 1,
 };
 
-typedef unsigned nvmlBrandType_t, nvmlEccCounterType_t, nvmlEnableState_t, nvmlIntNvLinkDeviceType_t,
+typedef struct {
+	unsigned pid;
+	unsigned long long timeStamp;
+	unsigned smUtil, memUtil, encUtil, decUtil;
+} nvmlProcessUtilizationSample_t;
+typedef unsigned nvmlClockType_t, nvmlBrandType_t, nvmlEccCounterType_t, nvmlEnableState_t, nvmlIntNvLinkDeviceType_t,
 	nvmlMemoryErrorType_t, nvmlNvLinkCapability_t, nvmlNvLinkErrorCounter_t, nvmlPcieUtilCounter_t,
 	nvmlTemperatureSensors_t;
 typedef void *nvmlDevice_t, *nvmlGpuInstance_t, *nvmlComputeInstance_t;

@@ -92,7 +92,7 @@ func editsOfGrants(kind devices.Kind, grants []Grant, found map[string]devices.D
 		return shared, own, err
 	}
 	for _, grant := range lists.Filter(grants, func(g Grant) bool { return g.MemoryBytes > 0 }) {
-		hook, err := limitHook(kind, found[grant.Device.Name], grant.MemoryBytes, hookPath)
+		hook, err := limitHook(kind, found[grant.Device.Name], grant, hookPath)
 		if err != nil {
 			return shared, own, err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -31,7 +32,10 @@ type Driver struct {
 	store *claims.Store
 	specs *claims.SpecDir
 	// plugged has the pod that a device plugin has given each device to, by the device's ID.
-	plugged map[string]string
+	plugged map[string]node.Plugged
+
+	// taints says that the cluster keeps a device's taints.
+	taints atomic.Bool
 }
 
 // Start restores the specs of prepared claims, which needs no API server, and then serves the kubelet.
@@ -44,13 +48,14 @@ func Start(ctx context.Context, n *node.Node, store *claims.Store, client kubern
 		return nil, fmt.Errorf("cannot read this node: %w; check --node-name and the RBAC rules", err)
 	}
 	d.findPlugged(ctx)
+	d.taints.Store(d.clusterKeepsTaints(ctx))
 	var err error
 	d.helper, err = kubeletplugin.Start(ctx, kubelet{d},
 		kubeletplugin.DriverName(offer.Driver), kubeletplugin.KubeClient(client), kubeletplugin.NodeName(n.Name),
 		kubeletplugin.PluginDataDirectoryPath(n.PluginDir()),
 		kubeletplugin.RegistrarDirectoryPath(filepath.Join(n.KubeletDir, "plugins_registry")),
 		// A probe that hangs must not hold up claims of other kinds.
-		kubeletplugin.Serialize(false), kubeletplugin.HealthService(false))
+		kubeletplugin.Serialize(false))
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve the kubelet: %w; check --kubelet-dir", err)
 	}
@@ -90,12 +95,17 @@ func (d *Driver) offers() []offer.Device {
 	all := view.Offers()
 	holds := d.store.Holds(view.Find)
 	for i, device := range all {
-		if device.Withheld != "" {
+		all[i].Sick = device.Sick && d.taints.Load()
+		if device.Withheld != "" && !all[i].Sick {
 			continue
 		}
-		all[i].Withheld = d.pluggedReason(device)
+		taken := d.pluggedReason(device)
 		if hold, overlaps := holds.Overlapping(device.Ref); overlaps {
-			all[i].Withheld = fmt.Sprintf("it overlaps with a device of claim %s", hold.Claim)
+			taken = fmt.Sprintf("it overlaps with a device of claim %s", hold.Claim)
+		}
+		if taken != "" {
+			all[i].Withheld = taken
+			all[i].Sick = false
 		}
 	}
 	return all

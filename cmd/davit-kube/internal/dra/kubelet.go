@@ -9,6 +9,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
+	"k8s.io/dynamic-resource-allocation/resourceslice"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/internal/text/devicename"
@@ -47,15 +48,15 @@ func (k kubelet) UnprepareResourceClaims(_ context.Context,
 }
 
 func (k kubelet) HandleError(_ context.Context, err error, what string) {
+	// A sick device whose taint was dropped would look healthy.
+	if _, isDropped := errors.AsType[*resourceslice.DroppedFieldsError](err); isDropped && k.taints.Swap(false) {
+		k.node.SignalChange()
+	}
 	if errors.Is(err, kubeletplugin.ErrRecoverable) {
 		slog.Warn(what, "error", err)
 	} else {
 		k.fail(fmt.Errorf("%s: %w", what, err))
 	}
-}
-
-func (kubelet) WatchHealthStatus(context.Context, chan<- kubeletplugin.DeviceHealthReport) error {
-	return kubeletplugin.ErrHealthNotSupported
 }
 
 func logOutcome(call, claim string, err error) {

@@ -79,6 +79,12 @@ func (d *Driver) admit(view node.View, allocated *resourceapi.ResourceClaim) (cl
 		if grant.Admin || slices.ContainsFunc(before.Grants, isSame) {
 			continue
 		}
+		// A claim that tolerates the taint wants a sick device, such as to examine it.
+		if device.Sick && slices.ContainsFunc(result.Tolerations, func(t resourceapi.DeviceToleration) bool {
+			return resourceclaim.ToleratesTaint(t, offer.Unhealthy)
+		}) {
+			device.Withheld = ""
+		}
 		if err := d.checkFree(device, grant, holds); err != nil {
 			return claim, err
 		}

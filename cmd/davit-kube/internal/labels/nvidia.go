@@ -30,6 +30,10 @@ func (s Set) addNVIDIA(all []offer.Device, strategy offer.Strategy, slicing offe
 	gpu := whole[0].Device
 	s.addResource(prefix, gpu.Model, mainModel(whole), slicing)
 	s.set(prefix+".present", "true")
+	// Pods that share memory over NVLink ask for one clique, so a node with several has no label.
+	if cliques := lists.Union(lists.Map(lists.Filter(all, isWhole), cliqueOf)); len(cliques) == 1 {
+		s.set(prefix+".clique", cliques[0])
+	}
 	s.set(prefix+".family", familyOf(gpu))
 	s.addVersion(prefix+".compute.", gpu.Properties["computeCapability"], "major", "minor")
 	s.addVersion("nvidia.com/cuda.driver-version.", gpu.DriverVersion, "major", "minor", "revision")
@@ -60,6 +64,13 @@ func (s Set) addNVIDIA(all []offer.Device, strategy offer.Strategy, slicing offe
 			s.set(prefix+".count", "0")
 		}
 	}
+}
+
+func cliqueOf(d offer.Device) string {
+	if cluster := d.Device.Properties["fabricCluster"]; cluster != "" {
+		return cluster + "." + d.Device.Properties["fabricClique"]
+	}
+	return ""
 }
 
 func hasModel(model string) func(offer.Device) bool {

@@ -31,6 +31,7 @@ type Host struct {
 	RDMA        bool
 	Policy      offer.Policy
 	TimeSlicing offer.TimeSlicing
+	NVIDIA      NVIDIA
 	// Listeners is nil if fault events are not wanted.
 	Listeners *probe.Listeners
 }
@@ -44,6 +45,7 @@ func (h Host) Open() (*probe.Prober, *config.Config, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	h.NVIDIA.setRoots(conf)
 	// Some partitions are known only from what the node's own davit wrote down.
 	if below, err := filepath.Rel(h.HostRoot, conf.StateDir); err == nil && filepath.IsLocal(below) {
 		conf.StateDir = hostfs.FS(h.Root).Path(below)
@@ -62,7 +64,7 @@ func (h Host) offeredKinds(prober *probe.Prober) []devicename.Kind {
 }
 
 // completeKind takes the inventory of one kind, or of none if the config has switched the kind off.
-func completeKind(ctx context.Context, prober *probe.Prober, conf *config.Config, inventory devices.Inventory) KindState {
+func (h Host) completeKind(ctx context.Context, prober *probe.Prober, conf *config.Config, inventory devices.Inventory) KindState {
 	if len(inventory.Failures) > 0 {
 		return KindState{Err: errors.New(inventory.Failures[0].Message)}
 	} else if len(inventory.Kinds) == 0 {
@@ -73,7 +75,10 @@ func completeKind(ctx context.Context, prober *probe.Prober, conf *config.Config
 		return none
 	}
 	k := KindState{Found: offer.Found{Kind: inventory.Kinds[0], Devices: inventory.Devices}, Shape: conf.Specs}
-	var err error
+	err := h.NVIDIA.shareNodes(&k.Kind)
+	if err != nil {
+		return KindState{Err: err}
+	}
 	if k.Links, err = prober.Links(ctx, k.Devices); err != nil {
 		slog.Warn("cannot read the links, so only the bus counts", "kind", k.Name, "error", err)
 	}

@@ -79,7 +79,7 @@ func (n *Node) Probe(isWanted func(devicename.Kind) bool) <-chan struct{} {
 		ctx := context.Background()
 		only := prober.Only([]string{string(kind)})
 		inventory := only.Inventory(ctx)
-		answer := completeKind(ctx, only, conf, inventory)
+		answer := n.completeKind(ctx, only, conf, inventory)
 		only.Close()
 		n.Record(kind, answer)
 		generate.NewKeeper(prober, string(kind), inventory).Run()
@@ -104,6 +104,7 @@ func (n *Node) Record(kind devicename.Kind, answer KindState) {
 	if state.failures > toleratedFailures {
 		state.Offers = lists.Map(state.Offers, func(d offer.Device) offer.Device {
 			d.Withheld = cmp.Or(d.Withheld, "its kind cannot be probed")
+			d.Sick = false
 			return d
 		})
 	}

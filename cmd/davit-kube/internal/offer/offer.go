@@ -40,6 +40,8 @@ type Device struct {
 	Device devices.Device
 	// Withheld says why no new claim may have it. It is empty for a device on offer.
 	Withheld string
+	// Sick says that only its health withholds it, so that it may be published with a taint.
+	Sick bool
 	// Unit is set on the devices that the node is divided into, also while one is withheld for its health.
 	Unit bool
 	// Parent is the device that it is a part of, or itself.
@@ -102,6 +104,7 @@ func List(kind Found, policy Policy) []Device {
 		default:
 			entry.Unit = true
 			entry.Withheld = cmp.Or(problem(d), problem(whole))
+			entry.Sick = entry.Withheld != "" && d.InService() && whole.InService()
 		}
 		if entry.Withheld == "" && !d.Usable() {
 			entry.Withheld = "it has no device node"
@@ -115,7 +118,15 @@ func List(kind Found, policy Policy) []Device {
 func problem(d devices.Device) string {
 	if d.Cordon != nil {
 		return d.QualifiedName() + " is " + d.Cordon.String()
-	} else if d.Healthy() {
+	}
+	return illness(d)
+}
+
+// Illness says what is wrong with the device or its parent. It is empty for a healthy one.
+func (d Device) Illness() string { return cmp.Or(illness(d.Device), illness(d.Parent)) }
+
+func illness(d devices.Device) string {
+	if d.Healthy() {
 		return ""
 	}
 	return fmt.Sprintf("%s is %s: %s", d.QualifiedName(), d.Health.State, strings.Join(d.Health.Problems, "; "))

@@ -18,11 +18,18 @@ import (
 	"github.com/davit-project/davit/internal/text"
 )
 
-// Slices describes the devices on offer, in as many slices as the API needs.
+// Unhealthy is the taint of a Sick device. It evicts nobody.
+var Unhealthy = resourceapi.DeviceTaint{Key: Driver + "/unhealthy", Effect: resourceapi.DeviceTaintEffectNoSchedule}
+
+// Slices describes the devices on offer and the Sick ones, in as many slices as the API needs.
 func Slices(all []Device) []resourceslice.Slice {
-	described := lists.Map(lists.Filter(all, func(d Device) bool { return d.Withheld == "" }), describe)
+	described := lists.Map(lists.Filter(all, func(d Device) bool { return d.Withheld == "" || d.Sick }), describe)
+	size := resourceapi.ResourceSliceMaxDevices
+	if slices.ContainsFunc(all, func(d Device) bool { return d.Sick }) {
+		size = resourceapi.ResourceSliceMaxDevicesWithAdvancedFeatures
+	}
 	var out []resourceslice.Slice
-	for chunk := range slices.Chunk(described, resourceapi.ResourceSliceMaxDevices) {
+	for chunk := range slices.Chunk(described, size) {
 		out = append(out, resourceslice.Slice{Devices: chunk})
 	}
 	return out
@@ -49,6 +56,9 @@ func describe(entry Device) resourceapi.Device {
 		words["template"] = p.Template
 	}
 	out := resourceapi.Device{Name: entry.Ref.Name}
+	if entry.Sick {
+		out.Taints = []resourceapi.DeviceTaint{Unhealthy}
+	}
 	out.Attributes = map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
 		"partition":  {BoolValue: new(d.Partition != nil)},
 		"integrated": {BoolValue: new(entry.IsIntegrated())},

@@ -11,6 +11,8 @@ type TimeSlicing struct {
 	Replicas map[string]int
 	// Rename adds ".shared" to those names, and OnlyOne refuses a container that asks for several replicas.
 	Rename, OnlyOne bool
+	// Packed fills one device before it uses the next.
+	Packed bool
 }
 
 // ReplicasOf returns 1 for a resource that is not shared.
@@ -46,4 +48,11 @@ func (t TimeSlicing) IDsOf(d Device) []string {
 func WithoutReplica(id string) string {
 	device, _, _ := strings.Cut(id, replicaMark)
 	return device
+}
+
+// ReplicaOf returns the number of one of a device's IDs.
+func ReplicaOf(id string) int {
+	_, replica, _ := strings.Cut(id, replicaMark)
+	number, _ := strconv.Atoi(replica)
+	return number
 }

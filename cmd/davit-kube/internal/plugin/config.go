@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/davit-project/davit/cmd/davit-kube/internal/node"
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 	"github.com/davit-project/davit/internal/sys/files"
 	"github.com/davit-project/davit/internal/text"
@@ -27,12 +29,13 @@ type Config struct {
 	// MIG is empty unless the file sets it.
 	MIG         offer.Strategy
 	TimeSlicing offer.TimeSlicing
+	NVIDIA      node.NVIDIA
 }
 
 // configFile has every key of that format, so that a typo is an error.
 type configFile struct {
-	Version string                          `json:"version"`
-	Flags   map[string]runtime.RawExtension `json:"flags"`
+	Version string `json:"version"`
+	Flags   flags  `json:"flags"`
 	Sharing struct {
 		TimeSlicing *struct {
 			RenameByDefault            bool `json:"renameByDefault"`
@@ -47,7 +50,10 @@ type configFile struct {
 		MPS *runtime.RawExtension `json:"mps"`
 	} `json:"sharing"`
 	Resources *runtime.RawExtension `json:"resources"`
-	IMEX      *runtime.RawExtension `json:"imex"`
+	IMEX      struct {
+		ChannelIDs []int `json:"channelIDs"`
+		Required   bool  `json:"required"`
+	} `json:"imex"`
 }
 
 // ReadConfig warns of the settings that have no effect.
@@ -79,26 +85,23 @@ func parseConfig(data []byte) (c Config, ignored []string, err error) {
 	case file.Resources != nil:
 		ignored = append(ignored, "resources")
 	}
-	if file.IMEX != nil {
-		ignored = append(ignored, "imex")
+	if slices.ContainsFunc(file.IMEX.ChannelIDs, func(id int) bool { return id != 0 }) {
+		return c, nil, errors.New("imex.channelIDs takes only [] or [0]")
 	}
-	for _, flag := range slices.Sorted(maps.Keys(file.Flags)) {
-		if !strings.EqualFold(flag, "migStrategy") {
-			ignored = append(ignored, "flags."+flag)
-			continue
-		}
-		typed := strings.Trim(string(file.Flags[flag].Raw), `"`)
-		if c.MIG, err = text.Choice(typed, offer.None, offer.Single, offer.Mixed); err != nil {
-			return c, nil, fmt.Errorf("flags.migStrategy: %w", err)
-		}
+	c.NVIDIA.IMEX = len(file.IMEX.ChannelIDs) > 0
+	c.NVIDIA.NeedsIMEX = file.IMEX.Required
+	unread, err := file.Flags.read(&c, "flags.")
+	if err != nil {
+		return c, nil, err
 	}
+	ignored = append(ignored, unread...)
 	slicing := file.Sharing.TimeSlicing
 	if slicing == nil {
 		return c, ignored, nil
 	}
-	c.TimeSlicing = offer.TimeSlicing{
-		Rename: slicing.RenameByDefault, OnlyOne: slicing.FailRequestsGreaterThanOne, Replicas: map[string]int{},
-	}
+	c.TimeSlicing.Rename = slicing.RenameByDefault
+	c.TimeSlicing.OnlyOne = slicing.FailRequestsGreaterThanOne
+	c.TimeSlicing.Replicas = map[string]int{}
 	for _, resource := range slicing.Resources {
 		name := strings.ToLower(strings.TrimSpace(resource.Name))
 		if !strings.Contains(name, "/") {
@@ -123,4 +126,50 @@ func parseConfig(data []byte) (c Config, ignored []string, err error) {
 		return c, nil, errors.New("sharing.timeSlicing has no resources; add one, like {name: nvidia.com/gpu, replicas: 4}")
 	}
 	return c, ignored, nil
+}
+
+// flags are the settings that NVIDIA's plugin also takes on its command line.
+type flags map[string]json.RawMessage
+
+// read returns those that only steer that plugin's own workings, such as how it tells the runtime of a device.
+func (f flags) read(c *Config, prefix string) (ignored []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		value := f[name]
+		typed := strings.Trim(string(value), `"`)
+		if typed == "null" {
+			continue
+		}
+		switch strings.ToLower(name) {
+		case "migstrategy":
+			c.MIG, err = text.Choice(typed, offer.None, offer.Single, offer.Mixed)
+		case "mofedenabled":
+			err = json.Unmarshal(value, &c.NVIDIA.MOFED)
+		case "gdsenabled":
+			err = json.Unmarshal(value, &c.NVIDIA.GDS)
+		case "gdrcopyenabled":
+			err = json.Unmarshal(value, &c.NVIDIA.GDRCopy)
+		case "nvidiadriverroot":
+			err = json.Unmarshal(value, &c.NVIDIA.DriverRoot)
+		case "nvidiadevroot":
+			err = json.Unmarshal(value, &c.NVIDIA.DevRoot)
+		case "shareddevicesallocationpolicy":
+			typed, err = text.Choice(typed, "distributed", "packed")
+			c.TimeSlicing.Packed = typed == "packed"
+		case "plugin":
+			var inner flags
+			if err = json.Unmarshal(value, &inner); err == nil {
+				unread, err := inner.read(c, prefix+name+".")
+				if err != nil {
+					return nil, err
+				}
+				ignored = append(ignored, unread...)
+			}
+		default:
+			ignored = append(ignored, prefix+name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s%s: %w", prefix, name, err)
+		}
+	}
+	return ignored, nil
 }

@@ -12,10 +12,14 @@ const slicing = "sharing:\n  timeSlicing:\n    resources:\n"
 
 func TestConfig(t *testing.T) {
 	for content, want := range map[string]string{
-		"": "{ {map[] false false}} [] <nil>",
-		"version: v1\nflags: {migStrategy: Mixed, failOnInitError: true}": "{mixed {map[] false false}} [flags.failOnInitError]",
+		"": "}} [] <nil>",
+		"version: v1\nflags: {migStrategy: Mixed, failOnInitError: true}":                              "{mixed {map[] false false false} {false false false false false  }} [flags.failOnInitError]",
+		"flags: {mofedEnabled: true, gdsEnabled: null, nvidiaDriverRoot: /d}\nimex: {channelIDs: [0]}": "{true false false true false /d }} []",
+		"flags: {plugin: {sharedDevicesAllocationPolicy: packed, deviceIDStrategy: uuid}}":             "true} {false false false false false  }} [flags.plugin.deviceIDStrategy]",
+		"flags: {gdsEnabled: 3}":  "flags.gdsEnabled",
+		"imex: {channelIDs: [1]}": "only [] or [0]",
 
-		slicing + "    - {name: gpu, replicas: 4, devices: all}\n    renameByDefault: true":   "map[nvidia.com/gpu:4] true false}} []",
+		slicing + "    - {name: gpu, replicas: 4, devices: all}\n    renameByDefault: true":   "map[nvidia.com/gpu:4] true false false}",
 		slicing + "    - {name: amd.com/gpu, replicas: 2, devices: [0], rename: x}":           "[rename of amd.com/gpu devices of",
 		slicing + "    - {name: gpu, replicas: 1}":                                            "write 2 to 1024",
 		slicing + "    - {name: gpu, replica: 4}":                                             `unknown field "replica"`,

@@ -31,12 +31,13 @@ type Driver struct {
 	store *claims.Store
 	// endpoints has one for each resource that has had devices, by the name that pods ask for.
 	endpoints map[string]*endpoint
+	overlap   *overlap
 }
 
 // New serves nothing before the first Update.
 func New(n *node.Node, store *claims.Store) *Driver {
 	return &Driver{
-		node: n, store: store,
+		node: n, store: store, overlap: &overlap{uses: map[string]use{}, changed: n.SignalChange},
 		specs: claims.NewSpecDir(n.SpecDir, claims.PluginSpecs), endpoints: map[string]*endpoint{},
 	}
 }
@@ -49,7 +50,8 @@ func (d *Driver) Stop() {
 }
 
 // Poll forgets the claims of an earlier boot, whose containers have ended.
-func (d *Driver) Poll(context.Context) {
+func (d *Driver) Poll(ctx context.Context) {
+	d.pollNeuron(ctx)
 	boot := d.node.Boot()
 	for _, claim := range d.store.All() {
 		if claim.IsFromBefore(boot) {
@@ -73,11 +75,12 @@ func (d *Driver) Update(ctx context.Context) error {
 			d.withhold(&units[i], specErr, holds)
 			if device := units[i]; device.Resource != "" {
 				resource := d.node.TimeSlicing.NameOf(device.Resource)
-				pools[resource] = pool{d.node.TimeSlicing, kind.Found, append(pools[resource].devices, device)}
+				pools[resource] = pool{slicing: d.node.TimeSlicing, kind: kind.Found, devices: append(pools[resource].devices, device)}
 			}
 		}
 		d.node.LogWithheld(units)
 	}
+	d.addCores(pools)
 	for resource := range pools {
 		if d.endpoints[resource] == nil {
 			d.endpoints[resource] = startEndpoint(ctx, filepath.Join(d.node.KubeletDir, "device-plugins"), resource,

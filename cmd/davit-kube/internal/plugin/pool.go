@@ -21,6 +21,10 @@ type pool struct {
 	slicing offer.TimeSlicing
 	kind    offer.Found
 	devices []offer.Device
+	// areCores says that each replica is one of a Neuron device's cores.
+	areCores bool
+	// overlap is set where two resources count the same devices.
+	overlap *overlap
 }
 
 // list keeps a device that is withheld, as an unhealthy one. It then counts in the node's capacity, but is not allocatable.
@@ -67,7 +71,13 @@ func (p pool) allocate(ids []string) (*api.ContainerAllocateResponse, error) {
 		}
 		indexes = append(indexes, at)
 	}
+	if err := p.overlap.take(ids, p.areCores); err != nil {
+		return nil, err
+	}
 	answer := &api.ContainerAllocateResponse{Envs: map[string]string{}}
+	if p.areCores {
+		answer.Envs[coresVariable] = p.spellCores(ids)
+	}
 	var markers []string
 	// Two replicas may be one device.
 	for _, at := range slices.Compact(slices.Sorted(slices.Values(indexes))) {
@@ -92,8 +102,11 @@ func (p pool) prefer(available, required []string, count int) []string {
 	}) {
 		return ids[:max(min(count, len(ids)), len(required))]
 	}
+	if p.areCores {
+		return p.adjacentCores(ids, required, count)
+	}
 	if p.isShared() {
-		return spread(required, others, count)
+		return spread(required, others, count, p.slicing.Packed)
 	}
 	whole := lists.Filter(p.kind.Devices, func(d devices.Device) bool { return d.Partition == nil })
 	graph := topology.New(whole, map[string][]devices.Link{p.kind.Name: p.kind.Links})
@@ -103,7 +116,8 @@ func (p pool) prefer(available, required []string, count int) []string {
 }
 
 // spread takes each replica from a device that the container has least of, and of those from the one with most left.
-func spread(required, others []string, count int) []string {
+// Packing turns both around.
+func spread(required, others []string, count int, packs bool) []string {
 	left, taken := map[string]int{}, map[string]int{}
 	for _, id := range others {
 		left[offer.WithoutReplica(id)]++
@@ -115,6 +129,9 @@ func spread(required, others []string, count int) []string {
 	for len(chosen) < count {
 		best := slices.MinFunc(others, func(a, b string) int {
 			a, b = offer.WithoutReplica(a), offer.WithoutReplica(b)
+			if packs {
+				a, b = b, a
+			}
 			return cmp.Or(taken[a]-taken[b], left[b]-left[a])
 		})
 		chosen = append(chosen, best)

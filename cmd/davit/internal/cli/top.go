@@ -104,7 +104,8 @@ func topFrame(sample monitor.Sample) string {
 	rows := table{{"DEVICE", "MODEL", "BUSY", "USED", "MEMORY", "POWER", "TEMP", "HEALTH", "HOLDER"}}
 	users := table{{"DEVICE", "PID", "PROCESS", "CONTAINER", "BUSY", "UNITS", "USED", "RESERVED"}}
 	limited := table{{"DEVICE", "CONTAINER", "USED", "LIMIT"}}
-	for _, d := range sample.Devices {
+	ownUsers := sample.OwnUsers()
+	for i, d := range sample.Devices {
 		for _, l := range d.Limits {
 			limited.add(d.QualifiedName(), procs.ShortID(l.Container),
 				ifKnown(l.MemoryUsedBytes, formatUsed), formatUsed(l.MemoryBytes))
@@ -117,7 +118,7 @@ func topFrame(sample monitor.Sample) string {
 		rows.add(name, model, figure(r.Utilization, 100, "%"),
 			ifKnown(r.MemoryUsedBytes, formatUsed), formatBytes(d.MemoryBytes),
 			figure(r.PowerWatts, 1, " W"), figure(r.TemperatureCelsius, 1, " °C"), healthOf(d.Device), holderOf(d.Device))
-		for _, u := range sample.OwnUsers(d) {
+		for _, u := range ownUsers[i] {
 			container := cmp.Or(ifKnown(u.Owner, devices.Holder.Label), procs.ShortID(u.Container))
 			users.add(d.QualifiedName(), strconv.Itoa(u.PID), u.Name, container,
 				figure(u.Utilization, 100, "%"), ifKnown(u.ActiveComputeUnits, count),

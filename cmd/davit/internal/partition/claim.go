@@ -44,7 +44,11 @@ func (m *Manager) keepOff(all []devices.Device) (record allocation.Table, end fu
 		record, err = m.allocations.Read()
 		return record, func() {}, err
 	}
-	return m.allocations.StartPartitioning(lists.Map(all, allocation.DeviceOf))
+	record, end, err = m.allocations.StartPartitioning(lists.Map(all, allocation.DeviceOf))
+	for _, kind := range lists.Union(lists.Map(all, func(d devices.Device) string { return d.Kind })) {
+		m.allocations.AwaitLooks(kind)
+	}
+	return record, end, err
 }
 
 func (m *Manager) refuseIfUsed(ctx context.Context, usage *monitor.Usage, record allocation.Table, steps []Step) error {

@@ -11,7 +11,7 @@
   (dict "name" "plugin" "path" (print $kubeletDir "/plugins/dra.davit.dev") "type" "DirectoryOrCreate") }}
 {{- $ofKubelet := dict "registry" "plugins_registry" "pod-resources" "pod-resources" }}
 {{- if eq .Values.mode "device-plugin" }}
-  {{- $ofKubelet = dict "device-plugins" "device-plugins" }}
+  {{- $ofKubelet = dict "device-plugins" "device-plugins" "pod-resources" "pod-resources" }}
 {{- end }}
 {{- range $volume, $directory := $ofKubelet }}
   {{- /* The kubelet makes these. If one is missing, kubeletDir is wrong, and the pod's events say so. */}}
@@ -59,6 +59,17 @@ spec:
       {{- toYaml (dict $key .) | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- if and (eq .Values.mode "device-plugin") (not .Values.affinity) }}
+      # The GPU Operator changes this label's value while it upgrades the driver or changes the MIG mode.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{key: nvidia.com/gpu.deploy.client, operator: DoesNotExist}]
+              - matchExpressions: [{key: nvidia.com/gpu.deploy.client, operator: In, values: ["true"]}]
+      {{- end }}
+      # The metrics need the node's process IDs, to tell which containers run and what they use.
+      hostPID: true
       containers:
         - name: davit-kube
           image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
@@ -86,8 +97,12 @@ spec:
             {{- if .Values.dra.memoryShares }}
             - --memory-shares
             {{- end }}
-            {{- if .Values.verbose }}
-            - --verbose
+            {{- range $flag, $isOn := dict "verbose" .Values.verbose "dcgm-names" .Values.metrics.dcgmNames
+              "processes" .Values.metrics.processes "mofed-enabled" .Values.mofedEnabled
+              "gds-enabled" .Values.gdsEnabled "gdrcopy-enabled" .Values.gdrcopyEnabled }}
+            {{- if $isOn }}
+            - --{{ $flag }}
+            {{- end }}
             {{- end }}
           env:
             - name: NODE_NAME

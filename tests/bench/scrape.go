@@ -1,0 +1,63 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/davit-project/davit/devices"
+	"github.com/davit-project/davit/internal/state/allocation"
+	"github.com/davit-project/davit/tests/sim"
+)
+
+// scrape times the exporter. The simulated driver's own time is part of the figure.
+func (b bench) scrape() {
+	const gpus, slots, containers = 8, 7, 200
+	nvidia := sim.NVIDIA{GPUs: gpus, Fabric: true}
+	for i := range gpus * slots {
+		nvidia.MIG = append(nvidia.MIG, sim.MIG{GPU: i / slots, Slot: i % slots, GPUInstance: 7 + i%slots, Profile: "1g.10gb"})
+	}
+	host := must(sim.Build(b.dir(), sim.Scenario{NVIDIA: &nvidia}))
+	timed(b.davit(host, "generate", "--output-dir", host.Path("/run/cdi")))
+	for i := range containers {
+		mig, pid, id := nvidia.MIG[i%len(nvidia.MIG)], 5000+i, fmt.Sprintf("%064x", i+1)
+		host.Process(pid, "python", id)
+		host.Set("nvidia", fmt.Sprintf("gpu%d.mig%d.pid", mig.GPU, mig.Slot), fmt.Sprint(pid))
+		device := devices.Device{
+			Kind: "nvidia.com/gpu", Name: fmt.Sprintf("%d:%d", mig.GPU, mig.Slot),
+			Partition: &devices.Partition{Parent: fmt.Sprint(mig.GPU), ID: fmt.Sprint(mig.GPUInstance, "/0")},
+		}
+		check(allocation.Below(host.Root).Enter(allocation.Entry{
+			Container: id, Names: allocation.Names{Name: "main", Pod: fmt.Sprint("pod-", i), Namespace: "lab"},
+			Devices: allocation.DevicesOf([]devices.Device{device}, allocation.Shared),
+		}, pid))
+	}
+	fmt.Printf("\na scrape of %d GPUs, %d MIG devices and %d containers\n", gpus, gpus*slots, containers)
+	for _, flag := range []string{"--dcgm-names=false", "--dcgm-names"} {
+		server := b.davit(host, "metrics", "--listen=0", flag)
+		log := bufio.NewReader(must(server.StderrPipe()))
+		check(server.Start())
+		address := strings.TrimSpace(strings.TrimPrefix(must(log.ReadString('\n')), "davit: serving"))
+		var times []time.Duration
+		var page []byte
+		for range max(*rounds/2, 1) {
+			start := time.Now()
+			page = get(address)
+			times = append(times, time.Since(start))
+		}
+		check(server.Process.Kill())
+		_ = server.Wait() // it was killed
+		fmt.Printf("  %-44s %10s, with %d containers\n", flag, milliseconds(median(times)),
+			strings.Count(string(page), "\ndavit_container_device_info"))
+	}
+}
+
+func get(address string) []byte {
+	response, err := http.Get(address)
+	check(err)
+	defer response.Body.Close()
+	return must(io.ReadAll(response.Body))
+}
