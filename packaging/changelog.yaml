@@ -31,6 +31,15 @@
     - note: A pod whose image asks for all GPUs starts without one.
     - note: configure has the engine check its config, and makes Docker's --gpus work.
     - note: Removal names each container that will not start again.
+    - note: Metrics by container and pod, with clocks, throttling, faults and ECC counts.
+    - note: metrics --dcgm-names, a Grafana dashboard, alerts, and davit-metrics.service.
+    - note: Serving metrics keeps no GPU open between scrapes.
+    - note: Under DRA, pods show their devices' health, and sick devices are tainted.
+    - note: The device plugin takes mofedEnabled, gdsEnabled, gdrcopyEnabled and imex.
+    - note: The device plugin offers Neuron's cores, and labels nvidia.com/gpu.clique.
+    - note: "Upgrade: to name processes on a port for other hosts, add --processes."
+    - note: "Upgrade: give each container its own claim for a share of memory."
+    - note: "Upgrade: beside the GPU Operator, switch its operator-validator on again."
     - note: "Upgrade: with davit-nvidia-compat, the toolkit's config.toml holds."
     - note: "Upgrade: the service renews a spec that nvidia-ctk cdi generate wrote."
     - note: "Upgrade: on split cards, AMD_VISIBLE_DEVICES counts partitions. Use UUIDs."

@@ -77,7 +77,7 @@ func TestATemplateIsNeverIgnored(t *testing.T) {
 	r := rig.New(t, s.scenario).Generate()
 	root, specs := rig.Image(t, sim.Glibc), "--env=ASCEND_VNPU_SPECS="+s.small
 	r.Refused(root, []string{"ASCEND_VNPU_SPECS would be ignored"}, specs, "--device="+s.parent())
-	r.Refused(root, []string{"has given a whole device"}, specs, "--device="+s.parent(), r.Precreate())
+	r.Expect(root, rig.Answers{"stat /dev/davinci1": "missing"}, specs, "--device="+s.parent(), r.Wrapper())
 	r.Refused(root, []string{"comes too late"}, specs, "--env=ASCEND_VISIBLE_DEVICES=1", r.Prestart())
 	r.Refused(root, []string{"exactly one kind"}, "--env=DAVIT_TEMPLATE="+s.small, r.Wrapper())
 	// The partition is made before the limit is refused.

@@ -71,7 +71,7 @@ func TestPrometheusHasDataForEachQuery(t *testing.T) {
 	for _, query := range queries {
 		r.Eventually(func() error { return prometheus.Finds(query) })
 	}
-	r.Must("sh", "-c", `rm "$0"/libcuda.so.*`, r.Host.Path(nvidia.LibraryDir()))
+	r.Must("sh", "-c", `rm "$0"/*.so*`, r.Host.Path(nvidia.LibraryDir()))
 	r.Eventually(func() error { return prometheus.Finds("davit_reboot_pending == 1") })
 }
 

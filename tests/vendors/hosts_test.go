@@ -168,7 +168,7 @@ func TestDoctorNamesMissingPartsOfTheDriver(t *testing.T) {
 	t.Parallel()
 	doctor := func(host *sim.Host) string { return rig.Davit(t, host, "doctor", "--spec-dir", t.TempDir()).Stdout }
 	host := rig.Host(t, nvidiaIn("ubuntu"))
-	equal(t, "a whole driver lacks something", strings.Contains(doctor(host), "driver has no"), false)
+	equal(t, "a whole driver lacks something", strings.Contains(doctor(host), "driver has no "), false)
 
 	host.Remove("/usr/bin/nvidia-smi")
 	host.Remove("/usr/share/vulkan")

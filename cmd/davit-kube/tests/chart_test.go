@@ -95,6 +95,11 @@ func chartPod(t *testing.T, values string) core.PodTemplateSpec {
 	return set.Spec.Template
 }
 
+func TestChartHasTheAlertsAndTheDashboard(t *testing.T) {
+	helmOffline(t, "template", "metrics.podMonitor=true,metrics.rules=true,metrics.dashboard=true,metrics.labels.a=b").
+		Want(t, 0, "kind: PodMonitor", "\n        - alert: AcceleratorLost\n", `labels: {"a":"b"}`, `davit.json: "{`)
+}
+
 func TestChartMounts(t *testing.T) {
 	const elsewhere = "kubeletDir=/k/,hookDir=/hook,"
 	belowHost := []string{"/", "/var/lib/davit/devices", "/run/davit-faults"}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -111,10 +112,24 @@ func mayBeAdopted(path string, data []byte) bool {
 	return !hasOwnPrefix(path) && hookcall.AppearsIn(data)
 }
 
+// isWorthAdopting spares reading another tool's large spec. A large one of Davit's is JSON, which names its kind early.
+func isWorthAdopting(path string) bool {
+	if info, err := os.Stat(path); hasOwnPrefix(path) || err != nil || info.Size() <= MaxYAMLBytes {
+		return !hasOwnPrefix(path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(f, 256))
+	return strings.Contains(string(head), hookcall.NVIDIAKind)
+}
+
 // Adopted reads a directory's adopted specs. It parses no other.
 func Adopted(dir string) []File {
 	paths, _ := List(dir) // engines pass over a directory that cannot be read
-	files := lists.Map(lists.Filter(paths, func(path string) bool { return !hasOwnPrefix(path) }), func(path string) File {
+	files := lists.Map(lists.Filter(paths, isWorthAdopting), func(path string) File {
 		return readWith(path, func(path string, data []byte) File {
 			if !mayBeAdopted(path, data) {
 				return File{}

@@ -1,7 +1,8 @@
 # In each test only device 0 or kind k fires, and not at once.
 rule_files: [../../../packaging/kubernetes/chart/files/alerts.yaml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'davit_device_state{instance="a", kind="k", device="0", state="lost"}', values: 1x90}
       - {series: 'davit_device_state{instance="a", kind="k", device="1", state="lost"}', values: 1x90}
       - {series: 'davit_device_cordoned{instance="a", kind="k", device="1"}', values: 1x90}
@@ -13,7 +14,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, kind: k, severity: critical, device: "0", state: lost}
             exp_annotations: {summary: "k=0 on a is lost", description: "Run davit doctor there."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'davit_device_state{instance="a", kind="k", device="0", state="unhealthy"}', values: 1x90}
       - {series: 'davit_device_state{instance="a", kind="k", device="1", state="unhealthy"}', values: 1x90}
       - {series: 'davit_device_cordoned{instance="a", kind="k", device="1"}', values: 1x90}
@@ -25,7 +27,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, kind: k, severity: warning, device: "0", state: unhealthy}
             exp_annotations: {summary: "k=0 on a is unhealthy", description: "Run davit doctor there."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'davit_backend_up{instance="a", kind="k"}', values: 0x90}
     alert_rule_test:
       - {alertname: AcceleratorDriverDown, eval_time: 1m}
@@ -34,7 +37,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, kind: k, severity: critical}
             exp_annotations: {summary: "The driver of k on a does not answer", description: "Run davit doctor there."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'davit_reboot_pending{instance="a", kind="k"}', values: 1x90}
     alert_rule_test:
       - {alertname: AcceleratorRebootDue, eval_time: 1m}
@@ -43,7 +47,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, kind: k, severity: warning}
             exp_annotations: {summary: "k on a waits for a reboot", description: "Drain the host, and reboot it."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'davit_temperature_celsius{instance="a", kind="k", device="0"}', values: 95x90}
       - {series: 'davit_temperature_celsius{instance="a", kind="k", device="1"}', values: 80x90}
     alert_rule_test:
@@ -53,7 +58,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, kind: k, severity: warning, device: "0"}
             exp_annotations: {summary: "k=0 on a is too hot", description: "Check its cooling."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'davit_throttled{instance="a", kind="k", device="0", reason="heat"}', values: 1x90}
       - {series: 'davit_throttled{instance="a", kind="k", device="1", reason="power"}', values: 1x90}
     alert_rule_test:
@@ -63,7 +69,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, kind: k, severity: warning, device: "0", reason: heat}
             exp_annotations: {summary: "k=0 on a is too hot", description: "Check its cooling."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'davit_container_device_info{instance="a", kind="k", device="0", container="c", container_id="1"}', values: 1x90}
       - {series: 'davit_container_device_info{instance="a", kind="k", device="1"}', values: 1x90}
       - {series: 'davit_utilization_ratio{instance="a", kind="k", device="0"}', values: 0x90}

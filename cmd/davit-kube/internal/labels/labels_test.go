@@ -31,6 +31,19 @@ func a100s(layouts ...string) (all []devices.Device) {
 	return all
 }
 
+func TestTheCliqueIsThatOfAllGPUs(t *testing.T) {
+	for second, want := range map[string]string{"7": "c.7", "8": ""} {
+		var all []offer.Device
+		for _, clique := range []string{"7", second} {
+			gpu := devices.Device{Properties: map[string]string{"fabricCluster": "c", "fabricClique": clique}}
+			all = append(all, offer.Device{Ref: offer.Ref{Kind: "nvidia.com/gpu"}, Device: gpu})
+		}
+		if got := Of(all, offer.Policy{}, offer.TimeSlicing{})["nvidia.com/gpu.clique"]; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestNVIDIALabels(t *testing.T) {
 	four := map[string]int{"nvidia.com/gpu": 4}
 	for _, c := range []struct {
