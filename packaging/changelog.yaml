@@ -37,6 +37,7 @@
     - note: Under DRA, pods show their devices' health, and sick devices are tainted.
     - note: The device plugin takes mofedEnabled, gdsEnabled, gdrcopyEnabled and imex.
     - note: The device plugin offers Neuron's cores, and labels nvidia.com/gpu.clique.
+    - note: Of many mistakes in a Jetson's CSV file, only the first are named.
     - note: "Upgrade: to name processes on a port for other hosts, add --processes."
     - note: "Upgrade: give each container its own claim for a share of memory."
     - note: "Upgrade: beside the GPU Operator, switch its operator-validator on again."

@@ -58,7 +58,8 @@ func newCluster(t *testing.T, gates ...string) *cluster {
 	c.StartDaemon(started, "etcd", "--data-dir=/run/cluster/etcd", "--listen-client-urls=http://127.0.0.1:2379",
 		"--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380")
 	c.StartDaemon(func() error { _, err := c.Try("kubectl", "get", "--raw=/readyz"); return err },
-		"kube-apiserver", features, "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=/run/cluster", "--bind-address=127.0.0.1",
+		"kube-apiserver", features, "--runtime-config=resource.k8s.io/v1alpha3=true", // the scheduler needs that for taints
+		"--etcd-servers=http://127.0.0.1:2379", "--cert-dir=/run/cluster", "--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--token-auth-file=/run/cluster/tokens", "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-issuer="+server, "--service-account-key-file=/run/cluster/accounts.key",

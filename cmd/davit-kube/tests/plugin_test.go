@@ -279,7 +279,7 @@ func TestAHungDriverAndAPreparedClaimCostThePluginOnlyTheirDevices(t *testing.T)
 }
 
 func TestEachGPUPodGetsTheNodesThatAreSwitchedOn(t *testing.T) {
-	n := newPluginNode(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1}, NICs: []sim.NIC{{Name: "mlx5_0"}}})
+	n := newPluginNode(t, sim.Scenario{NVIDIA: &sim.NVIDIA{GPUs: 1, Fabric: true}})
 	n.WriteFile("/run/plugin.yaml", "flags: {mofedEnabled: true}\nimex: {channelIDs: [0]}")
 	n.startDriver("--plugin-config=/run/plugin.yaml", "--gds-enabled")
 	n.offers("nvidia.com/gpu 1/1")

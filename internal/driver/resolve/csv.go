@@ -38,9 +38,13 @@ func (e ManifestEntry) InDev() bool { return strings.HasPrefix(e.Pattern+"/", "/
 type Manifest struct {
 	Path    string
 	Entries []ManifestEntry
-	// Mistakes has a message for each line that was skipped. One such line must not cost a host all of its driver.
+	// Mistakes has a message for the first lines that were skipped, and one for the rest.
+	// One such line must not cost a host all of its driver.
 	Mistakes []string
 }
+
+// namedMistakes keeps a file that is no list at all from filling the screen.
+const namedMistakes = 5
 
 // separators are those that spreadsheets write, depending on the language.
 const separators = ",;\t"
@@ -53,6 +57,7 @@ func ParseManifest(file string, content []byte) (Manifest, error) {
 	}
 	m := Manifest{Path: file}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	skipped := 0
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, " #")
 		line = trim(line)
@@ -61,10 +66,15 @@ func ParseManifest(file string, content []byte) (Manifest, error) {
 		}
 		entry, err := parseLine(line)
 		if err != nil {
-			m.Mistakes = append(m.Mistakes, fmt.Sprintf("%s:%d: %v, so the line is skipped", file, i+1, err))
+			if skipped++; skipped <= namedMistakes {
+				m.Mistakes = append(m.Mistakes, fmt.Sprintf("%s:%d: %v, so the line is skipped", file, i+1, err))
+			}
 			continue
 		}
 		m.Entries = append(m.Entries, entry)
+	}
+	if skipped > namedMistakes {
+		m.Mistakes = append(m.Mistakes, fmt.Sprintf("%s: %d more lines are skipped", file, skipped-namedMistakes))
 	}
 	return m, nil
 }

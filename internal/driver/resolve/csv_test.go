@@ -28,6 +28,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestManyBadLinesAreCounted(t *testing.T) {
+	m, _ := ParseManifest("x.csv", []byte(strings.Repeat("x\n", 1000)))
+	if len(m.Mistakes) != 6 || m.Mistakes[5] != "x.csv: 995 more lines are skipped" {
+		t.Errorf("got %.200q", m.Mistakes)
+	}
+}
+
 func TestABadLineIsNamedAndCostsNoOther(t *testing.T) {
 	for line, want := range map[string]string{
 		"lib /a":        `"lib /a" is not like`,

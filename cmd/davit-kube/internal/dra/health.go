@@ -2,11 +2,13 @@ package dra
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/davit-project/davit/cmd/davit-kube/internal/offer"
 )
@@ -57,4 +59,22 @@ func (d *Driver) clusterKeepsTaints(ctx context.Context) bool {
 	}
 	kept, err := d.client.ResourceV1().ResourceSlices().Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err == nil && len(kept.Spec.Devices) == 1 && len(kept.Spec.Devices[0].Taints) == 1
+}
+
+// toleratesIllness reads a request's own tolerations, because the scheduler of 1.34 copies none into its results.
+func toleratesIllness(claim *resourceapi.ResourceClaim, requestName string) bool {
+	var tolerations []resourceapi.DeviceToleration
+	for _, request := range claim.Spec.Devices.Requests {
+		if request.Exactly != nil && request.Name == requestName {
+			tolerations = request.Exactly.Tolerations
+		}
+		for _, choice := range request.FirstAvailable {
+			if request.Name+"/"+choice.Name == requestName {
+				tolerations = choice.Tolerations
+			}
+		}
+	}
+	return slices.ContainsFunc(tolerations, func(t resourceapi.DeviceToleration) bool {
+		return resourceclaim.ToleratesTaint(t, offer.Unhealthy)
+	})
 }

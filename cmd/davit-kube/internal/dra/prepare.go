@@ -80,9 +80,7 @@ func (d *Driver) admit(view node.View, allocated *resourceapi.ResourceClaim) (cl
 			continue
 		}
 		// A claim that tolerates the taint wants a sick device, such as to examine it.
-		if device.Sick && slices.ContainsFunc(result.Tolerations, func(t resourceapi.DeviceToleration) bool {
-			return resourceclaim.ToleratesTaint(t, offer.Unhealthy)
-		}) {
+		if device.Sick && d.taints.Load() && toleratesIllness(allocated, result.Request) {
 			device.Withheld = ""
 		}
 		if err := d.checkFree(device, grant, holds); err != nil {
