@@ -2,9 +2,11 @@ package main
 
 import (
 	"bufio"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 	"github.com/davit-project/davit/tests/sim"
 )
 
-// scrape times the exporter. The simulated driver's own time is part of the figure.
+// scrape times the exporter. Its own time is the whole, less what the simulated driver spends on reading its files.
 func (b bench) scrape() {
 	const gpus, slots, containers = 8, 7, 200
 	nvidia := sim.NVIDIA{GPUs: gpus, Fabric: true}
@@ -36,21 +38,25 @@ func (b bench) scrape() {
 		}, pid))
 	}
 	fmt.Printf("\na scrape of %d GPUs, %d MIG devices and %d containers\n", gpus, gpus*slots, containers)
+	stopwatch := host.Path("/sim/nvidia/nanoseconds")
 	for _, flag := range []string{"--dcgm-names=false", "--dcgm-names"} {
 		server := b.davit(host, "metrics", "--listen=0", flag)
 		log := bufio.NewReader(must(server.StderrPipe()))
 		check(server.Start())
 		address := strings.TrimSpace(strings.TrimPrefix(must(log.ReadString('\n')), "davit: serving"))
-		var times []time.Duration
+		var whole, own []time.Duration
 		var page []byte
 		for range max(*rounds/2, 1) {
+			check(os.WriteFile(stopwatch, make([]byte, 8), 0o600))
 			start := time.Now()
 			page = get(address)
-			times = append(times, time.Since(start))
+			took := time.Since(start)
+			whole = append(whole, took)
+			own = append(own, took-time.Duration(binary.NativeEndian.Uint64(must(os.ReadFile(stopwatch)))))
 		}
 		check(server.Process.Kill())
 		_ = server.Wait() // it was killed
-		fmt.Printf("  %-44s %10s, with %d containers\n", flag, milliseconds(median(times)),
+		fmt.Printf("  %-44s %10s of %s, with %d containers\n", flag, milliseconds(median(own)), milliseconds(median(whole)),
 			strings.Count(string(page), "\ndavit_container_device_info"))
 	}
 }

@@ -35,6 +35,7 @@ func TestKubelet(t *testing.T) {
 	n.stage("DRA reboot", testClaimReboot)
 	n.stage("feature gates", switchGatesOn)
 	n.stage("memory shares", testMemoryShares)
+	n.stage("one share for two", testOneShareForTwo)
 	n.stage("extended resource", testExtendedResource)
 }
 
@@ -237,17 +238,25 @@ func testMemoryShares(n node) {
 			n.t.Errorf("NVML was told %q, want %sand the cgroup of %s", told, limit, n.containerOf(pod))
 		}
 	}
-	n.await("pod/first", "{.status.containerStatuses[0].allocatedResourcesStatus[0].resources[0].health}", "Healthy")
+	n.kubectl("delete", "pods", "--all")
+}
+
+// testOneShareForTwo names its claim as the pod does, since only then does a kubelet of 1.34 show the device's health.
+func testOneShareForTwo(n node) {
+	n.cluster.Create(`{"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "metadata": {"name": "devices"},
+		"spec": {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "nvidia-gpu.davit.dev",
+		"capacity": {"requests": {"memory": "1Gi"}}}}]}}}`)
 	const twin = `"containers": [{"name": "twin", "image": "docker.io/library/debian:12-slim", "command": ["sleep", "100000"],
 		"resources": {"claims": [{"name": "devices"}]}}, `
-	n.submit("twins", strings.Replace(claimSpec("memory-share"), `"containers": [`, twin, 1))
+	n.submit("twins", strings.NewReplacer(`"containers": [`, twin, "ClaimTemplateName", "ClaimName").Replace(claimSpec("devices")))
 	n.until(func() error {
-		if status := n.field("pod/twins", "{.status}"); !strings.Contains(status, "share of memory is in use") {
+		status := n.field("pod/twins", "{.status}")
+		if !strings.Contains(status, "share of memory is in use") || !strings.Contains(status, `"health":"Healthy"`) {
 			return fmt.Errorf("two containers with one share are %s", status)
 		}
 		return nil
 	})
-	n.kubectl("delete", "pods", "--all")
+	n.kubectl("delete", "pod/twins")
 }
 
 func testExtendedResource(n node) {

@@ -63,8 +63,11 @@ func (e *Exporter) Registry(take func() Sample) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(func() scrape {
 		s := scrape{Sample: take(), Options: e.Options}
-		record, _ := allocation.Below(e.root).Read() // the inventory has warned of one that cannot be read
-		s.containers = lists.Filter(ContainersOf(record, s.Sample).Containers, func(c Container) bool { return !c.Starting })
+		if s.record == nil {
+			record, _ := allocation.Below(e.root).Read() // doctor reports one that cannot be read
+			s.record = &record
+		}
+		s.containers = lists.Filter(ContainersOf(*s.record, s.Sample).Containers, func(c Container) bool { return !c.Starting })
 		for _, kind := range lists.Filter(s.drivers, isOutdated) {
 			s.rebootDue = append(s.rebootDue, kind.Name)
 		}

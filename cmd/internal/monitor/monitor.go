@@ -3,6 +3,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,6 +29,8 @@ type Sample struct {
 	unreached []devices.Device
 	// drivers are those of the kinds that have Devices.
 	drivers []devices.Kind
+	// record is nil if no kind has needed it.
+	record *allocation.Table
 }
 
 // Measured is a device with its metrics, if it has any.
@@ -125,6 +128,7 @@ func (m *Monitor) Sample(timeout time.Duration) Sample {
 		all.Devices = append(all.Devices, s.sample.Devices...)
 		all.Failures = append(all.Failures, s.sample.Failures...)
 		all.unreached = append(all.unreached, s.sample.unreached...)
+		all.record = cmp.Or(all.record, s.sample.record)
 		all.drivers = append(all.drivers, s.sample.drivers...)
 	}
 	return all
@@ -156,6 +160,7 @@ func measure(ctx context.Context, prober *probe.Prober, root string) Sample {
 	}
 	processes := procs.Below(root)
 	record, _ := allocation.Open(root, processes).Read() // the inventory has warned of one that cannot be read
+	sample.record = &record
 	byName := map[string]devices.Reading{}
 	for _, reading := range readings {
 		byName[reading.Device] = reading

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/internal/dl"
@@ -99,16 +100,21 @@ func (n *nvml) linkTraffic(h handle, link uint32) *devices.Traffic {
 // users serves GPUs and MIG devices alike. A process that both computes and draws is listed once.
 func (n *nvml) users(h handle) []devices.Process { return processes(h, n.computing, n.drawing) }
 
+const mostProcesses = 4096
+
+// processBuffers spares 100 KiB for each device.
+var processBuffers = sync.Pool{New: func() any { return new([mostProcesses]processInfo) }}
+
 func processes(h handle, listers ...pidLister) []devices.Process {
-	const most = 4096
 	var found []devices.Process
-	infos := make([]processInfo, most)
+	infos := processBuffers.Get().(*[mostProcesses]processInfo)
+	defer processBuffers.Put(infos)
 	for _, list := range listers {
-		count := uint32(most)
+		count := uint32(mostProcesses)
 		if list == nil || list(h, &count, &infos[0]) != success {
 			continue
 		}
-		for _, info := range dl.Filled(infos, count) {
+		for _, info := range dl.Filled(infos[:], count) {
 			process := devices.Process{PID: int(info.PID)}
 			if info.Memory != math.MaxUint64 {
 				process.MemoryBytes = new(info.Memory)

@@ -30,8 +30,7 @@ func (n *nvml) readLoad(h handle, r *devices.Reading) {
 	if len(r.Processes) == 0 || n.processLoads == nil {
 		return
 	}
-	const most = 4096
-	samples, count := make([]processSample, most), uint32(most)
+	samples, count := make([]processSample, mostProcesses), uint32(mostProcesses)
 	// The driver lists only the processes that have worked lately, and says "not found" if none has.
 	if status := n.processLoads(h, &samples[0], &count, 0); status == notFound {
 		count = 0

@@ -4,6 +4,7 @@
 // test can change it. A library finds ROOT by walking up from its own path.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -11,8 +12,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SIM_FORMAT(n) __attribute__((format(printf, n, n + 1), unused))
@@ -43,15 +46,33 @@ static const char *sim_path(char *path, const char *key) {
 	return path;
 }
 
+// sim_stopwatch takes -1 before a key is read, and 1 after. If a benchmark has set the key nanoseconds
+// to 8 bytes, that adds up the time, which is the simulator's and not Davit's.
+static void sim_stopwatch(int sign) {
+	static int64_t *sum;
+	if (!sum) {
+		char path[PATH_MAX];
+		int fd = open(sim_path(path, "nanoseconds"), O_RDWR);
+		sum = fd < 0 ? MAP_FAILED : mmap(NULL, sizeof *sum, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		if (fd >= 0) close(fd);
+	}
+	struct timespec now;
+	if (sum != MAP_FAILED && !clock_gettime(CLOCK_MONOTONIC, &now)) *sum += sign * (now.tv_sec * 1000000000ll + now.tv_nsec);
+}
+
 // sim_text copies a value into out and returns 1, or returns 0 if the key is not set.
 SIM_FORMAT(3) static int sim_text(char *out, size_t size, const char *format, ...) {
 	SIM_KEY(key, format);
 	char path[PATH_MAX];
+	sim_stopwatch(-1);
 	FILE *f = fopen(sim_path(path, key), "r");
-	if (!f) return 0;
-	out[fread(out, 1, size - 1, f)] = 0;
-	fclose(f);
-	return 1;
+	int found = f != NULL;
+	if (found) {
+		out[fread(out, 1, size - 1, f)] = 0;
+		fclose(f);
+	}
+	sim_stopwatch(1);
+	return found;
 }
 
 SIM_FORMAT(2) static long long sim_number(long long otherwise, const char *format, ...) {
