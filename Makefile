@@ -18,7 +18,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI,DAVIT_TOOLS e
 # The groups in scripts/setup.d that `make test` needs. Files in make/ add theirs.
 TEST_SETUP := containers monitoring
 
-.PHONY: build help setup test test-quick test-race lint clean
+.PHONY: build help setup test test-quick test-race lint changelog clean
 build: ## Build the programs into bin/
 	$(GOBUILD) -o bin/ $(PROGRAMS)
 
@@ -45,6 +45,10 @@ lint: ## Run go vet and golangci-lint, and compare the exported API with the rel
 	go vet ./...
 	$(DAVIT_TOOLS)/lint/bin/golangci-lint run ./...
 	scripts/check-api
+	scripts/changelog | diff CHANGELOG.md -
+
+changelog: ## Make CHANGELOG.md from packaging/changelog.yaml
+	scripts/changelog >CHANGELOG.md
 
 clean: ## Remove what was built
 	rm -rf bin dist out
