@@ -11,7 +11,7 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 1)
 INSTALLED := bin/davit bin/davit-hook bin/davit-runtime share/davit share/doc/davit \
 	share/man/man1/davit.1.gz share/man/man1/davit-*.1.gz share/bash-completion/completions/davit \
 	share/zsh/site-functions/_davit share/fish/vendor_completions.d/davit.fish lib/udev/rules.d/90-davit.rules \
-	lib/systemd/system/davit.service lib/systemd/system-preset/80-davit.preset \
+	lib/systemd/system/davit.service lib/systemd/system/davit-metrics.service lib/systemd/system-preset/80-davit.preset \
 	share/containers/systemd/container.d/50-davit.conf
 # The first release enabled the service by this link.
 INSTALLED += lib/systemd/system/multi-user.target.wants/davit.service

@@ -12,9 +12,9 @@ func TestMemoryLimits(t *testing.T) {
 	const table = "[kind.\"amd.com/gpu\"]\n"
 	for _, c := range []struct{ main, dropIn, want string }{
 		{"", "", "<nil>"},
-		{`memory_limit = "1GiB"`, "", "&{1073741824 0 []}"},
-		{`max_memory_limit = "2 GB"`, "", "&{2000000000 2000000000 []}"},
-		{`memory_limit = "1GiB"`, table + `max_memory_limit = "2GiB"`, "&{1073741824 2147483648 []}"},
+		{`memory_limit = "1GiB"`, "", "&{1073741824 0 [] }"},
+		{`max_memory_limit = "2 GB"`, "", "&{2000000000 2000000000 [] }"},
+		{`memory_limit = "1GiB"`, table + `max_memory_limit = "2GiB"`, "&{1073741824 2147483648 [] }"},
 		{`memory_limit = "3GiB"`, table + `max_memory_limit = "2GiB"`, "a.toml:1: the memory_limit of amd.com/gpu, 3GiB, is"},
 		{`memory_limit = "8"`, "", `config.toml:2: "8" is less than 1MiB`},
 		{`memory_limit = "much"`, "", "is not an amount of memory"},

@@ -120,7 +120,7 @@ func TestTopShowsARealContainer(t *testing.T) {
 	rig.Check(t, err)
 	r.Host.Set("nvidia", "gpu1.pid", pid)
 	out := r.Davit("top", "--count=2", "--interval=10ms").Want(t, 0, "93%", "612 W", "68 °C").Stdout
-	if want := "nvidia.com/gpu=1 " + strings.TrimSpace(pid) + " sleep " + id[:12] + " (web) 30 GiB"; strings.Count(strings.Join(strings.Fields(out), " "), want) != 2 {
+	if want := "nvidia.com/gpu=1 " + strings.TrimSpace(pid) + " sleep " + id[:12] + " (web) 90% 30 GiB"; strings.Count(strings.Join(strings.Fields(out), " "), want) != 2 {
 		t.Errorf("want %q twice in:\n%s", want, out)
 	}
 	remove(t, r, id)

@@ -95,7 +95,7 @@ func TestAGPUThatSharesTheSystemsMemory(t *testing.T) {
 	b.Remove("/sim/nvidia/gpu0.memory_mib")
 	b.davit("pick").Want(t, 0, "gpu=0")
 	b.davit("generate", "--stdout").Want(t, 0, "/dev/nvidia0")
-	if out := b.davit("metrics").Want(t, 0, "davit_device_healthy").Stdout; strings.Contains(out, "memory") {
+	if out := b.davit("metrics").Want(t, 0, "davit_device_healthy").Stdout; strings.Contains(out, "_memory_size") || strings.Contains(out, "_memory_used") {
 		t.Errorf("a figure is made up:\n%s", out)
 	}
 }
