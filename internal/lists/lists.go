@@ -26,8 +26,10 @@ func Find[T any](items []T, matches func(T) bool) (item T, found bool) {
 
 // Union returns the items of all lists in order, each only where it first appears.
 func Union[T comparable](all ...[]T) (distinct []T) {
+	seen := map[T]bool{}
 	for _, item := range slices.Concat(all...) {
-		if !slices.Contains(distinct, item) {
+		if !seen[item] {
+			seen[item] = true
 			distinct = append(distinct, item)
 		}
 	}
@@ -49,5 +51,15 @@ func CommonPrefix[T comparable](a, b []T) (n int) {
 
 // Without returns the items that are not among the others.
 func Without[T comparable](items, others []T) []T {
-	return Filter(items, func(item T) bool { return !slices.Contains(others, item) })
+	isOther := Set(others)
+	return Filter(items, func(item T) bool { return !isOther[item] })
+}
+
+// Set returns a map in which each of the items is true.
+func Set[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
 }

@@ -16,7 +16,9 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 100, "how often to start each set-up")
-	only   = flag.String("only", "small,readonly,unkept,large,packaged,podman,crowd,requests,memory,generate,record,scrape", "the measurements to make")
+	only   = flag.String("only", "small,readonly,unkept,large,packaged,podman,crowd,requests,memory,generate,record,scrape,commands,modes", "the measurements to make")
+	sizes  = flag.String("sizes", "64,640,4096", "the hosts' numbers of devices, for commands and modes")
+	rows   = flag.String("rows", "", "only the commands and modes whose name contains this")
 )
 
 // bench is the directories of one run.
@@ -30,7 +32,7 @@ func main() {
 	measurements := map[string]func(){
 		"small": b.small, "readonly": b.readOnly, "unkept": b.unkept, "large": b.large, "packaged": b.packaged, "podman": b.podman,
 		"crowd": b.crowd, "requests": b.requests, "memory": b.memory, "generate": b.generate, "record": b.record,
-		"scrape": b.scrape,
+		"scrape": b.scrape, "commands": b.commands, "modes": b.modes,
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		if measurements[name] == nil {
@@ -53,13 +55,21 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// What needs the links between GPUs is refused on the largest host. Its time is then reported as refused.
+const (
+	overLinkLimit = "may have links, over the limit"
+	refused       = -time.Hour
+)
+
 // timed runs a command that must succeed, and returns what it printed and how long it took.
 func timed(cmd *exec.Cmd) ([]byte, time.Duration) {
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
 	start := time.Now()
 	output, err := cmd.Output()
-	if err != nil {
+	if err != nil && strings.Contains(complaints.String(), overLinkLimit) {
+		return nil, refused
+	} else if err != nil {
 		log.Panicf("%s: %v\n%s", cmd, err, &complaints)
 	}
 	return output, time.Since(start)
@@ -69,4 +79,9 @@ func median[T time.Duration | int64](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func milliseconds(d time.Duration) string {
+	if d <= refused {
+		return "refused"
+	}
+	return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -38,13 +37,7 @@ func (b bench) record() {
 		fmt.Printf("  %-44s %10s\n", name, milliseconds(median(times)))
 	}
 	repeat("free:2, by the precreate hook", func() time.Duration {
-		config := plain("/bin/true")
-		config.Process.Env = append(config.Process.Env, "NVIDIA_VISIBLE_DEVICES=free:2")
-		// The shell is the engine, whose end gives the devices back.
-		cmd := exec.Command("sh", "-c", `"$@"; exit`, "sh", b.bin+"/davit-hook", "precreate", "--config", host.ConfigFile(), "--spec-dir", specs)
-		cmd.Stdin = bytes.NewReader(must(json.Marshal(config)))
-		_, took := timed(cmd)
-		return took
+		return b.precreate(splitHost{Host: host, specs: specs}, "free:2")
 	})
 	repeat("partition create all", func() time.Duration {
 		made, took := timed(b.davit(host, "partition", "create", "nvidia.com/gpu=all", "7g.80gb", "--output-dir", specs))

@@ -2,28 +2,22 @@ package main
 
 import (
 	"bufio"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/state/allocation"
-	"github.com/davit-project/davit/tests/sim"
 )
 
 // scrape times the exporter. Its own time is the whole, less what the simulated driver spends on reading its files.
 func (b bench) scrape() {
-	const gpus, slots, containers = 8, 7, 200
-	nvidia := sim.NVIDIA{GPUs: gpus, Fabric: true}
-	for i := range gpus * slots {
-		nvidia.MIG = append(nvidia.MIG, sim.MIG{GPU: i / slots, Slot: i % slots, GPUInstance: 7 + i%slots, Profile: "1g.10gb"})
-	}
-	host := must(sim.Build(b.dir(), sim.Scenario{NVIDIA: &nvidia}))
-	timed(b.davit(host, "generate", "--output-dir", host.Path("/run/cdi")))
+	const gpus, containers = 8, 200
+	host := b.split(gpus * (1 + migDevicesPerGPU))
+	defer unmount(host.Path("/run"))
+	nvidia := host.nvidia
 	for i := range containers {
 		mig, pid, id := nvidia.MIG[i%len(nvidia.MIG)], 5000+i, fmt.Sprintf("%064x", i+1)
 		host.Process(pid, "python", id)
@@ -37,22 +31,21 @@ func (b bench) scrape() {
 			Devices: allocation.DevicesOf([]devices.Device{device}, allocation.Shared),
 		}, pid))
 	}
-	fmt.Printf("\na scrape of %d GPUs, %d MIG devices and %d containers\n", gpus, gpus*slots, containers)
-	stopwatch := host.Path("/sim/nvidia/nanoseconds")
+	fmt.Printf("\na scrape of %d GPUs, %d MIG devices and %d containers\n", gpus, len(nvidia.MIG), containers)
 	for _, flag := range []string{"--dcgm-names=false", "--dcgm-names"} {
-		server := b.davit(host, "metrics", "--listen=0", flag)
+		server := b.davit(host.Host, "metrics", "--listen=0", flag)
 		log := bufio.NewReader(must(server.StderrPipe()))
 		check(server.Start())
 		address := strings.TrimSpace(strings.TrimPrefix(must(log.ReadString('\n')), "davit: serving"))
 		var whole, own []time.Duration
 		var page []byte
 		for range max(*rounds/2, 1) {
-			check(os.WriteFile(stopwatch, make([]byte, 8), 0o600))
-			start := time.Now()
-			page = get(address)
-			took := time.Since(start)
-			whole = append(whole, took)
-			own = append(own, took-time.Duration(binary.NativeEndian.Uint64(must(os.ReadFile(stopwatch)))))
+			own = append(own, host.ownTime(func() time.Duration {
+				start := time.Now()
+				page = get(address)
+				whole = append(whole, time.Since(start))
+				return whole[len(whole)-1]
+			}))
 		}
 		check(server.Process.Kill())
 		_ = server.Wait() // it was killed

@@ -148,7 +148,12 @@ func (NVIDIA) CapabilityMinor(gpuMinor, gpuInstance, computeInstance int) int {
 func (n NVIDIA) buildMIG(h *Host) {
 	var minors strings.Builder
 	minors.WriteString("config 1\nmonitor 2\n")
-	for gpu := range min(n.GPUs, 32) {
+	// The driver has them for 32 GPUs. A larger host gets more only where it needs them.
+	known := min(n.GPUs, 32)
+	for _, mig := range n.MIG {
+		known = max(known, n.Minor(mig.GPU)+1)
+	}
+	for gpu := range known {
 		for gi := range 15 {
 			fmt.Fprintf(&minors, "gpu%d/gi%d/access %d\n", gpu, gi, n.CapabilityMinor(gpu, gi, -1))
 			for ci := range 8 {

@@ -67,8 +67,10 @@ func (d Dir) Kinds() ([]string, error) {
 }
 
 func (d Dir) kinds() ([]string, error) {
-	own, err := d.ownSpecs()
-	kinds := lists.Map(own, func(spec *specs.Spec) string { return spec.Kind })
+	kinds, err := specdir.OwnKinds(string(d))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the specs: %w", err)
+	}
 	// An earlier release wrote YAML of any size, whose kind only the record still tells.
 	origins, _ := d.origins()
 	for _, kind := range slices.Sorted(maps.Keys(origins)) {
@@ -76,7 +78,7 @@ func (d Dir) kinds() ([]string, error) {
 			kinds = append(kinds, kind)
 		}
 	}
-	return lists.Without(lists.Union(kinds), []string{devices.AnyGPUKind}), err
+	return lists.Without(lists.Union(kinds), []string{devices.AnyGPUKind}), nil
 }
 
 // ownSpecs returns those that Davit made from an inventory, so not that of davit.dev/gpu.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/spec/hookcall"
@@ -18,12 +18,12 @@ import (
 var dcgmLabels = strings.Fields("gpu UUID pci_bus_id device modelName Hostname hostname DCGM_FI_DRIVER_VERSION " +
 	"GPU_I_PROFILE GPU_I_ID container pod namespace")
 
-func dcgmSeries(name string, valueType prometheus.ValueType, help string, labels ...string) series {
-	return series{prometheus.NewDesc("DCGM_FI_"+name, help, slices.Concat(dcgmLabels, labels), nil), valueType}
+func dcgmSeries(name string, valueType dto.MetricType, help string, labels ...string) series {
+	return &definition{"DCGM_FI_" + name, help, valueType, slices.Concat(dcgmLabels, labels)}
 }
 
-func dcgmGauge(name, help string) series   { return dcgmSeries(name, prometheus.GaugeValue, help) }
-func dcgmCounter(name, help string) series { return dcgmSeries(name, prometheus.CounterValue, help) }
+func dcgmGauge(name, help string) series   { return dcgmSeries(name, dto.MetricType_GAUGE, help) }
+func dcgmCounter(name, help string) series { return dcgmSeries(name, dto.MetricType_COUNTER, help) }
 
 var (
 	dcgmComputeClock = dcgmGauge("DEV_SM_CLOCK", "MHz of the compute units.")
@@ -46,7 +46,7 @@ var (
 	dcgmRemapFailed  = dcgmGauge("DEV_ROW_REMAP_FAILURE", "1 if a faulty row could not be replaced.")
 	dcgmSent         = dcgmGauge("PROF_PCIE_TX_BYTES", "Bytes a second sent over the bus.")
 	dcgmReceived     = dcgmGauge("PROF_PCIE_RX_BYTES", "Bytes a second received over the bus.")
-	dcgmXid          = dcgmSeries("DEV_XID_ERRORS", prometheus.GaugeValue, "The last Xid that still stands.",
+	dcgmXid          = dcgmSeries("DEV_XID_ERRORS", dto.MetricType_GAUGE, "The last Xid that still stands.",
 		"err_code", "err_msg")
 )
 

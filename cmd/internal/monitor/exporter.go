@@ -1,16 +1,18 @@
 package monitor
 
 import (
+	"compress/gzip"
 	"context"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/probe"
@@ -58,22 +60,18 @@ type scrape struct {
 	rebootDue []string
 }
 
-// Registry returns one that has only the series of the samples that take returns.
-func (e *Exporter) Registry(take func() Sample) *prometheus.Registry {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(func() scrape {
-		s := scrape{Sample: take(), Options: e.Options}
-		if s.record == nil {
-			record, _ := allocation.Below(e.root).Read() // doctor reports one that cannot be read
-			s.record = &record
-		}
-		s.containers = lists.Filter(ContainersOf(*s.record, s.Sample).Containers, func(c Container) bool { return !c.Starting })
-		for _, kind := range lists.Filter(s.drivers, isOutdated) {
-			s.rebootDue = append(s.rebootDue, kind.Name)
-		}
-		return s
-	}))
-	return registry
+// Write prints the series of a sample.
+func (e *Exporter) Write(w io.Writer, sample Sample) error {
+	s := scrape{Sample: sample, Options: e.Options}
+	if s.record == nil {
+		record, _ := allocation.Below(e.root).Read() // doctor reports one that cannot be read
+		s.record = &record
+	}
+	s.containers = lists.Filter(ContainersOf(*s.record, s.Sample).Containers, func(c Container) bool { return !c.Starting })
+	for _, kind := range lists.Filter(s.drivers, isOutdated) {
+		s.rebootDue = append(s.rebootDue, kind.Name)
+	}
+	return s.page().write(w)
 }
 
 func isOutdated(kind devices.Kind) bool {
@@ -127,7 +125,15 @@ func NewServer(handler http.Handler, timeout time.Duration) *http.Server {
 // Handler takes a sample for each scrape. It logs a kind once each time that it goes down.
 func (e *Exporter) Handler(timeout time.Duration) http.Handler {
 	var down sync.Map
-	registry := e.Registry(func() Sample {
+	inFlight := make(chan struct{}, 64)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case inFlight <- struct{}{}:
+			defer func() { <-inFlight }()
+		default:
+			http.Error(w, "too many scrapes at once", http.StatusServiceUnavailable)
+			return
+		}
 		sample := e.Sample(timeout)
 		for _, kind := range sample.Kinds {
 			failure, isDown := sample.failure(kind)
@@ -136,7 +142,14 @@ func (e *Exporter) Handler(timeout time.Duration) http.Handler {
 				slog.Warn(failure.Error())
 			}
 		}
-		return sample
+		w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+		var body io.Writer = w
+		if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+			w.Header().Set("Content-Encoding", "gzip")
+			zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+			defer func() { _ = zipped.Close() }()
+			body = zipped
+		}
+		_ = e.Write(body, sample) // only a client that has left fails it
 	})
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 64})
 }

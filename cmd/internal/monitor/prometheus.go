@@ -4,38 +4,27 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/lists"
-	"github.com/davit-project/davit/internal/text"
 )
 
-// collector turns a scrape into Prometheus series, taking a new one each time.
-type collector func() scrape
-
-// Describe names nothing, because which series exist depends on the drivers.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-// Collect implements prometheus.Collector.
-func (take collector) Collect(out chan<- prometheus.Metric) {
-	s := take()
-	page := emitter{out: out, seen: map[seriesID]bool{}}
+// page turns a scrape into Prometheus series.
+func (s scrape) page() page {
+	all := emitter{page: page{}}
 	for _, kind := range s.Kinds {
 		_, isDown := s.failure(kind)
-		out <- prometheus.MustNewConstMetric(backendUp, prometheus.GaugeValue, oneIf(!isDown), kind)
+		all.emit(backendUp, oneIf(!isDown), kind)
 		if isDue := s.needsReboot(kind); isDue || slices.ContainsFunc(s.drivers, func(k devices.Kind) bool { return k.Name == kind }) {
-			out <- prometheus.MustNewConstMetric(rebootPending, prometheus.GaugeValue, oneIf(isDue), kind)
+			all.emit(rebootPending, oneIf(isDue), kind)
 		}
 	}
 	for _, d := range s.unreached {
-		page.with(d.Kind, d.Name).identity(d)
+		all.with(d.Kind, d.Name).identity(d)
 	}
 	for i, users := range s.OwnUsers() {
 		d := s.Devices[i]
-		e := page.with(d.Kind, d.Name)
+		e := all.with(d.Kind, d.Name)
 		e.identity(d.Device)
 		e.memory(d)
 		e.sensors(d.Reading)
@@ -48,12 +37,13 @@ func (take collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, c := range s.containers {
 		for _, a := range lists.Filter(c.Devices, func(a Allocation) bool { return slices.Contains(s.Kinds, a.Kind) }) {
-			page.with(a.Kind, a.Name).emit(containerInfo, 1, c.ID, c.Name, c.Pod, c.Namespace)
+			all.with(a.Kind, a.Name).emit(containerInfo, 1, c.ID, c.Name, c.Pod, c.Namespace)
 		}
 	}
 	if s.DCGMNames {
-		page.dcgm(s)
+		all.dcgm(s)
 	}
+	return all.page
 }
 
 func oneIf(b bool) float64 {
@@ -61,39 +51,6 @@ func oneIf(b bool) float64 {
 		return 1
 	}
 	return 0
-}
-
-// emitter writes series whose labels start with the same values.
-type emitter struct {
-	out    chan<- prometheus.Metric
-	labels []string
-	// Two names can be spelled alike once they are safe, and a repeated series would fail the scrape.
-	seen map[seriesID]bool
-}
-
-type seriesID struct {
-	series
-	labels string
-}
-
-func (e emitter) with(labels ...string) emitter {
-	e.labels = slices.Concat(e.labels, lists.Map(labels, text.Line))
-	return e
-}
-
-func (e emitter) emit(s series, value float64, labels ...string) {
-	labels = e.with(labels...).labels
-	if id := (seriesID{s, strings.Join(labels, "\n")}); !e.seen[id] {
-		e.seen[id] = true
-		e.out <- prometheus.MustNewConstMetric(s.description, s.valueType, value, labels...)
-	}
-}
-
-// emitKnown leaves out what the driver does not report.
-func emitKnown[T uint64 | float64](e emitter, s series, value *T, labels ...string) {
-	if value != nil {
-		e.emit(s, float64(*value), labels...)
-	}
 }
 
 func (e emitter) identity(d devices.Device) {

@@ -3,29 +3,36 @@ package monitor
 import (
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 )
 
-// series describes one metric of a device.
-type series struct {
-	description *prometheus.Desc
-	valueType   prometheus.ValueType
+// definition describes one metric. Its address is its identity.
+type definition struct {
+	name, help string
+	valueType  dto.MetricType
+	labels     []string
+}
+
+type series = *definition
+
+func ofKind(name, help string) series {
+	return &definition{"davit_" + name, help, dto.MetricType_GAUGE, []string{"kind"}}
 }
 
 // ofDevice defines a series with a device's labels and further ones. Its name tells a counter from a gauge.
 func ofDevice(name, help string, labels ...string) series {
-	description := prometheus.NewDesc("davit_"+name, help, append([]string{"kind", "device"}, labels...), nil)
+	s := ofKind(name, help)
+	s.labels = append([]string{"kind", "device"}, labels...)
 	if strings.HasSuffix(name, "_total") {
-		return series{description, prometheus.CounterValue}
+		s.valueType = dto.MetricType_COUNTER
 	}
-	return series{description, prometheus.GaugeValue}
+	return s
 }
 
 var (
-	backendUp = prometheus.NewDesc("davit_backend_up", "Whether the kind's driver answered in time.",
-		[]string{"kind"}, nil)
-	rebootPending = prometheus.NewDesc("davit_reboot_pending",
-		"1 if an upgrade of the kind's driver, or a fault of a card, waits for a reboot.", []string{"kind"}, nil)
+	backendUp     = ofKind("backend_up", "Whether the kind's driver answered in time.")
+	rebootPending = ofKind("reboot_pending", "1 if an upgrade of the kind's driver, or a fault of a card, waits for a reboot.")
+
 	info = ofDevice("device_info", "Always 1. The labels describe the device.",
 		"uuid", "model", "driver_version", "pci_address", "parent", "template")
 	healthy   = ofDevice("device_healthy", "1 if the device is healthy, 0 if it is unhealthy or lost.")

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -90,6 +91,40 @@ func (g Graph) Best(candidates []devices.Device, r Request) (_ []devices.Device,
 		return preferred[:r.Count], true
 	}
 	others := slices.DeleteFunc(slices.Clone(candidates), r.prefers)
-	best, exact := Pick(g.Scores(others), r.Count-len(preferred))
-	return append(preferred, lists.Map(best, func(at int) devices.Device { return others[at] })...), exact
+	count := r.Count - len(preferred)
+	others, places := g.withoutSpares(others, count)
+	if places == 1 || len(others) == count {
+		return append(preferred, others[:count]...), true
+	}
+	// An inventory is in bus order, so a run of it is well joined.
+	searched := others[:min(len(others), max(count, mostSearched))]
+	if len(searched) == count {
+		return append(preferred, searched...), false
+	}
+	best, exact := Pick(g.Scores(searched), count)
+	return append(preferred, lists.Map(best, func(at int) devices.Device { return searched[at] })...), exact && len(searched) == len(others)
+}
+
+// mostSearched bounds a search, which needs a score for each pair. A fabric has no more devices than this.
+const mostSearched = 256
+
+// withoutSpares keeps at most count devices of each place, and counts the places.
+// Devices of one place score the same with every other, so the later ones make no set better.
+func (g Graph) withoutSpares(candidates []devices.Device, count int) (_ []devices.Device, places int) {
+	isLinked := map[string]bool{}
+	for ends := range g.reported {
+		isLinked[ends[0]] = true
+	}
+	isSplit := lists.Set(lists.Map(slices.DeleteFunc(slices.Clone(candidates), isWhole), cardOf))
+	taken := map[string]int{}
+	kept := lists.Filter(candidates, func(d devices.Device) bool {
+		place := cardOf(d)
+		if !isLinked[place] && !isSplit[place] {
+			pci := cmp.Or(d.PCI, &devices.PCI{})
+			place = fmt.Sprint(pci.Root, pci.Bridges, *cmp.Or(d.NUMANode, new(-1)))
+		}
+		taken[place]++
+		return taken[place] <= count
+	})
+	return kept, len(taken)
 }

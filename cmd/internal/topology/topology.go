@@ -61,8 +61,10 @@ func (g Graph) Link(from, to int) devices.Link {
 
 // IndexOf returns the index in Devices of one of them, or of a partition's parent.
 func (g Graph) IndexOf(device devices.Device) int {
-	return slices.Index(g.names, device.Kind+"="+device.Card())
+	return slices.Index(g.names, cardOf(device))
 }
+
+func cardOf(d devices.Device) string { return d.Kind + "=" + d.Card() }
 
 // Links yields each pair once.
 func (g Graph) Links(yield func(devices.Link) bool) {

@@ -35,9 +35,11 @@ func Find(root hostfs.FS, name string, dirs ...string) (string, bool) {
 		candidates = append(cache.Lookup(name, ldcache.FlagsFor(elfinfo.Native())), InDirs(dirs, name)...)
 	}
 	for _, candidate := range candidates {
+		if !root.Exists(candidate) {
+			continue
+		}
 		// A damaged file counts as found, so that loading reports it and a good spec stays.
-		library, err := describe(root.Path(candidate))
-		if err == nil && library.Machine == elfinfo.Native() || err != nil && root.Exists(candidate) {
+		if library, err := describe(root.Path(candidate)); err != nil || library.Machine == elfinfo.Native() {
 			return candidate, true
 		}
 	}

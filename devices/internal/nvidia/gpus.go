@@ -52,7 +52,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 		b.nvml.checkHealth(cards)
 	}
 	cards = b.withUncounted(cards)
-	capabilityMinors := sync.OnceValue(b.capabilityMinors)
+	capabilities := sync.OnceValue(b.capabilities)
 	var all []devices.Device
 	for _, gpu := range cards {
 		if !gpu.Lost() && count > 1 && b.isWSL() {
@@ -60,7 +60,7 @@ func (b *backend) gpus() ([]devices.Device, error) {
 		}
 		all = append(all, gpu.Device)
 		if gpu.Split {
-			all = append(all, b.migDevices(gpu, capabilityMinors())...)
+			all = append(all, b.migDevices(gpu, capabilities())...)
 		}
 	}
 	return all, nil

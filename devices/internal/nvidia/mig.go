@@ -18,7 +18,7 @@ func (b *backend) inMIGMode(h handle) bool {
 }
 
 // migDevices names each by its slot. Slots can have gaps.
-func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Device {
+func (b *backend) migDevices(gpu *card, caps capabilities) []devices.Device {
 	const maxSlots = 64
 	n := b.nvml
 	slots, _ := n.migSlots.of(gpu.handle)
@@ -48,7 +48,7 @@ func (b *backend) migDevices(gpu *card, minors map[string]uint64) []devices.Devi
 			}
 		}
 		b.describeSize(&mig, h)
-		if err := b.addMIGNodes(&mig, gpu, h, minors); err != nil {
+		if err := b.addMIGNodes(&mig, gpu, h, caps); err != nil {
 			mig.Health = host.Lost(err.Error())
 		}
 		all = append(all, mig)
@@ -89,7 +89,7 @@ func computeShare(name string) string {
 }
 
 // addMIGNodes gives the parent's node, and the two capabilities that open this instance only.
-func (b *backend) addMIGNodes(mig *devices.Device, gpu *card, h handle, minors map[string]uint64) error {
+func (b *backend) addMIGNodes(mig *devices.Device, gpu *card, h handle, caps capabilities) error {
 	gi, hasGI := b.nvml.gpuInstanceID.of(h)
 	ci, hasCI := b.nvml.computeInstanceID.of(h)
 	if !hasGI || !hasCI {
@@ -104,7 +104,7 @@ func (b *backend) addMIGNodes(mig *devices.Device, gpu *card, h handle, minors m
 	nodes := []string{gpu.Nodes[0]}
 	instance := fmt.Sprintf("gpu%d/gi%d", gpu.minor, gi)
 	for _, capability := range []string{instance + "/access", fmt.Sprintf("%s/ci%d/access", instance, ci)} {
-		node, ok := b.capabilityNode(minors, capability, 0o444)
+		node, ok := b.capabilityNode(caps, capability, 0o444)
 		if !ok {
 			return fmt.Errorf("the node for %s %w", capability, errNoNode)
 		}

@@ -23,12 +23,16 @@ func needs(kind devices.Kind, all []devices.Device, hasCUDA bool) (found []rules
 			management = append(management, optional.Nodes...)
 		}
 	}
+	onCard := map[string][]devices.Device{}
+	for _, d := range all {
+		onCard[d.Card()] = append(onCard[d.Card()], d)
+	}
 	for _, gpu := range lists.Filter(all, func(d devices.Device) bool { return d.Split && d.Usable() }) {
 		need := rules.Need{
 			Node: gpu.Nodes[0], OneOf: slices.Clone(management),
 			Refusal: "it is in MIG mode; name one of its MIG devices from `davit list`, or add mig-config or mig-monitor to manage it",
 		}
-		for _, mig := range lists.Filter(all, func(d devices.Device) bool { return d.Card() == gpu.Name }) {
+		for _, mig := range onCard[gpu.Name] {
 			if own := lists.Without(mig.Nodes, gpu.Nodes); len(own) > 0 {
 				need.OneOf = append(need.OneOf, own[len(own)-1])
 			}

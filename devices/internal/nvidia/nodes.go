@@ -95,7 +95,7 @@ func (b *backend) optionalNodes() []devices.Optional {
 	for _, channel := range channels {
 		add("imex-"+strings.TrimPrefix(channel, channelPrefix), channel)
 	}
-	caps := b.capabilityMinors()
+	caps := b.capabilities()
 	if node, ok := b.capabilityNode(caps, "config", 0o400); ok {
 		add("mig-config", node)
 	}
@@ -165,16 +165,23 @@ func (b *backend) relabel(file string) {
 	}
 }
 
-// capabilityMinors returns the minor of each node in /dev/nvidia-caps, by the access that it grants.
-func (b *backend) capabilityMinors() map[string]uint64 {
-	return host.ParseNumbers(b.host.System.Text("/proc/driver/nvidia-caps/mig-minors"))
+// capabilities are the numbers of the nodes in /dev/nvidia-caps.
+type capabilities struct {
+	// major is zero while the driver has none.
+	major uint64
+	// minors are by the access that the node grants.
+	minors map[string]uint64
 }
 
-func (b *backend) capabilityNode(minors map[string]uint64, capability string, mode os.FileMode) (string, bool) {
-	minor, known := minors[capability]
+func (b *backend) capabilities() capabilities {
+	return capabilities{b.majors()["nvidia-caps"], host.ParseNumbers(b.host.System.Text("/proc/driver/nvidia-caps/mig-minors"))}
+}
+
+func (b *backend) capabilityNode(caps capabilities, capability string, mode os.FileMode) (string, bool) {
+	minor, known := caps.minors[capability]
 	node := "/dev/nvidia-caps/nvidia-cap" + strconv.FormatUint(minor, 10)
-	if major, loaded := b.majors()["nvidia-caps"]; known && loaded {
-		return node, b.ensureNode(node, major, minor, mode)
+	if known && caps.major != 0 {
+		return node, b.ensureNode(node, caps.major, minor, mode)
 	}
 	return node, known && b.host.Dev.Exists(node)
 }

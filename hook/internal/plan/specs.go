@@ -59,14 +59,16 @@ func (p *planner) partsOf(q request.Request) ([]part, error) {
 		return nil, err
 	}
 	chosen := map[string][]*specs.Device{} // by the path of their spec
+	isChosen := map[*specs.Device]bool{}
 	for i, name := range slices.Concat(q.Names, q.Optional) {
 		file, device, err := all.Device(name)
 		if err != nil && i < len(q.Names) {
 			return nil, err
 		}
-		if err != nil || slices.Contains(chosen[file.Path], device) {
+		if err != nil || isChosen[device] {
 			continue
 		}
+		isChosen[device] = true
 		if reason := hookcall.RefusalIn(device.ContainerEdits); reason != "" {
 			return nil, errors.New(reason)
 		}

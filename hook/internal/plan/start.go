@@ -127,10 +127,9 @@ func (s Start) WithNodes(offers []hookcall.Offer) []hookcall.Offer {
 	given := lists.Filter(offers, func(o hookcall.Offer) bool {
 		return len(o.Nodes) == 0 || slices.ContainsFunc(o.Nodes, func(node string) bool { return has[node] })
 	})
-	for _, partition := range lists.Filter(given, func(o hookcall.Offer) bool { return o.BringsParent }) {
-		given = slices.DeleteFunc(given, func(o hookcall.Offer) bool { return o.Is(partition.WholeKey()) })
-	}
-	return given
+	partitions := lists.Filter(given, func(o hookcall.Offer) bool { return o.BringsParent })
+	isParent := lists.Set(lists.Map(partitions, hookcall.Offer.WholeKey))
+	return slices.DeleteFunc(given, func(o hookcall.Offer) bool { return o.Part == "" && isParent[o.WholeKey()] })
 }
 
 // nodePaths says which of some nodes the container has, or is about to get.

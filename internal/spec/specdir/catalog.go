@@ -88,21 +88,34 @@ type Specs []File
 
 // Device returns the device with a name in any spelling, and the spec that defines it. There must be a spec.
 func (s Specs) Device(typed string) (File, *specs.Device, error) {
-	names := s.Names()
-	name, err := devicename.Parse(typed).Among(names)
+	file, device, err := s.find(typed)
 	if errors.Is(err, devicename.ErrUnknown) {
 		// A host may have hundreds, so numbers and `all` come before UUIDs and PCI addresses.
 		const long = len("0000:00:00.0")
+		names := s.Names()
 		slices.SortStableFunc(names, func(a, b string) int { return min(len(a)/long, 1) - min(len(b)/long, 1) })
 		err = fmt.Errorf("%s has no device %.80q; it has: %s", s[0].Spec.Kind, typed, someOf(names))
 	}
+	return file, device, err
+}
+
+func (s Specs) find(typed string) (File, *specs.Device, error) {
+	name := devicename.Parse(typed)
+	var files []File
+	var candidates []*specs.Device
 	for _, file := range s {
-		isNamed := func(device specs.Device) bool { return device.Name == name }
-		if at := slices.IndexFunc(file.Spec.Devices, isNamed); err == nil && at >= 0 {
-			return file, &file.Spec.Devices[at], nil
+		for _, place := range file.index().Candidates(name) {
+			files = append(files, file)
+			candidates = append(candidates, &file.Spec.Devices[place])
 		}
 	}
-	return File{}, nil, err
+	names := lists.Map(candidates, func(d *specs.Device) string { return d.Name })
+	own, err := name.Among(names)
+	if err != nil {
+		return File{}, nil, err
+	}
+	at := slices.Index(names, own)
+	return files[at], candidates[at], nil
 }
 
 // Names returns those of all devices.
@@ -128,9 +141,8 @@ func (s Specs) HaveDevices() bool {
 
 // HasAll reports whether each of the names stands for a device.
 func (s Specs) HasAll(typed []string) bool {
-	names := s.Names()
 	return !slices.ContainsFunc(typed, func(name string) bool {
-		_, err := devicename.Parse(name).Among(names)
+		_, _, err := s.find(name)
 		return err != nil
 	})
 }
@@ -139,9 +151,8 @@ func (s Specs) HasAll(typed []string) bool {
 // because a Kubernetes device plugin writes the same devices under a kind of its own.
 func (c Catalog) KindOf(uuid string) (devicename.Kind, error) {
 	all := lists.Filter(c.Files(), func(file File) bool { return file.Err == nil })
-	name := devicename.Parse(uuid)
 	for _, file := range append(lists.Filter(all, File.IsOwn), all...) {
-		if _, err := name.Among(Specs{file}.Names()); !errors.Is(err, devicename.ErrUnknown) {
+		if _, _, err := (Specs{file}).find(uuid); !errors.Is(err, devicename.ErrUnknown) {
 			return devicename.KindOf(file.Spec.Kind), err
 		}
 	}

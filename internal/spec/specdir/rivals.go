@@ -22,6 +22,9 @@ func (c Catalog) Rivals(kinds []string) map[string]Rival {
 	for _, dir := range c {
 		paths, _ := List(dir) // engines pass over a directory that cannot be read
 		for _, path := range paths {
+			if ownKind(path) != "" {
+				continue
+			}
 			file := readWith(path, parseForKind)
 			if file.Spec != nil && !file.IsOwn() && slices.Contains(kinds, file.Spec.Kind) {
 				rivals[file.Spec.Kind] = Rival{Path: path}

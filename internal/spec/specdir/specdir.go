@@ -2,6 +2,7 @@
 package specdir
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"go.yaml.in/yaml/v3"
@@ -20,6 +22,7 @@ import (
 	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/sys/files"
+	"github.com/davit-project/davit/internal/text/devicename"
 )
 
 // The directories that engines read. A device in Dynamic overrides one in Static.
@@ -51,6 +54,8 @@ type File struct {
 	Err  error
 	// IsAdopted marks NVIDIA's spec as `nvidia-ctk cdi generate --output` writes it, under a name of its caller's.
 	IsAdopted bool
+	// index is that of the devices' names.
+	index func() devicename.Index
 }
 
 // IsOwn reports whether Davit wrote the file: its name is Davit's for the kind that it holds, or it is adopted.
@@ -78,6 +83,13 @@ func List(dir string) ([]string, error) {
 func ReadOwn(dir string) ([]File, error) {
 	paths, err := List(dir)
 	return append(lists.Map(lists.Filter(paths, hasOwnPrefix), Read), Adopted(dir)...), err
+}
+
+// OwnKinds returns the kinds for which a directory has a spec of Davit's.
+func OwnKinds(dir string) ([]string, error) {
+	paths, err := List(dir)
+	adopted := lists.Map(Adopted(dir), func(file File) string { return file.Spec.Kind })
+	return lists.Without(lists.Union(lists.Map(paths, ownKind), adopted), []string{""}), err
 }
 
 func hasOwnPrefix(path string) bool { return strings.HasPrefix(filepath.Base(path), ownPrefix) }
@@ -117,13 +129,36 @@ func isWorthAdopting(path string) bool {
 	if info, err := os.Stat(path); hasOwnPrefix(path) || err != nil || info.Size() <= MaxYAMLBytes {
 		return !hasOwnPrefix(path)
 	}
-	f, err := os.Open(path)
+	return kindInHead(path) == hookcall.NVIDIAKind
+}
+
+// kindInHead returns the kind of a JSON spec that starts as Davit's do, or else "". It spares parsing the devices.
+func kindInHead(path string) string {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer f.Close()
-	head, _ := io.ReadAll(io.LimitReader(f, 256))
-	return strings.Contains(string(head), hookcall.NVIDIAKind)
+	data, _ := io.ReadAll(io.LimitReader(f, 256))
+	data, _, _ = bytes.Cut(data, []byte(`"devices"`))
+	var head struct{ Kind string }
+	_ = json.Unmarshal(append(data, `"devices": []}`...), &head) // any other start leaves the kind empty
+	return head.Kind
+}
+
+// ownKind returns the kind of a spec of Davit's that is not adopted, or else "". The rest of the file may be damaged.
+func ownKind(path string) string {
+	if !hasOwnPrefix(path) {
+		return ""
+	}
+	file := File{Path: path, Spec: &specs.Spec{Kind: kindInHead(path)}}
+	if file.Spec.Kind == "" {
+		file = Read(path)
+	}
+	if !file.IsOwn() {
+		return ""
+	}
+	return file.Spec.Kind
 }
 
 // Adopted reads a directory's adopted specs. It parses no other.
@@ -157,7 +192,8 @@ func parse(path string, data []byte) File {
 	case slices.ContainsFunc(Edits(spec), hasNullEntry):
 		err = errors.New("it has an empty entry")
 	default:
-		return File{Path: path, Data: data, Spec: spec}
+		index := sync.OnceValue(func() devicename.Index { return devicename.NewIndex(Specs{{Spec: spec}}.Names()) })
+		return File{Path: path, Data: data, Spec: spec, index: index}
 	}
 	return File{Path: path, Data: data, Err: fmt.Errorf("%s is not a CDI spec: %w", path, err)}
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/expfmt"
 	"github.com/urfave/cli/v2"
 
 	"github.com/davit-project/davit/cmd/internal/monitor"
@@ -84,12 +83,8 @@ func metrics(c *cli.Context) error {
 
 func printMetrics(c *cli.Context, e *monitor.Exporter) error {
 	sample := e.Sample(cmp.Or(c.Duration("timeout"), firstTimeout))
-	families, err := e.Registry(func() monitor.Sample { return sample }).Gather()
-	for _, family := range families {
-		_, _ = expfmt.MetricFamilyToText(c.App.Writer, family) // see checkedWriter
-	}
-	reported := reportFailures(c, sample.Failures)
-	return cmp.Or(err, reported)
+	_ = e.Write(c.App.Writer, sample) // see checkedWriter
+	return reportFailures(c, sample.Failures)
 }
 
 // listenAddress puts an address without a host on loopback.

@@ -72,12 +72,13 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	c := &checker{Options: o, system: hostfs.FS(root)}
+	found := c.findEngines(ctx)
 	c.checkDrivers(ctx)
 	c.checkKernel()
 	c.checkSpecs()
 	c.checkOwnSpecs()
 	c.checkService(ctx)
-	c.checkEngines(ctx)
+	c.checkEngines(ctx, found)
 	c.checkSpecVersions()
 	c.checkCgroups()
 	c.checkHookFiles()

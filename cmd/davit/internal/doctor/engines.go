@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"github.com/davit-project/davit/cmd/davit/internal/engines"
 	"github.com/davit-project/davit/internal/lists"
@@ -24,12 +25,21 @@ type engine struct {
 
 func (n engine) ready() bool { return n.byCDI || n.byWrapper || n.byGPUs }
 
-func (c *checker) checkEngines(ctx context.Context) {
+// findEngines asks each engine for its version in the background, since that takes as long as all other checks.
+func (c *checker) findEngines(ctx context.Context) (answers []func() engines.Installed) {
 	for _, name := range []engines.Engine{engines.Podman, engines.Docker, engines.Containerd, engines.CRIO} {
-		if c.Engine != "" && c.Engine != name {
-			continue
+		if c.Engine == "" || c.Engine == name {
+			answer := sync.OnceValue(func() engines.Installed { return engines.Find(ctx, name, c.EngineFile) })
+			go answer()
+			answers = append(answers, answer)
 		}
-		n := engine{Installed: engines.Find(ctx, name, c.EngineFile)}
+	}
+	return answers
+}
+
+func (c *checker) checkEngines(ctx context.Context, found []func() engines.Installed) {
+	for _, installed := range found {
+		n := engine{Installed: installed()}
 		if n.Path == "" && c.EngineFile == "" {
 			continue
 		}

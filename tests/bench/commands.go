@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"log"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+// commands times each command of davit.
+func (b bench) commands() {
+	// A row's commands follow each other, and the last puts the host back as it was.
+	row := func(name string, lines ...string) sizedJob {
+		return sizedJob{name, func(host splitHost) (sum time.Duration) {
+			for _, line := range lines {
+				_, took := timed(b.davit(host.Host, strings.Fields(strings.ReplaceAll(line, "SPECS", host.specs))...))
+				sum += took
+			}
+			return sum
+		}}
+	}
+	var jobs []sizedJob
+	for _, line := range []string{
+		"list", "list --json", "list --format gres", "ps", "top", "metrics", "metrics --dcgm-names", "topo", "pick --count 4",
+		"partition list", "explain --spec-dir SPECS nvidia.com/gpu=all", "generate --check --output-dir SPECS",
+		"generate --output-dir SPECS", "partition apply --output-dir SPECS", "reset --dry-run --output-dir SPECS nvidia.com/gpu=1",
+	} {
+		jobs = append(jobs, row(strings.NewReplacer(" --spec-dir SPECS", "", " --output-dir SPECS", "").Replace(line), line))
+	}
+	jobs = append(jobs,
+		sizedJob{"doctor", b.doctor},
+		row("cordon, then uncordon", "cordon --output-dir SPECS nvidia.com/gpu=1", "uncordon --output-dir SPECS nvidia.com/gpu=1"),
+		row("partition delete, then create", "partition delete --output-dir SPECS nvidia.com/gpu=2:6",
+			"partition create --output-dir SPECS nvidia.com/gpu=2 1g.10gb"),
+		row("reset", "reset --output-dir SPECS nvidia.com/gpu=1"),
+		row("configure --dry-run", "configure docker --wrapper --dry-run --config-file SPECS/../daemon.json"),
+	)
+	b.bySize("Commands, without the driver's time", func(splitHost) {}, jobs)
+}
+
+// doctor finds no engine on a simulated host, and may call that broken.
+func (b bench) doctor(host splitHost) time.Duration {
+	start := time.Now()
+	output, err := b.davit(host.Host, "doctor", "--spec-dir", host.specs).CombinedOutput()
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) {
+		log.Panicf("doctor: %v\n%s", err, output)
+	}
+	return time.Since(start)
+}
