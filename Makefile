@@ -3,7 +3,7 @@ export DAVIT_TOOLS ?= /var/tmp/davit-tools
 # A shared cache replays findings with another checkout's paths, where nolint comments cannot be read.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/out/lint-cache
 
-VERSION ?= 0.2.0
+VERSION ?= 0.3.0
 COMMIT  ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
 MODULE  := github.com/davit-project/davit
 LDFLAGS := -s -w -X $(MODULE)/internal/sys/programs.Version=$(VERSION) -X $(MODULE)/internal/sys/programs.Commit=$(COMMIT)

@@ -1,5 +1,5 @@
 - semver: 0.3.0-1
-  date: 2027-01-02T00:00:00Z
+  date: 2027-01-04T00:00:00Z
   packager: The Davit project <davit-project@users.noreply.github.com>
   deb:
     urgency: medium
@@ -37,6 +37,7 @@
     - note: Under DRA, pods show their devices' health, and sick devices are tainted.
     - note: The device plugin takes mofedEnabled, gdsEnabled, gdrcopyEnabled and imex.
     - note: The device plugin offers Neuron's cores, and labels nvidia.com/gpu.clique.
+    - note: Commands and requests take linear time, up to 4,096 devices.
     - note: Of many mistakes in a Jetson's CSV file, only the first are named.
     - note: "Upgrade: to name processes on a port for other hosts, add --processes."
     - note: "Upgrade: give each container its own claim for a share of memory."

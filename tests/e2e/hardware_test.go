@@ -26,7 +26,11 @@ func TestHardwareCheckRehearsal(t *testing.T) {
 		user = append(user, kit.Path("hardware"), "-root", host.Root)
 		return rig.Run(t, exec.Command(user[0], user[1:]...))
 	}
-	check(81559).Want(t, 0, "agrees with nvidia-smi", "the kernel's results are right")
-	check(81559, "setpriv", "--reuid=4242", "--regid=4242", "--clear-groups").Want(t, 0, "the kernel's results are right")
+	all := []string{"agrees with nvidia-smi", "right with the host's driver", "right with the kept driver", "ps has the container", "cli info names"}
+	check(81559).Want(t, 0, all...)
+	check(81559, "setpriv", "--reuid=4242", "--regid=4242", "--clear-groups").Want(t, 0, all...)
+	if got := rig.Run(t, exec.Command("find", host.Root, "-path", "*/run/davit*", "-o", "-path", "*/lib/davit/*", "-o", "-type", "f", "-links", "+1")).Stdout; got != "" {
+		t.Errorf("the check changed the host:\n%s", got)
+	}
 	check(40000).Want(t, 1, "nvidia-smi says")
 }

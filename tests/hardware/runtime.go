@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -13,54 +12,27 @@ import (
 	"strings"
 	"syscall"
 
+	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/internal/driver/elfinfo"
 	"github.com/davit-project/davit/internal/spec/hookcall"
+	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
-func checkInFreshRoot(self string, encoded []byte, device devices.Device) error {
-	var spec specs.Spec
-	if err := json.Unmarshal(encoded, &spec); err != nil {
-		return err
-	}
-	at := slices.IndexFunc(spec.Devices, func(d specs.Device) bool { return d.Name == device.Name })
-	if at < 0 {
-		return fmt.Errorf("the spec lacks device %s", device.Name)
-	}
-	edits, _ := json.Marshal([]specs.ContainerEdits{spec.ContainerEdits, spec.Devices[at].ContainerEdits})
-	for _, step := range []struct {
-		command []string
-		want    string
-	}{{[]string{"/usr/bin/nvidia-smi", "-L"}, device.UUID}, {[]string{"/workload", "kernel"}, kernelSucceeded}} {
-		bundle, err := os.MkdirTemp("", "davit-hardware")
-		if err != nil {
-			return err
-		}
-		cmd := exec.Command(self, append([]string{"runtime", bundle}, step.command...)...)
-		cmd.Stdin, cmd.SysProcAttr = bytes.NewReader(edits), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}
-		if os.Geteuid() != 0 || !mayMount() {
-			cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-			cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-			cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-		}
-		said, err := output(cmd)
-		if err = errors.Join(err, os.Remove(bundle)); err != nil {
-			return err
-		}
-		if !bytes.Contains(said, []byte(step.want)) {
-			return fmt.Errorf("%s in the fresh root says %q, without %q", step.command, said, step.want)
-		}
-		fmt.Printf("ok: %s in a fresh root: %s", step.command, said)
-	}
-	return nil
+func (k kit) checkInFreshRoot(with string, device devices.Device) error {
+	return errors.Join(
+		expect("nvidia-smi runs in a fresh root with "+with, device.UUID)(output(k.inFreshRoot(device, "/usr/bin/nvidia-smi", "-L"))),
+		expect(kernelSucceeded+" with "+with, kernelSucceeded)(output(k.inFreshRoot(device, "/workload", "kernel"))),
+	)
 }
 
-func mayMount() bool {
-	var sets [2]unix.CapUserData
-	return unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) == nil && sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0
+func (k kit) inFreshRoot(device devices.Device, command ...string) *exec.Cmd {
+	cmd := exec.Command(k.self, append([]string{"-root", k.root, "runtime", device.Name}, command...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}
+	return cmd
 }
 
 // container is a root in the making. It keeps the first error.
@@ -115,12 +87,17 @@ func (c *container) addBase() {
 	}
 }
 
-// runContainer does what an engine and a runtime do with a device's edits, and runs the command.
-func runContainer(bundle string, command []string) error {
-	var all []specs.ContainerEdits
+// runContainer does what an engine and a runtime do with a device's edits, and runs the command that follows its name.
+func (k kit) runContainer(args []string) error {
+	const bundle = work + "/bundle"
+	name, command := args[0], args[1:]
+	file, device, err := specdir.Specs{specdir.Read(specFile)}.Device(name)
+	if err != nil {
+		return err
+	}
+	all := []specs.ContainerEdits{file.Spec.ContainerEdits, device.ContainerEdits}
 	c := &container{root: bundle + "/rootfs"}
-	c.do("read the edits", func() error { return json.NewDecoder(os.Stdin).Decode(&all) })
-	c.do("make mounts private", func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "") })
+	config := oci.Spec{Root: &oci.Root{Path: c.root}, Linux: &oci.Linux{}}
 	c.tmpfs(bundle, "mode=755")
 	c.tmpfs(c.root, "mode=755")
 	c.addBase()
@@ -129,12 +106,18 @@ func runContainer(bundle string, command []string) error {
 	for _, edits := range all {
 		for _, node := range edits.DeviceNodes {
 			c.bind(cmp.Or(node.HostPath, node.Path), node.Path)
+			config.Linux.Devices = append(config.Linux.Devices, oci.LinuxDevice{Path: node.Path, Type: "c"})
 		}
 		for _, mount := range edits.Mounts {
 			c.tmpfs(c.root+mount.ContainerPath, strings.Join(slices.DeleteFunc(mount.Options, func(o string) bool { return !strings.Contains(o, "=") }), ","))
 		}
 		env, hooks = append(env, edits.Env...), append(hooks, edits.Hooks...)
 	}
+	c.do("write the config", func() error {
+		config.Process = &oci.Process{Args: command, Env: env}
+		encoded, err := json.Marshal(config)
+		return errors.Join(err, os.WriteFile(bundle+"/config.json", encoded, 0o644))
+	})
 	for _, hook := range hooks {
 		c.do("run the hook", func() error {
 			call, err := hookcall.Decode(hook.Args)
@@ -145,6 +128,14 @@ func runContainer(bundle string, command []string) error {
 			call.Apply.Inside = true
 			state := fmt.Sprintf(`{"id": "hardware", "bundle": %q, "root": %q}`, bundle, c.root)
 			return (&exec.Cmd{Path: hook.Path, Args: call.Apply.Args(), Env: hook.Env, Stdin: strings.NewReader(state), Stderr: os.Stderr}).Run()
+		})
+	}
+	if command[0] == "/workload" {
+		c.do("find the container", func() error {
+			return errors.Join(
+				expect("davit ps has the container", `hardware .*`+kind+"="+name)(k.davit("ps")),
+				expect("the metrics have the container", `davit_container_device_info\{.*container_id="hardware"`)(k.davit("metrics")),
+			)
 		})
 	}
 	c.do("enter the root", func() error { return errors.Join(unix.Chroot(c.root), os.Chdir("/")) })

@@ -58,6 +58,12 @@ type File struct {
 	index func() devicename.Index
 }
 
+// NewFile is for a spec that has been parsed or made.
+func NewFile(path string, data []byte, spec *specs.Spec) File {
+	index := sync.OnceValue(func() devicename.Index { return devicename.NewIndex(Specs{{Spec: spec}}.Names()) })
+	return File{Path: path, Data: data, Spec: spec, index: index}
+}
+
 // IsOwn reports whether Davit wrote the file: its name is Davit's for the kind that it holds, or it is adopted.
 func (f File) IsOwn() bool {
 	name := filepath.Base(f.Path)
@@ -192,8 +198,7 @@ func parse(path string, data []byte) File {
 	case slices.ContainsFunc(Edits(spec), hasNullEntry):
 		err = errors.New("it has an empty entry")
 	default:
-		index := sync.OnceValue(func() devicename.Index { return devicename.NewIndex(Specs{{Spec: spec}}.Names()) })
-		return File{Path: path, Data: data, Spec: spec, index: index}
+		return NewFile(path, data, spec)
 	}
 	return File{Path: path, Data: data, Err: fmt.Errorf("%s is not a CDI spec: %w", path, err)}
 }

@@ -33,7 +33,7 @@ spec:
       hostPID: true
       containers:
         - name: davit-kube
-          image: "localhost/davit-kube:0.2.0"
+          image: "localhost/davit-kube:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - --mode=device-plugin

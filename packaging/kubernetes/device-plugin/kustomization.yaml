@@ -8,4 +8,4 @@ resources:
 images:
   - name: localhost/davit-kube
     newName: localhost/davit-kube # where you pushed it
-    newTag: 0.2.0
+    newTag: 0.3.0
