@@ -86,12 +86,13 @@ func TestDocker26AsTheDocsSetItUp(t *testing.T) {
 	// The offered wrapper gives nothing to a container that does not ask for it.
 	h.exec("davit", "configure", "docker").Want(t, 0, "not started again after a reboot")
 	h.must("davit", "configure", "docker", "--add-runtime", "davit")
+	h.must("davit", "configure", "docker", "--add-runtime", "nvidia")
 	h.docker.Start()
 	h.wantGPUs(noGPU, dockerRun+"--env=NVIDIA_VISIBLE_DEVICES=all model")
 	h.wantGPUs(bothGPUs, dockerRun+"--env=NVIDIA_VISIBLE_DEVICES=all --runtime=davit model")
 	doctor().Want(t, 0, "under the runtime davit", "not started again after a reboot")
 
-	h.WriteFile("/srv/compose.yaml", example(t, "engines/docker.md", "services:"))
+	h.WriteFile("/srv/compose.yaml", example(t, "tasks/docker.md", "services:"))
 	h.WriteFile("/srv/compose.override.yaml",
 		"services: {by-cdi: {network_mode: none}, by-wrapper: {network_mode: none}, by-gpus: {network_mode: none}}")
 	for service, want := range map[string]string{"by-cdi": firstGPU, "by-wrapper": secondGPU, "by-gpus": bothGPUs} {
@@ -150,7 +151,7 @@ func TestTheK3sRecipeForContainerd17(t *testing.T) {
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
 `)
-	m.Must("sh", "-ec", `sudo() { "$@"; };`+example(t, "engines/containerd.md", "config.toml.tmpl"))
+	m.Must("sh", "-ec", `sudo() { "$@"; };`+example(t, "engines.md", "config.toml.tmpl"))
 	// The template has no actions, so k3s would write it as it is.
 	dump := m.Must(containerd, "--config", config+".tmpl", "config", "dump")
 	if !strings.Contains(dump, "enable_cdi = true") || !strings.Contains(dump, `"10010"`) {

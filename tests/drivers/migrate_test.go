@@ -84,7 +84,7 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	configBefore := h.must("sh", "-c", printEngineConfigs)
 
 	h.WriteFile("/etc/apt/apt.conf.d/yes", `APT::Get::Assume-Yes "true";`)
-	h.discover("sh", "-ec", `cd "$0";`+example(t, "migrating.md", "apt install"), dist).Want(t, 0, "broken: 0")
+	h.discover("sh", "-ec", `cd "$0";`+example(t, "tasks/migrating.md", "apt install"), dist).Want(t, 0, "broken: 0")
 	h.exec("nvidia-ctk", "--version").Want(t, 0, "Davit")
 	runAll()
 	names := strings.Fields(h.must("nvidia-ctk", "cdi", "list"))
@@ -109,7 +109,7 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	h.must("rm", daemonJSON)
 	h.WriteFile("/run/bin/systemctl", "#!/bin/sh\n")
 	h.must("chmod", "+x", "/run/bin/systemctl")
-	h.must("sh", "-ec", example(t, "migrating.md", "runtime configure"))
+	h.must("sh", "-ec", example(t, "tasks/migrating.md", "runtime configure"))
 	h.discover("nvidia-ctk", "cdi", "generate", "--output=/var/run/cdi/nvidia.yaml").Want(t, 0)
 	h.docker.Start()
 	h.wantGPUs(noGPU, dockerRun+"-e NVIDIA_VISIBLE_DEVICES=0 model")
@@ -121,7 +121,7 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	h.docker.Start()
 	h.must("docker", "create", "--name=ours", "--network=none", "--runtime=accelerated", "model")
 	back := strings.NewReplacer("nvidia-container-toolkit", "/srv/toolkit.deb", "nvidia-ctk cdi generate", strings.Join(generate, " "))
-	h.discover("sh", "-ec", back.Replace(example(t, "going-back.md", "apt install"))).
+	h.discover("sh", "-ec", back.Replace(example(t, "tasks/going-back.md", "apt install"))).
 		Want(t, 0, "container old names the runtime nvidia", "container ours names the runtime accelerated")
 	h.exec("sh", "-c", "ls /usr/bin/davit* || grep -rl davit --exclude=*.disabled /etc/cdi /run/cdi /etc/docker").Want(t, 1)
 	h.docker.Start()

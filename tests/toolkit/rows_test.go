@@ -2,7 +2,7 @@ package toolkit
 
 import "strings"
 
-// The reasons for which Davit differs on purpose. Each is the first cell of a row in docs/migrating.md.
+// The reasons for which Davit differs on purpose. Each is the first cell of a row in docs/tasks/migrating.md.
 const (
 	spelling     = "Another spelling"
 	requirements = "An unmet `NVIDIA_REQUIRE_*`"

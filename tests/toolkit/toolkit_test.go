@@ -117,7 +117,7 @@ func TestEachContainerGetsWhatTheToolkitWouldGiveIt(t *testing.T) {
 	r.Host.Configure("runtime", "runtime.program = '/run/runtime'")
 	want, got := outcomes(theirs, "/run/theirs"), outcomes(ours, "/run/ours")
 
-	manual, err := os.ReadFile("../../docs/migrating.md")
+	manual, err := os.ReadFile("../../docs/tasks/migrating.md")
 	rig.Check(t, err)
 	differing := 0
 	for i, row := range rows {

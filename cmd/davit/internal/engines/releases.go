@@ -58,7 +58,7 @@ const (
 	GPUsByCDI
 )
 
-// releases is the one table of what each version does, oldest first. A test keeps docs/engines/versions.md equal to it.
+// releases is the one table of what each version does, oldest first. A test keeps docs/versions.md equal to it.
 var releases = []Release{
 	{Engine: Podman, GPUs: GPUsIgnored},
 	{Engine: Podman, Since: "4.1", CDI: CDIOnByDefault, GPUs: GPUsIgnored, NewestSpec: "0.5.0"},

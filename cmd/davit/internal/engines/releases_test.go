@@ -32,7 +32,7 @@ func (r Release) row() string {
 }
 
 func TestDocsHaveTheTableOfReleases(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/engines/versions.md")
+	page, err := os.ReadFile("../../../../docs/versions.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +42,7 @@ func TestDocsHaveTheTableOfReleases(t *testing.T) {
 	}
 	got := regexp.MustCompile(`(?m)^\| [a-z].*\n`).FindAllString(string(page), -1)
 	if strings.Join(got, "") != want.String() {
-		t.Errorf("the rows in docs/engines/versions.md should be:\n%s", &want)
+		t.Errorf("the rows in docs/versions.md should be:\n%s", &want)
 	}
 }
 
