@@ -200,3 +200,15 @@ func (b bench) serveMetrics() (scrape func() rig.Result, pid int) {
 		return rig.Result{Stdout: string(body), Status: response.StatusCode}
 	}, cmd.Process.Pid
 }
+
+func TestAMDsClocksAndMemoryErrors(t *testing.T) {
+	t.Parallel()
+	for _, aca := range []bool{false, true} {
+		b := newBench(t, sim.Scenario{AMD: &sim.AMD{Modes: []string{"SPX"}, ACA: aca}})
+		b.davit("metrics").Want(t, 0,
+			`davit_clock_hertz{clock="compute",device="0",kind="amd.com/gpu"} 2.1e+09`,
+			`davit_clock_hertz{clock="memory",device="0",kind="amd.com/gpu"} 9e+08`,
+			`davit_ecc_errors_total{device="0",kind="amd.com/gpu",type="corrected"} 3`,
+			`davit_ecc_errors_total{device="0",kind="amd.com/gpu",type="uncorrected"} 0`)
+	}
+}

@@ -34,6 +34,7 @@ func (a AMD) build(h *Host) {
 			"mem_info_vram_total": fmt.Sprint(192 << 30), "mem_info_vram_used": fmt.Sprint(1 << 30),
 			"gpu_busy_percent":          "0",
 			"hwmon/hwmon3/power1_input": "141000000", "hwmon/hwmon3/temp2_input": "44000",
+			"hwmon/hwmon3/freq1_input": "2100000000", "hwmon/hwmon3/freq2_input": "900000000",
 		} {
 			h.Write(dir+"/"+name, value+"\n")
 		}
