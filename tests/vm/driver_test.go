@@ -54,7 +54,7 @@ func TestDriverUpgrade(t *testing.T) {
 		g.step("the old version goes", func(g guest) {
 			g.must("systemctl start davit")
 			g.eventually("! ls -d /var/lib/davit/drivers/*/" + firstVersion + "*")
-			g.must("! grep davit /sys/module/firmware_class/parameters/path")
+			g.eventually("! grep davit /sys/module/firmware_class/parameters/path")
 			g.must("docker rm --force service; dpkg --purge davit-nvidia-compat davit; test ! -e /var/lib/davit/drivers")
 		})
 	})

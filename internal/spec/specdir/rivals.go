@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"os"
 	"slices"
 
 	"tags.cncf.io/container-device-interface/specs-go"
@@ -22,7 +23,7 @@ func (c Catalog) Rivals(kinds []string) map[string]Rival {
 	for _, dir := range c {
 		paths, _ := List(dir) // engines pass over a directory that cannot be read
 		for _, path := range paths {
-			if ownKind(path) != "" {
+			if !mayBeRival(path, kinds) {
 				continue
 			}
 			file := readWith(path, parseForKind)
@@ -37,6 +38,32 @@ func (c Catalog) Rivals(kinds []string) map[string]Rival {
 		}
 	}
 	return rivals
+}
+
+// mayBeRival rules most files out without holding them in memory.
+func mayBeRival(path string, kinds []string) bool {
+	if kind := kindInHead(path); kind != "" {
+		return slices.Contains(kinds, kind) && ownKind(path) == ""
+	}
+	if info, err := os.Stat(path); err != nil || isJSON(path) || info.Size() <= MaxYAMLBytes || info.Size() > maxSpecBytes {
+		return true
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer f.Close()
+	// Each window overlaps the next by more than the length of a kind.
+	const step, overlap = 1 << 20, 1 << 10
+	window := make([]byte, step+overlap)
+	for offset := int64(0); err == nil; offset += step {
+		var n int
+		n, err = f.ReadAt(window, offset)
+		if slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(window[:n], []byte(kind)) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // MayHave reports whether the file is another tool's YAML that is too large to be read, and mentions the kind.

@@ -42,3 +42,17 @@ func TestALargeYAMLSpecIsNotPassedOver(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestALargeYAMLIsARivalWhereverItNamesTheKind(t *testing.T) {
+	const kind = "vendor.com/gpu"
+	for _, before := range []int{0, MaxYAMLBytes - len(kind)/2, 3 * MaxYAMLBytes} {
+		dir := t.TempDir()
+		content := strings.Repeat(" ", before) + kind + strings.Repeat(" ", MaxYAMLBytes)
+		if err := os.WriteFile(dir+"/other.yaml", []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if got := (Catalog{dir}).Rivals([]string{kind, "vendor.com/npu"}); len(got) != 1 || !errors.Is(got[kind].Err, ErrLargeYAML) {
+			t.Errorf("after %d bytes: got %v", before, got)
+		}
+	}
+}
