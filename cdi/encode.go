@@ -26,6 +26,9 @@ func Encode(spec *specs.Spec, format Format) ([]byte, error) {
 		data, err := json.MarshalIndent(spec, "", "  ")
 		return append(data, '\n'), err
 	}
+	if leastBytes(spec) > specdir.MaxYAMLBytes {
+		return nil, fmt.Errorf("cannot write its spec: %w", specdir.ErrLargeYAML)
+	}
 	out := &yamlBuffer{data: []byte("---\n")}
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
@@ -37,6 +40,17 @@ func Encode(spec *specs.Spec, format Format) ([]byte, error) {
 		return nil, fmt.Errorf("cannot write its spec: %w", cmp.Or(out.err, err))
 	}
 	return out.data, nil
+}
+
+// leastBytes is a lower bound of a spec's size, which spares the encoder 100 MiB for one that is far too large.
+func leastBytes(spec *specs.Spec) (count int) {
+	for _, device := range spec.Devices {
+		count += len("name: containerEdits:") + len(device.Name)
+		for _, node := range device.ContainerEdits.DeviceNodes {
+			count += len("- path: ") + len(node.Path) + len(node.HostPath)
+		}
+	}
+	return count
 }
 
 // yamlBuffer stops the encoder at the limit, because the encoder's memory grows with all that it has written.

@@ -16,7 +16,7 @@ import (
 func main() {
 	probe.ServeIfChild()
 	// Go would otherwise let garbage grow as large as the data, and at the limits that is over 100 MiB.
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 128<<20))
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 96<<20))
 	if filepath.Base(os.Args[0]) == nvidiactk.Program {
 		os.Exit(nvidiactk.Command{Stdout: os.Stdout, Stderr: os.Stderr, Davit: davit}.Run(os.Args[1:]))
 	}
