@@ -120,7 +120,9 @@ func TestMovingFromNVIDIAsToolkitByTheDocs(t *testing.T) {
 	h.must("davit", "configure", "docker", "--add-runtime=accelerated")
 	h.docker.Start()
 	h.must("docker", "create", "--name=ours", "--network=none", "--runtime=accelerated", "model")
-	back := strings.NewReplacer("nvidia-container-toolkit", "/srv/toolkit.deb", "nvidia-ctk cdi generate", strings.Join(generate, " "))
+	// This toolkit has no prestart hook, so --gpus needs its runtime as the default.
+	back := strings.NewReplacer("nvidia-container-toolkit", "/srv/toolkit.deb", "nvidia-ctk cdi generate", strings.Join(generate, " "),
+		"--cdi.enabled", "--cdi.enabled --set-as-default")
 	h.discover("sh", "-ec", back.Replace(example(t, "tasks/going-back.md", "apt install"))).
 		Want(t, 0, "container old names the runtime nvidia", "container ours names the runtime accelerated")
 	h.exec("sh", "-c", "ls /usr/bin/davit* || grep -rl davit --exclude=*.disabled /etc/cdi /run/cdi /etc/docker").Want(t, 1)
