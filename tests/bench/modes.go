@@ -10,7 +10,6 @@ import (
 	"time"
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
-	"tags.cncf.io/container-device-interface/pkg/cdi"
 
 	"github.com/davit-project/davit/tests/sim"
 )
@@ -93,9 +92,7 @@ func (b bench) wrap(h splitHost, request string) time.Duration {
 }
 
 func byDeviceFlag(h splitHost, name string) *oci.Spec {
-	config := plain("/bin/true")
-	must(must(cdi.NewCache(cdi.WithSpecDirs(h.specs), cdi.WithAutoRefresh(false))).InjectDevices(config, "nvidia.com/gpu="+name))
-	return config
+	return injected(h.specs, "nvidia.com/gpu="+name)("/bin/true")
 }
 
 func (b bench) byPrestart(h splitHost, request string) *oci.Spec {

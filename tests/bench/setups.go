@@ -56,19 +56,20 @@ func (b bench) specs(host *sim.Host) (ours, theirs string) {
 
 func plain(command ...string) *oci.Spec { return rig.Config("rootfs", command...) }
 
+// injected makes configs that have a device. An engine does this before it calls the runtime, so it is not timed for either tool.
+func injected(specDir, device string) func(command ...string) *oci.Spec {
+	cache := must(cdi.NewCache(cdi.WithSpecDirs(specDir), cdi.WithAutoRefresh(false)))
+	return func(command ...string) *oci.Spec {
+		config := plain(command...)
+		must(cache.InjectDevices(config, device))
+		return config
+	}
+}
+
 // setups returns those of an engine with CDI, and those that serve a request. Each list starts with its baseline.
 func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
 	ours, theirs := b.specs(host)
-	// An engine does this before it calls the runtime, so it is not timed for either tool.
-	injected := func(dir string) func(...string) *oci.Spec {
-		cache := must(cdi.NewCache(cdi.WithSpecDirs(dir), cdi.WithAutoRefresh(false)))
-		return func(command ...string) *oci.Spec {
-			config := plain(command...)
-			must(cache.InjectDevices(config, allGPUs))
-			return config
-		}
-	}
-	davitConfig := injected(ours)
+	davitConfig := injected(ours, allGPUs)
 	floorConfig := func(command ...string) *oci.Spec {
 		config := davitConfig(command...)
 		config.Mounts, config.Hooks = plain().Mounts, &oci.Hooks{CreateRuntime: []oci.Hook{{Path: b.floor, Env: hookcall.Env()}}}
@@ -91,7 +92,7 @@ func (b bench) setups(host *sim.Host) (byCDI, byRequest []setup) {
 	byCDI = []setup{
 		{bare, plain, b.run, "", false},
 		{floor, floorConfig, b.run, peerCDI, false},
-		{peerCDI, injected(theirs), b.run, "", true},
+		{peerCDI, injected(theirs, allGPUs), b.run, "", true},
 		{davitCDI, davitConfig, b.run, peerCDI, true},
 	}
 	peerWrapper := b.createAndStart(peer.Program("nvidia-container-runtime"), must(peer.WrapperEnv(theirs)))

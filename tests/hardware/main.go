@@ -1,5 +1,5 @@
-// Hardware checks the davit and davit-hook beside it against a real NVIDIA GPU. It compares `davit list`, the metrics
-// and `nvidia-container-cli info` with nvidia-smi, applies the spec to a fresh root, and runs a CUDA kernel there,
+// Hardware checks the davit and davit-hook beside it against a real NVIDIA GPU. It compares `davit list` with nvidia-smi,
+// checks `ps`, the metrics and `nvidia-container-cli info`, applies the spec to a fresh root, and runs a CUDA kernel there,
 // with the host's driver and with a kept one. It changes nothing on the host, and needs no network, compiler or engine.
 package main
 

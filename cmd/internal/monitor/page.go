@@ -49,23 +49,24 @@ func emitKnown[T uint64 | float64](e emitter, s series, value *T, labels ...stri
 // write uses Prometheus's text format, with series and labels in alphabetical order.
 func (p page) write(w io.Writer) error {
 	for _, s := range slices.SortedFunc(maps.Keys(p), func(a, b series) int { return strings.Compare(a.name, b.name) }) {
-		family := &dto.MetricFamily{Name: &s.name, Help: &s.help, Type: &s.valueType}
-		for _, key := range slices.Sorted(maps.Keys(p[s])) {
-			family.Metric = append(family.Metric, s.metric(strings.Split(key, "\n"), p[s][key]))
-		}
-		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
+		if _, err := expfmt.MetricFamilyToText(w, s.family(p[s])); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *definition) metric(labels []string, value float64) *dto.Metric {
-	// The encoder reads the field of the family's type.
-	metric := &dto.Metric{Gauge: &dto.Gauge{Value: &value}, Counter: &dto.Counter{Value: &value}}
-	for i := range d.labels {
-		metric.Label = append(metric.Label, &dto.LabelPair{Name: &d.labels[i], Value: &labels[i]})
+func (d *definition) family(values map[string]float64) *dto.MetricFamily {
+	family := &dto.MetricFamily{Name: &d.name, Help: &d.help, Type: &d.valueType}
+	alphabetical := lists.Map(slices.Sorted(slices.Values(d.labels)), func(name string) int { return slices.Index(d.labels, name) })
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		labels, value := strings.Split(key, "\n"), values[key]
+		// The encoder reads the field of the family's type.
+		metric := &dto.Metric{Gauge: &dto.Gauge{Value: &value}, Counter: &dto.Counter{Value: &value}}
+		for _, i := range alphabetical {
+			metric.Label = append(metric.Label, &dto.LabelPair{Name: &d.labels[i], Value: &labels[i]})
+		}
+		family.Metric = append(family.Metric, metric)
 	}
-	slices.SortFunc(metric.Label, func(a, b *dto.LabelPair) int { return strings.Compare(*a.Name, *b.Name) })
-	return metric
+	return family
 }

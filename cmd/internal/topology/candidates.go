@@ -93,16 +93,14 @@ func (g Graph) Best(candidates []devices.Device, r Request) (_ []devices.Device,
 	others := slices.DeleteFunc(slices.Clone(candidates), r.prefers)
 	count := r.Count - len(preferred)
 	others, places := g.withoutSpares(others, count)
-	if places == 1 || len(others) == count {
-		return append(preferred, others[:count]...), true
-	}
 	// An inventory is in bus order, so a run of it is well joined.
 	searched := others[:min(len(others), max(count, mostSearched))]
-	if len(searched) == count {
-		return append(preferred, searched...), false
+	isComplete := places == 1 || len(searched) == len(others)
+	if places == 1 || len(searched) == count {
+		return append(preferred, searched[:count]...), isComplete
 	}
 	best, exact := Pick(g.Scores(searched), count)
-	return append(preferred, lists.Map(best, func(at int) devices.Device { return searched[at] })...), exact && len(searched) == len(others)
+	return append(preferred, lists.Map(best, func(at int) devices.Device { return searched[at] })...), exact && isComplete
 }
 
 // mostSearched bounds a search, which needs a score for each pair. A fabric has no more devices than this.

@@ -129,7 +129,7 @@ func (s Start) WithNodes(offers []hookcall.Offer) []hookcall.Offer {
 	})
 	partitions := lists.Filter(given, func(o hookcall.Offer) bool { return o.BringsParent })
 	isParent := lists.Set(lists.Map(partitions, hookcall.Offer.WholeKey))
-	return slices.DeleteFunc(given, func(o hookcall.Offer) bool { return o.Part == "" && isParent[o.WholeKey()] })
+	return slices.DeleteFunc(given, func(o hookcall.Offer) bool { return isParent[o.Key()] })
 }
 
 // nodePaths says which of some nodes the container has, or is about to get.

@@ -43,7 +43,7 @@ func (c Catalog) Rivals(kinds []string) map[string]Rival {
 // mayBeRival rules most files out without holding them in memory.
 func mayBeRival(path string, kinds []string) bool {
 	if kind := kindInHead(path); kind != "" {
-		return slices.Contains(kinds, kind) && ownKind(path) == ""
+		return slices.Contains(kinds, kind) && !isNamedFor(path, kind)
 	}
 	if info, err := os.Stat(path); err != nil || isJSON(path) || info.Size() <= MaxYAMLBytes || info.Size() > maxSpecBytes {
 		return true

@@ -3,6 +3,7 @@ package specdir
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -65,9 +66,10 @@ func NewFile(path string, data []byte, spec *specs.Spec) File {
 }
 
 // IsOwn reports whether Davit wrote the file: its name is Davit's for the kind that it holds, or it is adopted.
-func (f File) IsOwn() bool {
-	name := filepath.Base(f.Path)
-	return f.IsAdopted || f.Spec != nil && name == FileName(f.Spec.Kind, filepath.Ext(name)[1:])
+func (f File) IsOwn() bool { return f.IsAdopted || f.Spec != nil && isNamedFor(f.Path, f.Spec.Kind) }
+
+func isNamedFor(path, kind string) bool {
+	return filepath.Base(path) == FileName(kind, filepath.Ext(path)[1:])
 }
 
 // List returns the spec files of a directory, which need not exist.
@@ -157,14 +159,14 @@ func ownKind(path string) string {
 	if !hasOwnPrefix(path) {
 		return ""
 	}
-	file := File{Path: path, Spec: &specs.Spec{Kind: kindInHead(path)}}
-	if file.Spec.Kind == "" {
-		file = Read(path)
+	kind := kindInHead(path)
+	if kind == "" {
+		kind = cmp.Or(Read(path).Spec, &specs.Spec{}).Kind
 	}
-	if !file.IsOwn() {
+	if !isNamedFor(path, kind) {
 		return ""
 	}
-	return file.Spec.Kind
+	return kind
 }
 
 // Adopted reads a directory's adopted specs. It parses no other.
