@@ -37,6 +37,8 @@ func TestContainersStartAllThroughAnAptUpgrade(t *testing.T) {
 		wantDriver(h.in(t), oldVersion)
 		h.in(t).discover("davit", "doctor").Want(t, 0)
 	})
+	// The new driver needs a newer glibc. No dynamic program of the host starts while that is being replaced, mount included.
+	h.must("sh", "-ec", aptFrom(debs)+"\napt-get -qq install libc6")
 	// apt unpacks the packages one after the other, and can be stopped between any two.
 	h.must("sh", "-c", `dpkg --unpack "$0"/libcuda1_*.deb`, debs)
 	t.Run("with only libcuda upgraded", func(t *testing.T) { wantDriver(h.in(t), oldVersion) })
