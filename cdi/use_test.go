@@ -3,6 +3,7 @@ package cdi
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -58,5 +59,28 @@ func TestAPlainSpecRefusesWhatItCannotEnforce(t *testing.T) {
 		if !strings.HasSuffix(line, "has a memory limit") {
 			t.Errorf("got %q", line)
 		}
+	}
+}
+
+// The kernel limits one argument, so the rules have no room for something of each device.
+func TestEachDevicesNeedTravelsWithItsOffer(t *testing.T) {
+	kind := devices.Kind{Name: "vendor.com/gpu", Rules: rules.Rules{Format: rules.Format, Kind: "vendor.com/gpu"}}
+	kind.Rules.Needs = []rules.Need{{OneOf: []string{"/dev/control"}, Refusal: "every device needs it"}}
+	var all []devices.Device
+	for number := range 2048 {
+		node := fmt.Sprint("/dev/gpu", number)
+		all = append(all, devices.Device{Name: fmt.Sprint(number), Access: devices.Access{Nodes: []string{node}}})
+		kind.Rules.Needs = append(kind.Rules.Needs, rules.Need{Node: node, OneOf: []string{node + "-part"}, Refusal: "it is split"})
+	}
+	spec, err := Make(kind, all, Options{HookPath: "/hook"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if hook, _ := hookcall.ApplyIn(spec.ContainerEdits.Hooks); !reflect.DeepEqual(hook.Rules.Needs, kind.Rules.Needs) {
+		t.Errorf("the spec's hook has %d needs", len(hook.Rules.Needs))
+	}
+	shared, _, _ := Edits(kind, all[7:8], Options{HookPath: "/hook"})
+	if hook, _ := hookcall.ApplyIn(shared.Hooks); !reflect.DeepEqual(hook.Rules.Needs, []rules.Need{kind.Rules.Needs[0], kind.Rules.Needs[8]}) {
+		t.Errorf("the hook for one device has %.200v", hook.Rules.Needs)
 	}
 }

@@ -24,8 +24,7 @@ type splitHost struct {
 
 // split builds such a host, and writes its specs. Unmount its /run afterwards.
 func (b bench) split(devices int) splitHost {
-	// NVIDIA's driver splits at most 32 GPUs, and a spec has room for about 250. A larger host has whole ones too.
-	splitGPUs := min(devices/(1+migDevicesPerGPU), 224)
+	splitGPUs := devices / (1 + migDevicesPerGPU)
 	nvidia := sim.NVIDIA{GPUs: devices - splitGPUs*migDevicesPerGPU, Fabric: true}
 	for i := range splitGPUs * migDevicesPerGPU {
 		slot := i % migDevicesPerGPU

@@ -53,6 +53,7 @@ func TestOtherArgumentsAreWrongUsage(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(`apply --rules {"format":1,"kind":"xx.com/gpu"} --groups a,b --merged`)
 	f.Add(`start --rules {"format":1,"kind":"xx.com/gpu"}	shared xx.com/gpu=0 /dev/a`)
+	f.Add(`start --rules {"format":1,"kind":"xx.com/gpu"} --need={"node":"/dev/a","refusal":"no"}	shared xx.com/gpu=0 /dev/a`)
 	f.Add("hold --reservation=t xx.com/gpu=0:1,0,7")
 	f.Fuzz(func(t *testing.T, line string) {
 		flags, offers, _ := strings.Cut(line, "\t")
@@ -60,7 +61,13 @@ func FuzzDecode(f *testing.F) {
 		if err != nil || call.Apply == nil {
 			return
 		}
-		if again, err := Decode(call.Apply.Args()); err != nil || !reflect.DeepEqual(again, call) {
+		args := call.Apply.Args()
+		again, err := Decode(args)
+		if err != nil || !slices.Equal(again.Apply.Args(), args) {
+			t.Fatalf("%q is not read again: %v", args, err)
+		}
+		call.Apply.Rules.Needs = again.Apply.Rules.Needs // which are only those of the offered devices
+		if !reflect.DeepEqual(again, call) {
 			t.Errorf("%+v is read again as %+v, %v", call.Apply, again.Apply, err)
 		}
 	})
