@@ -39,6 +39,7 @@
     - note: The device plugin offers Neuron's cores, and labels nvidia.com/gpu.clique.
     - note: Commands and requests take linear time, up to 4,096 devices.
     - note: Of many mistakes in a Jetson's CSV file, only the first are named.
+    - note: "Upgrade: Set a provider's list_env to mix whole devices with partitions."
     - note: "Upgrade: To name processes on a port for other hosts, add --processes."
     - note: "Upgrade: Give each container its own claim for a share of memory."
     - note: "Upgrade: Beside the GPU Operator, switch its operator-validator on again."

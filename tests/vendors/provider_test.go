@@ -121,3 +121,15 @@ func TestProviderPartitionOfTheFirstReleaseKeepsItsParentsNode(t *testing.T) {
 		{"parent": "XPU-0000", "id": "A", "uuid": "XPU-0000-P0", "template": "half", "env": ["XPU_PARTITIONED=1"]}]}`)
 	equal(t, "nodes", fmt.Sprint(find(t, host, xpu, "0:0").Nodes), "[/dev/xpu20]")
 }
+
+func TestAPartitionsListHidesNoWholeDevice(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, sim.Scenario{Provider: &sim.Provider{Indexes: []int{0, 1}}})
+	r.Host.Configure("xpu", "[[provider]]\nkind = \"example.com/xpu\"\nlibrary = \"/opt/xpu/libaccelerator_xpu.so\"\n")
+	r.Generate().Davit("partition", "create", xpu+"=1", "quarter").Want(t, 0)
+	root := rig.Image(t, sim.Musl)
+	r.Expect(root, rig.Answers{"env XPU_VISIBLE_DEVICES": "XPU-0001-P0"}, "--device="+xpu+"=1:0")
+	hidden := []string{"XPU_VISIBLE_DEVICES would hide " + xpu + "=0", "list_env"}
+	r.Refused(root, hidden, "--device="+xpu+"=0", "--device="+xpu+"=1:0")
+	r.Refused(root, hidden, r.Precreate(), "--env=DAVIT_DEVICES="+xpu+"=0,"+xpu+"=1:0")
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/lists"
+	"github.com/davit-project/davit/internal/spec/envlist"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
 	"github.com/davit-project/davit/internal/state/allocation"
@@ -42,10 +43,11 @@ func (p *planner) checkNeeds() error {
 
 // checkNeeds asks isOutdated before it refuses a start for the need of a single device.
 func (s Start) checkNeeds(driver *hookcall.Apply, isOutdated func(hookcall.Offer, rules.Need) bool) error {
-	if len(driver.Rules.Needs) == 0 || s.Config == nil {
+	if len(driver.Rules.Needs) == 0 && !driver.Rules.CheckLists || s.Config == nil {
 		return nil
 	}
-	for _, offer := range s.given([]*hookcall.Apply{driver}) {
+	given := s.given([]*hookcall.Apply{driver})
+	for _, offer := range given {
 		for _, need := range driver.Rules.Needs {
 			switch {
 			case need.Node != "" && (offer.Part != "" || !slices.Contains(offer.Nodes, need.Node)):
@@ -57,7 +59,7 @@ func (s Start) checkNeeds(driver *hookcall.Apply, isOutdated func(hookcall.Offer
 			}
 		}
 	}
-	return nil
+	return envlist.CheckNoneHidden(s.env(), lists.Map(given, hookcall.Offer.QualifiedName))
 }
 
 func (s Start) hasOneOf(nodes []string) bool {

@@ -35,7 +35,7 @@ const (
 
 // Marker returns the variable that stands for one item of the device with this qualified name.
 func Marker(device string, item devices.ListItem) string {
-	id := Hash(device + " " + item.Variable)
+	id := markerID(device, item.Variable)
 	if !item.Ranked {
 		return listPrefix + id + "=" + item.Variable + "=" + item.Value
 	}
@@ -45,6 +45,8 @@ func Marker(device string, item devices.ListItem) string {
 	}
 	return marker
 }
+
+func markerID(device, variable string) string { return Hash(device + " " + variable) }
 
 // Markers returns those of all of a device's items.
 func Markers(device devices.Device) []string {
@@ -143,6 +145,24 @@ func CheckLists(env, merged []string) error {
 		variable, want, _ := strings.Cut(pair, "=")
 		if got, _ := Lookup(env, variable); !slices.Equal(sortedEntries(got), sortedEntries(want)) {
 			return fmt.Errorf("the devices asked for need %s, but the container has %q; %s", pair, got, Fix)
+		}
+	}
+	return nil
+}
+
+// CheckNoneHidden fails if a list names some of a container's devices of one kind, and has no entry for another.
+// The devices are qualified names.
+func CheckNoneHidden(env, devices []string) error {
+	isSet := lists.Set(lists.Map(lists.Filter(env, IsMarker), func(pair string) string {
+		name, _, _ := strings.Cut(pair, "=")
+		return name
+	}))
+	for _, pair := range Merge(env) {
+		variable, _, _ := strings.Cut(pair, "=")
+		hidden := lists.Filter(devices, func(device string) bool { return !isSet[listPrefix+markerID(device, variable)] })
+		if len(hidden) > 0 && len(hidden) < len(devices) {
+			return fmt.Errorf("%s would hide %s, which has no entry for it; "+
+				"name that variable as list_env in Davit's config, or give the device to another container", variable, hidden[0])
 		}
 	}
 	return nil
