@@ -91,3 +91,11 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestALimitersVariableCountsInItsUnit(t *testing.T) {
+	for value, want := range map[string]uint64{"3": 3 << 20, "0": 0, "": 0, "3MiB": 0, "-1": 0, "17592186044417": 0} {
+		if got, isLimit := (Limiter{MemoryUnit: 1 << 20}).MemoryBytes(value); isLimit != (want > 0) || isLimit && got != want {
+			t.Errorf("%q: got %d, %t", value, got, isLimit)
+		}
+	}
+}

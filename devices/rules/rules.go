@@ -4,6 +4,11 @@
 // so they outlive a driver upgrade. Every later hook reads every earlier Format.
 package rules
 
+import (
+	"math/bits"
+	"strconv"
+)
+
 // Format is the version that this release writes, wherever that is enough.
 const Format = 1
 
@@ -129,6 +134,13 @@ type Limiter struct {
 	MemoryEnv  string `json:"memoryEnv,omitempty"`
 	MemoryUnit uint64 `json:"memoryUnit,omitempty"`
 	ComputeEnv string `json:"computeEnv,omitempty"`
+}
+
+// MemoryBytes returns the limit that a value of MemoryEnv stands for, if it is one.
+func (l Limiter) MemoryBytes(value string) (bytes uint64, isLimit bool) {
+	units, err := strconv.ParseUint(value, 10, 64)
+	overflow, bytes := bits.Mul64(units, max(l.MemoryUnit, 1))
+	return bytes, err == nil && bytes > 0 && overflow == 0
 }
 
 // UnlimitedEnv is set, to its name, by a device for which its kind's Limiter does not work.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/davit-project/davit/devices"
@@ -54,9 +53,8 @@ func preloadedLimits(limiter *rules.Limiter, users []User, table procs.Table) []
 			continue
 		}
 		value, _ := envlist.Lookup(table.Environment(user.PID), limiter.MemoryEnv)
-		unit := max(limiter.MemoryUnit, 1)
-		if units, err := strconv.ParseUint(value, 10, 64); err == nil && units > 0 && units <= devices.NoLimit/unit {
-			found = append(found, Limit{user.Container, units * unit, memoryOf(user.Container, users)})
+		if bytes, isLimit := limiter.MemoryBytes(value); isLimit {
+			found = append(found, Limit{user.Container, bytes, memoryOf(user.Container, users)})
 		}
 	}
 	return found

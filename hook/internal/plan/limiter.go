@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/davit-project/davit/devices"
 	"github.com/davit-project/davit/devices/rules"
 	"github.com/davit-project/davit/internal/request"
 	"github.com/davit-project/davit/internal/spec/envlist"
@@ -74,9 +73,8 @@ func limiterInForce(limiter *rules.Limiter, env []string) Limit {
 		return noLimit
 	}
 	value, _ := envlist.Lookup(env, limiter.MemoryEnv)
-	unit := max(limiter.MemoryUnit, 1)
-	if units, err := strconv.ParseUint(value, 10, 64); err == nil && units > 0 && units <= devices.NoLimit/unit {
-		return Limit{MemoryBytes: units * unit}
+	if bytes, isLimit := limiter.MemoryBytes(value); isLimit {
+		return Limit{MemoryBytes: bytes}
 	}
 	return noLimit
 }
