@@ -55,11 +55,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// What needs the links between GPUs is refused on the largest host. Its time is then reported as refused.
-const (
-	overLinkLimit = "may have links, over the limit"
-	refused       = -time.Hour
-)
+// failure is a command that did not succeed. timed panics with it.
+type failure struct {
+	error
+	complaints string
+}
 
 // timed runs a command that must succeed, and returns what it printed and how long it took.
 func timed(cmd *exec.Cmd) ([]byte, time.Duration) {
@@ -67,10 +67,8 @@ func timed(cmd *exec.Cmd) ([]byte, time.Duration) {
 	cmd.Stderr = &complaints
 	start := time.Now()
 	output, err := cmd.Output()
-	if err != nil && strings.Contains(complaints.String(), overLinkLimit) {
-		return nil, refused
-	} else if err != nil {
-		log.Panicf("%s: %v\n%s", cmd, err, &complaints)
+	if err != nil {
+		panic(failure{fmt.Errorf("%s: %w\n%s", cmd, err, &complaints), complaints.String()})
 	}
 	return output, time.Since(start)
 }
@@ -80,8 +78,5 @@ func median[T time.Duration | int64](values []T) T {
 }
 
 func milliseconds(d time.Duration) string {
-	if d <= refused {
-		return "refused"
-	}
 	return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/tests/sim"
 )
 
@@ -24,15 +25,15 @@ type splitHost struct {
 
 // split builds such a host, and writes its specs. Unmount its /run afterwards.
 func (b bench) split(devices int) splitHost {
-	splitGPUs := devices / (1 + migDevicesPerGPU)
-	nvidia := sim.NVIDIA{GPUs: devices - splitGPUs*migDevicesPerGPU, Fabric: true}
-	for i := range splitGPUs * migDevicesPerGPU {
+	nvidia := sim.NVIDIA{GPUs: devices / (1 + migDevicesPerGPU), Fabric: true, Version: "580.65.06"}
+	for i := range nvidia.GPUs * migDevicesPerGPU {
 		slot := i % migDevicesPerGPU
 		nvidia.MIG = append(nvidia.MIG, sim.MIG{GPU: i / migDevicesPerGPU, Slot: slot, GPUInstance: 7 + slot, Profile: "1g.10gb"})
 	}
 	host := splitHost{Host: must(sim.Build(b.dir(), sim.Scenario{NVIDIA: &nvidia})), nvidia: nvidia}
 	host.specs = host.Path("/run/cdi")
 	nvidia.InstallResets(host.Host)
+	nvidia.InstallCheckpoints(host.Host)
 	host.Mkdir("/run")
 	check(unix.Mount("tmpfs", host.Path("/run"), "tmpfs", 0, "mode=755"))
 	timed(b.davit(host.Host, "generate", "--output-dir", host.specs))
@@ -41,15 +42,9 @@ func (b bench) split(devices int) splitHost {
 
 func (h splitHost) size() int { return h.nvidia.GPUs + len(h.nvidia.MIG) }
 
-// usable names the MIG devices, and the GPUs that are not split.
-func (h splitHost) usable() (names []string) {
-	for _, mig := range h.nvidia.MIG {
-		names = append(names, fmt.Sprint(mig.GPU, ":", mig.Slot))
-	}
-	for gpu := len(h.nvidia.MIG) / migDevicesPerGPU; gpu < h.nvidia.GPUs; gpu++ {
-		names = append(names, strconv.Itoa(gpu))
-	}
-	return names
+// usable names the MIG devices.
+func (h splitHost) usable() []string {
+	return lists.Map(h.nvidia.MIG, func(mig sim.MIG) string { return fmt.Sprint(mig.GPU, ":", mig.Slot) })
 }
 
 // ownTime takes from a job's time what the simulated driver spent on reading its files.
@@ -83,13 +78,26 @@ func (b bench) bySize(title string, prepare func(splitHost), jobs []sizedJob) {
 		}
 		fmt.Printf("\n  %-46s", job.name)
 		for _, host := range hosts {
-			var times []time.Duration
-			// A large host's runs are long, and vary less.
-			for range max(*rounds*2/host.nvidia.GPUs, min(*rounds, 3)) {
-				times = append(times, host.ownTime(func() time.Duration { return job.run(host) }))
-			}
-			fmt.Printf("%14s", milliseconds(median(times)))
+			fmt.Printf("%14s", job.cell(host))
 		}
 	}
 	fmt.Println()
+}
+
+// cell is the job's median time on a host. What needs the links between GPUs is refused on the largest.
+func (job sizedJob) cell(host splitHost) (cell string) {
+	defer func() {
+		cause := recover()
+		if f, hasFailed := cause.(failure); hasFailed && strings.Contains(f.complaints, "may have links, over the limit") {
+			cell = "refused"
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	var times []time.Duration
+	// A large host's runs are long, and vary less.
+	for range max(*rounds*2/host.nvidia.GPUs, min(*rounds, 3)) {
+		times = append(times, host.ownTime(func() time.Duration { return job.run(host) }))
+	}
+	return milliseconds(median(times))
 }
