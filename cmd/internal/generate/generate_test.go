@@ -35,11 +35,12 @@ func hostWith(count int) devices.Inventory {
 // written writes the specs of an inventory, and returns the name and content of each spec that is left.
 func written(t *testing.T, dir Dir, inventory devices.Inventory, o Options) (all string) {
 	t.Helper()
-	if _, err := dir.write(inventory, o); err != nil {
+	if _, err := dir.WriteKinds(inventory, o); err != nil {
 		t.Fatal(err)
 	}
 	for _, file := range (specdir.Catalog{string(dir)}).Files() {
-		all += filepath.Base(file.Path) + "\n" + string(file.Data)
+		content, _ := os.ReadFile(file.Path)
+		all += filepath.Base(file.Path) + "\n" + string(content)
 	}
 	return all
 }

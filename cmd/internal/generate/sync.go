@@ -28,7 +28,7 @@ func Sync(ctx context.Context, dir Dir, prober *probe.Prober, o Options) (Result
 		return Result{}, err
 	}
 	kinds := lists.Map(lists.Filter(append(written, prober.Kinds()...), o.covers), devicename.KindOf)
-	slices.Sort(kinds)
+	kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
 	results, errs := make([]Result, len(kinds)), make([]error, len(kinds))
 	<-new(Loops).Run(kinds, func(kind devicename.Kind) {
 		at := slices.Index(kinds, kind)
@@ -52,7 +52,7 @@ func Sync(ctx context.Context, dir Dir, prober *probe.Prober, o Options) (Result
 // SyncInventory is Sync for an inventory that has been taken already: a recording, or one for a dry run.
 // The prober may be nil.
 func SyncInventory(dir Dir, inventory devices.Inventory, prober *probe.Prober, o Options) (Result, error) {
-	result, err := dir.write(inventory, o)
+	result, err := dir.WriteKinds(inventory, o)
 	if err != nil {
 		return result, err
 	}
@@ -75,7 +75,7 @@ func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename
 	defer lock.Close()
 	inventory := prober.Only([]string{string(kind)}).Inventory(ctx)
 	o.Kinds = []devicename.Kind{kind}
-	result, err := d.write(inventory, o)
+	result, err := d.WriteKinds(inventory, o)
 	result.Keeper = NewKeeper(prober, string(kind), inventory)
 	result.ProbeFailed = len(inventory.Failures) > 0
 	result.HasLost = slices.ContainsFunc(inventory.Devices, func(d devices.Device) bool {
@@ -95,7 +95,8 @@ func (d Dir) syncKind(ctx context.Context, prober *probe.Prober, kind devicename
 	return result, err
 }
 
-func (d Dir) write(inventory devices.Inventory, o Options) (Result, error) {
+// WriteKinds is SyncInventory without the spec of davit.dev/gpu.
+func (d Dir) WriteKinds(inventory devices.Inventory, o Options) (Result, error) {
 	return withPlainSet(d, o, func(u *update) error { return u.kinds(inventory) })
 }
 

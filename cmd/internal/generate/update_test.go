@@ -71,7 +71,7 @@ func TestLargeYAML(t *testing.T) {
 		if err := os.WriteFile(dir.path(c.file), []byte(content), specMode); err != nil {
 			t.Fatal(err)
 		}
-		result, err := dir.write(hostWith(1), Options{})
+		result, err := dir.WriteKinds(hostWith(1), Options{})
 		paths, _ := specdir.List(string(dir))
 		got := fmt.Sprint(lists.Map(paths, filepath.Base))
 		if err != nil || got != c.want || !strings.Contains(fmt.Sprint(result.Failures), c.failure) {

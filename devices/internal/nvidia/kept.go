@@ -8,8 +8,9 @@ import (
 	"github.com/davit-project/davit/internal/driver/kept"
 )
 
-// localRules gives rules the roots below which this process sees the host.
+// localRules gives rules their kind, and the roots below which this process sees the host.
 func (b *backend) localRules(r rules.Rules) rules.Rules {
+	r.Kind = Kind
 	roots := devices.Roots{System: string(b.host.System), Driver: string(b.host.Driver), Kept: b.host.KeptDir}
 	return devices.Kind{Rules: r, Roots: roots}.LocalRules()
 }

@@ -40,35 +40,31 @@ func (c Catalog) Rivals(kinds []string) map[string]Rival {
 	return rivals
 }
 
-// mayBeRival rules most files out without holding them in memory.
+// mayBeRival rules most files out by their first bytes.
 func mayBeRival(path string, kinds []string) bool {
-	if kind := kindInHead(path); kind != "" {
-		return slices.Contains(kinds, kind) && !isNamedFor(path, kind)
-	}
-	if info, err := os.Stat(path); err != nil || isJSON(path) || info.Size() <= MaxYAMLBytes || info.Size() > maxSpecBytes {
-		return true
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return true
-	}
-	defer f.Close()
-	// Each window overlaps the next by more than the length of a kind.
-	const step, overlap = 1 << 20, 1 << 10
-	window := make([]byte, step+overlap)
-	for offset := int64(0); err == nil; offset += step {
-		var n int
-		n, err = f.ReadAt(window, offset)
-		if slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(window[:n], []byte(kind)) }) {
-			return true
-		}
-	}
-	return false
+	kind := kindInHead(path)
+	return kind == "" || slices.Contains(kinds, kind) && !isNamedFor(path, kind)
 }
 
 // MayHave reports whether the file is another tool's YAML that is too large to be read, and mentions the kind.
 func (f File) MayHave(kind string) bool {
-	return errors.Is(f.Err, ErrLargeYAML) && !hasOwnPrefix(f.Path) && bytes.Contains(f.Data, []byte(kind))
+	if !errors.Is(f.Err, ErrLargeYAML) || hasOwnPrefix(f.Path) {
+		return false
+	}
+	file, err := os.Open(f.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	// Each window overlaps the next by the length of the kind.
+	window := make([]byte, MaxYAMLBytes+len(kind))
+	for offset := int64(0); err == nil; offset += MaxYAMLBytes {
+		var n int
+		if n, err = file.ReadAt(window, offset); bytes.Contains(window[:n], []byte(kind)) {
+			return true
+		}
+	}
+	return false
 }
 
 // parseForKind leaves out the devices of a large JSON spec, which would take many times the file's size in memory.

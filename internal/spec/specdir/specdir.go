@@ -50,7 +50,6 @@ func FileName(kind, extension string) string { return ownPrefix + rules.Slug(kin
 // File is one spec file. It has Spec or Err.
 type File struct {
 	Path string
-	Data []byte
 	Spec *specs.Spec
 	Err  error
 	// IsAdopted marks NVIDIA's spec as `nvidia-ctk cdi generate --output` writes it, under a name of its caller's.
@@ -60,9 +59,9 @@ type File struct {
 }
 
 // NewFile is for a spec that has been parsed or made.
-func NewFile(path string, data []byte, spec *specs.Spec) File {
+func NewFile(path string, spec *specs.Spec) File {
 	index := sync.OnceValue(func() devicename.Index { return devicename.NewIndex(Specs{{Spec: spec}}.Names()) })
-	return File{Path: path, Data: data, Spec: spec, index: index}
+	return File{Path: path, Spec: spec, index: index}
 }
 
 // IsOwn reports whether Davit wrote the file: its name is Davit's for the kind that it holds, or it is adopted.
@@ -119,6 +118,9 @@ func readWith(path string, parse func(path string, data []byte) File) File {
 		return File{Path: path, Err: err}
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err == nil && !isJSON(path) && info.Size() > MaxYAMLBytes && info.Size() <= maxSpecBytes {
+		return File{Path: path, Err: fmt.Errorf("cannot read %s: %w", path, ErrLargeYAML)}
+	}
 	data, err := files.ReadAll(f, path, maxSpecBytes)
 	if err != nil {
 		return File{Path: path, Err: err}
@@ -186,9 +188,6 @@ func Adopted(dir string) []File {
 func parse(path string, data []byte) File {
 	unmarshal := json.Unmarshal
 	if !isJSON(path) {
-		if len(data) > MaxYAMLBytes {
-			return File{Path: path, Data: data, Err: fmt.Errorf("cannot read %s: %w", path, ErrLargeYAML)}
-		}
 		unmarshal = yaml.Unmarshal
 	}
 	spec := &specs.Spec{}
@@ -200,9 +199,9 @@ func parse(path string, data []byte) File {
 	case slices.ContainsFunc(Edits(spec), hasNullEntry):
 		err = errors.New("it has an empty entry")
 	default:
-		return NewFile(path, data, spec)
+		return NewFile(path, spec)
 	}
-	return File{Path: path, Data: data, Err: fmt.Errorf("%s is not a CDI spec: %w", path, err)}
+	return File{Path: path, Err: fmt.Errorf("%s is not a CDI spec: %w", path, err)}
 }
 
 func isJSON(path string) bool { return filepath.Ext(path) == ".json" }

@@ -50,7 +50,7 @@ func runExplain(c *cli.Context) error {
 			return fmt.Errorf("this host has no usable device of %s; see `davit doctor`", kind)
 		}
 		notef(c, "no spec has %s yet; this is what a container gets after `davit generate`", wanted[0].Kind)
-		return explainDevice(c, specdir.Specs{specdir.NewFile("", nil, wanted[0].Spec)}, name)
+		return explainDevice(c, specdir.Specs{specdir.NewFile("", wanted[0].Spec)}, name)
 	})
 }
 

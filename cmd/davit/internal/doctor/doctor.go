@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/davit-project/davit/cmd/davit/internal/engines"
 	"github.com/davit-project/davit/devices"
@@ -72,10 +73,12 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	c := &checker{Options: o, system: hostfs.FS(root)}
+	// Asking the engines for their versions, and parsing the specs as they do, each take as long as asking the drivers.
 	found := c.findEngines(ctx)
+	specDirs := inBackground(func() []specDir { return lists.Map(o.SpecDirs, readSpecDir) })
 	c.checkDrivers(ctx)
 	c.checkKernel()
-	c.checkSpecs()
+	c.checkSpecs(specDirs())
 	c.checkOwnSpecs()
 	c.checkService(ctx)
 	c.checkEngines(ctx, found)
@@ -89,6 +92,13 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 	}
 	slices.SortStableFunc(c.findings, func(a, b Finding) int { return a.Level.rank() - b.Level.rank() })
 	return Report{Version: reportVersion, Findings: c.findings}, nil
+}
+
+// inBackground starts work, and returns the function that waits for its result.
+func inBackground[T any](work func() T) func() T {
+	result := sync.OnceValue(work)
+	go result()
+	return result
 }
 
 func (c *checker) report(level Level, id, subject, message string, fixes ...Fix) {

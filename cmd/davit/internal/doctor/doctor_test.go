@@ -138,7 +138,7 @@ func TestSpecChecks(t *testing.T) {
 		dir := tree(t, c.files)
 		_ = errors.Join(os.Chmod(dir+"/etc", 0o755), os.Chmod(dir+"/run", 0o755)) // under any umask, if they exist
 		e := &checker{Options: Options{SpecDirs: []string{dir + "/etc", dir + "/run"}}}
-		e.checkSpecs()
+		e.checkSpecs(lists.Map(e.SpecDirs, readSpecDir))
 		wantFindings(t, e, c.want, c.text)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"sync"
 
 	"github.com/davit-project/davit/cmd/davit/internal/engines"
 	"github.com/davit-project/davit/internal/lists"
@@ -25,13 +24,11 @@ type engine struct {
 
 func (n engine) ready() bool { return n.byCDI || n.byWrapper || n.byGPUs }
 
-// findEngines asks each engine for its version in the background, since that takes as long as all other checks.
+// findEngines asks each engine for its version.
 func (c *checker) findEngines(ctx context.Context) (answers []func() engines.Installed) {
 	for _, name := range []engines.Engine{engines.Podman, engines.Docker, engines.Containerd, engines.CRIO} {
 		if c.Engine == "" || c.Engine == name {
-			answer := sync.OnceValue(func() engines.Installed { return engines.Find(ctx, name, c.EngineFile) })
-			go answer()
-			answers = append(answers, answer)
+			answers = append(answers, inBackground(func() engines.Installed { return engines.Find(ctx, name, c.EngineFile) }))
 		}
 	}
 	return answers

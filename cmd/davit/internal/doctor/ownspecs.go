@@ -41,13 +41,13 @@ func (c *checker) checkPlainSet() {
 	}
 	dir := c.Probe.Config.Specs.PlainDir
 	o := generate.Options{DryRun: true, Config: c.Probe.Config.Specs, KeepFlags: true}
-	plan, err := generate.SyncInventory(generate.Dir(c.outputDir()), c.inventory, nil, o)
+	plan, err := generate.Dir(c.outputDir()).WriteKinds(c.inventory, o)
 	if err != nil {
 		c.report(Broken, "plain-set", dir, err.Error(), c.generate().withNote("after doing as the message says"))
 	}
 	for _, step := range plan.Steps {
 		isDue := step.Action == generate.Write || step.Action == generate.Remove
-		if isDue && filepath.Dir(step.Path) == dir && step.Kind != devices.AnyGPUKind {
+		if isDue && filepath.Dir(step.Path) == dir {
 			c.report(Broken, "plain-set", step.Path, "this plain spec is missing or out of date", c.generate())
 		}
 	}
@@ -69,7 +69,7 @@ func (c *checker) isOutdated(file specdir.File) bool {
 	}
 	o := generate.Options{DryRun: true, Config: c.Probe.Config.Specs, Flags: flagsOf(file)}
 	o.Kinds = []devicename.Kind{devicename.KindOf(file.Spec.Kind)}
-	plan, _ := generate.SyncInventory(generate.Dir(c.outputDir()), c.inventory, nil, o)
+	plan, _ := generate.Dir(c.outputDir()).WriteKinds(c.inventory, o)
 	// An unreadable directory, a wrong mode and another tool's spec for the kind each have a check of their own.
 	return !plan.Has(generate.Skip) && slices.ContainsFunc(plan.Steps, func(s generate.Step) bool {
 		return s.Path == file.Path && s.Action != generate.Keep && !s.ModeOnly

@@ -15,8 +15,10 @@ import (
 	"tags.cncf.io/container-device-interface/specs-go"
 
 	"github.com/davit-project/davit/internal/config"
+	"github.com/davit-project/davit/internal/lists"
 	"github.com/davit-project/davit/internal/spec/hookcall"
 	"github.com/davit-project/davit/internal/spec/specdir"
+	"github.com/davit-project/davit/internal/sys/hostfs"
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
@@ -24,10 +26,24 @@ import (
 const readableFile = 0o004
 const readableDir = 0o005
 
-// checkSpecs reads every spec as an engine would, whoever wrote it.
-func (c *checker) checkSpecs() {
-	for _, dir := range c.SpecDirs {
-		files, err := specdir.ReadAll(dir)
+// specDir is a directory of specs as engines read it.
+type specDir struct {
+	path  string
+	files []specdir.File
+	// verdicts has the engines' own objection to each file, or nil.
+	verdicts []error
+	err      error
+}
+
+func readSpecDir(path string) specDir {
+	files, err := specdir.ReadAll(path)
+	return specDir{path, files, lists.Map(files, validate), err}
+}
+
+// checkSpecs looks at every spec, whoever wrote it.
+func (c *checker) checkSpecs(dirs []specDir) {
+	for _, read := range dirs {
+		dir, err := read.path, read.err
 		if info, statErr := os.Stat(dir); statErr == nil && !info.IsDir() {
 			c.report(Broken, "spec-unreadable", dir, "it is not a directory", setAside(dir))
 		} else if err != nil || statErr == nil && info.Mode().Perm()&readableDir != readableDir {
@@ -35,8 +51,8 @@ func (c *checker) checkSpecs() {
 				"not every user can read this directory, so rootless engines find no device in it",
 				sudo("chmod", "o+rx", dir))
 		}
-		for _, file := range files {
-			c.checkSpec(file)
+		for i, file := range read.files {
+			c.checkSpec(file, read.verdicts[i])
 		}
 	}
 	for i, file := range c.specs {
@@ -54,7 +70,7 @@ func unreadableLevel(err error) Level {
 	return Warning
 }
 
-func (c *checker) checkSpec(file specdir.File) {
+func (c *checker) checkSpec(file specdir.File, verdict error) {
 	before := len(c.findings)
 	denied := errors.Is(file.Err, fs.ErrPermission)
 	if info, err := os.Stat(file.Path); denied || err == nil && info.Mode().Perm()&readableFile == 0 {
@@ -64,7 +80,7 @@ func (c *checker) checkSpec(file specdir.File) {
 	if denied {
 		return
 	}
-	if errors.As(file.Err, new(*json.SyntaxError)) && validate(file) == nil {
+	if file.Err != nil && verdict == nil {
 		c.report(Warning, "spec-invalid", file.Path,
 			"it is YAML in a .json file, which engines read and Davit does not",
 			sudo("mv", file.Path, strings.TrimSuffix(file.Path, ".json")+".yaml"))
@@ -75,11 +91,7 @@ func (c *checker) checkSpec(file specdir.File) {
 			setAside(file.Path).withNote("once its tool has written it again as JSON"))
 		return
 	}
-	err := file.Err
-	if err == nil {
-		err = validate(file)
-	}
-	if err != nil {
+	if err := cmp.Or(file.Err, verdict); err != nil {
 		c.report(Broken, "spec-invalid", file.Path, "engines pass over it: "+err.Error(),
 			setAside(file.Path).then(c.generate()))
 		return
@@ -94,6 +106,10 @@ func (c *checker) checkSpec(file specdir.File) {
 
 // validate is the engines' own check.
 func validate(file specdir.File) (err error) {
+	// The library would read a FIFO, or a file of any size. But it takes YAML under the name of JSON.
+	if file.Err != nil && !errors.As(file.Err, new(*json.SyntaxError)) {
+		return file.Err
+	}
 	defer func() {
 		if cause := recover(); cause != nil { // the library panics on a vendor or class of one character
 			err = fmt.Errorf("the CDI library crashes on it: %v", cause)
@@ -106,10 +122,17 @@ func validate(file specdir.File) (err error) {
 // checkEntries compares what a spec names with the host.
 func (c *checker) checkEntries(file specdir.File) {
 	var stale, hooks []string
+	// Each of a device's names repeats its nodes.
+	nodes := map[string]hostfs.Node{}
 	for _, edits := range specdir.Edits(file.Spec) {
 		for _, entry := range edits.DeviceNodes {
 			path := cmp.Or(entry.HostPath, entry.Path)
-			node, ok := host.Node(path)
+			node, ok := nodes[path]
+			if !ok {
+				if node, ok = host.Node(path); ok {
+					nodes[path] = node
+				}
+			}
 			numbers := fmt.Sprintf("%d:%d", entry.Major, entry.Minor)
 			switch {
 			case entry.Type == "p": // a FIFO, which the runtime makes

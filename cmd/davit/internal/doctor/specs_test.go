@@ -5,8 +5,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/davit-project/davit/internal/spec/specdir"
 )
 
 func TestYAMLInAJSONFileIsRenamedAndNotSetAside(t *testing.T) {
@@ -17,7 +15,7 @@ func TestYAMLInAJSONFileIsRenamedAndNotSetAside(t *testing.T) {
 			t.Fatal(err)
 		}
 		e := checker{Options: Options{SpecDirs: []string{dir}}}
-		e.checkSpec(specdir.Read(dir + "/card.json"))
+		e.checkSpecs([]specDir{readSpecDir(dir)})
 		if !strings.Contains(fmt.Sprint(e.findings), dir+want) {
 			t.Errorf("%q: got %+v", content, e.findings)
 		}

@@ -30,6 +30,8 @@ type Explanation struct {
 	Items []Item `json:"items"`
 	// Problems would stop the container's start.
 	Problems []string `json:"problems,omitempty"`
+	// has holds the type and the name of each item.
+	has map[[2]string]bool
 }
 
 // Item is one thing that the container gets.
@@ -64,7 +66,7 @@ func Device(all specdir.Specs, name string) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, err
 	}
-	x := Explanation{Version: 1, Device: file.Spec.Kind + "=" + device.Name, Spec: file.Path}
+	x := Explanation{Version: 1, Device: file.Spec.Kind + "=" + device.Name, Spec: file.Path, has: map[[2]string]bool{}}
 	if reason := hookcall.RefusalIn(device.ContainerEdits); reason != "" {
 		x.Problems = []string{reason}
 		return x, nil
@@ -78,13 +80,10 @@ func Device(all specdir.Specs, name string) (Explanation, error) {
 
 // addItem keeps the first item of a name, except for hooks, which all run.
 func (x *Explanation) addItem(itemType, name, source, detail string) {
-	if itemType == "hook" || !x.has(itemType, name) {
+	if key := [2]string{itemType, name}; itemType == "hook" || !x.has[key] {
+		x.has[key] = true
 		x.Items = append(x.Items, Item{itemType, name, source, detail})
 	}
-}
-
-func (x *Explanation) has(itemType, name string) bool {
-	return slices.ContainsFunc(x.Items, func(item Item) bool { return item.Type == itemType && item.Name == name })
 }
 
 // addEdits takes the edits in falling priority.
@@ -175,7 +174,7 @@ func (x *Explanation) addDriver(r rules.Rules) error {
 	}
 	for _, dir := range r.NodeLinks {
 		for _, link := range resolve.NodeLinks(hostfs.FS(r.DevRoot), dir) {
-			if x.has("node", link.Node) {
+			if x.has[[2]string{"node", link.Node}] {
 				x.addItem("link", link.Path, link.Target, "")
 			}
 		}
