@@ -15,11 +15,8 @@ import (
 	"github.com/davit-project/davit/internal/sys/programs"
 )
 
-const (
-	wrapperProgram = "davit-runtime"
-	// runtimeName is what engines that list their runtimes call the wrapper, unless the user names it.
-	runtimeName = "davit"
-)
+// runtimeName is what engines that list their runtimes call the wrapper, unless the user names it.
+const runtimeName = "davit"
 
 // Wrapper says how an engine is to use davit-runtime.
 type Wrapper struct {
@@ -52,7 +49,7 @@ func findWrapper(engine Engine, wrapper Wrapper) (installedWrapper, error) {
 	if w.hook, err = programs.Sibling(hookcall.Program); err != nil {
 		return w, err
 	}
-	w.runtime = filepath.Join(filepath.Dir(w.hook), wrapperProgram)
+	w.runtime = filepath.Join(filepath.Dir(w.hook), programs.Wrapper)
 	if w.delegate, err = delegateOf(w.DavitConfig); err != nil || engine == Podman {
 		return w, err
 	}
@@ -60,7 +57,7 @@ func findWrapper(engine Engine, wrapper Wrapper) (installedWrapper, error) {
 	if usual, err := delegateOf(""); err == nil && usual != w.delegate {
 		return w, fmt.Errorf("%s names the runtime %s, but an engine's %s reads /etc/davit/config.toml, "+
 			"and would hand over to %s; set program under [runtime] there",
-			w.DavitConfig, w.delegate, wrapperProgram, usual)
+			w.DavitConfig, w.delegate, programs.Wrapper, usual)
 	}
 	w.sharedWith, _ = lists.Find(All(), func(other Engine) bool {
 		status, _ := Inspect(Installed{Engine: other}, "")
@@ -96,11 +93,11 @@ func (w installedWrapper) try(ctx context.Context, engine Engine) error {
 }
 
 // namesWrapper goes by the name alone, and so also knows a davit-runtime that is gone.
-func namesWrapper(program string) bool { return filepath.Base(program) == wrapperProgram }
+func namesWrapper(program string) bool { return filepath.Base(program) == programs.Wrapper }
 
 // isWrapper also knows davit-runtime under another name, such as nvidia-container-runtime.
 func isWrapper(program string) bool {
-	return namesWrapper(program) || programs.RealName(program) == wrapperProgram
+	return namesWrapper(program) || programs.RealName(program) == programs.Wrapper
 }
 
 // isOwn reports whether a program is this installation's wrapper.
@@ -139,7 +136,7 @@ func (w installedWrapper) checkDelegate(current string) (notes []string, err err
 			"install davit-nvidia-compat, which takes its place", current)
 	}
 	differs := fmt.Sprintf("containers run with %s now, but %s would hand over to %s",
-		current, wrapperProgram, w.delegate)
+		current, programs.Wrapper, w.delegate)
 	if w.sharedWith != "" {
 		return nil, fmt.Errorf("%s, as it does for %s. It has one runtime for all engines: "+
 			"give both engines the same one, or use CDI", differs, w.sharedWith)

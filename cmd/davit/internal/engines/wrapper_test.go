@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/davit-project/davit/cmd/davit/internal/document"
+	"github.com/davit-project/davit/internal/sys/programs"
 )
 
 func named(name string, isDefault bool) installedWrapper {
@@ -81,12 +82,12 @@ func TestUndoLeavesARuntimeThatAnotherToolHasTakenOver(t *testing.T) {
 
 func TestTheWrapperGoesOnlyInFrontOfTheSameProgram(t *testing.T) {
 	dir := t.TempDir()
-	for _, name := range []string{"own-crun", wrapperProgram} {
+	for _, name := range []string{"own-crun", programs.Wrapper} {
 		if err := os.WriteFile(dir+"/"+name, nil, 0o755); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := os.Symlink(wrapperProgram, dir+"/nvidia-container-runtime"); err != nil {
+	if err := os.Symlink(programs.Wrapper, dir+"/nvidia-container-runtime"); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", dir) // which no daemon has
