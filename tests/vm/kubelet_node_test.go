@@ -176,7 +176,7 @@ func (n node) await(object, jsonPath, want string) {
 // helm installs or upgrades the chart, and waits until the new pod is ready.
 func (n node) helm(values ...string) {
 	n.t.Helper()
-	n.run("helm", "upgrade", "--install", "davit-kube", n.packaging+"/chart", "--namespace=davit", "--create-namespace",
+	n.run("helm", "upgrade", "--install", "davit-kube", n.packaging+"/chart", "--namespace=davit",
 		"--set=image.tag=test,migStrategy=mixed,"+strings.Join(values, ","))
 	n.awaitDriver()
 }

@@ -26,27 +26,22 @@ func (n node) submit(name, spec string) {
 func (n node) startPod(name, spec string) {
 	n.t.Helper()
 	n.submit(name, spec)
-	n.awaitPhase(name, "Running")
+	n.until(func() error {
+		phase := n.field("pod/"+name, "{.status.phase}")
+		if phase == "Running" {
+			return nil
+		}
+		if phase == "Failed" {
+			n.t.Fatalf("the pod %s failed: %s", name, n.field("pod/"+name, "{.status}"))
+		}
+		return fmt.Errorf("the pod %s is %s, want Running", name, phase)
+	})
 }
 
 // claimSpec is podSpec for a pod with a claim from a template.
 func claimSpec(template string) string {
 	return podSpec(`"claims": [{"name": "devices"}]`,
 		fmt.Sprintf(`"resourceClaims": [{"name": "devices", "resourceClaimTemplateName": %q}],`, template))
-}
-
-func (n node) awaitPhase(pod, want string) {
-	n.t.Helper()
-	n.until(func() error {
-		phase := n.field("pod/"+pod, "{.status.phase}")
-		if phase == want {
-			return nil
-		}
-		if phase == "Failed" {
-			n.t.Fatalf("the pod %s failed: %s", pod, n.field("pod/"+pod, "{.status}"))
-		}
-		return fmt.Errorf("the pod %s is %s, want %s", pod, phase, want)
-	})
 }
 
 // staysPending wants the scheduler to find no room for a pod, and removes that.
@@ -61,7 +56,7 @@ func (n node) staysPending(spec string) {
 func (n node) example(name string) string {
 	n.t.Helper()
 	n.kubectl("apply", "-f", n.packaging+"/examples/"+name+".yaml")
-	n.awaitPhase(name, "Succeeded")
+	n.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout="+patience.String(), "pod/"+name)
 	paths := n.kubectl("logs", name)
 	n.kubectl("delete", "pod/"+name)
 	return paths

@@ -37,9 +37,11 @@ func TestKubelet(t *testing.T) {
 	n.stage("memory shares", testMemoryShares)
 	n.stage("one share for two", testOneShareForTwo)
 	n.stage("extended resource", testExtendedResource)
+	n.stage("uninstall", testUninstall)
 }
 
 func testPluginInstall(n node) {
+	n.kubectl("apply", "-f", n.packaging+"/namespace.yaml")
 	n.helm(asPlugin, "metrics.dcgmNames=true")
 	n.allocatable(wholeGPU, 2)
 	n.allocatable(migSlice, 2)
@@ -270,5 +272,16 @@ func testExtendedResource(n node) {
 	n.gpuOf("unchanged")
 	if n.field("pod/unchanged", "{.status.extendedResourceClaimStatus.resourceClaimName}") == "" {
 		n.t.Error("no claim serves the pod")
+	}
+}
+
+// testUninstall takes the manual's steps, which must leave the scheduler no device that nobody would prepare.
+func testUninstall(n node) {
+	n.kubectl("delete", "pods", "--all")
+	n.run("helm", "uninstall", "davit-kube", "--namespace", "davit")
+	n.kubectl("delete", "resourceslices", "--field-selector", "spec.driver=dra.davit.dev")
+	n.await(driverPod, "{.items}", "[]")
+	if left := n.kubectl("get", "resourceslices,deviceclasses", "--output=name"); left != "" {
+		n.t.Errorf("the cluster still has %s", left)
 	}
 }
