@@ -225,6 +225,20 @@ func TestOnlyAnEventThatConcernsAKindStartsItsLibrary(t *testing.T) {
 	}
 }
 
+func TestAMIGInstanceThatIsReplacedBetweenTwoLooksStartsTheLibrary(t *testing.T) {
+	const instance = "/proc/driver/nvidia/capabilities/gpu0/mig/gi1/ci0"
+	s := newService(t, oneGPU())
+	s.Mkdir(instance)
+	s.start()
+	s.tells(ready)
+	s.roundTrip()
+	before := s.Get("nvidia", "starts")
+	// procfs may give the new entry the old one's inode number too, and then only its time differs.
+	later := time.Now().Add(time.Minute)
+	rig.Check(t, os.Chtimes(s.Path(instance), later, later))
+	s.eventually("a start of the library", func() bool { return s.Get("nvidia", "starts") != before })
+}
+
 func TestABootWithABrokenConfigGoesByTheLastGoodOne(t *testing.T) {
 	s := newService(t, oneGPU())
 	hidesOne := func() {

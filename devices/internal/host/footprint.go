@@ -15,8 +15,11 @@ type Footprint struct {
 	// Drivers are the kernel modules that take those cards, each named as its PCI driver is.
 	Drivers []string
 	// These are patterns: Nodes below Dev, Files below Driver, and Names below System.
-	// For Names only existence counts, because modification times mean nothing in /proc and /sys.
+	// For Names only existence counts: in /proc and /sys, a time is new whenever the kernel's cache has lost the entry.
 	Nodes, Files, Names []string
+	// Partitions are patterns below System too. Their times do count, because nothing else tells a partition from
+	// one that had its name a moment ago. That is worth a needless probe after the caches were dropped.
+	Partitions []string
 }
 
 // Footprinter is a back end that knows its footprint, so that the service asks it only when that changes.
@@ -39,6 +42,10 @@ func (h Host) Describe(f Footprint) string {
 	for _, name := range nodes {
 		node, _ := h.Dev.Stat(name)
 		fmt.Fprintln(&out, name, node.Ino, node.Rdev, node.Gid)
+	}
+	for _, name := range h.System.Glob(f.Partitions...) {
+		entry, _ := h.System.Stat(name)
+		fmt.Fprintln(&out, name, entry.Mtim)
 	}
 	for _, name := range h.Driver.Glob(f.Files...) {
 		file, _ := h.Driver.Stat(name)

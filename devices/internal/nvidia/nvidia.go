@@ -184,8 +184,8 @@ func (b *backend) Footprint() host.Footprint {
 		Nodes: []string{
 			gpuNodePrefix + "*", gpuNodePrefix + "-caps*/*", wslNode, "/dev/gdrdrv", "/dev/infiniband/*",
 		},
-		// The driver lists its MIG instances below capabilities.
-		Names: []string{"/sys/module/nvidia_*", "/proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*"},
+		Names:      []string{"/sys/module/nvidia_*"},
+		Partitions: []string{"/proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*"},
 		Files: dl.InDirs(append(b.host.LibraryPatterns(), libraryDirs...),
 			"*nvidia*", "libcuda*", "libnvcuvid*", "libnvoptix*"),
 	}
