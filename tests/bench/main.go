@@ -55,12 +55,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// failure is a command that did not succeed. timed panics with it.
-type failure struct {
-	error
-	complaints string
-}
-
 // timed runs a command that must succeed, and returns what it printed and how long it took.
 func timed(cmd *exec.Cmd) ([]byte, time.Duration) {
 	var complaints strings.Builder
@@ -68,7 +62,7 @@ func timed(cmd *exec.Cmd) ([]byte, time.Duration) {
 	start := time.Now()
 	output, err := cmd.Output()
 	if err != nil {
-		panic(failure{fmt.Errorf("%s: %w\n%s", cmd, err, &complaints), complaints.String()})
+		panic(fmt.Errorf("%s: %w\n%s", cmd, err, &complaints))
 	}
 	return output, time.Since(start)
 }

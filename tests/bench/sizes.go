@@ -88,7 +88,7 @@ func (b bench) bySize(title string, prepare func(splitHost), jobs []sizedJob) {
 func (job sizedJob) cell(host splitHost) (cell string) {
 	defer func() {
 		cause := recover()
-		if f, hasFailed := cause.(failure); hasFailed && strings.Contains(f.complaints, "may have links, over the limit") {
+		if err, hasFailed := cause.(error); hasFailed && strings.Contains(err.Error(), "may have links, over the limit") {
 			cell = "refused"
 		} else if cause != nil {
 			panic(cause)
